@@ -1,0 +1,40 @@
+"""poisreg's fits."""
+
+import poisreg
+
+from ..shapes import SHAPES
+from . import Trial, slopes
+
+
+def read_slopes(workload):
+    return lambda table: slopes(*(table.loc[workload.numeric, name] for name in ("Estimate", "Std. Error")))
+
+
+def coefficients(formula, data, response, **options):
+    if response == "negbin":
+        return poisreg.glm_nb(formula, data, **options).summary().coefficients
+    return poisreg.glm(formula, data, response, **options).summary().coefficients
+
+
+def fit(frame, workload, more_terms="", **options):
+    formula = workload.formula + more_terms
+    return Trial(
+        lambda: frame,
+        lambda frame: coefficients(formula, frame, workload.response, **options),
+        read_slopes(workload),
+    )
+
+
+def fit_shape(frame, workload, name):
+    shape = SHAPES[name]
+    return fit(shape.reshape(frame), workload, shape.more_terms, **shape.options)
+
+
+def fit_parquet(paths, workload):
+    import dask.dataframe as dd  # the other suites run without Dask
+
+    return Trial(
+        lambda: paths,
+        lambda paths: coefficients(workload.formula, dd.read_parquet(paths), workload.response),
+        read_slopes(workload),
+    )
