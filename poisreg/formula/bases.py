@@ -1,0 +1,149 @@
+"""Polynomial and spline bases: `poly`, `bs` and `ns`."""
+
+from collections.abc import Callable
+from itertools import product
+from math import prod
+
+import numpy as np
+from formulaic.transforms import poly as orthogonal_polynomials
+
+from poisreg import limits
+from poisreg.errors import FormulaError
+from poisreg.formula.memory import Context, each
+from poisreg.formula.summaries import moments, present
+from poisreg.formula.values import Matrix, flag, numbers, whole_number
+
+_ROWS_AT_ONCE = 16_384
+
+
+def _numbered(values: np.ndarray) -> Matrix:
+    return Matrix(values, tuple(str(number + 1) for number in range(len(values))))
+
+
+def _check_size(call: Context, rows: int, columns: int) -> None:
+    if columns > limits.BASIS_COLUMNS:
+        raise FormulaError(f"it has {columns:,} columns, and the limit is {limits.BASIS_COLUMNS:,}")
+    limits.require_memory(3.0 * rows * columns, call.label, "Use fewer columns, or a Dask frame.")
+
+
+def _poly(call: Context, x: object, *others: object, degree: object = None, raw: object = False) -> Matrix:
+    if degree is None and others and len(numbers(others[-1])) == 1:
+        others, degree = others[:-1], others[-1]
+    highest = 1 if degree is None else whole_number(degree, "degree", 1, limits.POLYNOMIAL_DEGREE)
+    _check_size(call, len(numbers(x)), (highest + 1) ** (1 + len(others)) - 1)
+
+    def basis(place: int) -> np.ndarray:
+        values = numbers((x, *others)[place])
+        if flag(raw, "raw"):
+            return np.stack([values**power for power in range(1, highest + 1)])
+        return _orthogonal(Context(f"{call.label} {place}", (), call.memory), values, highest)
+
+    bases = each(basis, range(1 + len(others)))
+    if not others:
+        return _numbered(bases[0])
+    powers = [row[::-1] for row in product(range(highest + 1), repeat=len(bases)) if 0 < sum(row) <= highest]
+    columns = [prod(one[power - 1] for one, power in zip(bases, row, strict=True) if power) for row in powers]
+    return Matrix(np.array(columns), tuple(".".join(map(str, row)) for row in powers))
+
+
+def _triangle(*stacked: np.ndarray) -> np.ndarray:
+    return np.linalg.qr(np.vstack(stacked), mode="r")
+
+
+def _orthogonal(call: Context, values: np.ndarray, degree: int) -> np.ndarray:
+    found = moments(call, values)
+    if not np.isfinite(found.squares):
+        raise FormulaError("some values are infinite")
+    standard = (values - found.mean) / (found.high - found.low or 1.0) * 2
+
+    def powers_triangle() -> np.ndarray:
+        known = present(standard)
+        chunks = np.split(known, range(_ROWS_AT_ONCE, len(known), _ROWS_AT_ONCE))
+        return _triangle(*(_triangle(np.vander(chunk, degree + 1, increasing=True)) for chunk in chunks))
+
+    # The R of the powers' QR merges over partitions, and holds the recurrence (Golub and Welsch, 1969).
+    triangle = call.learn("triangle", powers_triangle, _triangle)
+    diagonal = np.diag(triangle)
+    if len(diagonal) <= degree or (np.abs(diagonal) <= 1e-11 * np.linalg.norm(triangle, axis=0)).any():
+        raise FormulaError("the degree must be less than the number of distinct values")
+    centres = np.diff(np.diag(triangle, 1) / diagonal[:-1], prepend=0.0)
+    state = {"alpha": dict(enumerate(centres)), "norms2": dict(enumerate(diagonal**2))}
+    return np.asarray(orthogonal_polynomials(standard, degree, _state=state)).T
+
+
+def _knots(
+    call: Context, values: np.ndarray, inner_count: int, knots: object, boundary: object
+) -> tuple[float, np.ndarray, float]:
+    if boundary is None:
+        found = moments(call, values)
+        low, high = found.low, found.high
+    else:
+        low, high = np.sort(numbers(boundary))
+    if not -np.inf < low < high < np.inf:
+        raise FormulaError("a spline needs finite values that are not all the same")
+    if knots is not None:
+        inner = np.sort(numbers(knots))
+        if not ((inner >= low) & (inner <= high)).all():
+            raise FormulaError(f"the knots must lie between {low:g} and {high:g}")
+        return low, inner, high
+    if inner_count <= 0:
+        return low, np.empty(0), high
+    shares = np.linspace(0, 1, inner_count + 2)[1:-1]
+    inner = call.learn("knots", lambda: np.quantile(values[(values >= low) & (values <= high)], shares), None)
+    # On tied data a knot may fall on the boundary. R moves it an eighth of the way to the next knot.
+    if not (inner > low).any() or not (inner < high).any():
+        raise FormulaError("the values are so tied that all knots fall on the boundary. Give explicit knots")
+    inner = np.where(inner == low, low + (inner[inner > low].min() - low) / 8, inner)
+    return low, np.where(inner == high, high - (high - inner[inner < high].max()) / 8, inner), high
+
+
+def _b_splines(low: float, inner: np.ndarray, high: float, degree: int) -> Callable[..., np.ndarray]:
+    from scipy.interpolate import BSpline
+
+    knots = np.concatenate([[low] * (degree + 1), inner, [high] * (degree + 1)])
+    return BSpline(knots, np.eye(len(inner) + degree + 1), degree)
+
+
+def _degrees_of_freedom(df: object) -> int:
+    return 0 if df is None else whole_number(df, "df", 1, limits.BASIS_COLUMNS)
+
+
+def _bs(
+    call: Context,
+    x: object,
+    df: object = None,
+    knots: object = None,
+    degree: object = None,
+    intercept: object = False,
+    Boundary_knots: object = None,
+) -> Matrix:
+    values, whole = numbers(x), flag(intercept, "intercept")
+    order = 3 if degree is None else whole_number(degree, "degree", 1, 20)
+    inner_count = _degrees_of_freedom(df) - order - whole
+    low, inner, high = _knots(call, values, inner_count, knots, Boundary_knots)
+    _check_size(call, len(values), len(inner) + order)
+    return _numbered(_b_splines(low, inner, high, order)(values).T[0 if whole else 1 :])
+
+
+def _ns(
+    call: Context,
+    x: object,
+    df: object = None,
+    knots: object = None,
+    intercept: object = False,
+    Boundary_knots: object = None,
+) -> Matrix:
+    values, whole = numbers(x), flag(intercept, "intercept")
+    low, inner, high = _knots(call, values, _degrees_of_freedom(df) - 1 - whole, knots, Boundary_knots)
+    _check_size(call, len(values), len(inner) + 1)
+    splines, first = _b_splines(low, inner, high, 3), 0 if whole else 1
+    inside = np.clip(values, low, high)
+    basis = splines(inside)
+    # Past the boundary a natural spline goes on as a straight line.
+    outside = np.flatnonzero(inside != values)
+    basis[outside] += (values - inside)[outside, None] * splines(inside[outside], 1)
+    straight_at_ends = np.linalg.qr(splines([low, high], 2).T[first:], mode="complete")[0][:, 2:]
+    return _numbered(straight_at_ends.T @ basis.T[first:])
+
+
+FUNCTIONS: dict[str, Callable[..., object]] = {"poly": _poly, "bs": _bs, "ns": _ns}

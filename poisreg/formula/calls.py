@@ -1,0 +1,120 @@
+"""Finds the function that a call names, and hands it its arguments as R would."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from poisreg.errors import FormulaError, suggestion
+from poisreg.formula import bases, factors, functions, summaries
+from poisreg.formula.convert import to_value
+from poisreg.formula.memory import Context
+from poisreg.formula.values import Factor, Logical, Matrix, Times
+
+FUNCTIONS = functions.FUNCTIONS | summaries.FUNCTIONS | factors.FUNCTIONS | bases.FUNCTIONS
+
+_NUMPY_NAMES = {
+    **{f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "tan2")},
+    "ceil": "ceiling",
+    "absolute": "abs",
+    "minimum": "pmin",
+    "maximum": "pmax",
+    "where": "ifelse",
+    "isnan": "is.na",
+    "array": "c",
+}
+_KEYWORDS = {"from": "start", "include_intercept": "intercept", "decimals": "digits"}
+
+Arguments = Sequence[tuple[str | None, object]]
+
+
+def find_function(name: str, env: Mapping[str, Any]) -> Callable[[Context, Arguments], object]:
+    if callable(env.get(name)):
+        return lambda call, arguments: _call_user(env[name], call, arguments)
+    package, _, plain = name.replace("numpy.", "np.").rpartition("::")
+    if plain not in FUNCTIONS and plain.startswith(("np.", "math.")):
+        plain = plain.partition(".")[2]
+        plain = _NUMPY_NAMES.get(plain, plain)
+    if plain not in FUNCTIONS or package not in ("", "base", "stats", "splines"):
+        known = [*FUNCTIONS, *(key for key, value in env.items() if callable(value))]
+        raise FormulaError(
+            f"{name}() is not a function that formulas know.{suggestion(plain, known)} "
+            f'To use one of your own, pass env={{"{name}": function}}.'
+        )
+    return lambda call, arguments: _call_builtin(FUNCTIONS[plain], call, arguments)
+
+
+@cache
+def _signature(function: Callable[..., object]) -> inspect.Signature:
+    return inspect.signature(function)
+
+
+def _call_builtin(function: Callable[..., object], call: Context, arguments: Arguments) -> object:
+    unnamed = [value for keyword, value in arguments if keyword is None]
+    parameters = list(_signature(function).parameters.values())[1:]
+    named = {}
+    for keyword, value in arguments:
+        if keyword is not None:
+            name = _parameter_name(keyword, parameters)
+            if name in named:
+                raise FormulaError(f"the argument {keyword} is given twice")
+            named[name] = value
+    # As in R, unnamed arguments fill the parameters that the named ones leave.
+    leading = []
+    for parameter in parameters:
+        if parameter.kind is not parameter.POSITIONAL_OR_KEYWORD:
+            break
+        if parameter.name in named:
+            leading.append(named.pop(parameter.name))
+        elif unnamed:
+            leading.append(unnamed.pop(0))
+        elif parameter.default is parameter.empty:
+            raise FormulaError(f"the argument {parameter.name} is missing")
+        else:
+            leading.append(parameter.default)
+    if unnamed and not any(parameter.kind is parameter.VAR_POSITIONAL for parameter in parameters):
+        raise FormulaError("it has too many arguments")
+    return function(call, *leading, *unnamed, **named)
+
+
+def _parameter_name(keyword: str, parameters: list[inspect.Parameter]) -> str:
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
+        return keyword
+    names = [parameter.name for parameter in parameters if parameter.kind is not parameter.VAR_POSITIONAL]
+    spelt = _KEYWORDS.get(keyword, keyword.replace(".", "_"))
+    matches = [spelt] if spelt in names else [name for name in names if name.startswith(spelt)]
+    if len(matches) != 1:
+        in_r = [name.replace("_", ".") for name in names]
+        raise FormulaError(f"it has no argument {keyword}; it takes {', '.join(in_r)}")
+    return matches[0]
+
+
+def _call_user(function: Callable[..., object], call: Context, arguments: Arguments) -> object:
+    try:
+        result = function(
+            *(_for_python(value) for keyword, value in arguments if keyword is None),
+            **{keyword: _for_python(value) for keyword, value in arguments if keyword},
+        )
+    except Exception as error:
+        raise FormulaError(f"the function raised {type(error).__name__}: {error}") from error
+    return to_value(result, call.label)
+
+
+def _for_python(value: object) -> object:
+    """A copy that a user's function can work on, and cannot harm the data through."""
+    match value:
+        case Factor():
+            labels = pd.Categorical.from_codes(value.codes, value.levels, ordered=value.ordered)
+            return np.array(labels, dtype=object) if value.is_text else labels.copy()
+        case Matrix():
+            return value.values.T.copy()
+        case Logical() if not np.isnan(value.values).any():
+            return value.values.astype(bool)
+        case Logical() | Times():
+            return value.values.copy()
+        case np.ndarray():
+            return value.copy()
+    return value

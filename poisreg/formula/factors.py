@@ -1,0 +1,225 @@
+"""The functions that make factors and choose their contrasts."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import pairwise, product
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from poisreg import limits
+from poisreg.errors import DataError, FormulaError, quoted, suggestion
+from poisreg.formula.contrasts import KINDS, Contrast, read_contrast
+from poisreg.formula.levels import as_factor, check_level_count, labelled, positions
+from poisreg.formula.memory import Context, each
+from poisreg.formula.operators import check_lengths
+from poisreg.formula.summaries import moments
+from poisreg.formula.values import Factor, Logical, Matrix, flag, numbers, whole_number
+
+# What a bare name means as the second argument of C().
+CONTRAST_NAMES = {
+    **{kind: Contrast(kind) for kind in KINDS},
+    **{kind.capitalize(): Contrast(kind) for kind in KINDS},
+    **{f"contr.{kind}": Contrast(kind, numbered=True) for kind in KINDS},
+}
+
+
+def _labels(value: object) -> list[str]:
+    factor = labelled(value)
+    return [factor.levels[code] for code in factor.codes if code >= 0]
+
+
+def _relabelled(factor: Factor, labels: object) -> Factor:
+    names, known = _labels(labels), len(factor.levels) - factor.unseen
+    if len(names) == 1 and known > 1:
+        names = [f"{names[0]}{number + 1}" for number in range(known)]
+    if len(names) != known:
+        raise FormulaError(f"{len(names)} labels do not fit {known} levels")
+    levels = {name: code for code, name in enumerate(dict.fromkeys(names))}
+    codes = [*map(levels.get, names), *range(len(levels), len(levels) + factor.unseen)]
+    return factor.recoded(codes, (*levels, *factor.levels[known:]))
+
+
+def _without(factor: Factor, levels: list[str]) -> Factor:
+    """The factor on exactly these levels; its other values become missing."""
+    if len(set(levels)) < len(levels):
+        raise FormulaError("a level is given twice")
+    return factor.recoded(positions(factor.levels, levels), tuple(levels), is_text=False, unseen=0)
+
+
+def _factor(
+    call: Context,
+    x: object,
+    levels: object = None,
+    labels: object = None,
+    exclude: object = None,
+    ordered: object = None,
+) -> Factor:
+    if levels is None:
+        factor = as_factor(call, x, keep_unused=False)
+    else:
+        factor = _without(labelled(x), _labels(levels))
+    if exclude is not None:
+        excluded = _labels(exclude)
+        factor = _without(factor, [level for level in factor.levels if level not in excluded])
+    if labels is not None:
+        factor = _relabelled(factor, labels)
+    return replace(
+        factor, contrast=None, ordered=factor.ordered if ordered is None else flag(ordered, "ordered")
+    )
+
+
+def _level_position(factor: Factor, reference: object) -> int:
+    """R reads a number here as a position, and text as a label."""
+    if not isinstance(reference, Factor | Logical):
+        count = len(factor.levels) - factor.unseen
+        number = numbers(reference)
+        if len(number) == 1 and number[0] in range(1, count + 1):
+            return int(number[0]) - 1
+    (label,) = _labels(reference)
+    (position,) = positions([label], factor.levels)
+    if position < 0:
+        raise DataError(
+            f"{label!r} is not a level of {factor.name or 'the factor'}, which has "
+            f"{quoted(factor.levels, 10)}.{suggestion(label, factor.levels)}"
+        )
+    return int(position)
+
+
+def _relevel(call: Context, x: object, ref: object) -> Factor:
+    factor = as_factor(call, x)
+    if factor.ordered:
+        raise FormulaError("an ordered factor has no reference level. Use factor(x, ordered = FALSE) first")
+    first = _level_position(factor, ref)
+    order = [first, *(code for code in range(len(factor.levels)) if code != first)]
+    return factor.recoded(np.argsort(order), tuple(factor.levels[code] for code in order))
+
+
+def _with_contrast(
+    call: Context,
+    object: Any,
+    contr: Any = None,
+    how_many: Any = None,
+    base: Any = None,
+    levels: Any = None,
+) -> Factor:
+    factor = as_factor(call, object) if levels is None else _factor(call, object, levels)
+    if isinstance(contr, Factor):
+        (contr,) = _labels(contr)
+    if isinstance(contr, Matrix):
+        contrast = replace(read_contrast(contr.values.T, call.label), suffixes=contr.suffixes)
+    else:
+        contrast = read_contrast(
+            ("poly" if factor.ordered else "treatment") if contr is None else contr, call.label
+        )
+    if base is not None:
+        contrast = Contrast("treatment", factor.levels[_level_position(factor, base)], numbered=True)
+    if how_many is not None:
+        contrast = replace(contrast, keep=whole_number(how_many, "how.many", 1, len(factor.levels) - 1))
+    return replace(factor, contrast=contrast)
+
+
+def _contrast_function(kind: str) -> Callable[..., Contrast]:
+    def contrast(call: Context, n: object = None, base: object = None) -> Contrast:
+        position = 0 if base is None else whole_number(base, "base", 1, limits.LEVELS) - 1
+        return Contrast(kind, position, numbered=True)
+
+    return contrast
+
+
+def _treatment(call: Context, reference: object = None) -> Contrast:
+    return Contrast("treatment", 0 if reference is None else _labels(reference)[0])
+
+
+def _interaction(
+    call: Context, *items: object, sep: object = None, lex_order: object = False, drop: object = False
+) -> Factor:
+    check_lengths(*items)
+    factors = each(
+        lambda pair: as_factor(Context(f"{call.label} {pair[0]}", (pair[0],), call.memory), pair[1]),
+        zip(call.argument_labels, items, strict=False),
+    )
+    check_level_count(call.label, prod(len(factor.levels) for factor in factors), None)
+    # Codes count with the last factor fastest, and R's default has the first fastest.
+    step = 1 if flag(lex_order, "lex.order") else -1
+    codes, missing = np.zeros(1, np.intp), np.zeros(1, bool)
+    for factor in factors[::step]:
+        codes, missing = codes * len(factor.levels) + factor.codes, missing | (factor.codes < 0)
+    separator = "." if sep is None else _labels(sep)[0]
+    levels = [
+        separator.join(cell[::step]) for cell in product(*(factor.levels for factor in factors[::step]))
+    ]
+    if len(set(levels)) < len(levels):
+        raise FormulaError(f"two combinations get the same label. Choose a sep other than {separator!r}")
+    return Factor(np.where(missing, -1, codes), tuple(levels))
+
+
+def _cut(
+    call: Context,
+    x: object,
+    breaks: object,
+    labels: object = None,
+    include_lowest: object = False,
+    right: object = True,
+    dig_lab: object = None,
+    ordered_result: object = False,
+) -> object:
+    values, edges = numbers(x), np.sort(numbers(breaks))
+    if len(edges) == 1:
+        found = moments(call, values)
+        edges = _even_edges(found.low, found.high, whole_number(breaks, "breaks", 2, limits.BASIS_COLUMNS))
+    if not (len(edges) > 1 and (edges[1:] > edges[:-1]).all()):
+        raise FormulaError("the breaks must be distinct numbers")
+    check_level_count(call.label, len(edges) - 1, None)
+    closed_right, closed_end = flag(right, "right"), flag(include_lowest, "include.lowest")
+    codes = np.searchsorted(edges, values, "left" if closed_right else "right") - 1
+    if closed_end:
+        codes[values == edges[0 if closed_right else -1]] = 0 if closed_right else len(edges) - 2
+    codes[codes == len(edges) - 1] = -1
+    if isinstance(labels, Logical) and not labels.values.any():
+        return np.where(codes < 0, np.nan, codes + 1)
+    digits = 3 if dig_lab is None else whole_number(dig_lab, "dig.lab", 1, 17)
+    factor = Factor(codes, _interval_labels(edges, digits, closed_right, closed_end))
+    factor = replace(factor, ordered=flag(ordered_result, "ordered_result"))
+    return factor if labels is None else _relabelled(factor, labels)
+
+
+def _even_edges(low: float, high: float, count: int) -> np.ndarray:
+    """Equal intervals, whose outer edges move out by a thousandth of the range to hold the extremes."""
+    margin = ((high - low) or abs(low) or 1.0) / 1000
+    if low == high:
+        return np.linspace(low - margin, high + margin, count + 1)
+    edges = np.linspace(low, high, count + 1)
+    edges[[0, -1]] = low - margin, high + margin
+    return edges
+
+
+def _interval_labels(edges: np.ndarray, digits: int, closed_right: bool, closed_end: bool) -> tuple[str, ...]:
+    for shown in range(digits, 18):
+        texts = [f"{edge + 0.0:.{shown}g}".replace("inf", "Inf") for edge in edges]
+        if len(set(texts)) == len(texts):
+            break
+    labels = [f"({low},{high}]" if closed_right else f"[{low},{high})" for low, high in pairwise(texts)]
+    if closed_end:
+        end = 0 if closed_right else -1
+        labels[end] = f"[{labels[end][1:-1]}]"
+    return tuple(labels)
+
+
+FUNCTIONS: dict[str, Callable[..., object]] = {
+    "factor": _factor,
+    "as.factor": lambda call, x: as_factor(call, x),
+    "ordered": lambda call, x, levels=None, labels=None: _factor(call, x, levels, labels, ordered=True),
+    "as.ordered": lambda call, x: replace(as_factor(call, x), ordered=True),
+    "droplevels": lambda call, x: as_factor(call, x, keep_unused=False),
+    "relevel": _relevel,
+    "interaction": _interaction,
+    "cut": _cut,
+    "C": _with_contrast,
+    **{f"contr.{kind}": _contrast_function(kind) for kind in KINDS},
+    "Treatment": _treatment,
+    "Sum": lambda call: Contrast("sum"),
+    "Helmert": lambda call: Contrast("helmert"),
+    "Poly": lambda call: Contrast("poly"),
+}

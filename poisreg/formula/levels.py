@@ -1,0 +1,143 @@
+"""Finding, ordering and matching the levels of a factor."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from operator import or_
+
+import numpy as np
+import pandas as pd
+
+from poisreg import limits
+from poisreg.errors import DataError, LimitError
+from poisreg.formula.memory import Context
+from poisreg.formula.text import read_number, sort_labels
+from poisreg.formula.values import Factor, Logical, Times, label_of, numbers
+
+LOGICAL_LEVELS = ("FALSE", "TRUE")
+_GLANCE = 4096  # the first rows usually show every level
+
+
+def labelled(value: object, name: str = "") -> Factor:
+    """Any vector as labels. Numbers and dates come in ascending order."""
+    if isinstance(value, Factor):
+        return value
+    if isinstance(value, Logical):
+        return Factor(np.where(np.isnan(value.values), -1, value.values).astype(np.int8), LOGICAL_LEVELS)
+    values = value.values if isinstance(value, Times) else numbers(value)
+    codes, distinct = _distinct_numbers(values)
+    check_level_count(name or "The factor", len(distinct), len(values) if name else None)
+    if isinstance(value, Times):
+        spans = pd.to_timedelta(distinct, unit="D").round("ms")
+        labels = [label_of(item) for item in (pd.Timestamp(0) + spans if value.are_dates else spans)]
+    elif len(distinct) > 1 and 2.0**53 <= np.abs(distinct).max() < 2.0**64:
+        raise DataError(
+            f"{name or 'A factor'} has numbers too long to tell apart. Convert the column to text."
+        )
+    else:
+        labels = [label_of(item) for item in distinct.tolist()]
+    position = {label: code for code, label in enumerate(dict.fromkeys(labels))}
+    factor = Factor(codes, tuple(labels), name=name)
+    return (
+        factor if len(position) == len(labels) else factor.recoded([*map(position.get, labels)], (*position,))
+    )
+
+
+def _distinct_numbers(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
+    if 0 <= high - low < len(values) and abs(low) < 2**52:
+        # Whole numbers in a narrow range are counted, which is several times quicker than hashing.
+        steps = (values - low).astype(np.intp)
+        if np.array_equal(steps + low, values):
+            present = np.bincount(steps) > 0
+            return (np.cumsum(present) - 1)[steps], np.flatnonzero(present) + low
+    return pd.factorize(values, sort=True)
+
+
+def check_level_count(name: str, count: int, rows: int | None) -> None:
+    if rows is not None and count > max(limits.IDENTIFIER_LEVELS, 0.9 * rows):
+        raise LimitError(
+            f"{name} has {count:,} levels in {rows:,} rows, so it looks like an ID or a measurement. As a "
+            "factor it would fit each row by itself; leave it out of the formula, or use it as a number."
+        )
+    if count > limits.LEVELS:
+        raise LimitError(f"{name} has {count:,} levels, and the limit is {limits.LEVELS:,}.")
+
+
+def present_levels(factor: Factor) -> frozenset[str]:
+    for codes in (factor.codes[:_GLANCE], factor.codes):
+        counts = np.bincount(np.add(codes, 1, dtype=np.intp), minlength=len(factor.levels) + 1)[1:]
+        if counts.all():
+            return frozenset(factor.levels)
+    return frozenset(factor.levels[code] for code in np.flatnonzero(counts))
+
+
+def as_factor(call: Context, value: object, keep_unused: bool = True) -> Factor:
+    """A vector as a factor whose levels are in R's order, and stay the same for new rows."""
+    if isinstance(value, Factor) and not value.is_text and keep_unused:
+        return value
+    name = call.argument_labels[0]
+    factor = labelled(
+        value, "" if call.memory.partial or (call.label, "levels") in call.memory.facts else name
+    )
+    if not call.memory.partial and (call.label, "levels") not in call.memory.facts and factor.is_text:
+        check_level_count(name, len(factor.levels), len(factor.codes))
+    present = call.learn("levels", lambda: present_levels(factor), or_)
+
+    def in_order() -> tuple[str, ...]:
+        if factor.is_text or (isinstance(value, Times) and value.are_dates):
+            return sort_labels(present)
+        if isinstance(value, Factor | Logical | Times):
+            return tuple(label for label in factor.levels if label in present)
+        return tuple(sorted(present, key=float))
+
+    # Every partition derives the same order from what is learnt, so it needs no pass of its own.
+    key = (call.label, "order")
+    levels = call.memory.facts.get(key) or call.memory.facts.setdefault(key, in_order())
+    return on_levels(factor, levels)
+
+
+def positions(labels: Sequence[str], levels: Sequence[str]) -> np.ndarray:
+    """Where each label stands among the levels, or -1. "1.0" finds "1", and "True" finds "TRUE"."""
+    exact = {level: code for code, level in enumerate(levels)}
+    found = np.array([exact.get(label, -1) for label in labels], dtype=np.intp)
+    if (found < 0).any():
+        by_meaning: dict[object, int] = {}
+        for code, level in enumerate(levels):
+            meaning = _meaning(level)
+            by_meaning[meaning] = -1 if meaning in by_meaning else code
+        for place in np.flatnonzero(found < 0):
+            found[place] = by_meaning.get(_meaning(labels[place]), -1)
+    return found
+
+
+def _meaning(label: str) -> object:
+    if label in ("TRUE", "True", "FALSE", "False"):
+        return float(label[0] == "T")
+    # A leading zero marks a code, such as a postcode, which is not the number that it looks like.
+    number = None if label[:1] == "0" and label[1:2].isdigit() else read_number(label)
+    return label if number is None or abs(number) >= 2**53 else number
+
+
+def on_levels(factor: Factor, levels: tuple[str, ...]) -> Factor:
+    """The factor on the given levels. Others that occur in it follow them, counted as unseen."""
+    if factor.levels == levels:
+        return replace(factor, is_text=False, unseen=0) if factor.is_text or factor.unseen else factor
+    codes = positions(factor.levels, levels)
+    unseen: list[str] = []
+    if (codes < 0).any():
+        present = present_levels(factor)
+        for place in np.flatnonzero(codes < 0):
+            if factor.levels[place] in present:
+                codes[place] = len(levels) + len(unseen)
+                unseen.append(factor.levels[place])
+    return factor.recoded(codes, (*levels, *unseen), is_text=False, unseen=len(unseen))
+
+
+def merge_orders(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
+    """The categories of two partitions. If neither holds the other's, they sort as pandas sorts them."""
+    for whole, part in ((first, second), (second, first)):
+        if set(part) <= set(whole):
+            return whole
+    union = {*first, *second}
+    are_numbers = all(read_number(label) is not None for label in union)
+    return tuple(sorted(union, key=float if are_numbers else str))

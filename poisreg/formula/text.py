@@ -1,0 +1,114 @@
+"""Text as people have it: R's sort order, numbers and dates read as text, and one level spelt two ways."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from itertools import islice
+
+from poisreg.errors import DataError, quoted
+
+# The order of ASCII's other characters in an English locale. They all come before digits and letters.
+_PUNCTUATION = "\t\n\r _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"
+_WEIGHTS = {ord(character): chr(rank) for rank, character in enumerate(_PUNCTUATION)}
+_WEIGHTS |= str.maketrans({"ø": "o", "æ": "ae", "œ": "oe", "ł": "l", "đ": "d"})
+_ACCENTS = re.compile("[\u0300-\u036f]")
+
+_DIGITS = r"(?:\d[\d.,'\u2019\s]*|[.,]\d+)(?:[eE][-+]?\d+)?"
+_NUMBER_LIKE = re.compile(
+    rf"""[\s'"=(<>~]*[-+\u2212\u2013]?[$€£¥]?\s?{_DIGITS}(?:\s?[%$€£¥*]|(?<=\s)[^\W\d]{{1,3}}\d?)?[\s'")-]*"""
+)
+_DATE_LIKE = re.compile(r"\s*\d{1,4}([-/.])(\d{1,2}|[A-Za-z]{3})\1\d{1,4}([ T]\d.*)?\s*")
+_MISSING_MARKS = frozenset(
+    {"", "-", "--", ".", "?", "n/a", "n.a.", "#n/a", "nan", "null", "#value!", "#div/0!"}
+)
+
+_MANY_NUMBERS = 10
+_MANY_CODES = 32  # clean whole numbers and dates are often codes: months, hours, days
+_MOST_EXAMINED = 2_000
+
+
+def sort_labels(labels: Iterable[str]) -> tuple[str, ...]:
+    """Sort as R does in an English locale: by letter, then by accent, then small before capital."""
+
+    def key(label: str) -> tuple[str, str, str]:
+        folded = unicodedata.normalize("NFKD", label).casefold()
+        return _ACCENTS.sub("", folded).translate(_WEIGHTS), folded, label.swapcase()
+
+    return tuple(sorted(labels, key=key))
+
+
+def read_number(label: str) -> float | None:
+    try:
+        return None if "_" in label else float(label)
+    except ValueError:
+        return None
+
+
+def not_numbers_message(name: str, levels: Sequence[str], is_text: bool) -> str:
+    if not is_text:
+        return (
+            f"{name or 'This'} is a factor, where numbers are needed. as.numeric({name}) gives the positions "
+            f"of its levels, and as.numeric(as.character({name})) its labels as numbers."
+        )
+    offending = [label for label in levels[:_MOST_EXAMINED] if read_number(label) is None]
+    if name in offending:
+        cause = f"The value {name!r} is its header, read as a row of data: drop that row and convert"
+    else:
+        cause = (
+            f"These values are not plain numbers: {quoted(offending)}. Convert" if offending else "Convert"
+        )
+    return (
+        f"{name or 'This'} holds text, not numbers. {cause} the column with pd.to_numeric, or read the file "
+        "again with pd.read_csv's decimal=, thousands= or na_values=."
+    )
+
+
+def refuse_disguised(name: str, labels: Collection[str], rows: int) -> None:
+    """Refuse text that is really numbers or dates, which would become a factor with a level for each."""
+    levels = sorted(islice(labels, _MOST_EXAMINED))
+    dates = [label for label in levels if _DATE_LIKE.fullmatch(label)]
+    if len(dates) > len(levels) / 2 and (len(dates) >= _MANY_NUMBERS or len(dates) > max(4, rows / 2)):
+        raise DataError(
+            f"{name} holds dates as text ({quoted(dates, 3)}). For a trend, convert it with pd.to_datetime "
+            f"and write as.numeric({name}); for one level a date, write factor({name})."
+        )
+    count = sum(map(_looks_numeric, levels))
+    many = _MANY_CODES if all(label.isdecimal() for label in levels) else _MANY_NUMBERS
+    if count > len(levels) / 2 and (count >= many or count > max(4, rows / 2)):
+        raise DataError(
+            f"{not_numbers_message(name, levels, True)} If each value is a category, write factor({name})."
+        )
+
+
+def level_warnings(name: str, levels: Sequence[str]) -> list[str]:
+    """What looks unintended among the levels of a text column."""
+    found = []
+    meant = f"If that is meant, write factor({name}) or make the column a Categorical."
+    spellings = defaultdict(list)
+    for label in levels:
+        spellings[" ".join(unicodedata.normalize("NFKC", label).casefold().split())].append(label)
+    if alike := [" and ".join(map(repr, same)) for same in spellings.values() if len(same) > 1]:
+        found.append(
+            f"{name} has levels that differ only by case or spaces, and each is fitted apart: "
+            f"{'; '.join(alike[:5])}. Mend them with .str.strip() or .str.lower(). {meant}"
+        )
+    examined = levels[:_MOST_EXAMINED]
+    if name in levels:
+        found.append(f"{name} has a level {name!r}, which looks like its header read as data. {meant}")
+    elif marks := [label for key, same in spellings.items() if key in _MISSING_MARKS for label in same]:
+        # A minus beside a plus is a test result.
+        if "+" not in levels:
+            found.append(
+                f"{name} has the text {quoted(marks)}, which is fitted as a level. If it marks missing "
+                f"values, pass it to pd.read_csv as na_values=. {meant}"
+            )
+    elif sum(map(_looks_numeric, examined)) > max(2, len(examined) / 2) and not all(
+        label.rstrip("+").isdecimal() for label in examined
+    ):
+        found.append(f"{name} holds numbers as text ({quoted(levels)}) and is fitted as a factor. {meant}")
+    return found
+
+
+def _looks_numeric(label: str) -> bool:
+    return len(label) < 40 and _NUMBER_LIKE.fullmatch(label) is not None

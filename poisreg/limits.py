@@ -1,0 +1,32 @@
+"""Limits on formulas and designs. Each lies above real use and turns a runaway into a quick error."""
+
+from poisreg.errors import LimitError
+
+FORMULA_CHARACTERS = 50_000
+NESTING = 50
+TERMS = 5_000
+TERM_PRODUCTS = 40_000  # pairs of terms multiplied while `*`, `:`, `/` and `^` are expanded
+SEQUENCE_LENGTH = 1_000_000
+BASIS_COLUMNS = 1_000
+POLYNOMIAL_DEGREE = 94
+LEVELS = 500_000
+IDENTIFIER_LEVELS = 1_000  # past this many levels, a factor with about one row for each is an ID
+DENSE_COEFFICIENTS = 10_000  # those outside the largest factor, whose block costs next to nothing
+CELLS = 20_000_000
+
+_ALWAYS_AVAILABLE_BYTES = 2**27
+
+
+def require_memory(doubles: float, what: str, remedy: str) -> None:
+    """Refuse to start on arrays that the machine cannot hold."""
+    needed = 8.0 * doubles
+    if needed < _ALWAYS_AVAILABLE_BYTES:
+        return
+    import psutil
+
+    available = psutil.virtual_memory().available
+    if needed > available:
+        raise LimitError(
+            f"{what} needs about {needed / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} GB are free. "
+            f"{remedy}"
+        )
