@@ -1,0 +1,79 @@
+"""Where blocks come from. Every pass over the data is a sum over the blocks of a source."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import reduce
+from typing import Any
+
+from poisreg.design.block import Block
+from poisreg.design.threads import in_order, single_threaded_blas
+
+Visit = Callable[..., Any]
+Merge = Callable[[Any, Any], Any]
+
+_BLOCK_ENTRIES = 2**19  # a block's working arrays stay near the cache
+_WORKING_COLUMNS = 8
+_FEWEST_ROWS = 2048
+
+
+class Largest(float):
+    """A number that sums to the maximum, so that it can ride along with ordinary sums."""
+
+    def __add__(self, other: float) -> "Largest":
+        return Largest(max(self, other))
+
+
+def add(first: Any, second: Any) -> Any:
+    """Add two results, through any nesting of lists and tuples."""
+    if isinstance(first, list | tuple):
+        return [add(a, b) for a, b in zip(first, second, strict=True)]
+    return first + second
+
+
+def _block_rows(rows: Block, width: int) -> int:
+    layout = rows.layout
+    most = _BLOCK_ENTRIES // (layout.dense + _WORKING_COLUMNS + width)
+    if not width:
+        # A block must outweigh the tables that it returns.
+        most = max(most, _FEWEST_ROWS, *layout.table_sizes)
+    count = -(-len(rows) // max(most, 64))
+    return len(rows) if count <= 1 else -(-len(rows) // (count + count % 2))
+
+
+def over_blocks(visit: Visit, columns: Sequence[Any], width: int, threads: int | None) -> Iterator[Any]:
+    """Visit one stretch of rows block by block. `columns` is a Block, then anything else of its length."""
+    step = _block_rows(columns[0], width)
+    if step == len(columns[0]):
+        return iter([visit(*columns)])
+    stretches = (slice(start, start + step) for start in range(0, len(columns[0]), step))
+    return in_order(lambda rows: visit(*(column[rows] for column in columns)), stretches, threads)
+
+
+class Source(ABC):
+    @abstractmethod
+    def reduce(self, visit: Visit, *companions: Any, merge: Merge = add, width: int = 0) -> Any:
+        """Merge `visit(block, ...)` over all blocks, in row order.
+
+        `companions` are sources of the same kind and rows, whose slices `visit` gets too. `width` is the
+        number of columns in any matrix that `visit` forms; blocks shrink to suit it.
+        """
+
+    def busy(self) -> AbstractContextManager[None]:
+        """Held over a run of passes: idle BLAS threads spin, and would take cores from the next pass."""
+        return single_threaded_blas()
+
+
+class InMemory(Source):
+    def __init__(self, data: Any, threads: int | None = None) -> None:
+        self.data, self.threads = data, threads
+        self.is_small = isinstance(data, Block) and _block_rows(data, 0) == len(data)
+
+    def reduce(self, visit: Visit, *companions: Any, merge: Merge = add, width: int = 0) -> Any:
+        if self.is_small and not width and not companions:
+            return visit(self.data)
+        columns = [self.data, *(companion.data for companion in companions)]
+        return reduce(merge, over_blocks(visit, columns, width, self.threads))
+
+    def busy(self) -> AbstractContextManager[None]:
+        return nullcontext() if self.is_small else super().busy()

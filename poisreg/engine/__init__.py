@@ -1,0 +1,1 @@
+"""Fisher scoring and Newton steps over blocks of rows, with rank and separation."""

@@ -1,0 +1,119 @@
+"""The one iteration loop, for Fisher scoring and Newton's method alike."""
+
+import numpy as np
+
+from poisreg.design.block import Block
+from poisreg.engine.problem import Problem
+from poisreg.engine.solution import Iterate, Solution
+from poisreg.engine.stepper import Point, Stepper
+from poisreg.progress import progress
+
+_HALVINGS = 40
+_SAFE_MOVE = 5.0
+_R_FLOOR = 0.1
+
+
+def climb(
+    problem: Problem,
+    columns: np.ndarray,
+    beta: np.ndarray,
+    *,
+    cold: bool = False,
+    steps: int,
+    epsilon: float,
+    as_r: bool = False,
+) -> Solution | None:
+    """Maximise over `columns`, holding the rest of `beta`. None means that no valid point was reached.
+
+    `cold` starts from the family's starting means. `as_r` stops by R's rule, which sees the last
+    step's deviance; otherwise the last step's small gain is taken on trust, which saves a pass.
+    """
+    with problem.source.busy():
+        stepper = Stepper(problem, columns)
+        point = stepper.at(beta, cold)
+        if point is None:
+            return None
+        path: list[Iterate] = []
+
+        def solution(last: Point, beta: np.ndarray, objective: float, converged: bool) -> Solution:
+            inverse = last.inverse.spread_over(last.columns, len(beta))
+            at = None if cold else last.beta
+            return Solution(
+                beta, last.columns, objective, inverse, at, last.step, converged, path, stepper.aliased
+            )
+
+        for _ in progress(range(steps), "Fitting"):
+            tolerance = epsilon * (abs(point.objective) + _R_FLOOR)
+            if point.gain < tolerance and abs(point.objective) < _R_FLOOR and not cold:
+                tolerance = epsilon * (abs(point.objective) + _floor(problem))
+            if point.gain < max(tolerance, point.noise) and not cold:
+                beta = point.beta + point.step
+                checked = as_r or problem.likelihood.family.is_restricted
+                objective = problem.objective(beta) if checked else point.objective - point.gain
+                is_noise = point.gain < max(1e-4 * tolerance, point.noise)
+                if is_noise and not np.isfinite(objective):
+                    beta, objective = point.beta, point.objective
+                if is_noise or abs(objective - point.objective) < tolerance:
+                    path.append(Iterate(beta, objective))
+                    return solution(point, beta, objective, True)
+            following, is_whole = _advance(stepper, point, cold, tolerance)
+            if following is None:
+                # No step helps. That is the maximum if what was promised is lost in the sum's rounding.
+                stalled = point.gain < 1e-7 * abs(point.objective) and point.inverse.is_definite
+                return None if cold else solution(point, point.beta, point.objective, stalled)
+            path.append(Iterate(following.beta, following.objective))
+            is_level = as_r and is_whole and abs(following.objective - point.objective) < tolerance
+            if is_level and (not cold or abs(following.objective) < epsilon * _floor(problem)):
+                return solution(point, following.beta, following.objective, True)
+            point, cold = following, False
+        return solution(point, point.beta, point.objective, False)
+
+
+def _advance(stepper: Stepper, point: Point, cold: bool, tolerance: float) -> tuple[Point | None, bool]:
+    """The next point, halving the step while the objective rises; and whether the whole step was taken."""
+    problem = stepper.problem
+    if cold:
+        return stepper.at(point.beta + point.step), True
+    step = point.step * _safe_share(problem, point)
+    ceiling = point.objective + tolerance if problem.likelihood.is_monotone else np.inf
+    if following := stepper.at(point.beta + step, ceiling=ceiling):
+        return following, True
+    for _ in range(_HALVINGS):
+        step = step / 2
+        objective = problem.objective(point.beta + step)
+        if objective < ceiling - tolerance:
+            return stepper.at(point.beta + step), False
+    return None, False
+
+
+def _safe_share(problem: Problem, point: Point) -> float:
+    """Limits the moves of theta and of a zero part, whose flat far ends a long step would stick in."""
+    design = problem.design
+    moves = [
+        (np.abs(point.step[span]).sum(), 0.0)
+        for span, constant in zip(design.spans, design.constant, strict=True)
+        if constant
+    ]
+    if len(design.maps) > 1 and not design.constant[-1]:
+        moved, reached = problem.reach(point.step, point.beta)
+        moves.append((moved[-1], reached[-1]))
+    return min([1.0, *(float(max(_SAFE_MOVE, reached) / moved) for moved, reached in moves if moved)])
+
+
+def signal(problem: Problem) -> float:
+    """The deviance's natural size: roughly what it would be with errors as large as the response."""
+    likelihood = problem.likelihood
+
+    def visit(block: Block) -> float:
+        y, weights = likelihood.observe(block)
+        weights = 1.0 if weights is None else weights
+        family = likelihood.family
+        return float(np.sum(weights * y * y / family.spread.of(family.start(y, weights))))
+
+    return float(problem.source.reduce(visit))
+
+
+def _floor(problem: Problem) -> float:
+    """R adds 0.1 to the deviance in its rule, and so stops at once on a response in tiny units."""
+    size = signal(problem)
+    return 1e-3 * size if 0 < size < _R_FLOOR else _R_FLOOR

@@ -1,0 +1,114 @@
+"""Maximum likelihood: R's path while it works, and a safe one from where it fails."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from poisreg.design.block import Block
+from poisreg.design.source import Largest
+from poisreg.engine.climb import climb
+from poisreg.engine.control import Control
+from poisreg.engine.problem import Problem
+from poisreg.engine.solution import Solution
+from poisreg.families.family import gaussian
+from poisreg.families.likelihoods import Target
+
+R_STEPS = 25
+_NEWTON_TIGHTENING = 1e-4
+_BARRIERS = 10.0 ** -np.arange(1, 12)
+_NEAR_BOUNDARY, _ON_BOUNDARY = 1e-3, 1e-5  # as shares of the mean response
+
+
+def estimate(
+    problem: Problem,
+    columns: np.ndarray,
+    beta: np.ndarray,
+    control: Control,
+    *,
+    cold: bool = False,
+    as_r: bool = False,
+) -> Solution | None:
+    """Maximise over `columns`, holding the rest of `beta`. None means that no valid point exists."""
+    likelihood = problem.likelihood
+    steps, epsilon = control.maxit, control.epsilon * _NEWTON_TIGHTENING
+    if not likelihood.is_newton:
+        steps, epsilon = min(steps, R_STEPS), control.epsilon if as_r else control.epsilon / 100
+    found = climb(problem, columns, beta, cold=cold, steps=steps, epsilon=epsilon, as_r=as_r)
+    if not (cold or likelihood.is_newton or (found and (found.converged or as_r))):
+        fresh = beta.copy()
+        fresh[columns] = 0
+        return estimate(problem, columns, fresh, control, cold=True, as_r=as_r)
+    if found and len(found.path) >= control.maxit:
+        return found
+    if found and found.converged and _clearance(problem, found.beta) > _NEAR_BOUNDARY:
+        return found
+    rescued = _rescue(problem, columns, beta, found, control)
+    if rescued is None or (found and found.converged and not rescued.on_boundary):
+        return found
+    return rescued
+
+
+def mean_response(problem: Problem) -> float:
+    total, weight = problem.source.reduce(
+        lambda block: (block.weighted(block.y).sum(), block.weighted(np.ones(len(block))).sum())
+    )
+    return float(total / weight)
+
+
+def _clearance(problem: Problem, beta: np.ndarray) -> float:
+    """How near a mean comes to a boundary on which its response lies."""
+    family = problem.likelihood.family
+    if not family.boundaries:
+        return np.inf
+    predict = problem.predictors(beta)
+
+    def visit(block: Block) -> Largest:
+        gaps = np.abs(family.link.linkinv(predict(block)[0]) - block.y)
+        return Largest(-gaps.min(initial=np.inf, where=np.isin(block.y, family.boundaries)))
+
+    return -float(problem.source.reduce(visit)) / (mean_response(problem) or 1.0)
+
+
+def _valid_start(problem: Problem, columns: np.ndarray, beta: np.ndarray) -> np.ndarray | None:
+    """Coefficients whose means are near one valid value. It moves away from the mean until all are valid."""
+    family, size = problem.likelihood.family, problem.design.spans[0].stop
+    low, high = max(family.spread.bounds[0], family.link.asymptotes[0]), family.spread.bounds[1]
+    centre = mean_response(problem)
+    if not low < centre < high:
+        centre = 0.5
+    for power in (0, 1, -1, 2, -2, 4, -4, 8, -8, 16, -16):
+        target = family.link.linkfun(centre * 2.0**power)
+        flat = Problem(problem.source, problem.design.predictor(0), Target(gaussian(), value=target))
+        if fitted := climb(flat, columns[columns < size], beta[:size], steps=2, epsilon=1e-8):
+            start = np.concatenate([fitted.beta, beta[size:]])
+            if np.isfinite(problem.objective(start)):
+                return start
+    return None
+
+
+def _rescue(
+    problem: Problem, columns: np.ndarray, beta: np.ndarray, failed: Solution | None, control: Control
+) -> Solution | None:
+    """Newton's method from a valid start, behind a fading barrier if the maximum may be on a boundary."""
+    likelihood = problem.likelihood
+    barriers = [0.0]
+    if likelihood.family.boundaries:
+        barriers = list(_BARRIERS * (mean_response(problem) or 1.0))
+    start = _valid_start(problem, columns, beta) if barriers[0] or not failed else None
+    if start is None and failed:
+        start = failed.beta
+    path = [] if barriers[0] or not failed else failed.path
+    found = None
+    for barrier in barriers:
+        if start is None:
+            return None
+        softened = problem.with_likelihood(likelihood.with_barrier(barrier))
+        steps = control.maxit - len(path) * (not barrier)
+        found = climb(softened, columns, start, steps=steps, epsilon=control.epsilon * _NEWTON_TIGHTENING)
+        start, path = (found.beta, path + found.path) if found else (None, path)
+    # The errors come from the family's own information, with no barrier.
+    final = found and climb(problem, columns, found.beta, steps=0, epsilon=control.epsilon)
+    if not (found and final):
+        return None
+    on_boundary = _clearance(problem, final.beta) < _ON_BOUNDARY
+    return replace(final, step=found.step, converged=found.converged, path=path, on_boundary=on_boundary)

@@ -1,0 +1,43 @@
+"""What the engine returns."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from poisreg.engine.inverse import Inverse
+
+
+class Iterate(NamedTuple):
+    beta: np.ndarray
+    objective: float
+
+
+class Limit(NamedTuple):
+    """The likelihood rises for ever along `direction`, and the other rows do not constrain `null`."""
+
+    direction: np.ndarray
+    null: sparse.csc_array
+    rows: list[int]  # how many are at their limit, by predictor
+
+
+@dataclass(eq=False, slots=True)
+class Solution:
+    """Every vector and matrix here spans all of the design's columns."""
+
+    beta: np.ndarray  # finite: 0 where aliased, and as it was given where held
+    estimated: np.ndarray  # the columns that were neither held nor aliased
+    objective: float
+    inverse: Inverse  # of the information at `weighted_at`
+    weighted_at: np.ndarray | None  # None for the starting means
+    step: np.ndarray  # the last one
+    converged: bool
+    path: list[Iterate] = field(default_factory=list)
+    aliased: list[tuple[np.ndarray, sparse.csc_array]] = field(default_factory=list)  # columns, null vectors
+    on_boundary: bool = False
+    limit: Limit | None = None
+
+    @property
+    def rank(self) -> int:
+        return len(self.estimated)

@@ -1,0 +1,94 @@
+"""Finds the next step from a point: normal equations if they are safe, else rank and a basis first."""
+
+from dataclasses import dataclass
+from math import isfinite
+
+import numpy as np
+from scipy import sparse
+
+from poisreg.engine.basis import Basis
+from poisreg.engine.inverse import WELL_CONDITIONED, Inverse, invert
+from poisreg.engine.problem import Problem
+from poisreg.engine.rank import Dependence, embedded, examine
+
+
+@dataclass(eq=False, slots=True)
+class Point:
+    beta: np.ndarray
+    objective: float
+    step: np.ndarray
+    gain: float  # the fall in the objective that the step promises
+    noise: float  # the gain that rounding alone would give
+    inverse: Inverse
+    columns: np.ndarray
+
+
+class Stepper:
+    """Keeps what it learns of the design from one point to the next."""
+
+    def __init__(self, problem: Problem, columns: np.ndarray) -> None:
+        self.problem, self.columns = problem, columns
+        self.design = problem.design.select(columns)
+        self.basis: Basis | None = None
+        self.scale = np.empty(0)  # the information's diagonal when the basis was set
+        self.aliased: list[tuple[np.ndarray, sparse.csc_array]] = []
+
+    def at(self, beta: np.ndarray, cold: bool = False, ceiling: float = np.inf) -> Point | None:
+        """The point at `beta`, or None if its objective is invalid or above `ceiling`."""
+        examined = False
+        while True:
+            objective, score, information = self.problem.sums(beta, self.design, self.basis, cold)
+            scale = information.diagonal()
+            if not (
+                objective <= ceiling and isfinite(objective + np.add.reduce(scale) + np.add.reduce(score))
+            ):
+                return None
+            inverse = invert(information, (self.basis or self).design.diagonal)
+            if examined or inverse.condition < WELL_CONDITIONED:
+                break
+            beta, examined = self._examine(beta, cold)
+        step = inverse.solve(score)
+        gain = float(step @ score)
+        if self.basis:
+            step, inverse = self.basis.back @ step, self.basis.restored(inverse)
+            scale = self.scale
+        noise = 1e-29 * float(scale @ np.square(beta[self.columns]))
+        if len(step) < len(beta):
+            step = np.bincount(self.columns, step, len(beta))
+        return Point(beta, objective, step, gain, noise, inverse, self.columns)
+
+    def _examine(self, beta: np.ndarray, cold: bool) -> tuple[np.ndarray, bool]:
+        """Drop aliased columns, or else set a basis. Returns `beta` to go on from, and whether it set one."""
+        problem, design = self.problem, self.design
+        derivatives = problem.derivatives(None if cold else beta)
+        bases, lengths = [], []
+        for which, span in enumerate(design.spans):
+            found = examine(
+                design.predictor(which),
+                problem.source,
+                lambda block, which=which: np.abs(derivatives(block)[2][which][which]),  # type: ignore[misc]
+                problem.tolerance,
+                need_basis=True,
+            )
+            if found.basis is None:
+                return self._drop(beta, self.columns[span], found), False
+            bases.append(found.basis)
+            lengths.append(found.lengths)
+        self.scale = np.square(np.concatenate(lengths))
+        self.basis = Basis.of(design, bases, np.sqrt(self.scale))
+        # Huge coefficients that nearly cancel need more digits than a double has.
+        return beta.astype(np.longdouble), True
+
+    def _drop(self, beta: np.ndarray, columns: np.ndarray, found: Dependence) -> np.ndarray:
+        aliased, null = columns[found.aliased], embedded(found.null, columns, len(beta))
+        self.aliased.append((aliased, null))
+        self.columns = np.setdiff1d(self.columns, aliased)
+        self.design, self.basis = self.problem.design.select(self.columns), None
+        return without(beta, aliased, null)
+
+
+def without(beta: np.ndarray, aliased: np.ndarray, null: sparse.csc_array) -> np.ndarray:
+    """Coefficients with the same predictors that are zero at the aliased columns."""
+    moved = beta - null @ beta[aliased]
+    moved[aliased] = 0
+    return moved

@@ -1,0 +1,1 @@
+"""What one row contributes to a fit: links, variances, deviances and count distributions."""
