@@ -75,10 +75,10 @@ def anova_table(frame: pd.DataFrame, digits: int = 5) -> str:
     return _starred_table(frame, cells, p_values, legend=True)
 
 
-def quantile_table(five_numbers: ArrayLike, digits: int) -> str:
+def quantile_table(five_numbers: ArrayLike, digits: int, gap: int = 1) -> str:
     """The two lines that sum up residuals."""
     names = ["Min", "1Q", "Median", "3Q", "Max"]
-    return named_vector(names, format_numbers(five_numbers, digits), gap=1, width=sys.maxsize)
+    return named_vector(names, format_numbers(five_numbers, digits), gap=gap, width=sys.maxsize)
 
 
 def correlation_table(frame: pd.DataFrame, digits: int = 4) -> str:

@@ -1,0 +1,1 @@
+"""Whether a model fits: adequacy tests, influence, collinearity and count diagnostics."""

@@ -1,0 +1,1 @@
+"""Fitted models as the statistics see them: one small protocol, with refitting."""

@@ -1,0 +1,88 @@
+"""Finds a count model's maximum: starting values, and theta running off to the Poisson limit."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from poisreg.design.block import Block
+from poisreg.engine.control import Control
+from poisreg.engine.estimate import estimate
+from poisreg.engine.problem import Problem
+from poisreg.engine.solution import Solution
+from poisreg.families.counts import POISSON_LOG_THETA, Count, Distribution
+from poisreg.families.family import binomial
+from poisreg.families.likelihoods import GlmLikelihood, IsZero, PositiveOnly
+from poisreg.families.zeros import Mixed
+
+_ROUGH = Control(epsilon=0.1)  # for starting values
+_LOG_THETA_STARTS = (-4.0, 6.0)  # beyond these the likelihood is too flat to start in
+_PROBE_STEPS = 8
+_STILL_MOVING = 0.01
+
+
+def theta_column(problem: Problem) -> int | None:
+    return problem.design.spans[1].start if any(problem.design.constant) else None
+
+
+@dataclass
+class CountSearch:
+    problem: Problem
+    distribution: Distribution
+    control: Control
+
+    def run(self, columns: np.ndarray, beta: np.ndarray, is_warm: bool) -> Solution | None:
+        theta = theta_column(self.problem)
+        start, is_overdispersed = (beta.copy(), True) if is_warm else self._start(columns, beta)
+        if start is None:
+            return None
+        if theta is None:
+            return estimate(self.problem, columns, start, self.control)
+        start[theta] = np.clip(start[theta], *_LOG_THETA_STARTS)
+        if not is_overdispersed:
+            # The Poisson fit is a local maximum. A few steps from a small theta show if there is a better one.
+            probe = estimate(self.problem, columns, start, replace(self.control, maxit=_PROBE_STEPS))
+            limit = self._poisson_limit(columns, start, theta)
+            if limit and not (probe and probe.objective < limit.objective):
+                return limit
+        solution = estimate(self.problem, columns, start, self.control)
+        if (
+            solution
+            and solution.converged
+            and (solution.step[theta] > _STILL_MOVING or solution.beta[theta] > 25)
+        ):
+            return self._poisson_limit(columns, solution.beta, theta)
+        return solution
+
+    def _poisson_limit(self, columns: np.ndarray, beta: np.ndarray, theta: int) -> Solution | None:
+        start = beta.copy()
+        start[theta] = POISSON_LOG_THETA
+        return estimate(self.problem, columns[columns != theta], start, self.control)
+
+    def _start(self, columns: np.ndarray, held: np.ndarray) -> tuple[np.ndarray | None, bool]:
+        """Rough GLM fits of each part, and a moment estimate of theta."""
+        problem, distribution, design = self.problem, self.distribution, self.problem.design
+        is_hurdle = isinstance(distribution, Mixed) and distribution.is_hurdle
+        parts = {0: (PositiveOnly if is_hurdle else GlmLikelihood)(problem.likelihood.family)}
+        if isinstance(distribution, Mixed):
+            parts[len(design.maps) - 1] = IsZero(binomial(distribution.link), zero_is_success=not is_hurdle)
+        start = held.copy()
+        for which, likelihood in parts.items():
+            span = design.spans[which]
+            own = columns[(columns >= span.start) & (columns < span.stop)] - span.start
+            alone = Problem(problem.source, design.predictor(which), likelihood)
+            rough = estimate(alone, own, held[span], _ROUGH, cold=True)
+            if rough is None:
+                return None, True
+            start[span] = rough.beta
+        theta = theta_column(problem)
+        if theta is None or not isinstance(distribution, Count):
+            return start, True
+        predict = problem.predictors(start)
+
+        def visit(block: Block) -> tuple[float, float]:
+            mu = distribution.link.linkinv(predict(block)[0])
+            return block.weighted(np.square(block.y - mu) - block.y).sum(), block.weighted(mu * mu).sum()
+
+        excess, squares = problem.source.reduce(visit)
+        start[theta] = np.log(squares / excess) if excess > 0 else 0.0
+        return start, bool(excess > 0)

@@ -1,0 +1,177 @@
+"""Count models fitted by Newton's method on all their parameters at once."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from poisreg.design.block import Block
+from poisreg.engine.control import Control
+from poisreg.engine.estimate import mean_response
+from poisreg.engine.problem import Problem
+from poisreg.engine.separation import take_limits
+from poisreg.engine.solution import Solution
+from poisreg.errors import DataError
+from poisreg.families.counts import POISSON_LOG_THETA, Count, Distribution
+from poisreg.families.family import Family, negative_binomial, poisson
+from poisreg.families.likelihoods import CountLikelihood
+from poisreg.families.zeros import innermost
+from poisreg.fitting.count_search import CountSearch, theta_column
+from poisreg.fitting.generalised import GlmModel, no_estimate
+from poisreg.fitting.model import Model
+from poisreg.sample.sample import Sample
+
+
+@dataclass(eq=False)
+class CountModel(Model):
+    distribution: Distribution
+
+    @classmethod
+    def fit(
+        cls,
+        sample: Sample,
+        distribution: Distribution,
+        control: Control,
+        start: np.ndarray | None = None,
+        quick: bool = False,
+    ) -> Self:
+        count, design = innermost(distribution), sample.plan.design
+        likelihood = CountLikelihood(poisson(count.link), distribution=distribution)
+        problem = Problem(
+            sample.source, design.with_constant() if count.theta is None else design, likelihood
+        )
+        if not mean_response(problem):
+            label = sample.recipe.formula.response
+            raise DataError(f"The response {label} is zero in every row, so there are no counts to model.")
+        search = CountSearch(problem, distribution, control)
+        beta = np.zeros(problem.design.size)
+        if start is not None:
+            beta = start if count.theta is not None else np.insert(start, design.spans[0].stop, 0.0)
+        solution = search.run(problem.design.columns, beta, is_warm=start is not None)
+        if solution is None:
+            raise no_estimate(likelihood.family)
+        if not quick:
+            problem, solution = take_limits(problem, solution, control)
+        return cls(sample, problem, solution, control, distribution)
+
+    def fitted_to(self, sample: Sample, quick: bool = False) -> Self:
+        return self.fit(sample, self.distribution, self.control, quick=quick)
+
+    def _search(self, columns: np.ndarray, beta: np.ndarray, is_warm: bool) -> Solution | None:
+        return CountSearch(self.unpinned, self.distribution, self.control).run(columns, beta, is_warm)
+
+    def refit(self, held: np.ndarray, start: np.ndarray | None = None) -> Solution:
+        if isinstance(self.distribution, Count) or not len(held):
+            return super().refit(held, start)
+        # These likelihoods can have several maxima. Starting as a new fit would keeps tables and fits in step.
+        solution = self._search(
+            np.delete(self.problem.design.columns, held), np.zeros(len(self.estimates)), False
+        )
+        return solution or super().refit(held, start)
+
+    @property
+    def theta_column(self) -> int | None:
+        return theta_column(self.problem)
+
+    @property
+    def theta(self) -> float | None:
+        if self.theta_column is None:
+            return None
+        log_theta = float(self.solution.beta[self.theta_column])
+        return float(np.exp(log_theta)) if log_theta < POISSON_LOG_THETA else np.inf
+
+    @property
+    def theta_se(self) -> float:
+        if self.theta in (None, np.inf):
+            return np.nan
+        return float(self.theta * np.sqrt(self.solution.inverse.variances()[self.theta_column]))
+
+    def rank_of(self, solution: Solution) -> int:
+        return solution.rank - (self.theta_column is not None and self.theta_column in solution.estimated)
+
+    @property
+    def parameter_count(self) -> int:
+        return self.rank + (self.theta_column is not None)
+
+    @property
+    def df_residual(self) -> int:
+        return self.nobs - self.parameter_count
+
+    @property
+    def loglik(self) -> float:
+        return -self.solution.objective / 2
+
+    @property
+    def counts(self) -> Distribution:
+        return self.distribution
+
+    def moments(self, etas: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        return self.distribution.moments(etas)
+
+    def scores(self, block: Block) -> list[np.ndarray]:
+        return self.problem.likelihood.derivatives(block, self.predictors(block))[1]
+
+    def residuals(self, block: Block, kind: str) -> np.ndarray:
+        mean, variance = self.moments(self.predictors(block))
+        gaps = block.y - mean
+        if kind == "response":
+            return gaps
+        return np.where(np.abs(gaps) < 1e-12, 0, gaps * np.sqrt(block.weighted(1 / variance)))
+
+
+@dataclass(eq=False)
+class NegativeBinomialModel(GlmModel):
+    """As in MASS, errors and residuals are those of the GLM at the estimated theta."""
+
+    with_theta: CountModel | None = None
+
+    @classmethod
+    def estimating_theta(
+        cls,
+        sample: Sample,
+        family: Family,
+        control: Control,
+        start: np.ndarray | None = None,
+        quick: bool = False,
+    ) -> Self:
+        joint = CountModel.fit(sample, Count(None, family.link), control, start, quick=True)
+        theta = joint.theta or np.inf
+        fixed = replace(
+            negative_binomial(theta, family.link), estimates_dispersion=False, has_default_test=True
+        )
+        start = joint.solution.beta[:-1] if theta < np.inf else None
+        model = cls.fit(sample, fixed, control, start, quick)
+        model.solution.converged &= joint.solution.converged
+        # The joint fit takes no limits of its own, but must not start its refits from near one.
+        joint.solution.on_boundary |= model.solution.limit is not None
+        model.with_theta = joint
+        return model
+
+    def fitted_to(self, sample: Sample, quick: bool = False) -> Self:
+        return self.estimating_theta(sample, self.family, self.control, quick=quick)
+
+    @property
+    def joint(self) -> CountModel:
+        assert self.with_theta
+        return self.with_theta
+
+    @property
+    def theta(self) -> float | None:
+        return self.joint.theta
+
+    @cached_property
+    def theta_se(self) -> float:
+        """From the curvature in theta alone, as in MASS."""
+        if self.theta == np.inf:
+            return np.nan
+        derivatives = self.joint.problem.derivatives(self.joint.solution.beta)
+        return float(self.theta / np.sqrt(self.sample.source.reduce(lambda b: derivatives(b)[2][1][1].sum())))
+
+    @property
+    def loglik(self) -> float:  # type: ignore[override]
+        return self.joint.loglik
+
+    @property
+    def parameter_count(self) -> int:
+        return self.rank + 1

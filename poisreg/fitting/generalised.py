@@ -1,0 +1,230 @@
+"""Generalised linear models, with the linear model as one of them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from poisreg.design.block import Block
+from poisreg.design.source import Largest
+from poisreg.engine.climb import signal
+from poisreg.engine.control import Control
+from poisreg.engine.estimate import estimate, mean_response
+from poisreg.engine.problem import Problem
+from poisreg.engine.separation import take_limits
+from poisreg.engine.solution import Solution
+from poisreg.errors import FitError
+from poisreg.families.counts import Distribution
+from poisreg.families.family import Family
+from poisreg.families.likelihoods import GlmLikelihood
+from poisreg.fitting.model import Model
+from poisreg.sample.sample import Sample
+
+RESIDUAL_TYPES = ("deviance", "pearson", "response", "working")
+
+
+def no_estimate(family: Family) -> FitError:
+    return FitError(
+        f"No coefficients give valid means for the {family.name} family with the {family.link} link. "
+        "Look for predictors or an offset of extreme size, try another link, or give start=."
+    )
+
+
+@dataclass(eq=False)
+class GlmModel(Model):
+    aliasing_tolerance = 1e-11
+
+    @classmethod
+    def fit(
+        cls,
+        sample: Sample,
+        family: Family,
+        control: Control,
+        start: np.ndarray | None = None,
+        quick: bool = False,
+    ) -> Self:
+        design = sample.plan.design
+        problem = Problem(sample.source, design, GlmLikelihood(family), tolerance=cls.aliasing_tolerance)
+        beta = np.zeros(design.size) if start is None else start
+        solution = estimate(problem, design.columns, beta, control, cold=start is None, as_r=not quick)
+        if solution is None:
+            raise no_estimate(family)
+        if not quick and family.link.asymptotes[0] > -np.inf:
+            problem, solution = take_limits(problem, solution, control)
+        return cls(sample, problem, solution, control)
+
+    def fitted_to(self, sample: Sample, quick: bool = False) -> Self:
+        start = self.start_for(sample) if quick else None
+        return self.fit(sample, self.family, self.control, start, quick)
+
+    def start_for(self, sample: Sample) -> np.ndarray | None:
+        """This fit's coefficients, if another sample has all its columns."""
+        theirs = {name: place for place, name in enumerate(sample.plan.names[0].tolist())}
+        places = [theirs.get(name, -1) for name in self.names.tolist()]
+        if -1 in places or self.solution.limit:
+            return None
+        start = np.zeros(sample.plan.design.size)
+        start[places] = self.solution.beta
+        return start
+
+    def _search(self, columns: np.ndarray, beta: np.ndarray, is_warm: bool) -> Solution | None:
+        return estimate(self.unpinned, columns, beta, self.control, cold=not is_warm)
+
+    @property
+    def estimates_dispersion(self) -> bool:  # type: ignore[override]
+        return self.family.estimates_dispersion
+
+    @property
+    def counts(self) -> Distribution | None:
+        return self.family.counts
+
+    @property
+    def has_intercept(self) -> bool:
+        return self.sample.recipe.formula.parts[0].intercept
+
+    def moments(self, etas: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        mu = self.family.link.mean(etas[0])
+        return mu, self.family.spread.of(mu)
+
+    def working_weights(self, block: Block) -> np.ndarray:
+        etas = self.weighting_predictors(block)
+        weights = self.problem.likelihood.derivatives(block, etas)[2][0][0]
+        return np.where(np.isinf(etas[0]), 0, weights) if self.problem.pins else weights
+
+    def residuals(self, block: Block, kind: str) -> np.ndarray:
+        family, eta = self.family, self.predictors(block)[0]
+        mu = family.link.linkinv(eta)
+        found = block.y - mu
+        if kind == "working":
+            found /= family.link.slope(eta, mu)
+        elif kind == "pearson":
+            found *= np.sqrt(block.weighted(1 / family.spread.of(mu)))
+        elif kind == "deviance":
+            squares = 2 * block.weighted(family.spread.divergence(block.y, mu))
+            found = np.copysign(np.sqrt(np.maximum(squares, 0)), found) * (self.df_residual > 0)
+        return np.where(np.isinf(eta), 0, found) if self.problem.pins and kind != "working" else found
+
+    def scores(self, block: Block) -> list[np.ndarray]:
+        return [self.working_weights(block) * self.residuals(block, "working")]
+
+    def without_noise(self, deviance: float) -> float:
+        return 0.0 if deviance < 1e-6 and deviance <= 1e-15 * max(self._signal, 1e-100) else deviance
+
+    @cached_property
+    def _signal(self) -> float:
+        return signal(self.problem)
+
+    @cached_property
+    def deviance(self) -> float:
+        is_saturated = not self.df_residual and self.solution.converged
+        return 0.0 if is_saturated else self.without_noise(self.solution.objective)
+
+    @cached_property
+    def null_deviance(self) -> float:
+        """Of the intercept and the offset alone."""
+        problem, family = self.unpinned, self.family
+        beta = np.zeros(problem.design.size)
+        if self.has_intercept:
+            beta[0] = family.linkfun(mean_response(problem))
+            if np.isinf(beta[0]):
+                return 0.0
+            if self.sample.recipe.offsets[0] or np.isnan(beta[0]):
+                solution = self.try_refit(problem.design.columns[1:], start=beta)
+                return self.without_noise(solution.objective) if solution else np.nan
+        return self.without_noise(problem.objective(beta))
+
+    @property
+    def df_null(self) -> int:
+        return self.nobs - self.has_intercept
+
+    @cached_property
+    def pearson(self) -> float:
+        """The sum of squared Pearson residuals."""
+        return float(
+            self.sample.source.reduce(lambda block: np.square(self.residuals(block, "pearson")).sum())
+        )
+
+    @cached_property
+    def dispersion(self) -> float:
+        if not self.estimates_dispersion:
+            return 1.0
+        if not self.df_residual:
+            return np.nan
+        if self.is_linear:
+            return self.solution.objective / self.df_residual
+        # R pairs the final residuals with the weights of the last solve.
+        total = self.sample.source.reduce(
+            lambda block: self.working_weights(block) @ np.square(self.residuals(block, "working"))
+        )
+        return float(total / self.df_residual)
+
+    def loglik_at(self, beta: np.ndarray, dispersion: float, problem: Problem | None = None) -> float:
+        density, link = self.family.density, self.family.link
+        if density is None:
+            return np.nan
+        predict = (problem or self.unpinned).predictors(beta)
+
+        def visit(block: Block) -> float:
+            weights = 1.0 if block.weights is None else block.weights
+            return density.log(
+                block.y, link.linkinv(predict(block)[0]), weights, block.trials, dispersion
+            ).sum()
+
+        return float(self.sample.source.reduce(visit))
+
+    @cached_property
+    def loglik(self) -> float:
+        density, dispersion = self.family.density, 1.0
+        if density and density.has_scale:
+            if not self.deviance:
+                return np.inf
+            size = self.nobs
+            if not density.weights_are_precisions:
+                size = self.sample.source.reduce(lambda block: block.weighted(np.ones(len(block))).sum())
+            dispersion = self.deviance / size
+        return self.loglik_at(self.solution.beta, dispersion, self.problem)
+
+    @property
+    def parameter_count(self) -> int:
+        return self.rank + bool(self.family.density and self.family.density.has_scale)
+
+
+@dataclass(eq=False)
+class LinearModel(GlmModel):
+    aliasing_tolerance = 1e-7
+    is_linear = True
+
+    @cached_property
+    def explained(self) -> float:
+        """The sum of squares that the terms add to the intercept and the offset."""
+        return max(self.null_deviance - self.deviance, 0.0) if self.df_model else 0.0
+
+    @property
+    def has_unequal_weights(self) -> bool:
+        if "weights" not in self.sample.recipe.extras:
+            return False
+        highest, minus_lowest = self.sample.source.reduce(
+            lambda b: (Largest(np.max(b.weights)), Largest(-np.min(b.weights)))
+        )
+        return bool(highest != -minus_lowest)
+
+    @property
+    def df_model(self) -> int:
+        return self.rank - self.has_intercept
+
+    @property
+    def r_squared(self) -> float:
+        if not self.df_model:
+            return 0.0
+        return self.explained / self.null_deviance if self.null_deviance else np.nan
+
+    @property
+    def adjusted_r_squared(self) -> float:
+        return 1 - (1 - self.r_squared) * self.df_null / self.df_residual if self.df_residual else np.nan
+
+    @property
+    def f_statistic(self) -> float:
+        return (
+            float(np.float64(self.explained) / self.df_model / self.dispersion) if self.df_model else np.nan
+        )

@@ -1,0 +1,228 @@
+"""What every fitted model offers to inference."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from poisreg.design.block import Block
+from poisreg.engine.control import Control
+from poisreg.engine.problem import Predict, Problem
+from poisreg.engine.solution import Solution
+from poisreg.errors import FitError
+from poisreg.families.counts import Distribution
+from poisreg.families.family import Family
+from poisreg.formula.terms import TermKey
+from poisreg.sample.sample import Sample
+
+_MOST_PROJECTED = 500
+
+
+class Term(NamedTuple):
+    label: str
+    key: TermKey  # empty for an intercept
+    part: int
+    columns: np.ndarray  # in the vector of all parameters
+
+
+@dataclass(eq=False)
+class Model(ABC):
+    """Vectors here span all parameters, log(theta) included; `public` picks the coefficients that users see."""
+
+    sample: Sample
+    problem: Problem
+    solution: Solution
+    control: Control
+
+    @property
+    def family(self) -> Family:
+        return self.problem.likelihood.family
+
+    @property
+    def part_spans(self) -> list[slice]:
+        """The parameters of each part of the formula."""
+        design = self.problem.design
+        return [span for span, constant in zip(design.spans, design.constant, strict=True) if not constant]
+
+    @property
+    def prefixes(self) -> tuple[str, ...]:
+        return self.sample.plan.prefixes
+
+    @cached_property
+    def public(self) -> np.ndarray:
+        columns = self.problem.design.columns
+        spans = self.part_spans
+        return columns[spans[0]] if len(spans) == 1 else np.concatenate([columns[span] for span in spans])
+
+    @property
+    def names(self) -> pd.Index:
+        return self.sample.plan.coefficient_names
+
+    @cached_property
+    def terms(self) -> list[Term]:
+        """Intercepts included."""
+        return [
+            Term(prefix + term.label, term.key, part, span.start + term.start + np.arange(len(term.names)))
+            for part, (prefix, span) in enumerate(zip(self.prefixes, self.part_spans, strict=True))
+            for term in self.sample.plan.terms[part]
+        ]
+
+    @cached_property
+    def estimates(self) -> np.ndarray:
+        """NaN where aliased or undetermined, and infinite where no maximum exists."""
+        solution = self.solution
+        values = solution.beta.astype(float)
+        for columns, _ in solution.aliased:
+            values[columns] = np.nan
+        if self.theta == np.inf and self.joint is self:
+            values[self.part_spans[0].stop] = np.inf
+        if solution.limit:
+            direction, free = solution.limit.direction, self.unbounded
+            scale = abs(solution.limit.null) @ np.abs(solution.limit.null.T @ direction)
+            values[free] = np.where(np.abs(direction) > 1e-7 * scale, np.sign(direction) * np.inf, np.nan)[
+                free
+            ]
+        return values
+
+    @cached_property
+    def unbounded(self) -> np.ndarray:
+        """The parameters that the rows short of their limits do not determine."""
+        limit = self.solution.limit
+        return np.unique(limit.null.nonzero()[0]) if limit else np.empty(0, np.intp)
+
+    @cached_property
+    def regular(self) -> np.ndarray:
+        """A mask of the parameters that have a finite estimate and a standard error."""
+        mask = np.zeros(len(self.estimates), bool)
+        mask[self.solution.estimated] = True
+        return mask & np.isfinite(self.estimates)
+
+    @property
+    def nobs(self) -> int:
+        return self.sample.rows
+
+    def rank_of(self, solution: Solution) -> int:
+        return solution.rank
+
+    @cached_property
+    def rank(self) -> int:
+        return self.rank_of(self.solution)
+
+    @property
+    def df_residual(self) -> int:
+        return self.nobs - self.rank
+
+    @cached_property
+    def _raws(self) -> list[np.ndarray]:
+        return self.problem.design.raw(self.solution.beta)
+
+    def predictors(self, block: Block) -> list[np.ndarray]:
+        return self.problem.pinned(block, self.problem.finite_predictors(block, self._raws))
+
+    @property
+    def weighting_predictors(self) -> Predict:
+        """Those behind the information matrix, which for a GLM are R's: the last but one."""
+        return self.problem.predictors(self.solution.weighted_at)
+
+    @property
+    def joint(self) -> "Model":
+        """The model whose objective likelihood-ratio tests and profiles compare."""
+        return self
+
+    @property
+    def objective(self) -> float:
+        return self.solution.objective
+
+    estimates_dispersion = False
+    is_linear = False
+
+    @property
+    def theta(self) -> float | None:
+        """The negative binomial's shape, where it is estimated."""
+        return None
+
+    @property
+    def theta_se(self) -> float:
+        return np.nan
+
+    @property
+    def dispersion(self) -> float:
+        return 1.0
+
+    @property
+    @abstractmethod
+    def loglik(self) -> float: ...
+
+    @property
+    @abstractmethod
+    def parameter_count(self) -> int:
+        """As AIC counts them."""
+
+    def criterion(self, penalty: float) -> float:
+        return -2 * self.loglik + penalty * self.parameter_count
+
+    @property
+    @abstractmethod
+    def counts(self) -> Distribution | None:
+        """The distribution of the response, if it is one of counts."""
+
+    @abstractmethod
+    def moments(self, etas: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """The mean, and the variance before dispersion and weights."""
+
+    @abstractmethod
+    def residuals(self, block: Block, kind: str) -> np.ndarray: ...
+
+    @abstractmethod
+    def scores(self, block: Block) -> list[np.ndarray]:
+        """By predictor, each row's derivative of the log-likelihood at a dispersion of 1."""
+
+    @abstractmethod
+    def fitted_to(self, sample: Sample, quick: bool = False) -> Self:
+        """The same kind of model on another sample. A quick fit has only its objective and rank right."""
+
+    @abstractmethod
+    def _search(self, columns: np.ndarray, beta: np.ndarray, is_warm: bool) -> Solution | None: ...
+
+    @property
+    def unpinned(self) -> Problem:
+        return replace(self.problem, pins=()) if self.problem.pins else self.problem
+
+    def try_refit(
+        self, held: np.ndarray, values: np.ndarray | float = 0.0, start: np.ndarray | None = None
+    ) -> Solution | None:
+        """Maximise with some parameters held at `values`, which at 0 leaves their columns out."""
+        columns = np.delete(self.problem.design.columns, held)
+        if start is None:
+            start = self._projected(held, values)
+        beta = np.zeros(len(self.estimates)) if start is None else start.copy()
+        beta[held] = values
+        solution = self._search(columns, beta, start is not None)
+        if start is None or (solution and solution.converged):
+            return solution
+        beta[columns] = 0
+        return self._search(columns, beta, False) or solution
+
+    def refit(self, held: np.ndarray, start: np.ndarray | None = None) -> Solution:
+        if not len(held):
+            return self.solution
+        solution = self.try_refit(held, start=start)
+        if solution is None:
+            raise FitError(f"A smaller model has no valid coefficients under the {self.family.link} link.")
+        return solution
+
+    def _projected(self, held: np.ndarray, values: np.ndarray | float) -> np.ndarray | None:
+        """The maximum of the quadratic approximation, given the held values."""
+        solution = self.solution
+        if solution.limit or solution.on_boundary or len(held) > _MOST_PROJECTED:
+            return None
+        known = self.regular[held]
+        gaps = (solution.beta[held] - values)[known].astype(float)
+        covariances = solution.inverse.columns(held[known])
+        try:
+            return solution.beta - covariances @ np.linalg.solve(covariances[held[known]], gaps)
+        except np.linalg.LinAlgError:
+            return None

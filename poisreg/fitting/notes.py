@@ -1,0 +1,68 @@
+"""What users must be told about a fit. Each note is both a warning and a line of the summary."""
+
+import numpy as np
+
+from poisreg.errors import counted, listing, warn
+from poisreg.families.zeros import Mixed
+from poisreg.fitting.model import Model
+
+_VANISHING_THETA = 1e-6
+
+
+def notes(model: Model) -> list[str]:
+    solution, found = model.solution, []
+    if not solution.converged:
+        found.append(
+            f"The fit did not converge in {counted(len(model.joint.solution.path), 'iteration')}, so its numbers "
+            "cannot be trusted. Raise Control(maxit=), simplify the model, or give start=."
+        )
+    if solution.on_boundary:
+        found.append(
+            f"The maximum lies on the boundary of what the {model.family.link} link allows: some fitted means "
+            "are at the end of their range. Standard errors and Wald tests do not hold there; use "
+            "likelihood-ratio tests and confint(), or another link."
+        )
+    if solution.limit:
+        found += _limit_notes(model, solution.limit.rows)
+    if model.theta == np.inf:
+        found.append(
+            "The counts show no overdispersion, so theta is at its boundary, inf, and this is the Poisson fit."
+        )
+    elif model.theta is not None and model.theta < _VANISHING_THETA:
+        found.append(
+            "theta runs to its boundary, 0, and the count intercept to -inf with it: the positive counts follow "
+            "a logarithmic series. The slopes and the fitted values still hold."
+        )
+    return found
+
+
+def warn_of_notes(model: Model) -> None:
+    for note in notes(model):
+        warn(note)
+
+
+def _limit_notes(model: Model, pinned_rows: list[int]) -> list[str]:
+    found, distribution = [], model.counts
+    name_of = dict(zip(model.public.tolist(), model.names.tolist(), strict=True))
+    for part, span in enumerate(model.part_spans):
+        columns = [column for column in model.unbounded if span.start <= column < span.stop]
+        if not columns:
+            continue
+        rows = pinned_rows[-1 if part else 0]
+        values = [f"{model.estimates[column]:+}".replace("+nan", "undetermined") for column in columns]
+        estimates = listing([f"{name_of[c]} = {value}" for c, value in zip(columns, values, strict=True)], 8)
+        terms = listing([term.label for term in model.terms if np.isin(term.columns, columns).any()])
+        if part and isinstance(distribution, Mixed) and not distribution.is_hurdle:
+            where = "any row" if rows == model.nobs else f"{counted(rows, 'row')}"
+            found.append(
+                f"The zero-inflation part is at its boundary ({estimates}): there are no excess zeros, or nothing "
+                f"but excess zeros, in {where}. These coefficients have no Wald test. Simplify the zero part "
+                f"({terms}), or fit the model without it."
+            )
+        else:
+            found.append(
+                f"Separation in {terms}: {counted(rows, 'row')} can be fitted perfectly, so no finite estimate "
+                f"exists: {estimates}. These coefficients have no Wald test. The others, the fitted values, "
+                "confint() and likelihood-ratio tests are right in the limit."
+            )
+    return found

@@ -1,0 +1,1 @@
+"""Errors, tests, intervals and predictions: functions from a fitted model to plain data."""

@@ -1,0 +1,178 @@
+"""Tables of deviance or variance, with the columns of R's `anova` and car's `Anova`."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from poisreg.errors import ArgumentError
+from poisreg.fitting.generalised import GlmModel
+from poisreg.fitting.model import Model, Term
+from poisreg.inference import nested_tests
+from poisreg.inference.coefficients import wald_statistic
+from poisreg.inference.covariance import dispersion_of, resolve
+from poisreg.inference.laws import chi_square_tail, f_tail
+from poisreg.inference.nested_tests import boundary_tail, likelihood_dispersion, likelihood_ratio
+from poisreg.inference.nesting import nest
+from poisreg.inference.steps import Step, columns_of, containing, has_deviance, model_terms, objective_of
+from poisreg.progress import progress
+
+Options = Mapping[str, Any]
+Columns = dict[str, Any]
+
+
+def frame(columns: Columns, labels: Sequence[object]) -> pd.DataFrame:
+    values = np.array(list(columns.values()), dtype=float).reshape(len(columns), len(labels))
+    return pd.DataFrame(values.T, list(labels), list(columns))
+
+
+def default_test(model: Model, type: int) -> str:
+    if model.is_linear or (type == 1 and model.estimates_dispersion):
+        return "F" if model.family.has_default_test else ""
+    return "LRT"
+
+
+def _error_df(model: Model, options: Options) -> float:
+    given = options.get("dispersion")
+    is_estimated = model.estimates_dispersion if given is None else isinstance(given, str)
+    return model.df_residual if is_estimated else np.inf
+
+
+def _test_columns(model: Model, test: str, options: Options, df: Any, gains: Any, scores: Any) -> Columns:
+    """For steps in either direction: a step down has negative `df` and `gains`."""
+    dispersion = likelihood_dispersion(model, options)
+    size, direction = np.abs(df), np.sign(df)
+    if test == "F":
+        ratio = np.where(size > 0, np.divide(gains, df) / dispersion, np.nan)
+        return {"F": ratio, "Pr(>F)": f_tail(ratio, size, _error_df(model, options))}
+    if test == "Rao":
+        return {"Rao": scores, "Pr(>Chi)": chi_square_tail(direction * scores / dispersion, size)}
+    return {"Pr(>Chi)": chi_square_tail(direction * gains / dispersion, size)} if test else {}
+
+
+def _with_residuals(columns: Columns, labels: list[str], last: Columns) -> pd.DataFrame:
+    whole = {name: [*values, last.get(name, np.nan)] for name, values in columns.items()}
+    return frame(whole, [*labels, "Residuals"])
+
+
+def sequential(model: Model, test: str, options: Options) -> pd.DataFrame:
+    terms, joint = model_terms(model), model.joint
+    if test == "Wald":
+        return _wald(model, options, [(term, terms[place + 1 :]) for place, term in enumerate(terms)])
+    solutions: list[Any] = []
+    for place in progress(range(len(terms) + 1), "Refitting"):
+        start = solutions[-1].beta if solutions and not joint.solution.limit else None
+        solutions.append(joint.refit(columns_of(terms[place:]), start))
+    steps = [Step(joint, small, large) for small, large in pairwise(solutions)]
+    df, gains = np.array([step.df for step in steps]), np.array([step.gain for step in steps])
+    scores = np.array([step.score() for step in steps]) if test == "Rao" else None
+    tests = _test_columns(model, test, options, df, gains, scores)
+    labels = [term.label for term in terms]
+    if isinstance(model, GlmModel) and model.is_linear:
+        columns = {"Df": df, "Sum Sq": gains, "Mean Sq": gains / df}
+        columns |= {"F value" if name == "F" else name: values for name, values in tests.items()}
+        last = {"Df": model.df_residual, "Sum Sq": model.deviance, "Mean Sq": model.dispersion}
+        table = _with_residuals(columns, labels, last)
+        return table if df.all() else table[np.append(df > 0, True)]
+    gain, level = ("Deviance", "Resid. Dev") if has_deviance(model) else ("LRT", "-2 logLik")
+    return frame(
+        {"Df": [np.nan, *df], gain: [np.nan, *gains]}
+        | {"Resid. Df": [model.df_residual + model.rank - joint.rank_of(each) for each in solutions]}
+        | {level: [objective_of(joint, each) for each in solutions]}
+        | {name: [np.nan, *values] for name, values in tests.items()},
+        ["NULL", *labels],
+    )
+
+
+def _wald(model: Model, options: Options, tested: list[tuple[Term, list[Term]]]) -> pd.DataFrame:
+    """Each term's statistic is what it adds to that of the terms which are set aside with it."""
+    covariance, rows = resolve(model, options), []
+    for term, aside in tested:
+        both, rest = (wald_statistic(model, covariance, columns_of(each)) for each in ([term, *aside], aside))
+        rows.append((both[1] - rest[1], both[0] - rest[0] if both[1] > rest[1] else np.nan))
+    df, statistics = np.array(rows).reshape(-1, 2).T
+    labels = [term.label for term, _ in tested]
+    if model.is_linear:
+        columns = {"Df": df, "F": statistics / df, "Pr(>F)": f_tail(statistics / df, df, model.df_residual)}
+        return _with_residuals(columns, labels, {"Df": model.df_residual})
+    return frame({"Df": df, "Chisq": statistics, "Pr(>Chisq)": chi_square_tail(statistics, df)}, labels)
+
+
+def marginal(model: Model, type: int, test: str, options: Options) -> pd.DataFrame:
+    """Type 2 tests each term after all that do not contain it, and type 3 after all others."""
+    with_intercept = type == 3 and (test == "Wald" or model.is_linear)
+    terms = model.terms if with_intercept else model_terms(model)
+    if not terms:
+        raise ArgumentError("The model has no terms to test.")
+    tested = [(term, containing(model, term) if type == 2 else []) for term in terms]
+    if test == "Wald":
+        return _wald(model, options, tested)
+    joint, dispersion = model.joint, likelihood_dispersion(model, options)
+    steps = [
+        Step(joint, joint.refit(columns_of([term, *aside])), joint.refit(columns_of(aside)))
+        for term, aside in progress(tested, "Refitting")
+    ]
+    df, labels = np.array([step.df for step in steps]), [term.label for term in terms]
+    gains = np.array([step.score() if test == "Rao" else step.gain if step.df else np.nan for step in steps])
+    if test == "F" and isinstance(model, GlmModel):
+        dispersion = dispersion_of(model, options.get("dispersion") or "pearson")
+        ratio, name = gains / df / dispersion, "F values" if type == 3 and not model.is_linear else "F value"
+        columns = {"Sum Sq": gains, "Df": df, name: ratio, "Pr(>F)": f_tail(ratio, df, model.df_residual)}
+        last = {"Sum Sq": dispersion * model.df_residual, "Df": model.df_residual}
+        return _with_residuals(columns, labels, last)
+    columns = {"Rao" if test == "Rao" else "LR Chisq": gains / dispersion, "Df": df}
+    return frame(columns | {"Pr(>Chisq)": chi_square_tail(gains / dispersion, df)}, labels)
+
+
+def several(models: Sequence[Model], test: str, options: Options) -> pd.DataFrame:
+    """Each fit against the one before it."""
+    nestings = [nest(first, second) for first, second in pairwise(models)]
+    directions = np.array(
+        [1 if each.small is first else -1 for each, first in zip(nestings, models, strict=False)]
+    )
+    df = directions * [each.df for each in nestings]
+    labels, residual_df = range(1, len(models) + 1), [model.df_residual for model in models]
+
+    def below(values: Any) -> list[float]:
+        return [np.nan, *values]
+
+    def statistics(function: Any, given: Options) -> list[Any]:
+        return [function(each.small, each.large, given) if each.df else None for each in nestings]
+
+    if test == "Wald":
+        found = statistics(nested_tests.wald_test, options)
+        symbol = "F" if models[0].is_linear else "Chisq"
+        values, tails = np.array([(t.statistic, t.p_value) if t else (np.nan, np.nan) for t in found]).T
+        columns = {
+            "Res.Df": residual_df,
+            "Df": below(df),
+            symbol: below(values),
+            f"Pr(>{symbol})": below(tails),
+        }
+        return frame(columns, labels)
+    largest = min(models, key=lambda model: model.df_residual)
+    gains, scores = directions * [likelihood_ratio(each) for each in nestings], None
+    if test == "Rao":
+        found = statistics(nested_tests.score_test, {"dispersion": 1.0} if has_deviance(largest) else {})
+        scores = directions * [each.statistic if each else np.nan for each in found]
+    tests = _test_columns(largest, test, options, df, gains, scores)
+    for place, each in enumerate(nestings):
+        if each.is_on_boundary and test:
+            tests["Pr(>Chi)"][place] = boundary_tail(
+                abs((gains if scores is None else scores)[place]), each.df
+            )
+    if all(map(has_deviance, models)):
+        names = (
+            ("Res.Df", "RSS", "Sum of Sq") if largest.is_linear else ("Resid. Df", "Resid. Dev", "Deviance")
+        )
+        columns = {names[0]: residual_df, names[1]: [objective_of(model, model.solution) for model in models]}
+        columns |= {"Df": below(df), names[2]: below(gains)}
+    else:
+        columns = {
+            "#Df": [model.parameter_count for model in models],
+            "LogLik": [model.loglik for model in models],
+        }
+        columns |= {"Df": below(df), "LRT": below(gains)}
+    return frame(columns | {name: below(values) for name, values in tests.items()}, labels)

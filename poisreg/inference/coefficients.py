@@ -1,0 +1,87 @@
+"""The table of coefficients, and Wald statistics."""
+
+import numpy as np
+import pandas as pd
+
+from poisreg.errors import ArgumentError, listing, suggestion
+from poisreg.fitting.model import Model
+from poisreg.inference.covariance import Covariance, standard_errors
+from poisreg.inference.laws import two_sided
+
+_HEADERS = {
+    letter: pd.Index(["Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)"]) for letter in "zt"
+}
+
+
+def wald_rows(model: Model, covariance: Covariance) -> np.ndarray:
+    """For each parameter: estimate, standard error, statistic and p-value."""
+    rows = np.empty((4, len(model.estimates)))
+    rows[0], rows[1] = model.estimates, standard_errors(model, covariance)
+    rows[2] = rows[0] / rows[1]
+    rows[3] = two_sided(rows[2], covariance.df)
+    return rows.T
+
+
+def as_table(rows: np.ndarray, names: pd.Index, covariance: Covariance) -> pd.DataFrame:
+    headers = _HEADERS["z" if covariance.df == np.inf else "t"]
+    return pd.DataFrame(rows, names.view(), headers.view(), copy=False)
+
+
+def positions(model: Model, chosen: object) -> np.ndarray:
+    """Places among the public coefficients, from names of coefficients or terms, or from positions."""
+    names = model.names.tolist()
+    if chosen is None:
+        return np.arange(len(names))
+    terms = {term.label: np.searchsorted(model.public, term.columns).tolist() for term in model.terms}
+    found = []
+    for item in np.atleast_1d(np.array(chosen, dtype=object)):
+        if isinstance(item, int | np.integer) and -len(names) <= item < len(names):
+            found.append(item % len(names))
+        elif item in names or item in terms:
+            found += [names.index(item)] if item in names else terms[item]
+        else:
+            raise ArgumentError(
+                f"{item!r} is not a coefficient.{suggestion(str(item), names)} They are {listing(names, 10)}."
+            )
+    return np.array(found, dtype=np.intp)
+
+
+def coefficient_vector(model: Model, given: object, argument: str) -> np.ndarray:
+    """Users' coefficients, in order or by name, among this fit's other parameters."""
+    beta = model.solution.beta.astype(float)
+    beta[model.public] = read_coefficients(given, model.names, argument)
+    return beta
+
+
+def read_coefficients(given: object, names: pd.Index, argument: str) -> np.ndarray:
+    if isinstance(given, dict | pd.Series) and set(given.keys()) == set(names):
+        given = [given[name] for name in names]
+    try:
+        values = np.array(given, dtype=float, ndmin=1)
+    except (TypeError, ValueError):
+        values = np.empty(0)
+    if values.shape != (len(names),) or np.isinf(values).any():
+        raise ArgumentError(
+            f"{argument} needs {len(names)} finite numbers, for {listing(names.tolist(), 10)}."
+        )
+    return np.nan_to_num(values)
+
+
+def quadratic_form(values: np.ndarray, covariance: np.ndarray) -> float:
+    """values' covariance^-1 values, or NaN if the covariance is singular."""
+    if not len(values):
+        return 0.0
+    units = np.sqrt(np.diag(covariance))
+    correlation = covariance / units / units[:, None]
+    if not np.isfinite(correlation).all():
+        return np.nan
+    spectrum, vectors = np.linalg.eigh(correlation)
+    return float(np.sum(np.square((values / units) @ vectors) / spectrum)) if spectrum[0] > 1e-14 else np.nan
+
+
+def wald_statistic(model: Model, covariance: Covariance, columns: np.ndarray) -> tuple[float, int]:
+    """That these parameters are zero, and its degrees of freedom. An infinite estimate has no Wald test."""
+    estimated = columns[np.isin(columns, model.solution.estimated)]
+    if not model.regular[estimated].all():
+        return np.nan, len(estimated)
+    return quadratic_form(model.estimates[estimated], covariance.among(estimated)), len(estimated)

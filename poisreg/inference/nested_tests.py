@@ -1,0 +1,181 @@
+"""The Wald, likelihood-ratio and score tests of a small model against a large one."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from poisreg.design.block import Block
+from poisreg.engine.problem import Problem
+from poisreg.engine.stepper import Point
+from poisreg.errors import ArgumentError
+from poisreg.families.counts import POISSON_LOG_THETA, Count
+from poisreg.families.densities import Normal
+from poisreg.families.zeros import innermost
+from poisreg.fitting.model import Model
+from poisreg.inference.coefficients import quadratic_form
+from poisreg.inference.covariance import Covariance, dispersion_of, is_robust, resolve
+from poisreg.inference.hypotheses import wald_result
+from poisreg.inference.laws import Test, chi_square_tail
+from poisreg.inference.likelihood import scoring_point
+from poisreg.inference.nesting import Nesting, nest
+
+_BOUNDARY_REMARK = (
+    "The smaller model has theta = inf, on the boundary, so the chi-square law is mixed half and half."
+)
+_FAR_ALONG = 30.0  # along a direction of separation, where the limit is reached to rounding
+
+
+def _strictly_nested(first: Model, second: Model) -> Nesting:
+    nesting = nest(first, second)
+    if not nesting.df:
+        raise ArgumentError("The two fits are the same model, so there is nothing to test.")
+    return nesting
+
+
+def likelihood_dispersion(model: Model, options: Mapping[str, Any]) -> float:
+    if is_robust(options):
+        raise ArgumentError("A test that compares likelihoods has no robust form. Use the Wald test.")
+    return dispersion_of(model, options.get("dispersion"))
+
+
+def boundary_tail(statistic: float, df: int) -> float:
+    """One of `df` parameters is on its boundary (Self and Liang, 1987)."""
+    inner = chi_square_tail(statistic, df - 1) if df > 1 else float(statistic <= 0)
+    return float((inner + chi_square_tail(statistic, df)) / 2)
+
+
+def _result(name: str, nesting: Nesting, statistic: float) -> Test:
+    if nesting.is_on_boundary:
+        return Test(
+            name, "Chisq", statistic, nesting.df, boundary_tail(statistic, nesting.df), [_BOUNDARY_REMARK]
+        )
+    return Test(name, "Chisq", statistic, nesting.df, float(chi_square_tail(statistic, nesting.df)))
+
+
+def _described(test: Test, nesting: Nesting) -> Test:
+    formulas = [model.sample.recipe.formula.text for model in (nesting.small, nesting.large)]
+    test.remarks[:0] = [f"Small: {formulas[0]}", f"Large: {formulas[1]}"]
+    return test
+
+
+def likelihood_ratio(nesting: Nesting) -> float:
+    small, large = nesting.small, nesting.large
+    gain = (
+        2 * (large.loglik - small.loglik)
+        if nesting.frees_theta
+        else small.joint.objective - large.joint.objective
+    )
+    return gain if gain > 1e-11 * abs(large.joint.objective) else 0.0
+
+
+def lr_test(first: Model, second: Model, options: Mapping[str, Any]) -> Test:
+    nesting = _strictly_nested(first, second)
+    small, large = nesting.small, nesting.large
+    statistic = likelihood_ratio(nesting) / np.float64(likelihood_dispersion(large, options))
+    if isinstance(large.family.density, Normal) and options.get("dispersion") is None:
+        statistic = 2 * (large.loglik - small.loglik)
+    return _described(_result("Likelihood ratio test", nesting, float(statistic)), nesting)
+
+
+def _theta_in_large(nesting: Nesting) -> float:
+    small = nesting.small
+    assert small.counts
+    return float(min(np.log(small.theta or innermost(small.counts).theta), POISSON_LOG_THETA))
+
+
+def _restrictions(nesting: Nesting, estimated: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """Rows C over the large model's parameters, such that C beta is constant on the small model."""
+    small, large = nesting.small, nesting.large
+    places = dict(zip(large.names.tolist(), large.public.tolist(), strict=True))
+    own = [(column, name) for column, name in zip(small.public, small.names, strict=True)]
+    own = [(column, name) for column, name in own if column in small.solution.estimated]
+    # Usually the small model's columns are the large one's of the same names; one random check shows it.
+    probe, same = np.zeros(len(small.estimates)), np.zeros(len(large.joint.estimates))
+    for (column, name), value in zip(own, np.random.default_rng(0).uniform(1, 2, len(own)), strict=True):
+        probe[column] = same[places.get(name, 0)] = value * units[places.get(name, 0)]
+    found = nesting.coordinates(probe, with_offsets=False)
+    if all(name in places for _, name in own) and found is not None and np.allclose(found, same, 1e-6, 1e-9):
+        tested = [j for j in estimated if j in large.public and not same[j]]
+        return np.asarray(np.arange(len(units)) == np.array(tested)[:, None], dtype=float)
+    spanning = [nesting.coordinates(1.0 * (np.arange(len(probe)) == column), False) for column, _ in own]
+    free = np.intersect1d(estimated, large.public)
+    basis = np.array(spanning, dtype=float).reshape(len(own), -1)[:, free] / units[free]
+    rows = np.zeros((len(free) - len(own), len(units)))
+    rows[:, free] = linalg.qr(basis.T)[0][:, len(own) :].T / units[free]
+    return rows
+
+
+def _wald_form(nesting: Nesting, model: Model, covariance: Covariance, gaps: np.ndarray) -> float:
+    units = np.sqrt(model.solution.inverse.variances())
+    rows = _restrictions(nesting, model.solution.estimated, np.where(units > 0, units, 1))
+    if rows[:, model.unbounded].any():
+        raise ArgumentError(
+            "A tested coefficient is infinite (separation), so it has no Wald test. Use lr_test()."
+        )
+    return quadratic_form(rows @ gaps[: rows.shape[1]].astype(float), covariance.of(rows))
+
+
+def wald_test(first: Model, second: Model, options: Mapping[str, Any]) -> Test:
+    nesting = _strictly_nested(first, second)
+    if nesting.frees_theta:
+        raise ArgumentError(
+            "A Wald test of theta is unreliable, and at theta = inf undefined. Use lr_test()."
+        )
+    large = nesting.large
+    covariance = resolve(large, options)
+    origin = nesting.coordinates(nesting.small.solution.beta, with_offsets=True)
+    assert origin is not None
+    beta = large.solution.beta
+    statistic = _wald_form(nesting, large, covariance, beta - origin[: len(beta)])
+    return _described(wald_result("Wald test", large, statistic, nesting.df, covariance), nesting)
+
+
+def score_test(first: Model, second: Model, options: Mapping[str, Any]) -> Test:
+    nesting = _strictly_nested(first, second)
+    small, large, joint = nesting.small, nesting.large, nesting.large.joint
+    limit = small.solution.limit
+    beta = nesting.coordinates(small.solution.beta + (_FAR_ALONG * limit.direction if limit else 0), True)
+    assert beta is not None
+    if large.theta is not None:
+        beta[joint.part_spans[0].stop] = _theta_in_large(nesting)
+    problem, point = scoring_point(joint, beta, joint.problem.design.columns)
+    if is_robust(options):
+        statistic = _robust_score(nesting, problem, point, options)
+    else:
+        statistic = point.gain / np.float64(dispersion_of(large, options.get("dispersion")))
+    if nesting.frees_theta and (nesting.is_on_boundary or isinstance(large.counts, Count)):
+        statistic += _theta_score(nesting)
+    return _described(_result("Score test", nesting, float(statistic)), nesting)
+
+
+def _robust_score(nesting: Nesting, problem: Problem, point: Point, options: Mapping[str, Any]) -> float:
+    """The Wald form of one scoring step, with the sandwich at the small model's estimate (Boos, 1992)."""
+    if nesting.frees_theta:
+        raise ArgumentError("The score test of theta has no robust form.")
+    inverse = point.inverse.spread_over(point.columns, len(point.beta))
+    solution = replace(
+        nesting.large.solution,
+        beta=point.beta,
+        weighted_at=point.beta,
+        inverse=inverse,
+        estimated=point.columns,
+    )
+    at_small = replace(nesting.large, problem=problem, solution=replace(solution, limit=None))
+    return _wald_form(nesting, at_small, resolve(at_small, options), point.step)
+
+
+def _theta_score(nesting: Nesting) -> float:
+    """The one-sided score statistic for 1 / theta at the Poisson (Dean and Lawless, 1989)."""
+    small = nesting.small
+    if not (nesting.is_on_boundary and isinstance(small.counts, Count)):
+        raise ArgumentError("For these models the score test of theta is not available. Use lr_test().")
+
+    def visit(block: Block) -> tuple[float, float]:
+        mu = small.moments(small.predictors(block))[0]
+        return block.weighted(np.square(block.y - mu) - block.y).sum(), block.weighted(mu * mu).sum()
+
+    excess, squares = small.sample.source.reduce(visit)
+    return float(max(excess, 0) ** 2 / (2 * squares))

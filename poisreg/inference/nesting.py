@@ -1,0 +1,165 @@
+"""Whether fits can be compared: the same rows, and one column space inside the other."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from poisreg.design.block import Block
+from poisreg.design.source import Merge, Source, Visit, add
+from poisreg.engine.climb import climb
+from poisreg.engine.problem import Problem
+from poisreg.errors import ArgumentError, DataError
+from poisreg.families.counts import Count
+from poisreg.families.family import gaussian
+from poisreg.families.likelihoods import GlmLikelihood
+from poisreg.families.zeros import around, innermost
+from poisreg.fitting.counts import CountModel
+from poisreg.fitting.model import Model
+
+Target = Callable[[Block, Block], np.ndarray]  # of the large model's block and the small one's
+
+_SAME_SPACE = 1e-16  # the share of a target's sum of squares that may be left unexplained
+
+
+def require_same_rows(first: Model, second: Model) -> None:
+    if first.nobs != second.nobs or first.sample.parts.is_lazy != second.sample.parts.is_lazy:
+        raise DataError(
+            f"The fits use different rows: {first.nobs:,} and {second.nobs:,} observations. Missing values "
+            "are the usual cause; drop the incomplete rows from the data, and fit both again."
+        )
+
+    def differences(one: Block, other: Block) -> tuple[int, int]:
+        weights = [block.weighted(np.ones(len(block))) for block in (one, other)]
+        return np.count_nonzero(one.y != other.y), np.count_nonzero(weights[0] != weights[1])
+
+    responses, weights = first.sample.source.reduce(differences, second.sample.source)
+    if responses:
+        labels = [model.sample.recipe.formula.response for model in (first, second)]
+        raise DataError(
+            f"The fits have different responses, or use different rows: {labels[0]} and {labels[1]} differ "
+            f"in {responses:,} observations."
+        )
+    if weights:
+        raise DataError(
+            "The fits give different weights to their rows, so their likelihoods are not comparable."
+        )
+
+
+@dataclass
+class _Retargeted(Source):
+    """The large model's rows, with a response made from both models' blocks."""
+
+    large: Source
+    small: Source
+    target: Target
+
+    def reduce(self, visit: Visit, *companions: Any, merge: Merge = add, width: int = 0) -> Any:
+        def both(block: Block, other: Block) -> Any:
+            y = self.target(block, other).astype(float)
+            return visit(replace(block, y=y, weights=None, offsets=[None] * len(block.offsets)))
+
+        return self.large.reduce(both, self.small, merge=merge, width=width)
+
+    def busy(self) -> AbstractContextManager[None]:
+        return self.large.busy()
+
+
+def _offset(block: Block, part: int) -> Any:
+    return 0.0 if block.offsets[part] is None else block.offsets[part]
+
+
+@dataclass
+class Nesting:
+    small: Model
+    large: Model
+
+    @property
+    def frees_theta(self) -> bool:
+        return self.large.theta is not None and self.small.theta is None
+
+    @property
+    def is_on_boundary(self) -> bool:
+        """The small model is the large one at theta = inf, where the chi-square law does not hold."""
+        counts = self.small.counts
+        return self.frees_theta and counts is not None and innermost(counts).theta == np.inf
+
+    @property
+    def df(self) -> int:
+        return self.large.rank - self.small.rank + self.frees_theta
+
+    def _project(self, part: int, target: Target) -> np.ndarray | None:
+        """The large model's coefficients that reproduce `target`, if any do."""
+        design = self.large.sample.plan.design.predictor(part)
+        source = _Retargeted(self.large.sample.source, self.small.sample.source, target)
+        problem = Problem(source, design, GlmLikelihood(gaussian()))
+        size = source.reduce(lambda block: block.y @ block.y)
+        if not size:
+            return np.zeros(design.size)
+        solution = climb(problem, design.columns, np.zeros(design.size), steps=3, epsilon=1e-30)
+        return solution.beta if solution and solution.objective <= _SAME_SPACE * size else None
+
+    def coordinates(self, beta: np.ndarray, with_offsets: bool) -> np.ndarray | None:
+        """The large model's coefficients for the predictors that `beta` gives the small one."""
+        found = np.zeros(len(self.large.joint.estimates), np.longdouble)
+        spans = zip(self.small.part_spans, self.large.part_spans, strict=True)
+        for part, (small_span, large_span) in enumerate(spans):
+            raw = self.small.sample.plan.design.maps[part] @ beta[small_span]
+
+            def target(block: Block, other: Block, raw: np.ndarray = raw, part: int = part) -> np.ndarray:
+                shift = _offset(other, part) - _offset(block, part) if with_offsets else 0.0
+                # One exposure written two ways differs by rounding alone.
+                return np.asarray(other.times(raw) + np.where(np.abs(shift) < 1e-12, 0, shift))
+
+            projected = self._project(part, target)
+            if projected is None:
+                return None
+            found[large_span] = projected
+        return found
+
+    def holds(self) -> bool:
+        # One random combination of the columns lies in a space only if all of them do.
+        design, source = self.small.problem.design, self.small.sample.source
+        squares = source.reduce(
+            lambda block: design.cross(
+                block, [[np.ones(len(block))] * (a + 1) for a in range(len(design.maps))]
+            )
+        )
+        lengths = np.sqrt(design.information(squares).diagonal() / self.small.nobs)
+        mixture = np.random.default_rng(0).uniform(1, 2, len(lengths)) / np.where(lengths > 0, lengths, 1)
+        return self.coordinates(mixture, with_offsets=True) is not None
+
+
+def _same_law(small: Model, large: Model) -> bool:
+    if small.family.link != large.family.link and small.family.link.name != large.family.link.name:
+        return False
+    if large.theta is None and not isinstance(large, CountModel):
+        return small.theta is None and not isinstance(small, CountModel) and small.family == large.family
+    if small.counts is None or large.counts is None:
+        return False
+    plain = Count()
+    has_same_theta = innermost(small.counts).theta == innermost(large.counts).theta and small.theta is None
+    return repr(around(small.counts, plain)) == repr(around(large.counts, plain)) and (
+        large.theta is not None or has_same_theta
+    )
+
+
+def nest(first: Model, second: Model) -> Nesting:
+    """The two fits as small and large, whichever came first."""
+    require_same_rows(first, second)
+    orders = [Nesting(first, second), Nesting(second, first)]
+    possible = [order for order in orders if _same_law(order.small, order.large)]
+    if not possible:
+        raise ArgumentError(
+            "The fits are not nested: they differ in family, link or kind of model. Use compare() for their AIC."
+        )
+    for order in possible:
+        if order.small.rank <= order.large.rank and order.holds():
+            return order
+    formulas = [model.sample.recipe.formula.text for model in (first, second)]
+    raise ArgumentError(
+        f"The fits are not nested: neither {formulas[0]} nor {formulas[1]}, with its offset, is a special case "
+        "of the other. Use compare() for their AIC."
+    )

@@ -1,0 +1,197 @@
+"""Predictions, with standard errors by the delta method and intervals built on the link scale."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from poisreg.design.block import Block
+from poisreg.design.design import as_dense
+from poisreg.errors import ArgumentError, counted, listing, warn
+from poisreg.families import variances
+from poisreg.families.counts import Count, Distribution
+from poisreg.families.links import LINKS, Link
+from poisreg.families.zeros import Mixed, around, innermost
+from poisreg.fitting.generalised import GlmModel
+from poisreg.fitting.model import Model
+from poisreg.inference.covariance import Covariance
+from poisreg.inference.estimability import undetermined_rows
+from poisreg.inference.laws import critical_value
+from poisreg.sample.sample import Sample
+
+Etas = list[np.ndarray]
+_DIFFERENCE = 1e-5
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A function of the linear predictors. Its intervals are symmetric on the scale of `link`."""
+
+    of: Callable[[Etas], np.ndarray]
+    link: Link
+    predictor: int | None = None  # set if `link` of the quantity is simply this predictor
+
+    def on_link_scale(self, etas: Etas) -> tuple[np.ndarray, list[Any]]:
+        """The value there, and its gradient by predictor."""
+        if self.predictor is not None:
+            return etas[self.predictor], [
+                1.0 if which == self.predictor else None for which in range(len(etas))
+            ]
+        return self.link.linkfun(self.of(etas)), gradients(lambda at: self.link.linkfun(self.of(at)), etas)
+
+
+def gradients(function: Callable[[Etas], np.ndarray], etas: Etas) -> list[np.ndarray]:
+    """By central differences, which serve every distribution."""
+
+    def shifted(which: int, shift: float) -> np.ndarray:
+        return function([eta + shift * (place == which) for place, eta in enumerate(etas)])
+
+    return [
+        (shifted(k, _DIFFERENCE) - shifted(k, -_DIFFERENCE)) / (2 * _DIFFERENCE) for k in range(len(etas))
+    ]
+
+
+def quantity(model: Model, kind: str) -> Quantity:
+    link, distribution = model.family.link, model.counts
+    if kind == "link":
+        return Quantity(lambda etas: etas[0], LINKS["identity"], 0)
+    if kind == "count" or isinstance(model, GlmModel):
+        return Quantity(lambda etas: link.mean(etas[0]), link, 0)
+    if kind == "response" or not isinstance(distribution, Mixed):
+        return Quantity(lambda etas: model.moments(etas)[0], link)
+    zero_link, count = distribution.link, innermost(distribution)
+    if not distribution.is_hurdle:
+        return Quantity(lambda etas: zero_link.mean(etas[-1]), zero_link, distribution.predictors - 1)
+    # pscl's ratio, which multiplies the count part's mean to give the response.
+    return Quantity(lambda etas: zero_link.mean(etas[-1]) / count.exceeds(np.zeros(1), etas[:-1]), link)
+
+
+def predictors_for(model: Model, sample: Sample) -> Callable[[Block], Etas]:
+    """As `model.predictors`, but NaN in new rows whose value the data do not determine."""
+    undetermined = None if sample is model.sample else undetermined_rows(model)
+    if undetermined is None:
+        return model.predictors
+    if count := sample.source.reduce(
+        lambda block: np.count_nonzero(np.any(undetermined(block), axis=0)), width=32
+    ):
+        names = model.names[~np.isfinite(model.estimates[model.public])].tolist()
+        warn(
+            f"The prediction is NaN in {counted(count, 'row')}: it depends on {listing(names)}, which the data "
+            "cannot estimate (aliased, as with a combination of levels that never occurs)."
+        )
+    return lambda block: [
+        np.where(rows, np.nan, eta)
+        for rows, eta in zip(undetermined(block), model.predictors(block), strict=True)
+    ]
+
+
+def predict(model: Model, sample: Sample, kind: str) -> Any:
+    predictors, target = predictors_for(model, sample), quantity(model, kind)
+    return sample.per_row(lambda block: target.of(predictors(block)), "fit")
+
+
+def predict_with_errors(
+    model: Model, sample: Sample, kind: str, covariance: Covariance, interval: str | None, level: float
+) -> Any:
+    predictors, target = predictors_for(model, sample), quantity(model, kind)
+    variance_of = covariance.by_row(model.problem.design)
+    critical = critical_value(level, model.df_residual if model.is_linear else np.inf)
+    if interval == "prediction":
+        limits = _prediction_limits(model, covariance, variance_of, level)
+
+    def visit(block: Block) -> np.ndarray:
+        etas = predictors(block)
+        fit, (centre, gradient) = target.of(etas), target.on_link_scale(etas)
+        error = np.where(np.isfinite(centre), np.sqrt(variance_of(block, gradient)), np.nan)
+        columns = [fit, error * np.abs(target.link.slope(centre, fit))]
+        if interval == "confidence":
+            columns += band(target.link, centre, critical * error)
+        elif interval == "prediction":
+            columns += limits(block, etas, columns[1])
+        return np.column_stack(columns)
+
+    names = ["fit", "se_fit", "lwr", "upr"][: 4 if interval else 2]
+    return sample.per_row(visit, names, width=covariance.right.shape[1])
+
+
+def band(link: Link, centre: np.ndarray, reach: np.ndarray) -> list[np.ndarray]:
+    ends = [centre - reach, centre + reach]
+    if link.name != "identity" and np.isinf(link.asymptotes[0]):
+        # A power link is monotone on one side of zero only.
+        ends = [np.where(end * centre < 0, 0 * centre, end) for end in ends]
+    low, high = (link.linkinv(end) for end in ends)
+    return [np.minimum(low, high), np.maximum(low, high)]
+
+
+def _prediction_limits(
+    model: Model, covariance: Covariance, variance_of: Callable[..., np.ndarray], level: float
+) -> Callable[[Block, Etas, np.ndarray], list[np.ndarray]]:
+    family, dispersion = model.family, covariance.dispersion
+    if isinstance(family.spread, variances.Constant):
+        critical = critical_value(level, model.df_residual)
+
+        def normal_limits(block: Block, etas: Etas, error: np.ndarray) -> list[np.ndarray]:
+            reach = critical * np.sqrt(error**2 + dispersion / block.weighted(np.ones(len(block))))
+            return [family.link.mean(etas[0]) + side * reach for side in (-1, 1)]
+
+        return normal_limits
+    distribution = model.counts or (
+        Count(np.inf, family.link) if isinstance(family.spread, variances.Mean) else None
+    )
+    if distribution is None:
+        raise ArgumentError(
+            f"Prediction intervals are for counts and for Gaussian models, not for {family.name}."
+        )
+    count = innermost(distribution)
+    excess = 1 / (model.theta or count.theta)
+    extra = dispersion - 1 if excess == 0 else 0.0
+
+    def count_limits(block: Block, etas: Etas, error: np.ndarray) -> list[np.ndarray]:
+        # The estimate's own variance widens the count as a gamma-distributed mean would.
+        mu = count.link.linkinv(etas[0])
+        relative = variance_of(block, [count.link.slope(etas[0], mu) / mu, *[None] * (len(etas) - 1)])
+        theta = 1 / np.maximum(excess + (1 + excess) * relative + extra / mu, 1e-9)
+        widened = around(distribution, replace(count, theta=theta))
+        own = [etas[0], *etas[count.predictors :]]
+        return [widened.quantile(share, own) for share in ((1 - level) / 2, (1 + level) / 2)]
+
+    return count_limits
+
+
+def probabilities(model: Model, sample: Sample, distribution: Distribution, counts: Sequence[int]) -> Any:
+    predictors = predictors_for(model, sample)
+
+    def visit(block: Block) -> np.ndarray:
+        etas = predictors(block)
+        return np.exp([distribution.log_probability(np.array([count], float), etas) for count in counts]).T
+
+    return sample.per_row(visit, counts, width=len(counts))
+
+
+def predict_terms(model: Model, sample: Sample, covariance: Covariance | None) -> Any:
+    """Each term's share of the linear predictor, centred on the fit's rows as in R."""
+    design, terms = model.problem.design, [term for term in model.terms if term.key]
+    means = np.zeros(design.size)
+    if len(terms) < len(model.terms):
+        totals = model.sample.source.reduce(lambda block: block.transposed_times(np.ones(len(block))))
+        means = design.score([totals]) / model.nobs
+    beta = np.where(np.isinf(model.estimates), np.nan, model.solution.beta)
+    shares = np.zeros((design.size, len(terms)))
+    for place, term in enumerate(terms):
+        shares[term.columns, place] = np.nan_to_num(beta[term.columns])
+    unbounded = np.array([np.nan if np.isnan(beta[term.columns]).any() else 0.0 for term in terms])
+    raw, centres = design.raw(shares)[0], means @ shares + unbounded
+    spreads = [covariance.among(term.columns) for term in terms] if covariance else []
+
+    def visit(block: Block) -> np.ndarray:
+        columns = [block.times(raw) - centres]
+        for term, spread, shift in zip(terms, spreads, unbounded, strict=False):
+            centred = block.times(as_dense(design.maps[0][:, term.columns])) - means[term.columns]
+            columns.append(np.sqrt(np.einsum("ij,ij->i", centred @ spread, centred))[:, None] + shift)
+        return np.hstack(columns)
+
+    labels = [term.label for term in terms]
+    names = pd.MultiIndex.from_product([["fit", "se_fit"], labels]) if covariance else labels
+    return sample.per_row(visit, names, width=design.size if covariance else len(terms))

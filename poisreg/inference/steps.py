@@ -1,0 +1,85 @@
+"""The steps between nested models that every table of tests is made of."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from poisreg.engine.solution import Solution
+from poisreg.errors import ArgumentError, choose, warn
+from poisreg.fitting.generalised import GlmModel
+from poisreg.fitting.model import Model, Term
+from poisreg.inference.covariance import is_robust
+from poisreg.inference.likelihood import scoring_point
+
+_TESTS = {"Chisq": "LRT", "LRT": "LRT", "LR": "LRT", "Rao": "Rao", "F": "F", "Wald": "Wald", "none": ""}
+
+
+def read_test(model: Model, test: object, default: str, options: Mapping[str, Any]) -> str:
+    """One of "LRT", "Rao", "F" and "Wald", or "" for none."""
+    if is_robust(options) and (test is None or (test == "F" and model.is_linear)):
+        return "Wald"
+    chosen = default if test is None else "" if test is False else _TESTS[choose("test", test, _TESTS)]
+    if chosen == "F" and not has_deviance(model):
+        raise ArgumentError('This model has no dispersion parameter, and so no F test. Use test="LRT".')
+    if chosen == "F" and not model.estimates_dispersion and options.get("dispersion") is None:
+        warn(
+            f"An F test supposes an estimated dispersion, which the {model.family.name} family does not have."
+        )
+    return chosen
+
+
+def has_deviance(model: Model) -> bool:
+    """Whether likelihood ratios are differences of deviance. With theta estimated anew they are not."""
+    return isinstance(model.joint, GlmModel)
+
+
+def model_terms(model: Model) -> list[Term]:
+    return [term for term in model.terms if term.key]
+
+
+def columns_of(terms: list[Term]) -> np.ndarray:
+    return np.concatenate([np.empty(0, np.intp), *(term.columns for term in terms)])
+
+
+def containing(model: Model, term: Term) -> list[Term]:
+    """The higher-order terms that marginality ties to this one."""
+    return [other for other in model.terms if other.part == term.part and set(term.key) < set(other.key)]
+
+
+@dataclass
+class Step:
+    """From a small model to a large one, both with columns of `model`."""
+
+    model: Model
+    small: Solution
+    large: Solution
+
+    @property
+    def df(self) -> int:
+        return self.model.rank_of(self.large) - self.model.rank_of(self.small)
+
+    @property
+    def gain(self) -> float:
+        return (
+            without_noise(self.small.objective - self.large.objective, self.large.objective)
+            if self.df
+            else 0.0
+        )
+
+    def score(self) -> float:
+        if not self.df:
+            return np.nan
+        columns = np.union1d(self.large.estimated, np.flatnonzero(self.small.beta))
+        return scoring_point(self.model, self.small.beta, columns)[1].gain
+
+
+def without_noise(gain: float, objective: float) -> float:
+    return gain if gain > 1e-13 * abs(objective) else 0.0
+
+
+def objective_of(model: Model, solution: Solution) -> float:
+    if isinstance(model, GlmModel):
+        return model.deviance if solution is model.solution else model.without_noise(solution.objective)
+    return solution.objective

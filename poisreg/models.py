@@ -1,0 +1,224 @@
+"""The functions that fit models."""
+
+from collections.abc import Mapping
+from typing import Any, TypedDict, TypeVar, Unpack
+
+import numpy as np
+import pandas as pd
+
+from poisreg.engine.control import Control
+from poisreg.errors import ArgumentError, FormulaError, choose, suggestion
+from poisreg.families.counts import Count, Distribution
+from poisreg.families.family import Family, gaussian, negative_binomial, poisson, read_family
+from poisreg.families.links import LINKS, PROBABILITY_LINKS
+from poisreg.families.zeros import Mixed, Truncated
+from poisreg.fitting.counts import CountModel, NegativeBinomialModel
+from poisreg.fitting.generalised import GlmModel, LinearModel
+from poisreg.fitting.model import Model
+from poisreg.fitting.notes import warn_of_notes
+from poisreg.formatting import format_number
+from poisreg.formula.formula import Formula, read_formula
+from poisreg.inference.coefficients import read_coefficients
+from poisreg.inference.steps import has_deviance
+from poisreg.results.call import Call
+from poisreg.results.fit import Fit
+from poisreg.results.generalised import GlmFit
+from poisreg.results.linear import LinearFit
+from poisreg.results.quiet import quietly
+from poisreg.results.two_part import TwoPartFit
+from poisreg.sample.offsets import warn_of_forgotten_log
+from poisreg.sample.recipe import make_recipe, warn_of_idle_contrasts
+from poisreg.sample.sample import Sample, draw_sample
+from poisreg.sample.table import open_data
+
+Result = TypeVar("Result", bound=Fit)
+
+_THETAS = {"poisson": np.inf, "negbin": None, "geometric": 1.0}
+_GAUSSIAN, _POISSON, _NEGATIVE_BINOMIAL, _DEFAULT_CONTROL = (
+    gaussian(),
+    poisson(),
+    negative_binomial(1),
+    Control(),
+)
+
+
+class Options(TypedDict, total=False):
+    """The keywords that every fitting function takes. `glm` describes them."""
+
+    weights: Any
+    offset: Any
+    exposure: Any
+    subset: Any
+    contrasts: Mapping[str, Any] | None
+    na_action: str
+    start: Any
+    control: Control | None
+    env: Mapping[str, Any] | None
+
+
+@quietly
+def glm(formula: str, data: Any, family: Any = None, **options: Unpack[Options]) -> GlmFit:
+    """Fit a generalised linear model, as R's `glm` does.
+
+    Args:
+        formula: In R's language, such as "y ~ log(x) + a * b".
+        data: A pandas, polars, Arrow or Dask frame, or a dict of columns.
+        family: Required. A name such as "poisson", or a family such as `poisson("sqrt")`.
+        weights: R's prior weights. This and the next three take an expression over the columns, an array
+            (matched by position) or a Series (matched by index).
+        offset: Added to the linear predictor.
+        exposure: `exposure="t"` means `offset="log(t)"`.
+        subset: True for the rows to use.
+        contrasts: By variable, such as `{"g": "contr.sum"}`: treatment, sum, helmert, poly, SAS, or a matrix.
+        na_action: "omit" drops rows with missing values, "exclude" also keeps their place in per-row
+            results, and "fail" refuses them.
+        start: Starting coefficients.
+        control: A `Control`.
+        env: Further names for the formula: values and functions.
+
+    >>> from poisreg import datasets
+    >>> glm("Sa ~ W", datasets.load("crabs"), "poisson").coef.round(3).to_dict()
+    {'(Intercept)': -3.305, 'W': 0.164}
+    """
+    if family is None:
+        raise ArgumentError('glm() needs a family, as in family="poisson". For a linear model use lm().')
+    chosen = read_family(family)
+    sample, control, start = _prepare(formula, data, chosen, options)
+    return _result(GlmFit, GlmModel.fit(sample, chosen, control, start), Call(glm, {"family": chosen}))
+
+
+@quietly
+def lm(formula: str, data: Any, **options: Unpack[Options]) -> LinearFit:
+    """Fit a linear model by least squares, as R's `lm` does. The keywords are those of `glm`."""
+    sample, control, start = _prepare(formula, data, _GAUSSIAN, options)
+    return _result(LinearFit, LinearModel.fit(sample, _GAUSSIAN, control, start), Call(lm, {}))
+
+
+@quietly
+def glm_nb(formula: str, data: Any, *, link: str = "log", **options: Unpack[Options]) -> GlmFit:
+    """Fit a negative binomial GLM with theta by maximum likelihood, as `MASS::glm.nb` does.
+
+    With no overdispersion theta is inf, the fit is the Poisson's, and a warning says so. `link` is "log",
+    "sqrt" or "identity", and the other keywords are those of `glm`.
+    """
+    link = choose("link", link, ("log", "sqrt", "identity"))
+    family = _NEGATIVE_BINOMIAL if link == "log" else negative_binomial(1, link)
+    sample, control, start = _prepare(formula, data, family, options)
+    model = NegativeBinomialModel.estimating_theta(sample, family, control, start)
+    return _result(GlmFit, model, Call(glm_nb, {"link": link}))
+
+
+@quietly
+def zeroinfl(
+    formula: str, data: Any, *, dist: str = "poisson", link: str = "logit", **options: Unpack[Options]
+) -> TwoPartFit:
+    """Fit a zero-inflated model, as `pscl::zeroinfl` does: a count that may be replaced by an excess zero.
+
+    Args:
+        formula: "y ~ count terms | zero terms". Without the bar both parts get the same terms.
+        data: As in `glm`.
+        dist: The counts' distribution: "poisson", "negbin" or "geometric".
+        link: For the probability of an excess zero: "logit", "probit", "cloglog" or "cauchit".
+        **options: As in `glm`. `offset` and `exposure` belong to the count part.
+    """
+    choices = _two_part_choices(dist, link)
+    distribution = Mixed(Count(_THETAS[choices["dist"]]), LINKS[choices["link"]])
+    return _count_fit(formula, data, distribution, options, Call(zeroinfl, choices))
+
+
+@quietly
+def hurdle(
+    formula: str, data: Any, *, dist: str = "poisson", link: str = "logit", **options: Unpack[Options]
+) -> TwoPartFit:
+    """Fit a hurdle model, as `pscl::hurdle` does: whether the count is positive, and if so how large.
+
+    The zero part models the probability of a positive count. The arguments are those of `zeroinfl`.
+    """
+    choices = _two_part_choices(dist, link)
+    distribution = Mixed(Truncated(Count(_THETAS[choices["dist"]])), LINKS[choices["link"]])
+    return _count_fit(formula, data, distribution, options, Call(hurdle, choices))
+
+
+@quietly
+def zerotrunc(formula: str, data: Any, *, dist: str = "poisson", **options: Unpack[Options]) -> TwoPartFit:
+    """Fit counts that cannot be zero. `dist` is as in `zeroinfl`, and the other keywords as in `glm`."""
+    dist = choose("dist", dist, _THETAS)
+    return _count_fit(
+        formula, data, Truncated(Count(_THETAS[dist])), options, Call(zerotrunc, {"dist": dist})
+    )
+
+
+@quietly
+def model_matrix(
+    formula: str,
+    data: Any,
+    *,
+    contrasts: Mapping[str, Any] | None = None,
+    env: Mapping[str, Any] | None = None,
+) -> pd.DataFrame:
+    """The design matrix with R's columns and names. Rows with missing values are left out.
+
+    >>> model_matrix("~ g + I(x^2)", {"g": ["a", "b", "b"], "x": [1, 2, 3]})
+       (Intercept)   gb  I(x^2)
+    0          1.0  0.0     1.0
+    1          1.0  1.0     4.0
+    2          1.0  1.0     9.0
+    """
+    sample = _prepare(formula, data, None, {"contrasts": contrasts, "env": env})[0]
+    return sample.model_matrix(sample.plan.names[0])
+
+
+def _two_part_choices(dist: str, link: str) -> dict[str, str]:
+    return {"dist": choose("dist", dist, _THETAS), "link": choose("link", link, PROBABILITY_LINKS)}
+
+
+def _count_fit(
+    formula: str, data: Any, distribution: Distribution, options: Options, call: Call
+) -> TwoPartFit:
+    has_zero_part = isinstance(distribution, Mixed)
+    sample, control, start = _prepare(
+        formula, data, _POISSON, options, 1 + has_zero_part, int(not has_zero_part)
+    )
+    return _result(TwoPartFit, CountModel.fit(sample, distribution, control, start), call)
+
+
+def _prepare(
+    formula: str | Formula,
+    data: Any,
+    family: Family | None,
+    options: Options,
+    parts: int = 1,
+    least_count: int | None = None,
+) -> tuple[Sample, Control, np.ndarray | None]:
+    for keyword in options.keys() - Options.__annotations__:
+        raise ArgumentError(f"There is no argument {keyword}.{suggestion(keyword, Options.__annotations__)}")
+    control = options.get("control") or _DEFAULT_CONTROL
+    if not isinstance(control, Control):
+        raise ArgumentError("control must be a Control, as in control=Control(maxit=50).")
+    if not isinstance(formula, str | Formula):
+        raise ArgumentError(
+            f'The formula comes first, as text such as "y ~ x", not as a {type(formula).__name__}.'
+        )
+    table = open_data(data)
+    parsed = formula if isinstance(formula, Formula) else read_formula(formula, table.names, parts)
+    if family and parsed.response is None:
+        raise FormulaError(f"The formula {parsed.text} has no response on the left of ~.")
+    recipe = make_recipe(parsed, family, options, least_count)
+    warn_of_idle_contrasts(recipe)
+    sample = draw_sample(recipe, table, control.threads)
+    warn_of_forgotten_log(sample)
+    start = options.get("start")
+    return (
+        sample,
+        control,
+        None if start is None else read_coefficients(start, sample.plan.coefficient_names, "start"),
+    )
+
+
+def _result(kind: type[Result], model: Model, call: Call) -> Result:
+    if model.control.trace:
+        name = "Deviance" if has_deviance(model) else "-2 log-likelihood"
+        for number, iterate in enumerate(model.joint.solution.path, 1):
+            print(f"{name} = {format_number(iterate.objective)} Iterations - {number}")
+    warn_of_notes(model)
+    return kind(model, call)

@@ -1,0 +1,81 @@
+"""A model's effects, and the findings of its checks, in plain sentences."""
+
+import textwrap
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from poisreg.formatting import format_number
+
+_WIDTH = 80
+
+
+class Scale(NamedTuple):
+    """What one linear predictor acts on."""
+
+    quantity: str
+    is_ratio: bool
+
+
+def _figure(value: float, is_ratio: bool) -> str:
+    """Three digits, or more for a ratio so near 1 that three would hide it."""
+    gap = abs(value - 1)
+    digits = 3 if not is_ratio or not 0 < gap < 0.1 else min(2 - int(np.floor(np.log10(gap))), 10)
+    return format_number(float(value), digits)
+
+
+def _listed(names: Iterable[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def effect_sentence(effect: Any, scale: Scale, level: float) -> str:
+    first, *others = effect.columns or (effect.subject,)
+    if effect.kind == "curve":
+        return f'The effect of {first} is a curve, which no single number describes. See fit.plot_effect("{first}").'
+    if effect.kind == "interaction":
+        return (
+            f"{_listed(effect.columns)} interact: the effect of each depends on the {'other' + 's' * (len(others) > 1)}, "
+            f'so no single number describes it. See fit.plot_effect("{first}", by="{others[0]}").'
+        )
+    if effect.kind == "many levels":
+        return f'{effect.subject} has too many levels to list. See fit.emmeans("{first}").'
+    change = {
+        "unit": f"Each extra unit of {effect.subject}",
+        "doubling": f"Doubling {effect.subject}",
+        "level": f"Going from {effect.subject} = {effect.reference} to {effect.subject} = {effect.level}",
+    }[effect.kind]
+    if np.isnan(effect.values[0]):
+        return f"{change} has an effect that these data cannot determine."
+    values = np.exp(effect.values) if scale.is_ratio else effect.values
+    estimate, low, high = (_figure(value, scale.is_ratio) for value in values)
+    verb = "multiplies" if scale.is_ratio else "changes"
+    remark = "" if np.isfinite(effect.values[0]) else " in the limit, as no finite estimate exists"
+    interval = (
+        f" ({format_number(100 * level)}% interval {low} to {high})" if not np.isnan(values[1:]).any() else ""
+    )
+    return f"{change} {verb} {scale.quantity} by {estimate}{remark}{interval}."
+
+
+def bullets(sentences: Iterable[str]) -> list[str]:
+    return [line for text in sentences for line in _wrapped(text, "- ")]
+
+
+def _wrapped(text: str, lead: str) -> list[str]:
+    return textwrap.wrap(
+        text,
+        _WIDTH,
+        initial_indent=lead,
+        subsequent_indent=" " * len(lead),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def finding_lines(findings: Iterable[Any]) -> list[str]:
+    lines = []
+    for topic, is_problem, text, next_call in findings:
+        lines += _wrapped(f"{topic}: {text}", "[!]  " if is_problem else "[ok] ")
+        lines += [f"     Try: {next_call}"] * bool(next_call)
+    return lines

@@ -1,0 +1,69 @@
+"""The methods of fits whose response may be a count."""
+
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from poisreg.diagnostics import adequacy, frequencies
+from poisreg.errors import ArgumentError
+from poisreg.families.zeros import Mixed, innermost
+from poisreg.inference.covariance import ErrorOptions
+from poisreg.inference.effects import RATIO_LINKS
+from poisreg.inference.interpretation import comparisons
+from poisreg.report.printouts import TestResult
+from poisreg.results.fit import Fit
+
+
+class Counting(Fit):
+    @property
+    def theta(self) -> float:
+        """The negative binomial's shape: the variance is mu + mu^2 / theta. Other models have none."""
+        model = self._model
+        theta = model.theta or (innermost(model.counts).theta if model.counts else np.inf)
+        if model.theta is None and theta == np.inf:
+            raise AttributeError("Only negative binomial models have a theta.")
+        return float(theta)
+
+    @property
+    def theta_se(self) -> float:
+        """The standard error of theta, where it is estimated."""
+        if self._model.theta is None:
+            raise AttributeError("Only a model that estimates theta has its standard error.")
+        return self._model.theta_se
+
+    def rate_ratios(
+        self, level: float = 0.95, method: str | None = None, **errors: Unpack[ErrorOptions]
+    ) -> pd.DataFrame:
+        """exp(coefficient) with its interval, and what each ratio is relative to.
+
+        Under the logit link these are odds ratios. Under other links there are no ratios.
+        """
+        model, counts = self._model, self._model.counts
+        for link in (model.family.link, *([counts.link] if isinstance(counts, Mixed) else [])):
+            if link.name not in RATIO_LINKS:
+                raise ArgumentError(
+                    f"Under the {link} link coefficients are not log ratios. Use confint() or slopes()."
+                )
+        table = self.tidy(exponentiate=True, **errors)
+        table[["conf_low", "conf_high"]] = np.exp(self.confint(None, level, method, **errors).to_numpy())
+        table["relative_to"] = comparisons(model)
+        return table[["term", "estimate", "conf_low", "conf_high", "p_value", "relative_to"]]
+
+    def dispersion_test(self, alternative: str = "greater") -> TestResult:
+        """Cameron and Trivedi's test of more variance than the model allows, as AER's `dispersiontest`.
+
+        `alternative` is "greater", "less" or "two.sided".
+        """
+        return TestResult(**vars(adequacy.dispersion_test(self._model, alternative)[0]))
+
+    def zero_test(self, alternative: str = "greater") -> TestResult:
+        """A z test of the number of zeros against the number that the model expects.
+
+        `alternative` is "greater", "less" or "two.sided".
+        """
+        return TestResult(**vars(adequacy.zero_test(self._model, alternative)[0]))
+
+    def count_table(self, at: Any = None) -> pd.DataFrame:
+        """How many rows have each count, `observed` and `expected`; by default from 0 to the largest."""
+        return frequencies.count_table(self._model, at)

@@ -1,0 +1,55 @@
+"""The result of `glm` and `glm_nb`."""
+
+from poisreg.diagnostics.adequacy import goodness_of_fit
+from poisreg.errors import choose
+from poisreg.fitting.generalised import RESIDUAL_TYPES
+from poisreg.report import summaries
+from poisreg.report.printouts import TestResult
+from poisreg.results.counting import Counting
+from poisreg.results.regression import Regression
+from poisreg.results.summary import Summary
+
+
+class GlmFit(Regression, Counting):
+    """A generalised linear model."""
+
+    _prediction_types = ("link", "response", "terms", "prob")
+    _residual_types = (*RESIDUAL_TYPES, "quantile")
+
+    def gof_test(self, type: str = "deviance") -> TestResult:
+        """The "deviance" or "pearson" statistic against the chi-square law.
+
+        It warns when expected counts are too small for that law.
+        """
+        return TestResult(**vars(goodness_of_fit(self._model, choose("type", type, ("deviance", "pearson")))))
+
+    def _text(self) -> str:
+        model = self._model
+        vector = ["Coefficients:", summaries.coefficient_vector(model.names.tolist(), model.estimates)]
+        return "\n".join([
+            "",
+            *summaries.call(self._call.text(model), "Call:  "),
+            "",
+            *(vector if len(model.names) else ["No coefficients", ""]),
+            "",
+            f"Degrees of Freedom: {self.df_null} Total (i.e. Null);  {self.df_residual} Residual",
+            *summaries.left_out(model.sample.dropped),
+            *summaries.brief_deviances(self.null_deviance, self.deviance, self.aic),
+        ])  # fmt: skip
+
+    def _summary_lines(self, summary: Summary) -> list[str]:
+        model = self._model
+        return [
+            *(
+                summary._residual_lines("Deviance Residuals: ", "deviance")
+                if summary._shows_residuals
+                else []
+            ),
+            *summary._coefficient_lines(),
+            *summaries.dispersion(self.family.name, summary.dispersion),
+            *summaries.deviances(self.null_deviance, self.deviance, self.df_null, self.df_residual),
+            *summaries.left_out(model.sample.dropped),
+            *summaries.aic_and_iterations(self.aic, self.iterations),
+            *summary._correlation_lines(),
+            *([] if model.theta is None else summaries.theta(self.theta, self.theta_se, self.loglik)),
+        ]

@@ -1,0 +1,73 @@
+"""The result of `lm`."""
+
+from typing import Any
+
+import numpy as np
+
+from poisreg.fitting.generalised import LinearModel
+from poisreg.inference.coefficients import wald_statistic
+from poisreg.inference.laws import f_tail
+from poisreg.inference.steps import columns_of, model_terms
+from poisreg.report import summaries
+from poisreg.results.regression import Regression
+from poisreg.results.summary import Summary
+
+
+class LinearFit(Regression):
+    """A linear model."""
+
+    _model: LinearModel
+    _prediction_types = ("response", "link", "terms")
+    _residual_types = ("response", "deviance", "pearson", "working")
+
+    @property
+    def sigma(self) -> float:
+        """The residual standard error."""
+        return float(np.sqrt(self._model.dispersion))
+
+    @property
+    def r_squared(self) -> float:
+        """The share of the variation about the intercept and the offset that the terms explain."""
+        return self._model.r_squared
+
+    @property
+    def adj_r_squared(self) -> float:
+        """R-squared, adjusted for the number of coefficients."""
+        return self._model.adjusted_r_squared
+
+    @property
+    def f_statistic(self) -> float:
+        """The F statistic of all terms together, on `df_null - df_residual` and `df_residual` degrees of freedom."""
+        return self._model.f_statistic
+
+    def _glanced(self) -> dict[str, Any]:
+        own = {"r_squared": self.r_squared, "adj_r_squared": self.adj_r_squared, "sigma": self.sigma}
+        return super()._glanced() | own | {"f_statistic": self.f_statistic}
+
+    def _text(self) -> str:
+        model = self._model
+        vector = ["Coefficients:", summaries.coefficient_vector(model.names.tolist(), model.estimates)]
+        call = summaries.call(self._call.text(model))
+        return "\n".join(["", "Call:", *call, "", *(vector if len(model.names) else ["No coefficients"]), ""])
+
+    def _summary_lines(self, summary: Summary) -> list[str]:
+        model = self._model
+        title = "Weighted Residuals:" if model.has_unequal_weights else "Residuals:"
+        lines = [title, f"ALL {self.rank} residuals are 0: no residual degrees of freedom!", ""]
+        if self.df_residual:
+            lines = summary._residual_lines(title, "pearson")
+        lines += summary._coefficient_lines() + summaries.residual_error(self.sigma, self.df_residual)
+        lines += summaries.left_out(model.sample.dropped)
+        if model.df_model:
+            statistic, df = (
+                self.f_statistic * model.dispersion / summary.dispersion,
+                (model.df_model, self.df_residual),
+            )
+            if summary._covariance.robust:
+                statistic = (
+                    wald_statistic(model, summary._covariance, columns_of(model_terms(model)))[0] / df[0]
+                )
+            lines += summaries.explained(
+                self.r_squared, self.adj_r_squared, statistic, df, f_tail(statistic, *df)
+            )
+        return [*lines, "", *summary._correlation_lines()]

@@ -1,0 +1,74 @@
+"""The result of `summary()`. Its table is ready at once, and the rest is computed when it prints."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from poisreg.fitting.notes import notes
+from poisreg.inference.coefficients import as_table, wald_rows
+from poisreg.inference.covariance import Covariance
+from poisreg.inference.quantiles import five_numbers
+from poisreg.report import summaries
+from poisreg.report.display import Printout
+from poisreg.results.base import FitBase
+from poisreg.results.quiet import Quiet
+
+_FEW_RESIDUAL_DF = 5
+
+
+class Summary(Quiet, Printout):
+    """Prints as R's summary does.
+
+    Attributes:
+        coefficients: One row for each coefficient, under R's column names; NaN where aliased.
+        dispersion: The dispersion behind the standard errors.
+    """
+
+    def __init__(self, fit: FitBase, covariance: Covariance, correlation: bool, show_residuals: bool) -> None:
+        model = fit._model
+        self._fit, self._covariance = fit, covariance
+        self._has_correlation, self._shows_residuals = correlation, show_residuals
+        self._rows = wald_rows(model, covariance)
+        self.coefficients = as_table(self._rows[model.public], model.names, covariance)
+        self.dispersion = covariance.dispersion
+
+    def _printed_table(self, rows: Any, names: pd.Index) -> pd.DataFrame:
+        """With estimates that are zero but for rounding shown as zero."""
+        values = self._rows[rows].copy()
+        values[np.abs(values[:, 2]) < 1e-9] *= [0, 1, 0, 1]
+        return as_table(values + 0.0, names, self._covariance)
+
+    def _coefficient_lines(self) -> list[str]:
+        model = self._fit._model
+        table = self._printed_table(model.public, model.names)
+        return summaries.coefficients(table) + summaries.robust(self._covariance.robust)
+
+    def _residual_lines(self, title: str, kind: str) -> list[str]:
+        model = self._fit._model
+        gap = 1 if model.is_linear else 2
+        if model.df_residual > _FEW_RESIDUAL_DF or model.sample.parts.is_lazy:
+            quantiles = five_numbers(model.sample, lambda block: model.residuals(block, kind))
+            return summaries.residual_quantiles(title, quantiles, gap)
+        return summaries.all_residuals(title, self._fit.residuals(kind).dropna(), gap)
+
+    def _correlation_lines(self) -> list[str]:
+        if not self._has_correlation:
+            return []
+        model = self._fit._model
+        regular = model.regular[model.public]
+        matrix, names = self._covariance.among(model.public[regular]), model.names[regular]
+        units = np.sqrt(np.diag(matrix))
+        return summaries.correlations(pd.DataFrame(matrix / units / units[:, None], names, names))
+
+    def _text(self) -> str:
+        fit = self._fit
+        lines = ["", "Call:", *summaries.call(fit._call.text(fit._model)), "", *fit._summary_lines(self)]
+        if remarks := [f"Note: {note}" for note in notes(fit._model)]:
+            lines += [""] * bool(lines[-1]) + summaries.paragraphs(remarks)
+        return "\n".join(lines)
+
+    def _frames(self) -> list[tuple[str, pd.DataFrame]]:
+        robust = self._covariance.robust
+        caption = f"{self._fit.formula}{f'; standard errors {robust}' if robust else ''}"
+        return [(caption, self._printed_table(self._fit._model.public, self._fit._model.names))]

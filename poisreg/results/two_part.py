@@ -1,0 +1,86 @@
+"""The result of `zeroinfl`, `hurdle` and `zerotrunc`."""
+
+import numpy as np
+import pandas as pd
+
+from poisreg.families.zeros import Mixed
+from poisreg.fitting.counts import CountModel
+from poisreg.formatting import format_general, format_number
+from poisreg.inference.quantiles import five_numbers
+from poisreg.report import summaries
+from poisreg.report.tables import LEGEND, coefficient_table, has_stars, quantile_table
+from poisreg.results.counting import Counting
+from poisreg.results.summary import Summary
+
+
+class TwoPartFit(Counting):
+    """A zero-inflated, hurdle or zero-truncated model. It has no deviance and no measures of influence."""
+
+    _model: CountModel
+    _residual_types = ("pearson", "response", "quantile")
+
+    @property
+    def _prediction_types(self) -> tuple[str, ...]:  # type: ignore[override]
+        return ("response", "count", "prob", "link", *["zero"] * isinstance(self._model.distribution, Mixed))
+
+    @property
+    def _is_inflated(self) -> bool:
+        distribution = self._model.distribution
+        return isinstance(distribution, Mixed) and not distribution.is_hurdle
+
+    def _law(self) -> str:
+        return f"{self._call.function.__name__} {self._call.choices['dist']}"
+
+    def _titles(self) -> list[str]:
+        distribution = self._model.distribution
+        count = f"({'truncated ' * (not self._is_inflated)}{self._call.choices['dist']} with log link):"
+        if not isinstance(distribution, Mixed):
+            return [f"Coefficients {count}"]
+        zero = "Zero-inflation" if self._is_inflated else "Zero hurdle"
+        return [
+            f"Count model coefficients {count}",
+            f"{zero} model coefficients (binomial with {distribution.link} link):",
+        ]
+
+    def _text(self) -> str:
+        model = self._model
+        lines = ["", "Call:", *summaries.call(self._call.text(model)), ""]
+        for part, (title, span) in enumerate(zip(self._titles(), model.part_spans, strict=True)):
+            lines += [
+                title,
+                summaries.coefficient_vector(model.sample.plan.names[part].tolist(), model.estimates[span]),
+            ]
+            if model.theta is not None and not part:
+                lines.append(f"Theta = {format_number(round(model.theta, summaries.DIGITS))} ")
+            lines.append("")
+        return "\n".join(lines)
+
+    def _summary_lines(self, summary: Summary) -> list[str]:
+        model, tables = self._model, []
+        quantiles = five_numbers(model.sample, lambda block: model.residuals(block, "pearson"))
+        lines = ["Pearson residuals:", quantile_table(quantiles, summaries.DIGITS), ""]
+        for part, (title, span) in enumerate(zip(self._titles(), model.part_spans, strict=True)):
+            names = model.sample.plan.names[part].tolist()
+            if model.theta is not None and not part:
+                names, span = [*names, "Log(theta)"], slice(span.start, span.stop + 1)
+            tables.append(summary._printed_table(span, pd.Index(names)))
+            lines += [""] * (part and self._is_inflated) + [
+                title,
+                coefficient_table(tables[-1], legend=False),
+            ]
+        if has_stars(np.concatenate([table.iloc[:, 3] for table in tables])):
+            lines.append(LEGEND.replace("‘", "'").replace("’", "'") + " ")
+        lines += [
+            *summaries.robust(summary._covariance.robust),
+            "",
+            *summaries.left_out(model.sample.dropped),
+        ]
+        if model.theta is not None:
+            label = "Theta: count" if len(tables) > 1 and not self._is_inflated else "Theta"
+            lines.append(f"{label} = {format_number(round(model.theta, summaries.DIGITS))}")
+        return [
+            *lines,
+            f"Number of iterations in Newton optimization: {self.iterations} ",
+            f"Log-likelihood: {format_general(self.loglik, summaries.DIGITS)} on {model.parameter_count} Df",
+            *(["", *summary._correlation_lines()] if summary._has_correlation else []),
+        ]

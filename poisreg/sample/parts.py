@@ -1,0 +1,50 @@
+"""The data in one piece or in many. This is the only place where memory and Dask differ."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+from poisreg.design.source import InMemory, Merge, Source, add
+from poisreg.formula.memory import Memory
+
+
+class Parts(ABC):
+    is_lazy = False
+
+    @abstractmethod
+    def map(self, function: Callable[[Any], Any]) -> "Parts": ...
+
+    @abstractmethod
+    def learn(self, function: Callable[[Any, Memory], Any], memory: Memory) -> "Parts":
+        """As `map`, once `memory` holds all that `function` needs to know of the whole data."""
+
+    @abstractmethod
+    def reduce(self, function: Callable[[Any], Any], merge: Merge = add) -> Any: ...
+
+    @abstractmethod
+    def join(self, function: Callable[[Any], Any]) -> Any:
+        """The Series or frames that `function` gives, end to end."""
+
+    @abstractmethod
+    def source(self, threads: int | None) -> Source:
+        """For parts that are blocks."""
+
+
+class Whole(Parts):
+    def __init__(self, item: Any) -> None:
+        self.item = item
+
+    def map(self, function: Callable[[Any], Any]) -> Parts:
+        return Whole(function(self.item))
+
+    def learn(self, function: Callable[[Any, Memory], Any], memory: Memory) -> Parts:
+        return Whole(function(self.item, memory))
+
+    def reduce(self, function: Callable[[Any], Any], merge: Merge = add) -> Any:
+        return function(self.item)
+
+    def join(self, function: Callable[[Any], Any]) -> Any:
+        return function(self.item)
+
+    def source(self, threads: int | None) -> Source:
+        return InMemory(self.item, threads)

@@ -1,0 +1,121 @@
+"""Everything that a user says about a model's rows and columns, checked and parsed."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from poisreg.errors import ArgumentError, choose, suggestion, warn
+from poisreg.families.family import Family
+from poisreg.formula.contrasts import Contrast, read_contrast
+from poisreg.formula.formula import Formula
+from poisreg.formula.parser import parse_expression
+from poisreg.formula.syntax import Call, Name, Node
+
+ROW_ARGUMENTS = ("weights", "offset", "exposure", "subset")
+NA_ACTIONS = ("omit", "exclude", "fail")
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    formula: Formula
+    family: Family | None  # None when only the model matrix is wanted
+    extras: dict[str, Node] = field(default_factory=dict)  # by the names in ROW_ARGUMENTS
+    contrasts: dict[str, Contrast] = field(default_factory=dict)
+    na_action: str = "omit"
+    env: dict[str, Any] = field(default_factory=dict)
+    least_count: int | None = None  # set where the response must be whole numbers
+    also_required: tuple[Node, ...] = ()  # not in the model, but rows where they are missing are dropped
+
+    @cached_property
+    def offsets(self) -> list[tuple[Node, ...]]:
+        """By part. The arguments `offset` and `exposure` belong to the first."""
+        first, *others = (part.offsets for part in self.formula.parts)
+        if "offset" in self.extras:
+            first += (self.extras["offset"],)
+        if "exposure" in self.extras:
+            first += (Call("log", [(None, self.extras["exposure"])]),)
+        return [first, *others]
+
+    @cached_property
+    def predictor_nodes(self) -> dict[str, Node]:
+        """What new rows must supply."""
+        return self.formula.variables | {node.label: node for nodes in self.offsets for node in nodes}
+
+    @cached_property
+    def model_nodes(self) -> dict[str, Node]:
+        given = (self.formula.response, self.extras.get("weights"))
+        return {node.label: node for node in given if node} | self.predictor_nodes
+
+    @cached_property
+    def nodes(self) -> dict[str, Node]:
+        """All whose missing values drop a row."""
+        others = (*self.formula.removed, *self.also_required, self.extras.get("subset"))
+        return self.model_nodes | {node.label: node for node in others if node}
+
+    def names(self, nodes: Mapping[str, Node]) -> list[str]:
+        return [name for node in nodes.values() for name in node.names()]
+
+    def __getstate__(self) -> dict[str, Any]:
+        used = {*self.names(self.nodes), *(name for node in self.nodes.values() for name in node.calls())}
+        return vars(self) | {"env": {name: value for name, value in self.env.items() if name in used}}
+
+
+def make_recipe(
+    formula: Formula, family: Family | None, options: Mapping[str, Any], least_count: int | None = None
+) -> Recipe:
+    env = options.get("env")
+    if not (env is None or isinstance(env, Mapping)):
+        raise ArgumentError('env must be a dict of names and their values, such as {"k": 2}.')
+    env, extras = dict(env or {}), {}
+    for argument in ROW_ARGUMENTS:
+        given = options.get(argument)
+        if isinstance(given, str):
+            extras[argument] = parse_expression(given)
+        elif given is not None:
+            if type(given).__module__.startswith("dask"):
+                raise ArgumentError(f"With Dask, give {argument} as the name of a column, or an expression.")
+            # No formula can spell this name without backticks, so it shadows nothing.
+            env[f"({argument})"] = given
+            extras[argument] = Name(f"({argument})", label=f"<{argument}>")
+    recipe = Recipe(
+        formula,
+        family,
+        extras,
+        _read_contrasts(options.get("contrasts")),
+        choose("na_action", str(options.get("na_action", "omit")).removeprefix("na."), NA_ACTIONS),
+        env,
+        least_count,
+    )
+    if env:
+        for name in env.keys() & set(recipe.names(recipe.nodes)):
+            env[name] = copy.copy(env[name])
+    return recipe
+
+
+def _read_contrasts(given: object) -> dict[str, Contrast]:
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping):
+        raise ArgumentError('contrasts must be a dict by variable, such as {"g": "contr.sum"}.')
+    return {str(name): read_contrast(contrast, name) for name, contrast in given.items()}
+
+
+def contrast_for(recipe: Recipe, node: Node) -> Contrast | None:
+    return next((found for name, found in recipe.contrasts.items() if _names(name, node)), None)
+
+
+def _names(name: str, node: Node) -> bool:
+    """Whether a key of `contrasts` means this variable, however it is spaced or quoted."""
+    squeezed = ["".join(text.replace("'", '"').replace("`", "").split()) for text in (name, node.label)]
+    return squeezed[0] == squeezed[1]
+
+
+def warn_of_idle_contrasts(recipe: Recipe) -> None:
+    variables = recipe.formula.variables
+    for name in recipe.contrasts:
+        if not any(_names(name, node) for node in variables.values()):
+            inside = [label for label, node in variables.items() if name in node.names()]
+            hint = f" Did you mean {inside[0]!r}?" if inside else suggestion(name, variables)
+            warn(f"contrasts has an entry for {name}, which is not a variable of the formula.{hint}")

@@ -1,0 +1,111 @@
+"""Reads the response as its family needs it, and refuses what lies outside the family's range."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from poisreg.errors import DataError, quoted
+from poisreg.families.densities import Binomial, CountDensity, is_fraction
+from poisreg.families.family import Family
+from poisreg.formula.levels import as_factor
+from poisreg.formula.memory import Context, Memory
+from poisreg.formula.values import Factor, Matrix, Value, numbers
+from poisreg.sample.flags import Flagged
+
+Flag = Callable[[np.ndarray], Flagged]
+
+
+class Response(NamedTuple):
+    y: np.ndarray
+    weights: np.ndarray | None
+    trials: np.ndarray | None
+    doubts: dict[str, Flagged]  # warnings, with {} where the rows go
+
+
+def is_paired(value: Value, family: Family) -> bool:
+    return isinstance(value, Matrix) and len(value.suffixes) == 2 and family.is_proportion
+
+
+def read_response(
+    label: str,
+    value: Value,
+    weights: np.ndarray | None,
+    family: Family,
+    least_count: int | None,
+    memory: Memory,
+    flag: Flag,
+) -> Response:
+    def refuse(rows: np.ndarray, problem: str, remedy: str) -> None:
+        if rows.any():
+            raise DataError(f"The response {label} {problem} in {flag(rows)}. {remedy}")
+
+    doubts, trials = {}, None
+    if isinstance(value, Matrix) and len(value.suffixes) > 1:
+        if not is_paired(value, family):
+            raise DataError(
+                f"The response {label} has {len(value.suffixes)} columns. Only the binomial families take "
+                "more than one, as cbind(successes, failures)."
+            )
+        refuse((value.values < 0).any(axis=0), "is negative", "It must be cbind(successes, failures).")
+        trials = value.values.sum(axis=0)
+        y, weights = value.values[0] / trials, trials if weights is None else weights * trials
+    elif isinstance(value, Factor) and family.is_proportion:
+        y = _successes(label, value, memory, doubts)
+    else:
+        y = numbers(value)
+    (low, high), lowest = family.spread.bounds, y.min(initial=np.inf)
+    if high < np.inf and (lowest < low or y.max(initial=low) > high):
+        refuse(
+            (y < low) | (y > high),
+            "is negative or above 1",
+            f"The {family.name} family needs values between 0 and 1; for counts write cbind(successes, failures).",
+        )
+    if lowest < low:
+        refuse(y < low, "is negative", f"The {family.name} family has no negative values.")
+    if lowest == low and not family.spread.reaches_bounds:
+        refuse(
+            y == low, "is zero", f"The {family.name} family needs positive values; tweedie(1.5) allows zeros."
+        )
+    if least_count and lowest < least_count:
+        refuse(
+            y == 0, "is zero", f'A zero-truncated model has no zeros: use subset="{label} > 0", or hurdle().'
+        )
+    if isinstance(family.density, CountDensity) and (fractions := _fractions(y)) is not None:
+        remedy = 'For a rate, model the count and give exposure="t" or offset(log(t)).'
+        if least_count is not None:
+            refuse(fractions, "is not a whole number", remedy)
+        doubts[
+            f"The response {label} is not a whole number in {{}}, so it is no count and the standard errors "
+            f"do not hold. {remedy} For other non-integer data use quasipoisson."
+        ] = flag(fractions)
+    if isinstance(family.density, Binomial):
+        counts = y if weights is None else y * (weights if trials is None else trials)
+        if (fractions := _fractions(counts, 1e-3)) is not None:
+            doubts[
+                f"The response {label} gives a non-integer number of successes in {{}}. With proportions, "
+                "give the numbers of trials as weights, or use quasibinomial."
+            ] = flag(fractions)
+    return Response(y, weights, trials, doubts)
+
+
+def _fractions(values: np.ndarray, tolerance: float = 0.0) -> np.ndarray | None:
+    if (np.rint(values) == values).all():
+        return None
+    rows = is_fraction(values) & (np.abs(values - np.rint(values)) > tolerance)
+    return rows if rows.any() else None
+
+
+def _successes(label: str, value: Factor, memory: Memory, doubts: dict[str, Flagged]) -> np.ndarray:
+    """As in R, the first level is failure and any other is success."""
+    factor = as_factor(Context(f"response {label}", (label,), memory), value, keep_unused=False)
+    levels = factor.levels
+    if len(levels) < 2 or (value.is_text and len(levels) > 2):
+        raise DataError(
+            f"The response {label} has the values {quoted(levels)}, where a binomial model needs two. "
+            f'Say which is the success, as in I({label} == "yes").'
+        )
+    if len(levels) > 2:
+        message = f"The response {label} has {len(levels)} levels: {levels[0]!r} is failure, and all others success."
+        doubts[message] = Flagged(0, ())
+    return (factor.codes > 0).astype(float)

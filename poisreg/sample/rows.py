@@ -1,0 +1,186 @@
+"""Evaluates a recipe on a table and settles which rows count, in R's order: subset, then missing values."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from poisreg.errors import DataError
+from poisreg.formula.evaluate import Scope
+from poisreg.formula.memory import Memory, each
+from poisreg.formula.syntax import Constant, Name, Node
+from poisreg.formula.values import Factor, Logical, Matrix, Value, is_clean, missing_rows, numbers, take
+from poisreg.sample.flags import Flagged
+from poisreg.sample.recipe import Recipe
+from poisreg.sample.response import is_paired, read_response
+from poisreg.sample.table import Table
+
+MISSING, ZERO_WEIGHT, ZERO_EXPOSURE, OUTSIDE_SUBSET = "missing", "zero weight", "zero exposure", "subset"
+
+
+@dataclass(eq=False)
+class Rows:
+    table: Table
+    variables: dict[str, Value]  # over all of the table's rows
+    kept: np.ndarray | None = None  # positions; None for all
+    shown: np.ndarray | None = None  # the rows that per-row results have: the kept ones, or more
+    offsets: list[np.ndarray | None] = field(default_factory=list)  # these four over the kept rows
+    y: np.ndarray | None = None
+    weights: np.ndarray | None = None
+    trials: np.ndarray | None = None
+    dropped: Counter[str] = field(default_factory=Counter)  # by reason
+    gaps: Counter[str] = field(default_factory=Counter)  # missing values, by variable
+    doubts: dict[str, Flagged] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return self.table.rows if self.kept is None else len(self.kept)
+
+    def at_kept(self, value: Value) -> Value:
+        return value if self.kept is None else take(value, self.kept)
+
+    def flag(self, rows: np.ndarray) -> Flagged:
+        """`rows` is a mask over the kept rows."""
+        return Flagged.of(self.table.index if self.kept is None else self.table.index[self.kept], rows)
+
+
+def _evaluate(scope: Scope, nodes: dict[str, Node]) -> dict[str, Value]:
+    return dict(zip(nodes, each(scope.variable, nodes.values()), strict=True))
+
+
+def _total_offsets(recipe: Recipe, values: dict[str, Value]) -> list[np.ndarray | None]:
+    parts = (
+        [numbers(values[node.label]) for node in nodes if node.label in values] for nodes in recipe.offsets
+    )
+    return [sum(terms[1:], terms[0]) if terms else None for terms in parts]
+
+
+def read_rows(table: Table, memory: Memory, recipe: Recipe) -> Rows:
+    """The rows of a fit."""
+    scope = Scope(table, recipe.env, memory)
+    values = _evaluate(scope, recipe.nodes)
+    rows = Rows(table, {label: values[label] for label in recipe.formula.variables})
+    offsets = _total_offsets(recipe, values)
+    weights = numbers(values[recipe.extras["weights"].label]) if "weights" in recipe.extras else None
+    response, family = recipe.formula.response, recipe.family
+    unclean = {label: value for label, value in values.items() if not is_clean(value)}
+    has_pairs = response and family and is_paired(values[response.label], family)
+    if unclean or recipe.extras.keys() & {"weights", "subset"} or has_pairs:
+        _choose_rows(rows, recipe, scope, values, unclean, weights, offsets[0])
+    rows.offsets = [
+        offset if offset is None or rows.kept is None else offset[rows.kept] for offset in offsets
+    ]
+    if response and family:
+        weights = weights if weights is None or rows.kept is None else weights[rows.kept]
+        value = rows.at_kept(values[response.label])
+        found = read_response(response.label, value, weights, family, recipe.least_count, memory, rows.flag)
+        rows.y, rows.weights, rows.trials, doubts = found
+        rows.doubts |= doubts
+    return rows
+
+
+def _choose_rows(
+    rows: Rows,
+    recipe: Recipe,
+    scope: Scope,
+    values: dict[str, Value],
+    unclean: dict[str, Value],
+    weights: np.ndarray | None,
+    offset: np.ndarray | None,
+) -> None:
+    index, response, family = rows.table.index, recipe.formula.response, recipe.family
+    keep = np.ones(len(index), bool)
+
+    def drop(reason: str, where: np.ndarray) -> None:
+        rows.dropped[reason] += int(np.count_nonzero(where & keep))
+        keep[where] = False
+
+    if subset := recipe.extras.get("subset"):
+        drop(OUTSIDE_SUBSET, _subset_mask(values[subset.label]) == 0)
+    chosen = keep.copy()
+    if weights is not None:
+        if (negative := (weights < 0) & keep).any():
+            raise DataError(f"The weights are negative in {Flagged.of(index, negative)}.")
+        drop(ZERO_WEIGHT, weights == 0)
+    for label, value in unclean.items():
+        if (gaps := missing_rows(value) & keep).any():
+            rows.gaps[label] = int(np.count_nonzero(gaps))
+            _examine_gaps(rows, recipe, scope, recipe.nodes[label], gaps)
+    for value in unclean.values():
+        drop(MISSING, missing_rows(value))
+    if response and family:
+        outcome = values[response.label]
+        if isinstance(outcome, Matrix) and is_paired(outcome, family):
+            drop(ZERO_WEIGHT, (outcome.values == 0).all(axis=0))
+        elif (
+            offset is not None and family.link.asymptotes[0] == 0 and not isinstance(outcome, Factor | Matrix)
+        ):
+            drop(ZERO_EXPOSURE, (offset == -np.inf) & (numbers(outcome) == 0))
+    _refuse_infinite(rows, recipe, {key: unclean[key] for key in unclean if key in recipe.model_nodes}, keep)
+    rows.kept = None if keep.all() else np.flatnonzero(keep)
+    rows.shown = (
+        np.flatnonzero(chosen) if recipe.na_action == "exclude" and rows.kept is not None else rows.kept
+    )
+
+
+def _subset_mask(value: Value) -> np.ndarray:
+    if not isinstance(value, Logical):
+        raise DataError('subset must be true or false in each row, as in subset="x > 0".')
+    return value.values
+
+
+def _examine_gaps(rows: Rows, recipe: Recipe, scope: Scope, node: Node, gaps: np.ndarray) -> None:
+    """Tell values that are missing in the data from those that the formula itself left undefined."""
+    index = rows.table.index
+    if recipe.na_action == "fail":
+        raise DataError(f'{node.label} is missing in {Flagged.of(index, gaps)}, and na_action is "fail".')
+    if isinstance(node, Name) or any(
+        isinstance(inner, Constant) and inner.label == "NA" for inner in node.walk()
+    ):
+        return
+    for inner in node.walk():
+        if isinstance(inner, Name) and (inner.name in scope.table or inner.name in scope.env):
+            source = missing_rows(scope.evaluate(inner))
+            gaps = gaps & ~source if len(source) == len(gaps) else gaps
+    if not gaps.any():
+        return
+    if "log" in node.calls() and any(node in nodes for nodes in recipe.offsets):
+        raise DataError(
+            f"{node.label} is undefined in {Flagged.of(index, gaps)}: an exposure cannot be negative."
+        )
+    rows.doubts[
+        f"{node.label} is undefined (NaN) in {{}}, where the data are not missing. Those rows are left out. "
+        "Look for the log or root of a negative number, 0/0, or values outside the given breaks or levels."
+    ] = Flagged.of(index, gaps)
+
+
+def _refuse_infinite(rows: Rows, recipe: Recipe, unclean: dict[str, Value], keep: np.ndarray) -> None:
+    offsets = {node.label for nodes in recipe.offsets for node in nodes}
+    for label, value in unclean.items():
+        if isinstance(value, np.ndarray | Matrix):
+            infinite = (
+                np.isinf(value.values).any(axis=0) if isinstance(value, Matrix) else np.isinf(value)
+            ) & keep
+            if infinite.any():
+                remedy = "Mend those values, or leave the rows out with subset=."
+                if label in offsets:
+                    remedy = f"A row with zero exposure cannot have events. {remedy}"
+                elif "log" in label:
+                    remedy = f"The log of zero is -inf; consider log1p() or adding a constant. {remedy}"
+                raise DataError(f"{label} is infinite in {Flagged.of(rows.table.index, infinite)}. {remedy}")
+
+
+def read_new_rows(table: Table, memory: Memory, recipe: Recipe, with_offsets: bool = True) -> Rows:
+    """Rows to predict for. Those with a missing value stay in the result, as NaN."""
+    nodes = recipe.predictor_nodes if with_offsets else recipe.formula.variables
+    values = _evaluate(Scope(table, recipe.env, memory, new_rows=True), nodes)
+    rows = Rows(table, {label: values[label] for label in recipe.formula.variables})
+    keep = np.ones(table.rows, bool)
+    if unclean := {label: value for label, value in values.items() if not is_clean(value)}:
+        for value in unclean.values():
+            keep &= ~missing_rows(value)
+        # An infinite offset is no fault here: zero exposure predicts no events.
+        _refuse_infinite(rows, recipe, {key: unclean[key] for key in unclean if key in rows.variables}, keep)
+        rows.kept = None if keep.all() else np.flatnonzero(keep)
+    offsets = _total_offsets(recipe, values)
+    rows.offsets = [offset if offset is None or rows.kept is None else offset[keep] for offset in offsets]
+    return rows

@@ -1,0 +1,142 @@
+"""A model's rows, ready for the engine, with the way back to the data's labels."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from poisreg import limits
+from poisreg.design.block import Block
+from poisreg.design.design import as_dense
+from poisreg.design.source import Source
+from poisreg.errors import ArgumentError, DataError, listing, warn
+from poisreg.formula.formula import Formula
+from poisreg.formula.memory import Memory
+from poisreg.sample.packing import Packed, pack
+from poisreg.sample.parts import Parts, Whole
+from poisreg.sample.plan import Plan, make_plan
+from poisreg.sample.recipe import Recipe
+from poisreg.sample.rows import read_new_rows, read_rows
+from poisreg.sample.survey import Survey
+from poisreg.sample.table import Table, open_data
+
+
+@dataclass(eq=False)
+class Sample:
+    recipe: Recipe
+    data: Any  # a Table or a DaskTable
+    memory: Memory
+    plan: Plan
+    parts: Parts  # of Packed
+    source: Source
+    rows: int
+    dropped: Counter[str]
+    threads: int | None
+
+    def per_row(
+        self, visit: Callable[[Block], np.ndarray], names: str | Sequence[Any], width: int = 0
+    ) -> Any:
+        """A Series with that name, or a frame with those columns. On Dask it is lazy."""
+        threads = 1 if self.parts.is_lazy else self.threads
+        return self.parts.join(lambda part: part.labelled(part.per_row(visit, threads, width), names))
+
+    def model_matrix(self, names: pd.Index) -> Any:
+        if not self.parts.is_lazy:
+            limits.require_memory(
+                2.0 * self.rows * len(names), "The model matrix", "Fitting does not need it."
+            )
+        maps = np.hstack([as_dense(part) for part in self.plan.design.maps])
+        return self.per_row(lambda block: block.times(maps), names, len(names))
+
+    def used_columns(self, purpose: str) -> pd.DataFrame:
+        """The columns of the data that the model reads, on the rows of its per-row results."""
+        packed, table = self.in_memory(purpose), self.data
+        names = [name for name in dict.fromkeys(self.recipe.names(self.recipe.model_nodes)) if name in table]
+        found = pd.DataFrame({name: table.array(name) for name in names}, table.index)
+        return found if packed.shown is None else found.take(packed.shown)
+
+    def in_memory(self, purpose: str) -> Packed:
+        if not isinstance(self.parts, Whole):
+            raise ArgumentError(
+                f"{purpose} needs all rows in memory, and those of a Dask frame are never collected. "
+                "Fit to a sample for this, as in data.sample(frac=0.01).compute()."
+            )
+        packed: Packed = self.parts.item
+        return packed
+
+    def new_rows(self, data: Any, with_offsets: bool = True) -> "Sample":
+        """Other rows, treated as this sample's were."""
+        table, recipe = open_data(data), self.recipe
+        read = partial(read_new_rows, recipe=recipe, with_offsets=with_offsets)
+        # What new rows add to the memory must not stay in the fit's.
+        rows = table.parts(recipe.names(recipe.predictor_nodes)).learn(read, Memory(dict(self.memory.facts)))
+        parts = rows.map(partial(pack, plan=self.plan, threads=1 if rows.is_lazy else self.threads))
+        return replace(
+            self, data=table, parts=parts, source=parts.map(attrgetter("block")).source(self.threads)
+        )
+
+    def with_data(self, data: Any) -> "Sample":
+        """With the rest of the frame given anew, as a pickled fit needs it."""
+        return self if data is None else replace(self, data=self.data.with_rest(data))
+
+    def with_columns(self, names: Sequence[str]) -> Parts:
+        """The packed parts, with tables that have these columns too."""
+        if isinstance(self.parts, Whole):
+            return Whole(replace(self.parts.item, table=self.data.keeping(names)))
+        rows = self.data.parts([*self.recipe.names(self.recipe.nodes), *names])
+        read = rows.learn(partial(read_rows, recipe=self.recipe), self.memory)
+        return read.map(partial(pack, plan=self.plan, threads=1))
+
+    def with_formula(self, formula: Formula) -> "Sample":
+        """Other terms on the same rows."""
+        recipe = self.recipe
+        gaps = tuple(recipe.nodes.values()) if self.dropped.total() else ()
+        other = draw_sample(
+            replace(recipe, formula=formula, also_required=gaps),
+            self.data,
+            self.threads,
+            Memory(dict(self.memory.facts)),
+            quiet=True,
+        )
+        if other.rows != self.rows:
+            added = [label for label in formula.variables if label not in recipe.nodes]
+            raise DataError(
+                f"{listing(added)} is missing in {self.rows - other.rows:,} of the fit's rows, and models are "
+                "comparable only on the same rows. Drop the incomplete rows from the data and fit again."
+            )
+        return other
+
+
+def draw_sample(
+    recipe: Recipe, data: Any, threads: int | None, memory: Memory | None = None, quiet: bool = False
+) -> Sample:
+    memory = memory or Memory()
+    if not quiet:
+        for message in dict.fromkeys(message for part in recipe.formula.parts for message in part.warnings):
+            warn(message)
+    in_memory = isinstance(data, Table)
+    if in_memory and data.is_in_use:
+        data = data.keeping(recipe.names(recipe.nodes))
+    tables = Whole(data) if in_memory else data.parts(recipe.names(recipe.nodes))
+    rows = tables.learn(partial(read_rows, recipe=recipe), memory)
+    survey = rows.reduce(Survey.of, Survey.merged)
+    plan = make_plan(recipe.formula, survey.kinds(recipe, quiet), survey.rows)
+    _check_memory(plan, survey.rows * in_memory)
+    parts = rows.map(partial(pack, plan=plan, threads=threads if in_memory else 1))
+    source = parts.map(attrgetter("block")).source(threads)
+    return Sample(recipe, data, memory, plan, parts, source, survey.rows, survey.dropped, threads)
+
+
+def _check_memory(plan: Plan, rows: int) -> None:
+    design = plan.design
+    solving = 6.0 * design.size * (design.size - len(design.diagonal)) + 8.0 * sum(design.layout.table_sizes)
+    limits.require_memory(
+        solving + rows * (len(plan.dense) + len(plan.slopes)),
+        f"A design of {design.size:,} columns",
+        "Use fewer terms or levels; for many rows, pass a Dask frame.",
+    )

@@ -1,0 +1,114 @@
+"""What the rows turn out to hold, merged over partitions: their number, the variables' kinds, and doubts."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from poisreg.errors import ArgumentError, DataError, listing, warn
+from poisreg.formula import text
+from poisreg.formula.columns import Kind
+from poisreg.formula.contrasts import Contrast
+from poisreg.formula.levels import LOGICAL_LEVELS, check_level_count, present_levels
+from poisreg.formula.syntax import Name, Node
+from poisreg.formula.values import Factor, Logical, Matrix, Value, numbers
+from poisreg.sample.flags import Flagged
+from poisreg.sample.recipe import Recipe, contrast_for
+from poisreg.sample.rows import Rows
+
+_NUMBERS = Kind()
+_TREATMENT, _POLYNOMIAL = Contrast("treatment"), Contrast("poly")
+
+
+class _Seen(NamedTuple):
+    """A factor whose unused levels are yet to go."""
+
+    present: frozenset[str]
+    order: tuple[str, ...] | None  # None for text
+    contrast: Contrast
+
+
+@dataclass(eq=False)
+class Survey:
+    rows: int
+    seen: dict[str, Kind | _Seen]
+    dropped: Counter[str]
+    gaps: Counter[str]
+    doubts: dict[str, Flagged]
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Survey":
+        seen = {label: _see(value, rows) for label, value in rows.variables.items()}
+        return cls(len(rows), seen, rows.dropped, rows.gaps, rows.doubts)
+
+    def merged(self, other: "Survey") -> "Survey":
+        seen = {
+            label: one._replace(present=one.present | two.present)
+            if isinstance(one, _Seen) and isinstance(two := other.seen[label], _Seen)
+            else one
+            for label, one in self.seen.items()
+        }
+        both = {
+            key: rows.merged(other.doubts[key]) for key, rows in self.doubts.items() if key in other.doubts
+        }
+        counts = self.dropped + other.dropped, self.gaps + other.gaps
+        return Survey(self.rows + other.rows, seen, *counts, self.doubts | other.doubts | both)
+
+    def kinds(self, recipe: Recipe, quiet: bool) -> dict[str, Kind]:
+        if not self.rows:
+            raise DataError(self._why_empty())
+        if not quiet:
+            for message, rows in self.doubts.items():
+                warn(message.replace("{}", str(rows)))
+        variables = recipe.formula.variables
+        return {label: self._kind(variables[label], seen, recipe, quiet) for label, seen in self.seen.items()}
+
+    def _why_empty(self) -> str:
+        if not self.dropped.total():
+            return "The data has no rows."
+        reasons = listing([f"{count:,} ({reason})" for reason, count in self.dropped.items() if count])
+        gaps = listing([f"{label} in {count:,}" for label, count in self.gaps.most_common()])
+        return f"No rows are left to fit. Left out: {reasons}." + (
+            f" Values are missing for {gaps}." if gaps else ""
+        )
+
+    def _kind(self, node: Node, seen: Kind | _Seen, recipe: Recipe, quiet: bool) -> Kind:
+        label, chosen = node.label, contrast_for(recipe, node) if recipe.contrasts else None
+        if isinstance(seen, Kind):
+            if chosen:
+                raise ArgumentError(
+                    f"contrasts has an entry for {label}, which is numeric. Use factor({label})."
+                )
+            return seen
+        is_column_of_text = seen.order is None and isinstance(node, Name)
+        if is_column_of_text:
+            text.refuse_disguised(label, seen.present, self.rows)
+        check_level_count(label, len(seen.present), self.rows)
+        if seen.order is None:
+            levels = text.sort_labels(seen.present)
+        else:
+            levels = tuple(filter(seen.present.__contains__, seen.order))
+        if len(levels) < 2:
+            raise DataError(
+                f"The factor {label} has only one level in the rows used ({levels[0]!r}), so there is "
+                "nothing to compare it with. Leave it out of the formula."
+            )
+        if is_column_of_text and not quiet:
+            for message in text.level_warnings(label, levels):
+                warn(message)
+        return Kind(levels, chosen or seen.contrast)
+
+
+def _see(value: Value, rows: Rows) -> Kind | _Seen:
+    if isinstance(value, np.ndarray):
+        return _NUMBERS
+    if isinstance(value, Logical):
+        return _Seen(frozenset(LOGICAL_LEVELS), LOGICAL_LEVELS, _TREATMENT)
+    if isinstance(value, Matrix) and len(value.suffixes) > 1:
+        return Kind(suffixes=value.suffixes)
+    if isinstance(value, Factor):
+        contrast = value.contrast or (_POLYNOMIAL if value.ordered else _TREATMENT)
+        return _Seen(present_levels(rows.at_kept(value)), None if value.is_text else value.levels, contrast)
+    numbers(value)
+    return _NUMBERS

@@ -1,0 +1,195 @@
+"""The user's data: a snapshot of the columns that a model reads, and a reference to the rest."""
+
+import copy
+import sys
+from collections.abc import Hashable, Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+
+from poisreg.errors import ArgumentError, DataError, PoisregError, listing
+from poisreg.formula.convert import as_column, to_value
+from poisreg.formula.values import Value, length, take
+from poisreg.sample.hints import unknown_name_message
+from poisreg.sample.parts import Parts, Whole
+
+_COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+_STRAY = " \t\r\n\xa0\ufeff\u200b"
+
+
+def open_data(data: Any) -> Any:
+    """A `Table`, or the `DaskTable` that stands for one."""
+    if hasattr(type(data), "with_rest"):
+        return data
+    dask_frames = sys.modules.get("dask.dataframe")
+    if dask_frames and isinstance(data, dask_frames.DataFrame):
+        from poisreg.sample.partitioned import DaskTable
+
+        return DaskTable(data)
+    return Table(data)
+
+
+class Table:
+    def __init__(self, data: Any) -> None:
+        self.rest: Any
+        if isinstance(data, Mapping) and any(isinstance(column, pd.Series) for column in data.values()):
+            data = _frame_of(data)
+        if isinstance(data, pd.DataFrame):
+            self.rest, self.index, keys = data.copy(deep=False), data.index, data.columns.tolist()
+        elif isinstance(data, Mapping):
+            self.rest, self.index, keys = dict(data), pd.RangeIndex(_common_length(data)), list(data)
+        else:
+            self.rest = _eager_frame(data)
+            self.index, keys = pd.RangeIndex(len(self.rest)), self.rest.columns
+        self.rows = len(self.index)
+        self.names = [str(key) for key in keys]
+        self._keys: dict[str, Hashable] = dict(zip(self.names, keys, strict=True))
+        self._snapshot: dict[str, Any] = {}
+
+    @cached_property
+    def _trimmed(self) -> dict[str, Hashable]:
+        """Names with stray spaces, where trimming them is unambiguous."""
+        trimmed = [name.strip(_STRAY) for name in self._keys]
+        pairs = zip(trimmed, self._keys.values(), strict=True)
+        return {name: key for name, key in pairs if name != key and trimmed.count(name) == 1}
+
+    @property
+    def is_in_use(self) -> bool:
+        return bool(self._snapshot)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._keys or name in self._trimmed
+
+    def key(self, name: str) -> Hashable:
+        return self._keys[name] if name in self._keys else self._trimmed[name]
+
+    def column(self, name: str) -> Any:
+        if name in self._snapshot:
+            return self._snapshot[name]
+        if len(self._keys) < len(self.names) and self.names.count(str(self.key(name))) > 1:
+            raise DataError(f"The data has duplicate columns named {name}. Rename or drop all but one.")
+        column = self.rest[self.key(name)]
+        if isinstance(self.rest, dict):
+            return (
+                column.copy() if isinstance(column, np.ndarray) and column.ndim else as_column(column, name)
+            )
+        return column.copy() if isinstance(column, pd.Series) and not _COPIES_ON_WRITE else column
+
+    def value(self, name: str) -> Value:
+        column = self._snapshot[name] = self.column(name)
+        value = to_value(column, name)
+        return value if length(value) == self.rows else take(value, np.zeros(self.rows, np.intp))
+
+    def array(self, name: str) -> Any:
+        """A column in its own type, without its index."""
+        column = self.column(name)
+        values = column.array if isinstance(column, pd.Series) else np.asarray(column)
+        return values if len(values) == self.rows else values.repeat(self.rows)
+
+    def has_same_rows(self, other: "Table") -> bool:
+        shared = [name for name in self._snapshot if name in other]
+        return self.index.equals(other.index) and all(
+            pd.Series(self.array(name)).equals(pd.Series(other.array(name))) for name in shared
+        )
+
+    def aligned(self, given: Any, name: str) -> Any:
+        """A Series in the order of the rows, if it has their labels. Anything else is left as it is."""
+        if not isinstance(given, pd.Series | pd.DataFrame) or given.index.equals(self.index):
+            return given
+        absent = self.index[~self.index.isin(given.index)]
+        if len(given) < self.rows and len(absent):
+            return given
+        if len(absent) or not given.index.is_unique:
+            cause = (
+                f"it lacks the labels {listing(absent)}" if len(absent) else "its index has duplicate labels"
+            )
+            raise DataError(
+                f"{name.strip('()')} is a Series, so it is matched to the rows by index, but {cause}. "
+                "To match by position, pass its .to_numpy()."
+            )
+        return given.reindex(self.index)
+
+    def unknown(self, name: str, also_known: list[str]) -> PoisregError:
+        if self.rest is None:
+            return ArgumentError(
+                f"{name} is not in this fit: a pickle keeps only the columns that the model uses. "
+                "Pass the frame again as data=."
+            )
+        return DataError(unknown_name_message(name, self.names, also_known, self.rest))
+
+    def parts(self, names: Iterable[str]) -> Parts:
+        return Whole(self)
+
+    def keeping(self, names: Iterable[str]) -> "Table":
+        """A table whose snapshot is these columns alone."""
+        twin = copy.copy(self)
+        twin._snapshot = {name: self._snapshot[name] for name in names if name in self._snapshot}
+        return twin
+
+    def with_rest(self, data: Any) -> "Table":
+        """This snapshot, with further columns from `data`, which must hold the same rows."""
+        other = Table(data)
+        if not other.index.equals(self.index):
+            if not (
+                isinstance(data, pd.DataFrame) and data.index.is_unique and self.index.isin(data.index).all()
+            ):
+                raise DataError(
+                    "data must have the rows that the model was fitted to, under the same labels."
+                )
+            other = Table(data.reindex(self.index))
+        other._snapshot = dict(self._snapshot)
+        other._keys = {name: name for name in self._snapshot} | other._keys
+        return other
+
+    def __copy__(self) -> "Table":
+        twin = object.__new__(Table)
+        vars(twin).update(vars(self))
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A narwhals Series is pickled as the native one inside it.
+        kept = {name: nw.to_native(column, pass_through=True) for name, column in self._snapshot.items()}
+        return {
+            "rest": None,
+            "index": self.index,
+            "rows": self.rows,
+            "names": list(kept),
+            "_keys": {name: name for name in kept},
+            "_snapshot": kept,
+        }
+
+
+def _frame_of(columns: Mapping[Any, Any]) -> pd.DataFrame:
+    try:
+        return pd.DataFrame(dict(columns))
+    except (ValueError, TypeError) as error:
+        raise DataError(f"The columns of data do not form a table: {error}.") from None
+
+
+def _common_length(columns: Mapping[Any, Any]) -> int:
+    lengths = {
+        name: len(column)
+        for name, column in columns.items()
+        if hasattr(column, "__len__") and not isinstance(column, str | bytes) and getattr(column, "ndim", 1)
+    }
+    longer = set(lengths.values()) - {1}
+    if len(longer) > 1:
+        sizes = listing([f"{name} has {size}" for name, size in lengths.items()], 10)
+        raise DataError(f"The columns of data differ in length: {sizes}.")
+    return longer.pop() if longer else 1
+
+
+def _eager_frame(data: Any) -> Any:
+    frame = nw.from_native(data, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        return frame
+    hint = " Call .collect() on it first." if isinstance(frame, nw.LazyFrame) else ""
+    if isinstance(data, str):
+        hint = ' Read a file with pd.read_csv, or a bundled data set with datasets.load("gala").'
+    raise ArgumentError(
+        "data must be a pandas, polars, Arrow or Dask frame, or a dict of columns, "
+        f"not {type(data).__name__}.{hint}"
+    )
