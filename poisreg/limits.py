@@ -27,6 +27,5 @@ def require_memory(doubles: float, what: str, remedy: str) -> None:
     available = psutil.virtual_memory().available
     if needed > available:
         raise LimitError(
-            f"{what} needs about {needed / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} GB are free. "
-            f"{remedy}"
+            f"{what} needs about {needed / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} GB are free. {remedy}"
         )

@@ -143,9 +143,7 @@ def hurdle(
 def zerotrunc(formula: str, data: Any, *, dist: str = "poisson", **options: Unpack[Options]) -> TwoPartFit:
     """Fit counts that cannot be zero. `dist` is as in `zeroinfl`, and the other keywords as in `glm`."""
     dist = choose("dist", dist, _THETAS)
-    return _count_fit(
-        formula, data, Truncated(Count(_THETAS[dist])), options, Call(zerotrunc, {"dist": dist})
-    )
+    return _count_fit(formula, data, Truncated(Count(_THETAS[dist])), options, Call(zerotrunc, {"dist": dist}))
 
 
 @quietly
@@ -172,13 +170,9 @@ def _two_part_choices(dist: str, link: str) -> dict[str, str]:
     return {"dist": choose("dist", dist, _THETAS), "link": choose("link", link, PROBABILITY_LINKS)}
 
 
-def _count_fit(
-    formula: str, data: Any, distribution: Distribution, options: Options, call: Call
-) -> TwoPartFit:
+def _count_fit(formula: str, data: Any, distribution: Distribution, options: Options, call: Call) -> TwoPartFit:
     has_zero_part = isinstance(distribution, Mixed)
-    sample, control, start = _prepare(
-        formula, data, _POISSON, options, 1 + has_zero_part, int(not has_zero_part)
-    )
+    sample, control, start = _prepare(formula, data, _POISSON, options, 1 + has_zero_part, int(not has_zero_part))
     return _result(TwoPartFit, CountModel.fit(sample, distribution, control, start), call)
 
 
@@ -196,9 +190,7 @@ def _prepare(
     if not isinstance(control, Control):
         raise ArgumentError("control must be a Control, as in control=Control(maxit=50).")
     if not isinstance(formula, str | Formula):
-        raise ArgumentError(
-            f'The formula comes first, as text such as "y ~ x", not as a {type(formula).__name__}.'
-        )
+        raise ArgumentError(f'The formula comes first, as text such as "y ~ x", not as a {type(formula).__name__}.')
     table = open_data(data)
     parsed = formula if isinstance(formula, Formula) else read_formula(formula, table.names, parts)
     if family and parsed.response is None:

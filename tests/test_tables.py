@@ -27,11 +27,7 @@ def frame_of(case):
 
 @pytest.mark.parametrize(
     ("name", "case"),
-    [
-        (name, case)
-        for name in ("coefficient_table", "anova_table", "correlation_table")
-        for case in RECORDED[name]
-    ],
+    [(name, case) for name in ("coefficient_table", "anova_table", "correlation_table") for case in RECORDED[name]],
 )
 def test_model_tables_print_as_in_r(name, case):
     assert getattr(tables, name)(frame_of(case), case["digits"]) == case["expected"]

@@ -41,11 +41,7 @@ class Layout:
     def table_sizes(self) -> list[int]:
         """The size of the table of sums for each pair of pieces."""
         groups = [piece.group for piece in self.pieces]
-        return [
-            self.cells[a] * (1 if a == b else self.cells[b])
-            for i, a in enumerate(groups)
-            for b in groups[: i + 1]
-        ]
+        return [self.cells[a] * (1 if a == b else self.cells[b]) for i, a in enumerate(groups) for b in groups[: i + 1]]
 
     def gram(self, sums: list[np.ndarray]) -> Any:
         """Z'WZ from the sums of `Block.cross`: an array, or a sparse one if Z is wide."""

@@ -17,11 +17,7 @@ NO_COLUMNS = np.empty(0, np.intp)
 
 def compact(matrix: Any) -> Any:
     """A small matrix as an array, since sparse products have a high fixed cost; a large one as sparse."""
-    return (
-        as_dense(matrix)
-        if matrix.shape[0] * matrix.shape[1] <= _DENSE_MAP_ENTRIES
-        else sparse.csc_array(matrix)
-    )
+    return as_dense(matrix) if matrix.shape[0] * matrix.shape[1] <= _DENSE_MAP_ENTRIES else sparse.csc_array(matrix)
 
 
 def as_dense(matrix: Any) -> np.ndarray:

@@ -40,9 +40,7 @@ def goodness_of_fit(model: GlmModel, kind: str) -> Test:
     def small_rows(block: Block) -> int:
         mu = model.moments(model.predictors(block))[0]
         return int(
-            np.count_nonzero(
-                (block.weighted(np.minimum(mu, 1 - mu)) if family.is_proportion else mu) < _SMALL_COUNT
-            )
+            np.count_nonzero((block.weighted(np.minimum(mu, 1 - mu)) if family.is_proportion else mu) < _SMALL_COUNT)
         )
 
     remarks, small = [], model.sample.source.reduce(small_rows)
@@ -65,13 +63,9 @@ def goodness_of_fit(model: GlmModel, kind: str) -> Test:
 
 def _z_test(name: str, z: float, alternative: str, remark: str) -> Test:
     side = choose("alternative", str(alternative).replace("-", ".").replace("_", "."), ALTERNATIVES)
-    tail = {"greater": special.ndtr(-z), "less": special.ndtr(z), "two.sided": 2 * special.ndtr(-abs(z))}[
-        side
-    ]
+    tail = {"greater": special.ndtr(-z), "less": special.ndtr(z), "two.sided": 2 * special.ndtr(-abs(z))}[side]
     wording = {"greater": "more", "less": "less", "two.sided": "more or less"}[side]
-    return Test(
-        name, "z", float(z), np.nan, float(tail), [remark, f"Alternative: {wording} than the model allows"]
-    )
+    return Test(name, "z", float(z), np.nan, float(tail), [remark, f"Alternative: {wording} than the model allows"])
 
 
 def dispersion_test(model: Model, alternative: str) -> tuple[Test, float]:
@@ -89,9 +83,7 @@ def dispersion_test(model: Model, alternative: str) -> tuple[Test, float]:
     size, total, squares = model.sample.source.reduce(visit)
     z = total / np.sqrt(size * (squares - total**2 / size) / (size - 1))
     ratio = float(1 + total / size)
-    return _z_test(
-        "Overdispersion test", z, alternative, f"Estimated dispersion: {format_number(ratio, 5)}"
-    ), ratio
+    return _z_test("Overdispersion test", z, alternative, f"Estimated dispersion: {format_number(ratio, 5)}"), ratio
 
 
 def zero_test(model: Model, alternative: str) -> tuple[Test, float, float]:
@@ -122,12 +114,8 @@ def zero_test(model: Model, alternative: str) -> tuple[Test, float, float]:
 
         def squares(block: Block) -> float:
             weights = block.weighted(np.ones(len(block)))
-            fitted = sum(
-                score * block.times(raw) for score, raw in zip(joint.scores(block), raws, strict=True)
-            )
-            return float(
-                weights @ np.square((block.y == 0) - chance(joint.predictors(block)) - fitted / weights)
-            )
+            fitted = sum(score * block.times(raw) for score, raw in zip(joint.scores(block), raws, strict=True))
+            return float(weights @ np.square((block.y == 0) - chance(joint.predictors(block)) - fitted / weights))
 
         variance = joint.sample.source.reduce(squares)
     remark = f"Zeros observed: {format_number(observed)}, expected: {format_number(expected, 4)}"

@@ -47,8 +47,7 @@ def findings(model: Model) -> list[Finding]:
 def _refit_call(model: Model, function: str, *arguments: str) -> str:
     recipe = model.sample.recipe
     given = [
-        f"{key}={'...' if node.label[0] == '<' else json.dumps(node.label)}"
-        for key, node in recipe.extras.items()
+        f"{key}={'...' if node.label[0] == '<' else json.dumps(node.label)}" for key, node in recipe.extras.items()
     ]
     return f"{function}({', '.join([json.dumps(recipe.formula.text, ensure_ascii=False), 'data', *arguments, *given])})"
 
@@ -76,9 +75,7 @@ def _dispersion(model: Model) -> Iterator[Finding]:
             ratio = model.pearson / model.df_residual
         remedy = 'fit.summary(vcov="HC0")'
         if model.theta is None:
-            remedy = (
-                _refit_call(model, "glm_nb") if isinstance(model, GlmModel) else 'fit.update(dist="negbin")'
-            )
+            remedy = _refit_call(model, "glm_nb") if isinstance(model, GlmModel) else 'fit.update(dist="negbin")'
     elif isinstance(model, GlmModel) and model.sample.source.reduce(lambda b: np.count_nonzero(b.y % 1)):
         ratio, remedy = model.pearson / model.df_residual, 'fit.update(family="quasibinomial")'
         p_value = chi_square_tail(model.pearson, model.df_residual)
@@ -107,9 +104,7 @@ def _influence(model: GlmModel) -> Iterator[Finding]:
     if not model.rank:
         return
     # Under overdispersion every row would look influential.
-    distances = Influence(model).cooks_distance() / max(
-        1, model.pearson / model.df_residual / model.dispersion
-    )
+    distances = Influence(model).cooks_distance() / max(1, model.pearson / model.df_residual / model.dispersion)
     worst = distances[distances > _INFLUENTIAL].nlargest(50)
     worst = worst.compute() if model.sample.parts.is_lazy else worst
     if not len(worst):
@@ -123,9 +118,7 @@ def _influence(model: GlmModel) -> Iterator[Finding]:
 def _collinearity(model: GlmModel) -> Iterator[Finding]:
     terms = model_terms(model)
     if aliased := [model.names[column] for columns, _ in model.solution.aliased for column in columns]:
-        yield Finding(
-            "Collinearity", True, f"{listing(aliased)} is a combination of other columns.", "fit.drop1()"
-        )
+        yield Finding("Collinearity", True, f"{listing(aliased)} is a combination of other columns.", "fit.drop1()")
     elif len(terms) > 1 and not model.solution.limit and model.rank <= _MOST_COLUMNS:
         variables = model.sample.recipe.formula.variables
         names = [{name for label in term.key for name in variables[label].names()} for term in terms]
@@ -134,8 +127,6 @@ def _collinearity(model: GlmModel) -> Iterator[Finding]:
         factors = (inflation_factors(model).iloc[:, 2] ** 2)[alone]
         if len(high := factors[factors > _COLLINEAR]):
             shown = listing([f"{label} ({factor:.1f})" for label, factor in high.items()])
-            yield Finding(
-                "Collinearity", True, f"Variance inflation is above {_COLLINEAR:g} for {shown}.", "fit.vif()"
-            )
+            yield Finding("Collinearity", True, f"Variance inflation is above {_COLLINEAR:g} for {shown}.", "fit.vif()")
         elif len(factors):
             yield Finding("Collinearity", False, f"The largest variance inflation is {factors.max():.1f}.")

@@ -17,9 +17,7 @@ def inflation_factors(model: Model) -> pd.DataFrame:
     columns = columns_of(terms)
     if not model.regular[columns].all():
         names = model.names[~model.regular[model.public]].tolist()
-        raise ArgumentError(
-            f"{listing(names)} is aliased or infinite, so its variance inflation has no limit."
-        )
+        raise ArgumentError(f"{listing(names)} is aliased or infinite, so its variance inflation has no limit.")
     if not model.df_residual:
         warn(SATURATED)
     covariance = model_based(model, 1.0).among(columns)

@@ -30,14 +30,8 @@ def read_counts(model: Model, at: Any) -> list[int]:
         counts = np.array(at, dtype=float, ndmin=1)
     except (TypeError, ValueError):
         counts = np.empty(0)
-    if (
-        counts.ndim > 1
-        or not 0 < len(counts) <= _MOST_COUNTS
-        or not ((counts >= 0) & (counts % 1 == 0)).all()
-    ):
-        raise ArgumentError(
-            f"at must be whole numbers from 0 up, as in range(5), and at most {_MOST_COUNTS:,}."
-        )
+    if counts.ndim > 1 or not 0 < len(counts) <= _MOST_COUNTS or not ((counts >= 0) & (counts % 1 == 0)).all():
+        raise ArgumentError(f"at must be whole numbers from 0 up, as in range(5), and at most {_MOST_COUNTS:,}.")
     return [int(count) for count in counts]
 
 
@@ -59,9 +53,7 @@ def generator(seed: Any) -> np.random.Generator:
     try:
         return np.random.default_rng(seed)
     except (TypeError, ValueError):
-        raise ArgumentError(
-            f"seed must be a whole number from 0 up, or a NumPy Generator, not {seed!r}."
-        ) from None
+        raise ArgumentError(f"seed must be a whole number from 0 up, or a NumPy Generator, not {seed!r}.") from None
 
 
 def quantile_residuals(model: Model, seed: Any) -> pd.Series:
@@ -81,9 +73,7 @@ def quantile_residuals(model: Model, seed: Any) -> pd.Series:
         return np.asarray(special.ndtri_exp(np.minimum(tails, -1e-17)) * np.where(far, -1, 1))
 
     columns = [packed.block, generator(seed).random(model.nobs)]
-    return packed.labelled(
-        np.concatenate(list(over_blocks(visit, columns, 0, model.sample.threads))), "residual"
-    )
+    return packed.labelled(np.concatenate(list(over_blocks(visit, columns, 0, model.sample.threads))), "residual")
 
 
 def simulate(model: Model, draws: int, seed: Any) -> pd.DataFrame:
@@ -97,9 +87,7 @@ def simulate(model: Model, draws: int, seed: Any) -> pd.DataFrame:
     etas, weights = model.predictors(packed.block), packed.block.weighted(np.ones(model.nobs))
     mean = model.moments(etas)[0]
     found = [
-        distribution.draw(random, etas)
-        if distribution
-        else density.draw(random, mean, weights, model.dispersion)
+        distribution.draw(random, etas) if distribution else density.draw(random, mean, weights, model.dispersion)
         for _ in progress(range(draws), "Simulating")
     ]
     return packed.labelled(np.array(found).T, [f"sim_{number + 1}" for number in range(draws)])

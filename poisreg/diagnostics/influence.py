@@ -49,9 +49,7 @@ class Influence:
 
     def _deleted_sigma(self, residuals: np.ndarray, rest: np.ndarray) -> np.ndarray:
         """The residual scale with each row left out."""
-        return np.asarray(
-            np.sqrt((self.model.objective - residuals**2 / rest) / (self.model.df_residual - 1))
-        )
+        return np.asarray(np.sqrt((self.model.objective - residuals**2 / rest) / (self.model.df_residual - 1)))
 
     def cooks_distance(self) -> Any:
         model = self.model
@@ -83,9 +81,7 @@ class Influence:
         return np.asarray(residuals / (rest * self._deleted_sigma(residuals, rest)))
 
     def dffits(self) -> Any:
-        return self._measure(
-            "dffits", lambda block, hats, rest: self._deleted_residuals(block, rest) * np.sqrt(hats)
-        )
+        return self._measure("dffits", lambda block, hats, rest: self._deleted_residuals(block, rest) * np.sqrt(hats))
 
     def dfbetas(self) -> Any:
         model, inverse = self.model, self.model.solution.inverse

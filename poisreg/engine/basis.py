@@ -46,9 +46,7 @@ class Basis:
         return cls(rebased, raw, sparse.hstack([kept, whole], format="csr"))
 
     def applied(self, block: Block) -> Block:
-        return replace(
-            block, layout=self.design.layout, dense=block.times(self.raw).astype(float, copy=False).T
-        )
+        return replace(block, layout=self.design.layout, dense=block.times(self.raw).astype(float, copy=False).T)
 
     def restored(self, inverse: Inverse) -> Inverse:
         return replace(inverse, diagonal=self.back @ inverse.diagonal, root=self.back @ inverse.root)

@@ -38,9 +38,7 @@ def climb(
         def solution(last: Point, beta: np.ndarray, objective: float, converged: bool) -> Solution:
             inverse = last.inverse.spread_over(last.columns, len(beta))
             at = None if cold else last.beta
-            return Solution(
-                beta, last.columns, objective, inverse, at, last.step, converged, path, stepper.aliased
-            )
+            return Solution(beta, last.columns, objective, inverse, at, last.step, converged, path, stepper.aliased)
 
         for _ in progress(range(steps), "Fitting"):
             tolerance = epsilon * (abs(point.objective) + _R_FLOOR)
@@ -105,8 +103,8 @@ def signal(problem: Problem) -> float:
     likelihood = problem.likelihood
 
     def visit(block: Block) -> float:
-        y, weights = likelihood.observe(block)
-        weights = 1.0 if weights is None else weights
+        y, given = likelihood.observe(block)
+        weights = 1.0 if given is None else given
         family = likelihood.family
         return float(np.sum(weights * y * y / family.spread.of(family.start(y, weights))))
 

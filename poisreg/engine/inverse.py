@@ -64,9 +64,7 @@ def invert(information: Any, block: np.ndarray) -> Inverse:
     else:
         root, is_definite = _inverse_root(information, scale)
     inverse = Inverse(diagonal, root, is_definite=is_definite)
-    inflation = np.maximum.reduce(
-        inverse.variances() * (scale if is_definite else np.abs(scale)), initial=1.0
-    )
+    inflation = np.maximum.reduce(inverse.variances() * (scale if is_definite else np.abs(scale)), initial=1.0)
     inverse.condition = inflation if inflation >= 1 and (is_definite or scale.all()) else np.inf
     return inverse
 

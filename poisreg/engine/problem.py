@@ -113,7 +113,5 @@ class Problem:
         """For each vector and predictor, the largest size of X times it."""
         raws = [self.design.raw(vector) for vector in vectors]
         return self.source.reduce(
-            lambda block: [
-                [Largest(np.abs(block.times(raw)).max(initial=0)) for raw in each] for each in raws
-            ]
+            lambda block: [[Largest(np.abs(block.times(raw)).max(initial=0)) for raw in each] for each in raws]
         )

@@ -41,9 +41,7 @@ def null_space(design: Design, source: Source, weigh: Weigh, tolerance: float) -
 
 
 def embedded(matrix: sparse.csc_array, rows: np.ndarray, height: int) -> sparse.csc_array:
-    return sparse.csc_array(
-        (matrix.data, rows[matrix.indices], matrix.indptr), shape=(height, matrix.shape[1])
-    )
+    return sparse.csc_array((matrix.data, rows[matrix.indices], matrix.indptr), shape=(height, matrix.shape[1]))
 
 
 def examine(design: Design, source: Source, weigh: Weigh, tolerance: float, need_basis: bool) -> Dependence:
@@ -70,7 +68,7 @@ def _merged_qr(raw: np.ndarray, source: Source, weigh: Weigh) -> np.ndarray:
     width = raw.shape[1]
 
     def triangle(*stacked: np.ndarray) -> np.ndarray:
-        return np.linalg.qr(np.vstack(stacked), mode="r")
+        return np.asarray(np.linalg.qr(np.vstack(stacked), mode="r"))
 
     def visit(block: Block) -> np.ndarray:
         return triangle(block.times(raw) * np.sqrt(weigh(block))[:, None])
@@ -90,19 +88,13 @@ def _null_vectors(triangle: np.ndarray, lengths: np.ndarray, tolerance: float) -
             vector = np.zeros(width)
             vector[kept[place]] = 1
             if place:
-                vector[kept[:place]] = -linalg.solve_triangular(
-                    triangle[:place, :place], triangle[:place, place]
-                )
+                vector[kept[:place]] = -linalg.solve_triangular(triangle[:place, :place], triangle[:place, place])
             # R's tolerance is held against the spread about the first column, so a shift does not alias.
             spread = np.linalg.norm(triangle[1 : place + 1, place])
-            if new <= max(
-                tolerance * spread, _BESIDE_LENGTH * length, _BESIDE_CANCELLED * abs(vector) @ lengths
-            ):
+            if new <= max(tolerance * spread, _BESIDE_LENGTH * length, _BESIDE_CANCELLED * abs(vector) @ lengths):
                 vectors.append(vector)
                 del kept[place]
-                triangle = linalg.qr_delete(np.eye(width), triangle, place, which="col", check_finite=False)[
-                    1
-                ]
+                triangle = linalg.qr_delete(np.eye(width), triangle, place, which="col", check_finite=False)[1]
                 continue
         place += 1
     return np.array(vectors).reshape(len(vectors), width).T

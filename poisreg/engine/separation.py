@@ -47,9 +47,7 @@ def take_limits(problem: Problem, solution: Solution, control: Control) -> tuple
     if direction is None:
         return problem, solution
     # Only now are the separated rows known exactly, and with them the directions that the rest leave free.
-    free = _unconstrained(
-        replace(problem, pins=(Pin(problem.design.raw(direction), 0.5),)), solution.estimated
-    )
+    free = _unconstrained(replace(problem, pins=(Pin(problem.design.raw(direction), 0.5),)), solution.estimated)
     direction = free.null @ direction[free.aliased]
     limiting = replace(problem, pins=(Pin(problem.design.raw(direction), UNMOVED),))
     final = _refit(limiting, solution, free, control)
@@ -65,9 +63,7 @@ def take_limits(problem: Problem, solution: Solution, control: Control) -> tuple
 
 
 def _pinned_rows(problem: Problem) -> list[int]:
-    return list(
-        problem.source.reduce(lambda block: [np.count_nonzero(sign) for sign in problem.signs(block)])
-    )
+    return list(problem.source.reduce(lambda block: [np.count_nonzero(sign) for sign in problem.signs(block)]))
 
 
 def _unconstrained(problem: Problem, columns: np.ndarray) -> Dependence:
@@ -122,9 +118,7 @@ def _margins(suspects: Problem, direction: np.ndarray) -> tuple[float, float]:
 
     def visit(block: Block) -> tuple[Largest, Largest]:
         signs = suspects.signs(block)
-        moves = np.concatenate(
-            [(block.times(raw) * sign)[sign != 0] for raw, sign in zip(raws, signs, strict=True)]
-        )
+        moves = np.concatenate([(block.times(raw) * sign)[sign != 0] for raw, sign in zip(raws, signs, strict=True)])
         return Largest(-moves.min(initial=np.inf)), Largest(moves.max(initial=0))
 
     least, most = suspects.source.reduce(visit)

@@ -39,9 +39,7 @@ class Stepper:
         while True:
             objective, score, information = self.problem.sums(beta, self.design, self.basis, cold)
             scale = information.diagonal()
-            if not (
-                objective <= ceiling and isfinite(objective + np.add.reduce(scale) + np.add.reduce(score))
-            ):
+            if not (objective <= ceiling and isfinite(objective + np.add.reduce(scale) + np.add.reduce(score))):
                 return None
             inverse = invert(information, (self.basis or self).design.diagonal)
             if examined or inverse.condition < WELL_CONDITIONED:

@@ -151,15 +151,11 @@ class Count(Distribution):
 
     def exceeds(self, y: np.ndarray, etas: Predictors) -> np.ndarray:
         mu, theta = self._parameters(etas)
-        return (
-            special.pdtrc(y, mu) if _is_poisson(theta) else special.betainc(y + 1, theta, mu / (mu + theta))
-        )
+        return special.pdtrc(y, mu) if _is_poisson(theta) else special.betainc(y + 1, theta, mu / (mu + theta))
 
     def at_most(self, y: np.ndarray, etas: Predictors) -> np.ndarray:
         mu, theta = self._parameters(etas)
-        return (
-            special.pdtr(y, mu) if _is_poisson(theta) else special.betainc(theta, y + 1, theta / (mu + theta))
-        )
+        return special.pdtr(y, mu) if _is_poisson(theta) else special.betainc(theta, y + 1, theta / (mu + theta))
 
     def edges(self, y: np.ndarray) -> list[Edge | None]:
         return [Edge(y == 0, False) if isinstance(self.link, Log) else None, None][: self.predictors]

@@ -79,9 +79,7 @@ class Family:
     @property
     def counts(self) -> Count | None:
         """The count distribution, if the family is one."""
-        return (
-            Count(self.density.theta, self.link) if isinstance(self.density, densities.CountDensity) else None
-        )
+        return Count(self.density.theta, self.link) if isinstance(self.density, densities.CountDensity) else None
 
 
 @dataclass(frozen=True)
@@ -101,16 +99,12 @@ def _clipped_proportion(y: np.ndarray, weights: Any) -> np.ndarray:
     return y.clip(0.001, 0.999)
 
 
-def _family(
-    name: str, link: LinkName, spread: variances.Variance, *details: Any, arguments: str = ""
-) -> Family:
+def _family(name: str, link: LinkName, spread: variances.Variance, *details: Any, arguments: str = "") -> Family:
     chosen = read_link(link)
     function = name.partition("(")[0].lower().replace(" ", "_").replace(".", "_").replace("gamma", "Gamma")
     if chosen.name in PROBABILITY_LINKS and isinstance(spread, variances.Mean | variances.Quadratic):
         raise ArgumentError(f"The {chosen.name} link is for proportions, not for the {name} family.")
-    shown = (
-        f"{chosen.exponent:g}" if isinstance(chosen, Power) and chosen.name not in LINKS else f'"{chosen}"'
-    )
+    shown = f"{chosen.exponent:g}" if isinstance(chosen, Power) and chosen.name not in LINKS else f'"{chosen}"'
     return Family(name, f"{function}({arguments}link = {shown})", chosen, spread, *details)
 
 
@@ -189,9 +183,7 @@ def tweedie(var_power: float, link: LinkName | None = None) -> Family:
     spread = {0.0: variances.Constant(), 1.0: variances.Mean()}.get(power) or variances.PowerOfMean(power)
     chosen = read_link(1 - power if link is None else link)
     label = f"mu^{chosen.exponent if isinstance(chosen, Power) else 0:g}"
-    return _family(
-        "Tweedie", chosen, spread, _Shifted(at_zero=0.1), None, True, False, label, arguments=f"{power:g}, "
-    )
+    return _family("Tweedie", chosen, spread, _Shifted(at_zero=0.1), None, True, False, label, arguments=f"{power:g}, ")
 
 
 _PLAIN = [poisson, quasipoisson, binomial, quasibinomial, gaussian, Gamma, inverse_gaussian, quasi]

@@ -62,9 +62,7 @@ class Likelihood(ABC):
         if not (family.is_restricted and len(eta)):
             return True
         mu, (low, high) = family.link.linkinv(eta), family.spread.bounds
-        return bool(
-            low < mu.min() and mu.max() < high and (eta.min() > 0 or not family.link.needs_positive_eta)
-        )
+        return bool(low < mu.min() and mu.max() < high and (eta.min() > 0 or not family.link.needs_positive_eta))
 
     def with_barrier(self, barrier: float) -> "Likelihood":
         return replace(self, is_newton=True, barrier=barrier)

@@ -109,16 +109,11 @@ class Mixed(Distribution):
         own = slope * (zero * 1.0 - relative) / total
         scores = [belongs * score for score in inner.scores]
         curvatures = [
-            [
-                belongs * inner.curvatures[a][b] - (1 - belongs) * scores[a] * inner.scores[b]
-                for b in range(a + 1)
-            ]
+            [belongs * inner.curvatures[a][b] - (1 - belongs) * scores[a] * inner.scores[b] for b in range(a + 1)]
             for a in range(len(scores))
         ]
         across = slope * zero * relative / total**2
-        curvatures.append(
-            [*(across * score for score in inner.scores), own * (own - self.link.bend(etas[-1], chance))]
-        )
+        curvatures.append([*(across * score for score in inner.scores), own * (own - self.link.bend(etas[-1], chance))])
         return Derivatives(np.log(total) + inner.value * ~zero, [*scores, own], curvatures)
 
     def moments(self, etas: Predictors) -> tuple[np.ndarray, np.ndarray]:

@@ -45,11 +45,7 @@ class CountSearch:
             if limit and not (probe and probe.objective < limit.objective):
                 return limit
         solution = estimate(self.problem, columns, start, self.control)
-        if (
-            solution
-            and solution.converged
-            and (solution.step[theta] > _STILL_MOVING or solution.beta[theta] > 25)
-        ):
+        if solution and solution.converged and (solution.step[theta] > _STILL_MOVING or solution.beta[theta] > 25):
             return self._poisson_limit(columns, solution.beta, theta)
         return solution
 

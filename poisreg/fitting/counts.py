@@ -38,9 +38,7 @@ class CountModel(Model):
     ) -> Self:
         count, design = innermost(distribution), sample.plan.design
         likelihood = CountLikelihood(poisson(count.link), distribution=distribution)
-        problem = Problem(
-            sample.source, design.with_constant() if count.theta is None else design, likelihood
-        )
+        problem = Problem(sample.source, design.with_constant() if count.theta is None else design, likelihood)
         if not mean_response(problem):
             label = sample.recipe.formula.response
             raise DataError(f"The response {label} is zero in every row, so there are no counts to model.")
@@ -65,9 +63,7 @@ class CountModel(Model):
         if isinstance(self.distribution, Count) or not len(held):
             return super().refit(held, start)
         # These likelihoods can have several maxima. Starting as a new fit would keeps tables and fits in step.
-        solution = self._search(
-            np.delete(self.problem.design.columns, held), np.zeros(len(self.estimates)), False
-        )
+        solution = self._search(np.delete(self.problem.design.columns, held), np.zeros(len(self.estimates)), False)
         return solution or super().refit(held, start)
 
     @property
@@ -137,9 +133,7 @@ class NegativeBinomialModel(GlmModel):
     ) -> Self:
         joint = CountModel.fit(sample, Count(None, family.link), control, start, quick=True)
         theta = joint.theta or np.inf
-        fixed = replace(
-            negative_binomial(theta, family.link), estimates_dispersion=False, has_default_test=True
-        )
+        fixed = replace(negative_binomial(theta, family.link), estimates_dispersion=False, has_default_test=True)
         start = joint.solution.beta[:-1] if theta < np.inf else None
         model = cls.fit(sample, fixed, control, start, quick)
         model.solution.converged &= joint.solution.converged
@@ -169,7 +163,7 @@ class NegativeBinomialModel(GlmModel):
         return float(self.theta / np.sqrt(self.sample.source.reduce(lambda b: derivatives(b)[2][1][1].sum())))
 
     @property
-    def loglik(self) -> float:  # type: ignore[override]
+    def loglik(self) -> float:
         return self.joint.loglik
 
     @property

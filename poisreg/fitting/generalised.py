@@ -141,9 +141,7 @@ class GlmModel(Model):
     @cached_property
     def pearson(self) -> float:
         """The sum of squared Pearson residuals."""
-        return float(
-            self.sample.source.reduce(lambda block: np.square(self.residuals(block, "pearson")).sum())
-        )
+        return float(self.sample.source.reduce(lambda block: np.square(self.residuals(block, "pearson")).sum()))
 
     @cached_property
     def dispersion(self) -> float:
@@ -167,9 +165,7 @@ class GlmModel(Model):
 
         def visit(block: Block) -> float:
             weights = 1.0 if block.weights is None else block.weights
-            return density.log(
-                block.y, link.linkinv(predict(block)[0]), weights, block.trials, dispersion
-            ).sum()
+            return density.log(block.y, link.linkinv(predict(block)[0]), weights, block.trials, dispersion).sum()
 
         return float(self.sample.source.reduce(visit))
 
@@ -225,6 +221,4 @@ class LinearModel(GlmModel):
 
     @property
     def f_statistic(self) -> float:
-        return (
-            float(np.float64(self.explained) / self.df_model / self.dispersion) if self.df_model else np.nan
-        )
+        return float(np.float64(self.explained) / self.df_model / self.dispersion) if self.df_model else np.nan

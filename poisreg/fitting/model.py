@@ -82,9 +82,7 @@ class Model(ABC):
         if solution.limit:
             direction, free = solution.limit.direction, self.unbounded
             scale = abs(solution.limit.null) @ np.abs(solution.limit.null.T @ direction)
-            values[free] = np.where(np.abs(direction) > 1e-7 * scale, np.sign(direction) * np.inf, np.nan)[
-                free
-            ]
+            values[free] = np.where(np.abs(direction) > 1e-7 * scale, np.sign(direction) * np.inf, np.nan)[free]
         return values
 
     @cached_property

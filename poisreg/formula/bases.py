@@ -47,7 +47,7 @@ def _poly(call: Context, x: object, *others: object, degree: object = None, raw:
 
 
 def _triangle(*stacked: np.ndarray) -> np.ndarray:
-    return np.linalg.qr(np.vstack(stacked), mode="r")
+    return np.asarray(np.linalg.qr(np.vstack(stacked), mode="r"))
 
 
 def _orthogonal(call: Context, values: np.ndarray, degree: int) -> np.ndarray:

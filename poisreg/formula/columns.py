@@ -80,6 +80,4 @@ def term_columns(terms: Terms, kinds: dict[str, Kind]) -> list[TermColumns]:
 def _check_cells(key: TermKey, kinds: dict[str, Kind]) -> None:
     cells = prod(len(kinds[label].levels) or 1 for label in key)
     if cells > limits.CELLS:
-        raise LimitError(
-            f"{':'.join(key)} has {cells:,} combinations of levels. The limit is {limits.CELLS:,}."
-        )
+        raise LimitError(f"{':'.join(key)} has {cells:,} combinations of levels. The limit is {limits.CELLS:,}.")

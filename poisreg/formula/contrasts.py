@@ -87,9 +87,7 @@ def read_contrast(given: object, name: str) -> Contrast:
         return given
     if isinstance(given, str):
         options = [f"contr.{kind}" for kind in KINDS]
-        return Contrast(
-            choose(f"The contrast of {name}", "contr." + given.removeprefix("contr."), options)[6:]
-        )
+        return Contrast(choose(f"The contrast of {name}", "contr." + given.removeprefix("contr."), options)[6:])
     try:
         matrix = np.array(given, dtype=float)
     except (TypeError, ValueError):

@@ -52,9 +52,7 @@ class Columns(Protocol):
 class Scope:
     """`new_rows` marks rows other than the fit's, to which no outside vector belongs."""
 
-    def __init__(
-        self, table: Columns, env: Mapping[str, Any], memory: Memory, new_rows: bool = False
-    ) -> None:
+    def __init__(self, table: Columns, env: Mapping[str, Any], memory: Memory, new_rows: bool = False) -> None:
         self.table, self.env, self.memory, self.new_rows = table, env, memory, new_rows
         self.row_reads = 0
 
@@ -112,9 +110,7 @@ class Scope:
             raise FormulaError(f"{node.label} cannot be evaluated: {str(error).rstrip('.')}.") from error
 
     def _argument(self, parent: Node, child: Node) -> Any:
-        names_contrast = (
-            isinstance(parent, Call) and parent.function == "C" and child is not parent.children[0]
-        )
+        names_contrast = isinstance(parent, Call) and parent.function == "C" and child is not parent.children[0]
         if names_contrast and child.label in CONTRAST_NAMES:
             return CONTRAST_NAMES[child.label]
         return self.evaluate(child)

@@ -65,9 +65,7 @@ def _factor(
         factor = _without(factor, [level for level in factor.levels if level not in excluded])
     if labels is not None:
         factor = _relabelled(factor, labels)
-    return replace(
-        factor, contrast=None, ordered=factor.ordered if ordered is None else flag(ordered, "ordered")
-    )
+    return replace(factor, contrast=None, ordered=factor.ordered if ordered is None else flag(ordered, "ordered"))
 
 
 def _level_position(factor: Factor, reference: object) -> int:
@@ -110,9 +108,7 @@ def _with_contrast(
     if isinstance(contr, Matrix):
         contrast = replace(read_contrast(contr.values.T, call.label), suffixes=contr.suffixes)
     else:
-        contrast = read_contrast(
-            ("poly" if factor.ordered else "treatment") if contr is None else contr, call.label
-        )
+        contrast = read_contrast(("poly" if factor.ordered else "treatment") if contr is None else contr, call.label)
     if base is not None:
         contrast = Contrast("treatment", factor.levels[_level_position(factor, base)], numbered=True)
     if how_many is not None:
@@ -147,9 +143,7 @@ def _interaction(
     for factor in factors[::step]:
         codes, missing = codes * len(factor.levels) + factor.codes, missing | (factor.codes < 0)
     separator = "." if sep is None else _labels(sep)[0]
-    levels = [
-        separator.join(cell[::step]) for cell in product(*(factor.levels for factor in factors[::step]))
-    ]
+    levels = [separator.join(cell[::step]) for cell in product(*(factor.levels for factor in factors[::step]))]
     if len(set(levels)) < len(levels):
         raise FormulaError(f"two combinations get the same label. Choose a sep other than {separator!r}")
     return Factor(np.where(missing, -1, codes), tuple(levels))

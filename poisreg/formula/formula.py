@@ -34,10 +34,7 @@ class Formula:
         response = replace_dot(left, self.response) if left and self.response else self.response
         changes = _split(right, len(self.parts))
         return self.with_parts(
-            [
-                replace_dot(new, Bracket(old.simplified()))
-                for new, old in zip(changes, self.parts, strict=True)
-            ],
+            [replace_dot(new, Bracket(old.simplified())) for new, old in zip(changes, self.parts, strict=True)],
             response,
         )
 
@@ -80,8 +77,7 @@ def _split(right: Node, parts: int) -> Sequence[Node]:
         return [right] * parts
     if parts == 1:
         raise FormulaError(
-            "A formula with | has two parts, which is for zeroinfl() and hurdle(). "
-            "For a logical 'or' write I(a | b)."
+            "A formula with | has two parts, which is for zeroinfl() and hurdle(). For a logical 'or' write I(a | b)."
         )
     if len(right.children) > parts:
         raise FormulaError("The formula has too many parts. Write y ~ count terms | zero terms.")

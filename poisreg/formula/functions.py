@@ -127,9 +127,7 @@ def _is_missing(call: Context, x: Any) -> Logical:
     return Logical(missing_rows(x).astype(float))
 
 
-def _seq(
-    call: Context, start: object, to: object, by: object = None, length_out: object = None
-) -> np.ndarray:
+def _seq(call: Context, start: object, to: object, by: object = None, length_out: object = None) -> np.ndarray:
     (first,), (last,) = numbers(start), numbers(to)
     if length_out is not None:
         return np.linspace(first, last, whole_number(length_out, "length.out", 1, 10**6))

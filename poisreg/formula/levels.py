@@ -30,16 +30,12 @@ def labelled(value: object, name: str = "") -> Factor:
         spans = pd.to_timedelta(distinct, unit="D").round("ms")
         labels = [label_of(item) for item in (pd.Timestamp(0) + spans if value.are_dates else spans)]
     elif len(distinct) > 1 and 2.0**53 <= np.abs(distinct).max() < 2.0**64:
-        raise DataError(
-            f"{name or 'A factor'} has numbers too long to tell apart. Convert the column to text."
-        )
+        raise DataError(f"{name or 'A factor'} has numbers too long to tell apart. Convert the column to text.")
     else:
         labels = [label_of(item) for item in distinct.tolist()]
     position = {label: code for code, label in enumerate(dict.fromkeys(labels))}
     factor = Factor(codes, tuple(labels), name=name)
-    return (
-        factor if len(position) == len(labels) else factor.recoded([*map(position.get, labels)], (*position,))
-    )
+    return factor if len(position) == len(labels) else factor.recoded([*map(position.get, labels)], (*position,))
 
 
 def _distinct_numbers(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -76,9 +72,7 @@ def as_factor(call: Context, value: object, keep_unused: bool = True) -> Factor:
     if isinstance(value, Factor) and not value.is_text and keep_unused:
         return value
     name = call.argument_labels[0]
-    factor = labelled(
-        value, "" if call.memory.partial or (call.label, "levels") in call.memory.facts else name
-    )
+    factor = labelled(value, "" if call.memory.partial or (call.label, "levels") in call.memory.facts else name)
     if not call.memory.partial and (call.label, "levels") not in call.memory.facts and factor.is_text:
         check_level_count(name, len(factor.levels), len(factor.codes))
     present = call.learn("levels", lambda: present_levels(factor), or_)
@@ -105,7 +99,7 @@ def positions(labels: Sequence[str], levels: Sequence[str]) -> np.ndarray:
         for code, level in enumerate(levels):
             meaning = _meaning(level)
             by_meaning[meaning] = -1 if meaning in by_meaning else code
-        for place in np.flatnonzero(found < 0):
+        for place in np.flatnonzero(found < 0).tolist():
             found[place] = by_meaning.get(_meaning(labels[place]), -1)
     return found
 

@@ -39,7 +39,8 @@ class Memory:
 
 def each(function: Callable[[Item], Fact], items: Iterable[Item]) -> list[Fact]:
     """Map `function` over all items, so that one pass over the partitions learns for all of them."""
-    results, shares = [], {}
+    results = []
+    shares: dict[Hashable, tuple[Any, Merge]] = {}
     for item in items:
         try:
             results.append(function(item))

@@ -47,9 +47,7 @@ def binary(symbol: str, left: Any, right: Any) -> Any:
     check_lengths(left, right)
     if symbol in _COMPARISONS:
         first, second = _comparable(symbol, left, right)
-        return Logical(
-            np.where(np.isnan(first) | np.isnan(second), np.nan, _COMPARISONS[symbol](first, second))
-        )
+        return Logical(np.where(np.isnan(first) | np.isnan(second), np.nan, _COMPARISONS[symbol](first, second)))
     if symbol in ("&", "|"):
         first, second, decisive = truth(left), truth(right), float(symbol == "|")
         return Logical(np.where((first == decisive) | (second == decisive), decisive, first * second))
@@ -75,18 +73,14 @@ def truth(value: object) -> np.ndarray:
 
 def _sequence(start: float, end: float) -> np.ndarray:
     if not abs(end - start) < limits.SEQUENCE_LENGTH:
-        raise LimitError(
-            f"The sequence {start:g}:{end:g} is too long: the limit is {limits.SEQUENCE_LENGTH:,}."
-        )
+        raise LimitError(f"The sequence {start:g}:{end:g} is too long: the limit is {limits.SEQUENCE_LENGTH:,}.")
     return start + np.copysign(np.arange(int(abs(end - start) + 1e-10) + 1), end - start)
 
 
 def _membership(items: object, choices: object) -> Logical:
     if not (isinstance(items, Factor | Times) or isinstance(choices, Factor | Times)):
         values, allowed = numbers(items), numbers(choices)
-        return Logical(
-            (np.isin(values, allowed) | (np.isnan(values) & np.isnan(allowed).any())).astype(float)
-        )
+        return Logical((np.isin(values, allowed) | (np.isnan(values) & np.isnan(allowed).any())).astype(float))
     factor, options = labelled(items), labelled(choices)
     chosen = [options.levels[code] for code in np.unique(options.codes) if code >= 0]
     return Logical(factor.lookup(positions(factor.levels, chosen) >= 0, float((options.codes < 0).any())))
@@ -118,9 +112,7 @@ def _ranks(factor: Factor, order: tuple[str, ...]) -> np.ndarray:
     ranks = positions(factor.levels, order)
     if (ranks < 0).any():
         unknown = factor.levels[int(np.argmin(ranks))]
-        raise DataError(
-            f"{unknown!r} is not among the levels {quoted(order, 10)}.{suggestion(unknown, order)}"
-        )
+        raise DataError(f"{unknown!r} is not among the levels {quoted(order, 10)}.{suggestion(unknown, order)}")
     return factor.lookup(ranks, np.nan)
 
 

@@ -136,7 +136,7 @@ class _Reader:
             raise LimitError(f"The formula is nested too deeply: the limit is {limits.NESTING} levels.")
         node = self.operand()
         while (rank := _RANK.get(self.operator(), -1)) >= lowest_rank:
-            operands, operators = [node], []
+            operands, operators = [node], list[str]()
             while _RANK.get(operator := self.operator()) == rank:
                 if operators and rank == _RANK["<"]:
                     self.fail("Comparisons cannot be chained", "Join them with &, as in 1 < x & x < 5.")

@@ -94,9 +94,7 @@ class _Expansion:
                 self.intercept = bool(node.value) == keep
                 return OrderedSet()
             case Text():
-                raise FormulaError(
-                    f"{node.label} is text, not a term. Write a column's name bare, or in backticks."
-                )
+                raise FormulaError(f"{node.label} is text, not a term. Write a column's name bare, or in backticks.")
             case Number() | Constant():
                 raise FormulaError(
                     f"{node.label} is not a term. In a formula + - * / combine terms; "

@@ -19,9 +19,7 @@ _NUMBER_LIKE = re.compile(
     rf"""[\s'"=(<>~]*[-+\u2212\u2013]?[$€£¥]?\s?{_DIGITS}(?:\s?[%$€£¥*]|(?<=\s)[^\W\d]{{1,3}}\d?)?[\s'")-]*"""
 )
 _DATE_LIKE = re.compile(r"\s*\d{1,4}([-/.])(\d{1,2}|[A-Za-z]{3})\1\d{1,4}([ T]\d.*)?\s*")
-_MISSING_MARKS = frozenset(
-    {"", "-", "--", ".", "?", "n/a", "n.a.", "#n/a", "nan", "null", "#value!", "#div/0!"}
-)
+_MISSING_MARKS = frozenset({"", "-", "--", ".", "?", "n/a", "n.a.", "#n/a", "nan", "null", "#value!", "#div/0!"})
 
 _MANY_NUMBERS = 10
 _MANY_CODES = 32  # clean whole numbers and dates are often codes: months, hours, days
@@ -55,9 +53,7 @@ def not_numbers_message(name: str, levels: Sequence[str], is_text: bool) -> str:
     if name in offending:
         cause = f"The value {name!r} is its header, read as a row of data: drop that row and convert"
     else:
-        cause = (
-            f"These values are not plain numbers: {quoted(offending)}. Convert" if offending else "Convert"
-        )
+        cause = f"These values are not plain numbers: {quoted(offending)}. Convert" if offending else "Convert"
     return (
         f"{name or 'This'} holds text, not numbers. {cause} the column with pd.to_numeric, or read the file "
         "again with pd.read_csv's decimal=, thousands= or na_values=."
@@ -76,9 +72,7 @@ def refuse_disguised(name: str, labels: Collection[str], rows: int) -> None:
     count = sum(map(_looks_numeric, levels))
     many = _MANY_CODES if all(label.isdecimal() for label in levels) else _MANY_NUMBERS
     if count > len(levels) / 2 and (count >= many or count > max(4, rows / 2)):
-        raise DataError(
-            f"{not_numbers_message(name, levels, True)} If each value is a category, write factor({name})."
-        )
+        raise DataError(f"{not_numbers_message(name, levels, True)} If each value is a category, write factor({name}).")
 
 
 def level_warnings(name: str, levels: Sequence[str]) -> list[str]:

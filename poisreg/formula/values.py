@@ -138,5 +138,6 @@ def label_of(item: object) -> str:
     if isinstance(item, bool | np.bool_):
         return "TRUE" if item else "FALSE"
     if isinstance(item, float | np.floating):
-        return str(int(item)) if float(item).is_integer() and abs(item) < 2**53 else format_number(item, 15)
+        number = float(item)
+        return str(int(number)) if number.is_integer() and abs(number) < 2**53 else format_number(number, 15)
     return str(item).removesuffix(" 00:00:00")

@@ -129,9 +129,7 @@ def marginal(model: Model, type: int, test: str, options: Options) -> pd.DataFra
 def several(models: Sequence[Model], test: str, options: Options) -> pd.DataFrame:
     """Each fit against the one before it."""
     nestings = [nest(first, second) for first, second in pairwise(models)]
-    directions = np.array(
-        [1 if each.small is first else -1 for each, first in zip(nestings, models, strict=False)]
-    )
+    directions = np.array([1 if each.small is first else -1 for each, first in zip(nestings, models, strict=False)])
     df = directions * [each.df for each in nestings]
     labels, residual_df = range(1, len(models) + 1), [model.df_residual for model in models]
 
@@ -160,13 +158,9 @@ def several(models: Sequence[Model], test: str, options: Options) -> pd.DataFram
     tests = _test_columns(largest, test, options, df, gains, scores)
     for place, each in enumerate(nestings):
         if each.is_on_boundary and test:
-            tests["Pr(>Chi)"][place] = boundary_tail(
-                abs((gains if scores is None else scores)[place]), each.df
-            )
+            tests["Pr(>Chi)"][place] = boundary_tail(abs((gains if scores is None else scores)[place]), each.df)
     if all(map(has_deviance, models)):
-        names = (
-            ("Res.Df", "RSS", "Sum of Sq") if largest.is_linear else ("Resid. Df", "Resid. Dev", "Deviance")
-        )
+        names = ("Res.Df", "RSS", "Sum of Sq") if largest.is_linear else ("Resid. Df", "Resid. Dev", "Deviance")
         columns = {names[0]: residual_df, names[1]: [objective_of(model, model.solution) for model in models]}
         columns |= {"Df": below(df), names[2]: below(gains)}
     else:

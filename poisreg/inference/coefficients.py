@@ -8,9 +8,7 @@ from poisreg.fitting.model import Model
 from poisreg.inference.covariance import Covariance, standard_errors
 from poisreg.inference.laws import two_sided
 
-_HEADERS = {
-    letter: pd.Index(["Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)"]) for letter in "zt"
-}
+_HEADERS = {letter: pd.Index(["Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)"]) for letter in "zt"}
 
 
 def wald_rows(model: Model, covariance: Covariance) -> np.ndarray:
@@ -61,9 +59,7 @@ def read_coefficients(given: object, names: pd.Index, argument: str) -> np.ndarr
     except (TypeError, ValueError):
         values = np.empty(0)
     if values.shape != (len(names),) or np.isinf(values).any():
-        raise ArgumentError(
-            f"{argument} needs {len(names)} finite numbers, for {listing(names.tolist(), 10)}."
-        )
+        raise ArgumentError(f"{argument} needs {len(names)} finite numbers, for {listing(names.tolist(), 10)}.")
     return np.nan_to_num(values)
 
 

@@ -106,16 +106,12 @@ def resolve(model: Model, options: Mapping[str, Any]) -> Covariance:
         has_t = model.estimates_dispersion and (given is None or model.is_linear)
         return model_based(model, dispersion_of(model, given), model.df_residual if has_t else np.inf)
     if options.get("dispersion") is not None:
-        raise ArgumentError(
-            "Robust errors do not depend on the dispersion. Give dispersion= or them, not both."
-        )
+        raise ArgumentError("Robust errors do not depend on the dispersion. Give dispersion= or them, not both.")
     kind, cluster = options.get("vcov"), options.get("cluster")
     df = model.df_residual if model.is_linear else np.inf
     if not (kind is None or isinstance(kind, str)):
         if cluster is not None:
-            raise ArgumentError(
-                "A matrix given as vcov is used as it is, so cluster= has no meaning beside it."
-            )
+            raise ArgumentError("A matrix given as vcov is used as it is, so cluster= has no meaning beside it.")
         return _given(model, kind, df)
     kind = choose("vcov", kind or "model", KINDS)
     left, block, label = robust.sandwich(model, kind, cluster, options.get("data"))
@@ -135,9 +131,7 @@ def dispersion_of(model: Model, given: object) -> float:
     if isinstance(given, str):
         is_pearson = choose("dispersion", given, ("pearson", "deviance")) == "pearson"
         if not model.df_residual:
-            raise ArgumentError(
-                "The fit is saturated: no residual degrees of freedom are left for a dispersion."
-            )
+            raise ArgumentError("The fit is saturated: no residual degrees of freedom are left for a dispersion.")
         return (model.pearson if is_pearson else model.deviance) / model.df_residual
     if not (isinstance(given, Real) and 0 < float(given) < np.inf):
         raise ArgumentError(f'dispersion must be a positive number, "pearson" or "deviance", not {given!r}.')
@@ -146,11 +140,7 @@ def dispersion_of(model: Model, given: object) -> float:
 
 def _given(model: Model, matrix: Any, df: float) -> Covariance:
     names, size = model.names, len(model.estimates)
-    if (
-        isinstance(matrix, pd.DataFrame)
-        and names.is_unique
-        and set(matrix.index) == set(matrix.columns) == set(names)
-    ):
+    if isinstance(matrix, pd.DataFrame) and names.is_unique and set(matrix.index) == set(matrix.columns) == set(names):
         matrix = matrix.loc[names, names]
     try:
         values = np.array(matrix, dtype=float)
@@ -161,9 +151,7 @@ def _given(model: Model, matrix: Any, df: float) -> Covariance:
     whole = np.zeros((size, size))
     whole[np.ix_(model.public, model.public)] = values
     whole[~model.regular], whole[:, ~model.regular] = 0, 0
-    return Covariance(
-        np.eye(size), np.zeros(size), 1.0, whole, None, model.dispersion, df, "from the given matrix"
-    )
+    return Covariance(np.eye(size), np.zeros(size), 1.0, whole, None, model.dispersion, df, "from the given matrix")
 
 
 def standard_errors(model: Model, covariance: Covariance) -> np.ndarray:

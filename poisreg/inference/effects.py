@@ -58,24 +58,17 @@ def slopes(model: Model, covariance: Covariance, terms: object, level: float) ->
     for name in progress(grid.named(terms) or list(grid.columns), "Averaging"):
         column = grid.columns[name]
         if column.is_discrete:
-            blocks = (
-                grid.observed_but(name, take(column.settings, np.array([k])))
-                for k in range(len(column.labels))
-            )
+            blocks = (grid.observed_but(name, take(column.settings, np.array([k]))) for k in range(len(column.labels)))
             first, *others = (_average_mean(model, block, shares) for block in blocks)
             found += [other - first for other in others]
-            rows += [
-                (name, f"{label_of(label)} - {label_of(column.labels[0])}") for label in column.labels[1:]
-            ]
+            rows += [(name, f"{label_of(label)} - {label_of(column.labels[0])}") for label in column.labels[1:]]
             continue
         values = column.numbers()
         # Small beside both the spread and the value itself, so that log(x) stays defined.
         step = 1e-5 * np.fmin(np.where(values == 0, np.inf, np.abs(values)), np.nanstd(values) or 1.0)
         ends = values + step, values - step
         scaled = shares / np.nan_to_num(ends[0] - ends[1], nan=np.inf)
-        above, below = (
-            _average_mean(model, grid.observed_but(name, column.holding(end)), scaled) for end in ends
-        )
+        above, below = (_average_mean(model, grid.observed_but(name, column.holding(end)), scaled) for end in ends)
         found.append(above - below)
         rows.append((name, "dY/dX"))
     table = np.array(found).reshape(len(rows), len(model.estimates) + 1)
@@ -106,32 +99,24 @@ class MarginalMeans:
     def pairs(self, adjust: str, level: float) -> pd.DataFrame:
         size, is_ratio = self.group_size, self.link.name in RATIO_LINKS
         if size < 2:
-            raise ArgumentError(
-                "There is only one mean, so there are no pairs. Give a number's values with at=."
-            )
+            raise ArgumentError("There is only one mean, so there are no pairs. Give a number's values with at=.")
         starts = range(0, len(self.cells), size)
         first, second = np.array([(s + a, s + b) for s in starts for a, b in combinations(range(size), 2)]).T
         gaps, spread = self.centres[first] - self.centres[second], self.covariance
         variances = spread[first, first] + spread[second, second] - 2 * spread[first, second]
         errors = np.where(np.isfinite(gaps), np.sqrt(variances), np.nan)
-        adjusted, critical = _adjusted(
-            choose("adjust", adjust, ADJUSTMENTS), gaps / errors, size, self.df, level
-        )
+        adjusted, critical = _adjusted(choose("adjust", adjust, ADJUSTMENTS), gaps / errors, size, self.df, level)
         columns = _wald_columns(gaps, errors, self.df, critical) | {"p_value": adjusted}
         if is_ratio:
             columns |= {name: np.exp(columns[name]) for name in ("estimate", "conf_low", "conf_high")}
             columns["std_error"] = errors * columns["estimate"]
         names = [" ".join(map(label_of, row)) for row in self.cells[self.terms].itertuples(index=False)]
-        contrasts = [
-            f"{names[a]} {'/' if is_ratio else '-'} {names[b]}" for a, b in zip(first, second, strict=True)
-        ]
+        contrasts = [f"{names[a]} {'/' if is_ratio else '-'} {names[b]}" for a, b in zip(first, second, strict=True)]
         groups = self.cells.drop(columns=self.terms).iloc[first].reset_index(drop=True)
         return pd.concat([pd.DataFrame({"term": contrasts}), groups, pd.DataFrame(columns)], axis=1)
 
 
-def _adjusted(
-    method: str, statistics: np.ndarray, means: int, df: float, level: float
-) -> tuple[np.ndarray, float]:
+def _adjusted(method: str, statistics: np.ndarray, means: int, df: float, level: float) -> tuple[np.ndarray, float]:
     """P-values, and the critical value, for each family of all pairs among `means`."""
     count, plain, critical = means * (means - 1) // 2, two_sided(statistics, df), critical_value(level, df)
     if method == "none" or count == 1:
@@ -141,9 +126,7 @@ def _adjusted(
 
         tails = studentized_range.sf(np.abs(np.nan_to_num(statistics)) * np.sqrt(2), means, df)
         # The integral loses its digits far out, where these two bounds on it are close.
-        return np.clip(tails, plain, np.minimum(count * plain, 1)), studentized_range.ppf(
-            level, means, df
-        ) / np.sqrt(2)
+        return np.clip(tails, plain, np.minimum(count * plain, 1)), studentized_range.ppf(level, means, df) / np.sqrt(2)
     if method == "sidak":
         return -np.expm1(count * np.log1p(-plain)), critical_value(level ** (1 / count), df)
     adjusted = plain.reshape(-1, count) * count

@@ -46,9 +46,7 @@ def combination_estimates(model: Model, combinations: np.ndarray) -> np.ndarray:
     nulls = [null for _, null in solution.aliased] + ([solution.limit.null] if solution.limit else [])
     if nulls:
         probes = _probes(nulls)
-        values[
-            (np.abs(combinations @ probes) > 1e-9 * (np.abs(combinations) @ np.abs(probes))).any(axis=1)
-        ] = np.nan
+        values[(np.abs(combinations @ probes) > 1e-9 * (np.abs(combinations) @ np.abs(probes))).any(axis=1)] = np.nan
     if solution.limit:
         moves = combinations @ solution.limit.direction
         values = np.where(np.abs(moves) > UNMOVED, np.sign(moves) * np.inf, values)

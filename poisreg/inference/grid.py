@@ -42,11 +42,7 @@ class Column:
     def set_to(self, given: object) -> "Column":
         settings = to_value(given, self.name)
         factor = labelled(settings)
-        labels = (
-            settings.tolist()
-            if isinstance(settings, np.ndarray)
-            else [factor.levels[c] for c in factor.codes]
-        )
+        labels = settings.tolist() if isinstance(settings, np.ndarray) else [factor.levels[c] for c in factor.codes]
         return replace(self, settings=settings, labels=labels)
 
 
@@ -87,9 +83,7 @@ class Grid:
         if isinstance(observed, Factor):
             present = present_levels(observed)
             labels = (
-                sort_labels(present)
-                if observed.is_text
-                else [level for level in observed.levels if level in present]
+                sort_labels(present) if observed.is_text else [level for level in observed.levels if level in present]
             )
             places = {level: code for code, level in enumerate(observed.levels)}
             settings = replace(observed, codes=np.array([places[label] for label in labels]))
@@ -98,38 +92,26 @@ class Grid:
             return Column(name, observed, Logical(np.array([0.0, 1.0])), ["FALSE", "TRUE"], True)
         column = Column(name, observed, observed, [], False)
         values, makes_factors = column.numbers(), all(kinds[node.label].levels for node in users)
-        if (
-            makes_factors
-            and len(users) == 1
-            and len(set(users[0].names()) & set(self.sample.data.names)) <= 1
-        ):
+        if makes_factors and len(users) == 1 and len(set(users[0].names()) & set(self.sample.data.names)) <= 1:
             # One of the column's own values stands for each level, be it of factor(x) or of cut(x, 3).
             factor, levels = labelled(self._observed(users[0])), kinds[users[0].label].levels
             codes, first = np.unique(factor.codes, return_index=True)
             rows = {factor.levels[code]: row for code, row in zip(codes, first, strict=True)}
             labels = [level for level in levels if level in rows]
-            return Column(
-                name, observed, column.holding(values[[rows[label] for label in labels]]), labels, True
-            )
+            return Column(name, observed, column.holding(values[[rows[label] for label in labels]]), labels, True)
         known = values[~np.isnan(values)]
-        is_binary = (
-            bool(np.all((known == known.min()) | (known == known.max()))) and known.min() < known.max()
-        )
+        is_binary = bool(np.all((known == known.min()) | (known == known.max()))) and known.min() < known.max()
         if is_binary or (makes_factors and len(pd.unique(known)) <= _MOST_VALUES):
             distinct = np.unique(known)
             return Column(name, observed, column.holding(distinct), distinct.tolist(), True)
-        return replace(
-            column, settings=column.holding(known.mean(keepdims=True)), labels=[float(known.mean())]
-        )
+        return replace(column, settings=column.holding(known.mean(keepdims=True)), labels=[float(known.mean())])
 
     def named(self, names: object) -> list[str]:
         """Column names from users' words: a name, a term such as log(x) or a:b, or a list of them."""
         variables, found = self.sample.recipe.formula.variables, []
         for item in [] if names is None else [names] if isinstance(names, str) else list(names):  # type: ignore[call-overload]
             whole = item in self.columns or item in variables
-            for piece in (
-                [item] if whole else [piece.strip() for piece in str(item).replace("*", ":").split(":")]
-            ):
+            for piece in [item] if whole else [piece.strip() for piece in str(item).replace("*", ":").split(":")]:
                 inside = variables[piece].names() if piece in variables else [piece]
                 if not (own := [name for name in inside if name in self.columns]):
                     raise ArgumentError(
@@ -159,18 +141,10 @@ class Grid:
         sizes = [length(self.columns[name].settings) for name in names]
         rows = int(np.prod(sizes, dtype=float))
         if rows > 5_000_000:
-            raise ArgumentError(
-                f"The grid over {listing(names)} has {rows:,} cells. Fix some of them with at=."
-            )
-        places = (
-            dict(zip(names, np.unravel_index(np.arange(rows), sizes, order="F"), strict=True))
-            if names
-            else {}
-        )
+            raise ArgumentError(f"The grid over {listing(names)} has {rows:,} cells. Fix some of them with at=.")
+        places = dict(zip(names, np.unravel_index(np.arange(rows), sizes, order="F"), strict=True)) if names else {}
         first = np.zeros(rows, np.intp)
-        return self._block(
-            {name: take(c.settings, places.get(name, first)) for name, c in self.columns.items()}, rows
-        )
+        return self._block({name: take(c.settings, places.get(name, first)) for name, c in self.columns.items()}, rows)
 
     def observed_but(self, name: str, value: Value) -> Block:
         """The fit's own rows and offsets, with one column changed."""

@@ -77,9 +77,7 @@ def _read(hypothesis: Any, rhs: Any, names: list[str]) -> tuple[np.ndarray, np.n
 def _equation(text: str, names: list[str]) -> np.ndarray:
     """Left side less right side: one entry for each coefficient, then the constant."""
     # Names such as I(x^2) or Age>35 hold operators, so they are swapped out before parsing.
-    pattern = "|".join(
-        r"\s*".join(map(re.escape, name.split(" "))) for name in sorted(names, key=len, reverse=True)
-    )
+    pattern = "|".join(r"\s*".join(map(re.escape, name.split(" "))) for name in sorted(names, key=len, reverse=True))
     places = {"".join(name.split()): place for place, name in enumerate(names)}
     plain = re.sub(
         rf"`?(?<![\w.])({pattern})(?![\w.])`?",
@@ -116,8 +114,7 @@ def _linear(node: Node, names: list[str], text: str) -> np.ndarray:
                     raise ArgumentError(f"{text!r} is not linear in the coefficients.")
             return total
     raise ArgumentError(
-        f"{node.label} in {text!r} is not a coefficient.{suggestion(node.label, names)} "
-        f"They are {listing(names, 10)}."
+        f"{node.label} in {text!r} is not a coefficient.{suggestion(node.label, names)} They are {listing(names, 10)}."
     )
 
 

@@ -71,9 +71,7 @@ def effects(model: Model, level: float, options: Mapping[str, Any]) -> list[Effe
         if not term.key:
             continue
         names = _data_columns(model, term)
-        tied = [
-            t for t in model.terms if t.part == term.part and set(_data_columns(model, t)) & set(names)
-        ] or [term]
+        tied = [t for t in model.terms if t.part == term.part and set(_data_columns(model, t)) & set(names)] or [term]
         if len(tied) > 1 or len(term.key) > 1 or not (layout.parts[0].coding or len(term.columns) == 1):
             together = tuple(dict.fromkeys(name for other in tied for name in _data_columns(model, other)))
             kind = "interaction" if len(together) > 1 else "curve"
@@ -99,9 +97,7 @@ def effects(model: Model, level: float, options: Mapping[str, Any]) -> list[Effe
             for name, row in zip(kind_of.levels, rows, strict=True):
                 if name != reference:
                     values = measured(row - base)
-                    found[term.label, name] = Effect(
-                        term.part, "level", label, tuple(names), name, reference, values
-                    )
+                    found[term.label, name] = Effect(term.part, "level", label, tuple(names), name, reference, values)
     return list(found.values())
 
 
@@ -113,9 +109,7 @@ def comparisons(model: Model) -> list[str]:
         for part in layout.parts:
             kind = model.sample.plan.kinds[part.label]
             if not (kind.contrast and part.coding):
-                pieces.append(
-                    f"{part.label} one unit lower" if part.width == 1 else f"a basis of {part.label}"
-                )
+                pieces.append(f"{part.label} one unit lower" if part.width == 1 else f"a basis of {part.label}")
             elif part.coding.suffixes == kind.levels:
                 pieces.append(f"nothing: within each level of {part.label}")
             elif reference := kind.contrast.reference(kind.levels):

@@ -38,8 +38,7 @@ def intervals(
         reach = critical * standard_errors(model, covariance)[columns]
         return np.column_stack([model.estimates[columns] - reach, model.estimates[columns] + reach])
     found = [
-        Profile(model, column, covariance.dispersion).interval(critical)
-        for column in progress(columns, "Profiling")
+        Profile(model, column, covariance.dispersion).interval(critical) for column in progress(columns, "Profiling")
     ]
     return np.array(found).reshape(-1, 2)
 

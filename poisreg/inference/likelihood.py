@@ -31,9 +31,7 @@ def loglik_at(model: Model, beta: np.ndarray) -> float:
 def score_at(model: Model, beta: np.ndarray) -> np.ndarray:
     problem = model.unpinned
     derivatives = problem.derivatives(beta)
-    sums = problem.source.reduce(
-        lambda block: [block.transposed_times(each) for each in derivatives(block)[1]]
-    )
+    sums = problem.source.reduce(lambda block: [block.transposed_times(each) for each in derivatives(block)[1]])
     return problem.design.score(sums)
 
 
@@ -90,9 +88,7 @@ def scoring_point(model: Model, beta: np.ndarray, columns: np.ndarray) -> tuple[
 
 def history(model: Model) -> pd.DataFrame:
     solution, public = model.solution, model.public
-    betas = np.array([iterate.beta for iterate in solution.path], dtype=float).reshape(
-        -1, len(model.estimates)
-    )
+    betas = np.array([iterate.beta for iterate in solution.path], dtype=float).reshape(-1, len(model.estimates))
     aliased = ~np.isin(public, solution.estimated)
     table = pd.DataFrame(np.where(aliased, np.nan, betas[:, public]), columns=model.names)
     objectives = np.array([iterate.objective for iterate in solution.path])
@@ -100,9 +96,7 @@ def history(model: Model) -> pd.DataFrame:
     if model.theta is not None:
         log_thetas = betas[:, model.part_spans[0].stop]
         figures = {"theta": np.where(log_thetas < POISSON_LOG_THETA, np.exp(log_thetas), np.inf)} | figures
-    figures["score_norm"] = np.array(
-        [np.linalg.norm(score_at(model, beta)) / model.dispersion for beta in betas]
-    )
+    figures["score_norm"] = np.array([np.linalg.norm(score_at(model, beta)) / model.dispersion for beta in betas])
     return pd.concat([table, pd.DataFrame(figures)], axis=1).set_axis(
         pd.RangeIndex(1, len(betas) + 1, name="iteration")
     )

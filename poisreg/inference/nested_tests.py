@@ -22,9 +22,7 @@ from poisreg.inference.laws import Test, chi_square_tail
 from poisreg.inference.likelihood import scoring_point
 from poisreg.inference.nesting import Nesting, nest
 
-_BOUNDARY_REMARK = (
-    "The smaller model has theta = inf, on the boundary, so the chi-square law is mixed half and half."
-)
+_BOUNDARY_REMARK = "The smaller model has theta = inf, on the boundary, so the chi-square law is mixed half and half."
 _FAR_ALONG = 30.0  # along a direction of separation, where the limit is reached to rounding
 
 
@@ -49,9 +47,7 @@ def boundary_tail(statistic: float, df: int) -> float:
 
 def _result(name: str, nesting: Nesting, statistic: float) -> Test:
     if nesting.is_on_boundary:
-        return Test(
-            name, "Chisq", statistic, nesting.df, boundary_tail(statistic, nesting.df), [_BOUNDARY_REMARK]
-        )
+        return Test(name, "Chisq", statistic, nesting.df, boundary_tail(statistic, nesting.df), [_BOUNDARY_REMARK])
     return Test(name, "Chisq", statistic, nesting.df, float(chi_square_tail(statistic, nesting.df)))
 
 
@@ -63,18 +59,14 @@ def _described(test: Test, nesting: Nesting) -> Test:
 
 def likelihood_ratio(nesting: Nesting) -> float:
     small, large = nesting.small, nesting.large
-    gain = (
-        2 * (large.loglik - small.loglik)
-        if nesting.frees_theta
-        else small.joint.objective - large.joint.objective
-    )
+    gain = 2 * (large.loglik - small.loglik) if nesting.frees_theta else small.joint.objective - large.joint.objective
     return gain if gain > 1e-11 * abs(large.joint.objective) else 0.0
 
 
 def lr_test(first: Model, second: Model, options: Mapping[str, Any]) -> Test:
     nesting = _strictly_nested(first, second)
     small, large = nesting.small, nesting.large
-    statistic = likelihood_ratio(nesting) / np.float64(likelihood_dispersion(large, options))
+    statistic = float(np.divide(likelihood_ratio(nesting), likelihood_dispersion(large, options)))
     if isinstance(large.family.density, Normal) and options.get("dispersion") is None:
         statistic = 2 * (large.loglik - small.loglik)
     return _described(_result("Likelihood ratio test", nesting, float(statistic)), nesting)
@@ -112,18 +104,14 @@ def _wald_form(nesting: Nesting, model: Model, covariance: Covariance, gaps: np.
     units = np.sqrt(model.solution.inverse.variances())
     rows = _restrictions(nesting, model.solution.estimated, np.where(units > 0, units, 1))
     if rows[:, model.unbounded].any():
-        raise ArgumentError(
-            "A tested coefficient is infinite (separation), so it has no Wald test. Use lr_test()."
-        )
+        raise ArgumentError("A tested coefficient is infinite (separation), so it has no Wald test. Use lr_test().")
     return quadratic_form(rows @ gaps[: rows.shape[1]].astype(float), covariance.of(rows))
 
 
 def wald_test(first: Model, second: Model, options: Mapping[str, Any]) -> Test:
     nesting = _strictly_nested(first, second)
     if nesting.frees_theta:
-        raise ArgumentError(
-            "A Wald test of theta is unreliable, and at theta = inf undefined. Use lr_test()."
-        )
+        raise ArgumentError("A Wald test of theta is unreliable, and at theta = inf undefined. Use lr_test().")
     large = nesting.large
     covariance = resolve(large, options)
     origin = nesting.coordinates(nesting.small.solution.beta, with_offsets=True)

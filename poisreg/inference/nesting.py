@@ -31,7 +31,7 @@ def require_same_rows(first: Model, second: Model) -> None:
             "are the usual cause; drop the incomplete rows from the data, and fit both again."
         )
 
-    def differences(one: Block, other: Block) -> tuple[int, int]:
+    def differences(one: Block, other: Block) -> tuple[Any, Any]:
         weights = [block.weighted(np.ones(len(block))) for block in (one, other)]
         return np.count_nonzero(one.y != other.y), np.count_nonzero(weights[0] != weights[1])
 
@@ -43,9 +43,7 @@ def require_same_rows(first: Model, second: Model) -> None:
             f"in {responses:,} observations."
         )
     if weights:
-        raise DataError(
-            "The fits give different weights to their rows, so their likelihoods are not comparable."
-        )
+        raise DataError("The fits give different weights to their rows, so their likelihoods are not comparable.")
 
 
 @dataclass
@@ -123,9 +121,7 @@ class Nesting:
         # One random combination of the columns lies in a space only if all of them do.
         design, source = self.small.problem.design, self.small.sample.source
         squares = source.reduce(
-            lambda block: design.cross(
-                block, [[np.ones(len(block))] * (a + 1) for a in range(len(design.maps))]
-            )
+            lambda block: design.cross(block, [[np.ones(len(block))] * (a + 1) for a in range(len(design.maps))])
         )
         lengths = np.sqrt(design.information(squares).diagonal() / self.small.nobs)
         mixture = np.random.default_rng(0).uniform(1, 2, len(lengths)) / np.where(lengths > 0, lengths, 1)

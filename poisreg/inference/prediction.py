@@ -36,9 +36,7 @@ class Quantity:
     def on_link_scale(self, etas: Etas) -> tuple[np.ndarray, list[Any]]:
         """The value there, and its gradient by predictor."""
         if self.predictor is not None:
-            return etas[self.predictor], [
-                1.0 if which == self.predictor else None for which in range(len(etas))
-            ]
+            return etas[self.predictor], [1.0 if which == self.predictor else None for which in range(len(etas))]
         return self.link.linkfun(self.of(etas)), gradients(lambda at: self.link.linkfun(self.of(at)), etas)
 
 
@@ -48,9 +46,7 @@ def gradients(function: Callable[[Etas], np.ndarray], etas: Etas) -> list[np.nda
     def shifted(which: int, shift: float) -> np.ndarray:
         return function([eta + shift * (place == which) for place, eta in enumerate(etas)])
 
-    return [
-        (shifted(k, _DIFFERENCE) - shifted(k, -_DIFFERENCE)) / (2 * _DIFFERENCE) for k in range(len(etas))
-    ]
+    return [(shifted(k, _DIFFERENCE) - shifted(k, -_DIFFERENCE)) / (2 * _DIFFERENCE) for k in range(len(etas))]
 
 
 def quantity(model: Model, kind: str) -> Quantity:
@@ -73,17 +69,14 @@ def predictors_for(model: Model, sample: Sample) -> Callable[[Block], Etas]:
     undetermined = None if sample is model.sample else undetermined_rows(model)
     if undetermined is None:
         return model.predictors
-    if count := sample.source.reduce(
-        lambda block: np.count_nonzero(np.any(undetermined(block), axis=0)), width=32
-    ):
+    if count := sample.source.reduce(lambda block: np.count_nonzero(np.any(undetermined(block), axis=0)), width=32):
         names = model.names[~np.isfinite(model.estimates[model.public])].tolist()
         warn(
             f"The prediction is NaN in {counted(count, 'row')}: it depends on {listing(names)}, which the data "
             "cannot estimate (aliased, as with a combination of levels that never occurs)."
         )
     return lambda block: [
-        np.where(rows, np.nan, eta)
-        for rows, eta in zip(undetermined(block), model.predictors(block), strict=True)
+        np.where(rows, np.nan, eta) for rows, eta in zip(undetermined(block), model.predictors(block), strict=True)
     ]
 
 
@@ -137,13 +130,9 @@ def _prediction_limits(
             return [family.link.mean(etas[0]) + side * reach for side in (-1, 1)]
 
         return normal_limits
-    distribution = model.counts or (
-        Count(np.inf, family.link) if isinstance(family.spread, variances.Mean) else None
-    )
+    distribution = model.counts or (Count(np.inf, family.link) if isinstance(family.spread, variances.Mean) else None)
     if distribution is None:
-        raise ArgumentError(
-            f"Prediction intervals are for counts and for Gaussian models, not for {family.name}."
-        )
+        raise ArgumentError(f"Prediction intervals are for counts and for Gaussian models, not for {family.name}.")
     count = innermost(distribution)
     excess = 1 / (model.theta or count.theta)
     extra = dispersion - 1 if excess == 0 else 0.0

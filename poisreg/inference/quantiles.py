@@ -19,16 +19,11 @@ def five_numbers(sample: Sample, values_of: Callable[[Block], np.ndarray]) -> np
     below, above = np.floor(places).astype(int), np.ceil(places).astype(int)
     found = _order_statistics(sample, values_of, {*below.tolist(), *above.tolist()})
     return np.array(
-        [
-            found[a] + (found[b] - found[a]) * (place - a)
-            for a, b, place in zip(below, above, places, strict=True)
-        ]
+        [found[a] + (found[b] - found[a]) * (place - a) for a, b, place in zip(below, above, places, strict=True)]
     )
 
 
-def _order_statistics(
-    sample: Sample, values_of: Callable[[Block], np.ndarray], ranks: set[int]
-) -> dict[int, float]:
+def _order_statistics(sample: Sample, values_of: Callable[[Block], np.ndarray], ranks: set[int]) -> dict[int, float]:
     """Each pass narrows the interval around a rank to one bin of a histogram, until one value is left."""
     intervals, found = dict.fromkeys(ranks, (-np.inf, np.inf)), {}
     while intervals:

@@ -63,9 +63,7 @@ def _influence(model: Model, leverage_power: float) -> Callable[[Block], tuple[_
         own = block.times(diagonal) if len(design.diagonal) else None
         if leverage_power and isinstance(model, GlmModel):
             short = block.times(roots[0])
-            hats = model.working_weights(block) * (
-                np.einsum("ij,ij->i", short, short) + (0 if own is None else own)
-            )
+            hats = model.working_weights(block) * (np.einsum("ij,ij->i", short, short) + (0 if own is None else own))
             scores, highest = [scores[0] / (1 - hats) ** leverage_power], hats.max(initial=0)
             short *= scores[0][:, None]
         else:
@@ -121,9 +119,7 @@ class _Clusters(NamedTuple):
         wide = None if mine.wide is None else sparse.vstack([mine.wide, theirs.wide], format="csr")
         both = zip(self.labels, other.labels, strict=True)
         codes, labels = _number([np.concatenate([np.asarray(a), np.asarray(b)]) for a, b in both])
-        return _Clusters(
-            labels, _Influence(np.vstack([mine.short, theirs.short]), wide).summed(codes, len(labels[0]))
-        )
+        return _Clusters(labels, _Influence(np.vstack([mine.short, theirs.short]), wide).summed(codes, len(labels[0])))
 
 
 def _number(columns: list[Any]) -> tuple[np.ndarray, list[Any]]:
@@ -142,9 +138,7 @@ def _labels(part: Packed, cluster: Any) -> Any:
     name = cluster if isinstance(cluster, str) else "cluster"
     if isinstance(cluster, str) and cluster not in table:
         raise table.unknown(cluster, [])
-    column = (
-        table.column(cluster) if isinstance(cluster, str) else as_column(table.aligned(cluster, name), name)
-    )
+    column = table.column(cluster) if isinstance(cluster, str) else as_column(table.aligned(cluster, name), name)
     if len(column) != table.rows:
         raise DataError(f"{name} has {len(column):,} values, but the data has {table.rows:,} rows.")
     values = column.array if isinstance(column, pd.Series) else np.asarray(column)
@@ -154,13 +148,9 @@ def _labels(part: Packed, cluster: Any) -> Any:
     return values
 
 
-def _sum_part(
-    influence: Callable[..., Any], ways: list[Any], width: int, threads: Any, part: Packed
-) -> list[Any]:
+def _sum_part(influence: Callable[..., Any], ways: list[Any], width: int, threads: Any, part: Packed) -> list[Any]:
     columns = [_labels(part, way) for way in ways]
-    numbered = [
-        _number(each) for each in ([[columns[0]]] if len(ways) == 1 else [columns[:1], columns[1:], columns])
-    ]
+    numbered = [_number(each) for each in ([[columns[0]]] if len(ways) == 1 else [columns[:1], columns[1:], columns])]
 
     def visit(block: Block, *codes: np.ndarray) -> tuple[Any, list[tuple[np.ndarray, np.ndarray]]]:
         rows = influence(block)[0]
@@ -173,9 +163,7 @@ def _sum_part(
         wides.append(wide)
         for total, (present, values) in zip(totals, sums, strict=True):
             total[present] += values
-    rest = _Influence(
-        np.empty((len(part.block), 0)), None if wides[0] is None else sparse.vstack(wides, format="csr")
-    )
+    rest = _Influence(np.empty((len(part.block), 0)), None if wides[0] is None else sparse.vstack(wides, format="csr"))
     return [
         _Clusters(labels, _Influence(total, rest.summed(codes, len(total)).wide))
         for total, (codes, labels) in zip(totals, numbered, strict=True)
@@ -209,6 +197,4 @@ def _clustered(model: Model, influence: Callable[..., Any], cluster: Any, data: 
         f"{way if isinstance(way, str) else 'the given labels'} ({n:,} clusters)"
         for way, n in zip(ways, counts, strict=False)
     ]
-    return [
-        sum(parts[1:], parts[0]) for parts in zip(*weighted, strict=True)
-    ], f"clustered by {' and '.join(shown)}"
+    return [sum(parts[1:], parts[0]) for parts in zip(*weighted, strict=True)], f"clustered by {' and '.join(shown)}"

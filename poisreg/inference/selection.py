@@ -137,9 +137,7 @@ def _additions(model: Model, nodes: dict[str, Node], test: str, options: Options
         if df and test == "Rao":
             statistic = nested_tests.score_test(model, larger, {"dispersion": 1.0}).statistic
         elif df and test == "Wald":
-            statistic = nested_tests.wald_test(model, larger, options).statistic * (
-                df if model.is_linear else 1
-            )
+            statistic = nested_tests.wald_test(model, larger, options).statistic * (df if model.is_linear else 1)
         changes.append(_Change(label, df, objective_of(larger.joint, larger.joint.solution), statistic))
     return changes
 
@@ -167,17 +165,13 @@ def stepwise(
     bounds = scope if isinstance(scope, Mapping) else {"upper": scope}
     if unknown := [key for key in bounds if key not in ("lower", "upper")]:
         raise ArgumentError(f"scope takes the keys lower and upper, not {listing(unknown)}.")
-    lower, upper = (
-        read_scope(model, bounds.get(key) or rest) for key, rest in (("lower", "1"), ("upper", "."))
-    )
+    lower, upper = (read_scope(model, bounds.get(key) or rest) for key, rest in (("lower", "1"), ("upper", ".")))
     fixed = {frozenset(key) for key in lower.terms}
     if not fixed <= {frozenset(term.key) for term in model.terms}:
         raise ArgumentError("The lower scope has terms that the model lacks.")
     for _ in range(_MOST_STEPS):
         own = model.sample.recipe.formula.parts[0]
-        terms = [
-            term for term in _droppable(model) if frozenset(term.key) not in fixed and direction != "forward"
-        ]
+        terms = [term for term in _droppable(model) if frozenset(term.key) not in fixed and direction != "forward"]
         nodes = _addable(model, upper) if direction != "backward" else {}
         moves = {f"- {term.label}": ("-", own.node(term.key)) for term in terms}
         moves |= {f"+ {label}": ("+", node) for label, node in nodes.items()}
@@ -187,11 +181,7 @@ def stepwise(
         table = None
         if moves and not idle:
             changes += _additions(model, nodes, "", {})
-            named = [
-                change._replace(label=label)
-                for change, label in zip(changes, moves, strict=True)
-                if change.df
-            ]
+            named = [change._replace(label=label) for change, label in zip(changes, moves, strict=True) if change.df]
             table = _table(model, named, "", penalty, {}).sort_values("AIC", kind="stable")
         show(model, table)
         best = idle[-1] if idle else "<none>" if table is None else table.index[0]

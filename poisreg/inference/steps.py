@@ -24,9 +24,7 @@ def read_test(model: Model, test: object, default: str, options: Mapping[str, An
     if chosen == "F" and not has_deviance(model):
         raise ArgumentError('This model has no dispersion parameter, and so no F test. Use test="LRT".')
     if chosen == "F" and not model.estimates_dispersion and options.get("dispersion") is None:
-        warn(
-            f"An F test supposes an estimated dispersion, which the {model.family.name} family does not have."
-        )
+        warn(f"An F test supposes an estimated dispersion, which the {model.family.name} family does not have.")
     return chosen
 
 
@@ -62,11 +60,7 @@ class Step:
 
     @property
     def gain(self) -> float:
-        return (
-            without_noise(self.small.objective - self.large.objective, self.large.objective)
-            if self.df
-            else 0.0
-        )
+        return without_noise(self.small.objective - self.large.objective, self.large.objective) if self.df else 0.0
 
     def score(self) -> float:
         if not self.df:

@@ -22,9 +22,7 @@ def floats(values: pd.Series | pd.DataFrame) -> NDArray[np.float64]:
     return values.to_numpy(dtype=float, na_value=np.nan, copy=True)
 
 
-def column_cells(
-    column: pd.Series, digits: int, *, p_values: bool = False, missing: str | None = None
-) -> list[str]:
+def column_cells(column: pd.Series, digits: int, *, p_values: bool = False, missing: str | None = None) -> list[str]:
     """A column as R formats it in a data frame, with `missing`, if given, in place of R's NA."""
     if column.dtype.kind == "f":
         cells = (format_p_values if p_values else format_numbers)(floats(column), digits)

@@ -36,7 +36,7 @@ def effect_sentence(effect: Any, scale: Scale, level: float) -> str:
         return f'The effect of {first} is a curve, which no single number describes. See fit.plot_effect("{first}").'
     if effect.kind == "interaction":
         return (
-            f"{_listed(effect.columns)} interact: the effect of each depends on the {'other' + 's' * (len(others) > 1)}, "
+            f"{_listed(effect.columns)} interact: the effect of each depends on the other{'s' * (len(others) > 1)}, "
             f'so no single number describes it. See fit.plot_effect("{first}", by="{others[0]}").'
         )
     if effect.kind == "many levels":
@@ -52,9 +52,7 @@ def effect_sentence(effect: Any, scale: Scale, level: float) -> str:
     estimate, low, high = (_figure(value, scale.is_ratio) for value in values)
     verb = "multiplies" if scale.is_ratio else "changes"
     remark = "" if np.isfinite(effect.values[0]) else " in the limit, as no finite estimate exists"
-    interval = (
-        f" ({format_number(100 * level)}% interval {low} to {high})" if not np.isnan(values[1:]).any() else ""
-    )
+    interval = f" ({format_number(100 * level)}% interval {low} to {high})" if not np.isnan(values[1:]).any() else ""
     return f"{change} {verb} {scale.quantity} by {estimate}{remark}{interval}."
 
 

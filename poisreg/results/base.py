@@ -197,9 +197,7 @@ class FitBase(Quiet, Printout):
         1  5.04    0.37  4.37  5.82
         """
         model = self._model
-        interval = (
-            None if interval in (None, "none") else choose("interval", interval, ("confidence", "prediction"))
-        )
+        interval = None if interval in (None, "none") else choose("interval", interval, ("confidence", "prediction"))
         default = "response" if interval == "prediction" else self._prediction_types[0]
         kind = choose("type", type or default, self._prediction_types)
         is_robust(errors)
@@ -208,12 +206,8 @@ class FitBase(Quiet, Printout):
         if (kind == "prob" and (se_fit or interval)) or (kind == "terms" and interval):
             raise ArgumentError(f'type="{kind}" has no {"interval" if interval else "standard errors"}.')
         if at is not None and kind != "prob":
-            raise ArgumentError(
-                'at= gives the counts for type="prob". New values of the predictors go in newdata.'
-            )
-        sample = (
-            model.sample if newdata is None else model.sample.new_rows(newdata, with_offsets=kind != "terms")
-        )
+            raise ArgumentError('at= gives the counts for type="prob". New values of the predictors go in newdata.')
+        sample = model.sample if newdata is None else model.sample.new_rows(newdata, with_offsets=kind != "terms")
         if kind == "prob":
             distribution = count_distribution(model, 'type="prob"')
             return prediction.probabilities(model, sample, distribution, frequencies.read_counts(model, at))

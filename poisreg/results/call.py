@@ -30,31 +30,23 @@ class Call:
             arguments["contrasts"] = f"list({', '.join(kinds)})".replace('"contr.matrix"', "<matrix>")
         if recipe.na_action != "omit":
             arguments["na_action"] = json.dumps(recipe.na_action)
-        return (
-            f"{self.function.__name__}({', '.join(f'{name} = {value}' for name, value in arguments.items())})"
-        )
+        return f"{self.function.__name__}({', '.join(f'{name} = {value}' for name, value in arguments.items())})"
 
     def again(self, model: Model, change: str | None, changes: dict[str, Any]) -> Any:
         if not (change is None or isinstance(change, str)):
-            raise ArgumentError(
-                'update() takes a formula such as ". ~ . + x" first, and other changes by name.'
-            )
+            raise ArgumentError('update() takes a formula such as ". ~ . + x" first, and other changes by name.')
         sample = model.sample
         recipe = sample.recipe
         formula = recipe.formula if change is None else recipe.formula.updated(change)
         env = {name: value for name, value in recipe.env.items() if not name.startswith("(")}
         kept = {name: recipe.env.get(f"({name})", node.label) for name, node in recipe.extras.items()}
-        contrasts = {
-            label: found for label, node in formula.variables.items() if (found := contrast_for(recipe, node))
-        }
+        contrasts = {label: found for label, node in formula.variables.items() if (found := contrast_for(recipe, node))}
         options = self.choices | kept | {"contrasts": contrasts, "na_action": recipe.na_action}
         options |= {"control": model.control, "data": sample.data} | changes
         options["env"] = env | dict(changes.get("env") or {})
         if "data" in changes:
             options["data"] = open_data(changes["data"])
-            replaced = {f"({name})" for name in ROW_ARGUMENTS if name in changes} | set(
-                changes.get("env") or {}
-            )
+            replaced = {f"({name})" for name in ROW_ARGUMENTS if name in changes} | set(changes.get("env") or {})
             _refuse_stale_arrays(sample, options["data"], replaced)
         return self.function(formula, **options)
 
@@ -69,6 +61,4 @@ def _refuse_stale_arrays(sample: Sample, data: Any, replaced: set[str]) -> None:
         and not (name in replaced or isinstance(value, pd.Series) or name in data.names)
     ]
     if stale and not (isinstance(data, Table) and sample.data.has_same_rows(data)):
-        raise DataError(
-            f"{stale[0]} was given as an array for the old rows. Give it again along with the new data."
-        )
+        raise DataError(f"{stale[0]} was given as an array for the old rows. Give it again along with the new data.")

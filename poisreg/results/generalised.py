@@ -40,11 +40,7 @@ class GlmFit(Regression, Counting):
     def _summary_lines(self, summary: Summary) -> list[str]:
         model = self._model
         return [
-            *(
-                summary._residual_lines("Deviance Residuals: ", "deviance")
-                if summary._shows_residuals
-                else []
-            ),
+            *(summary._residual_lines("Deviance Residuals: ", "deviance") if summary._shows_residuals else []),
             *summary._coefficient_lines(),
             *summaries.dispersion(self.family.name, summary.dispersion),
             *summaries.deviances(self.null_deviance, self.deviance, self.df_null, self.df_residual),

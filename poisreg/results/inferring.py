@@ -49,9 +49,7 @@ class Inferring(FitBase):
         model, chosen = self._model, positions(self._model, parm)
         limits = intervals(model, model.public[chosen], level, method, errors)
         shares = (100 * (1 - level) / 2, 100 * (1 + level) / 2)
-        return pd.DataFrame(
-            limits, model.names[chosen], [f"{share.strip()} %" for share in format_numbers(shares, 3)]
-        )
+        return pd.DataFrame(limits, model.names[chosen], [f"{share.strip()} %" for share in format_numbers(shares, 3)])
 
     def tidy(
         self,
@@ -99,17 +97,13 @@ class Inferring(FitBase):
         heading = headings.marginal(
             model.is_linear, number, response, estimate * (chosen == "F" and not model.is_linear)
         )
-        return Table(
-            anova.marginal(model, number, chosen, errors), heading, self._table_footer(errors, chosen)
-        )
+        return Table(anova.marginal(model, number, chosen, errors), heading, self._table_footer(errors, chosen))
 
     def _law(self) -> str:
         family = self.family
         return f"{family.name}, link: {family.link_label or family.link.name}"
 
-    def drop1(
-        self, scope: Any = None, test: Any = None, k: float = 2, **errors: Unpack[ErrorOptions]
-    ) -> Table:
+    def drop1(self, scope: Any = None, test: Any = None, k: float = 2, **errors: Unpack[ErrorOptions]) -> Table:
         """The fit without each term that marginality lets go, on the same rows.
 
         Args:
@@ -120,9 +114,7 @@ class Inferring(FitBase):
         model = self._model
         chosen = read_test(model, test, "", errors)
         table = selection.drop1(model, scope, chosen, k, errors)
-        return Table(
-            table, headings.single_terms("deletions", self.formula), self._table_footer(errors, chosen)
-        )
+        return Table(table, headings.single_terms("deletions", self.formula), self._table_footer(errors, chosen))
 
     def linear_hypothesis(
         self, hypothesis: Any, rhs: Any = None, level: float = 0.95, **errors: Unpack[ErrorOptions]
@@ -137,9 +129,7 @@ class Inferring(FitBase):
         (1, 0.95)
         """
         model = self._model
-        return TestResult(
-            **vars(hypotheses.linear_hypothesis(model, resolve(model, errors), hypothesis, rhs, level))
-        )
+        return TestResult(**vars(hypotheses.linear_hypothesis(model, resolve(model, errors), hypothesis, rhs, level)))
 
     def loglik_at(self, beta: Any) -> float:
         """The log-likelihood at these coefficients, and at the fit's dispersion and theta."""

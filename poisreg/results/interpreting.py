@@ -28,9 +28,7 @@ class MarginalMeans(Quiet, Table):
 
     def __init__(self, means: effects.MarginalMeans, level: float, remarks: list[str]) -> None:
         self._means, self._level = means, level
-        averaged = [f"Results are averaged over the levels of: {', '.join(means.averaged)}"] * bool(
-            means.averaged
-        )
+        averaged = [f"Results are averaged over the levels of: {', '.join(means.averaged)}"] * bool(means.averaged)
         self._remarks = ["", *averaged, *remarks]
         super().__init__(means.table(level), (), [*self._remarks, _coverage(level)], without_row_labels)
 
@@ -87,9 +85,7 @@ class Interpreting(FitBase):
         """
         model, by_part = self._model, scales(self._model)
         found = interpretation.effects(model, level, errors)
-        lines = sentences.bullets(
-            sentences.effect_sentence(each, by_part[each.part], level) for each in found
-        )
+        lines = sentences.bullets(sentences.effect_sentence(each, by_part[each.part], level) for each in found)
         if not found:
             return Prose("The model has no predictors, so every row has the same expected response or rate.")
         holds_others = len({each.columns for each in found}) > 1

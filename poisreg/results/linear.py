@@ -64,10 +64,6 @@ class LinearFit(Regression):
                 (model.df_model, self.df_residual),
             )
             if summary._covariance.robust:
-                statistic = (
-                    wald_statistic(model, summary._covariance, columns_of(model_terms(model)))[0] / df[0]
-                )
-            lines += summaries.explained(
-                self.r_squared, self.adj_r_squared, statistic, df, f_tail(statistic, *df)
-            )
+                statistic = wald_statistic(model, summary._covariance, columns_of(model_terms(model)))[0] / df[0]
+            lines += summaries.explained(self.r_squared, self.adj_r_squared, statistic, df, f_tail(statistic, *df))
         return [*lines, "", *summary._correlation_lines()]

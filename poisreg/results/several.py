@@ -94,9 +94,7 @@ class Comparison(Quiet, Printout):
             # A count part lines up with the coefficients of one-part models.
             terms = tidy["term"].str.removeprefix(fit._model.prefixes[0])
             repeats = terms.groupby(terms).cumcount()
-            columns.append(
-                tidy[["estimate", "std_error"]].set_axis(terms + repeats.map(lambda count: "'" * count))
-            )
+            columns.append(tidy[["estimate", "std_error"]].set_axis(terms + repeats.map(lambda count: "'" * count)))
         self.table = pd.concat(columns, axis=1, keys=self._labels, sort=False).rename_axis(None)
 
     def glance(self) -> pd.DataFrame:
@@ -115,9 +113,7 @@ class Comparison(Quiet, Printout):
         rows = {"theta": "theta", "df": "Df", "loglik": "Log-likelihood", "aic": "AIC", "bic": "BIC"}
         styles = {"theta": lambda value: format_number(value, 4), "df": format_number}
         below = {
-            title: [
-                "" if np.isnan(value) else styles.get(name, "{:.2f}".format)(value) for value in figures[name]
-            ]
+            title: ["" if np.isnan(value) else styles.get(name, "{:.2f}".format)(value) for value in figures[name]]
             for name, title in rows.items()
             if name in figures
         }
@@ -126,9 +122,7 @@ class Comparison(Quiet, Printout):
     def _text(self) -> str:
         cells = self._cells()
         calls = [f"{label}: {_described(fit)}" for label, fit in zip(self._labels, self._fits, strict=True)]
-        lines = text_matrix(
-            cells.index.tolist(), self._labels, [("  " + cells[c]).tolist() for c in cells]
-        ).split("\n")
+        lines = text_matrix(cells.index.tolist(), self._labels, [("  " + cells[c]).tolist() for c in cells]).split("\n")
         lines.insert(len(self.table) + 1, "")
         return "\n".join([*calls, "", *lines, "Standard errors are in brackets."])
 
@@ -146,7 +140,5 @@ def compare(*fits: Fit, **errors: Unpack[ErrorOptions]) -> Comparison:
     for other in others:
         require_same_rows(first, other)
     if len({model.family.density.has_scale for model in (first, *others) if model.family.density}) > 1:
-        warn(
-            "Some of these likelihoods are densities and some are probabilities, so their AICs cannot be compared."
-        )
+        warn("Some of these likelihoods are densities and some are probabilities, so their AICs cannot be compared.")
     return Comparison(fits, errors)

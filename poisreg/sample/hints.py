@@ -44,11 +44,7 @@ def _misread(name: str, names: list[str], frame: pd.DataFrame) -> str | None:
             )
     top = frame.head(_ROWS_SEARCHED).iloc[:, :200]
     for place, (label, *cells) in enumerate(top.itertuples(name=None)):
-        texts = [
-            cell
-            for cell in (*(label if isinstance(label, tuple) else [label]), *cells)
-            if isinstance(cell, str)
-        ]
+        texts = [cell for cell in (*(label if isinstance(label, tuple) else [label]), *cells) if isinstance(cell, str)]
         if any(name in _pieces(text, separator) for text in texts for separator in ";\t,"):
             return (
                 f"It stands in row {place} of the data, so the header seems to have been read as data. "

@@ -24,7 +24,7 @@ def warn_of_forgotten_log(sample: Sample) -> None:
     if any("log" in function for function in node.calls()):
         return
 
-    def visit(block: Block) -> list[float]:
+    def visit(block: Block) -> list[object]:
         offset = np.asarray(block.offsets[0])
         events = block.weighted(block.y)
         return [
@@ -38,9 +38,7 @@ def warn_of_forgotten_log(sample: Sample) -> None:
     if low < 0 or low == high:
         return
     # Whole numbers, or shares of a year, are exposures. So is a column whose log fits far better.
-    is_column = (
-        isinstance(node, Name) and not node.name.startswith("(") and not _NAMED_AS_LOG.search(node.name)
-    )
+    is_column = isinstance(node, Name) and not node.name.startswith("(") and not _NAMED_AS_LOG.search(node.name)
     fits_better = is_column and gain + events * np.log(exp_total / total) > _DECISIVE_GAIN
     if high > _IMPLAUSIBLE_LOG or (not fractions and high > 2) or (high == 1 and low > 0) or fits_better:
         warn(

@@ -33,9 +33,7 @@ class Packed:
         """The labels of the block's rows."""
         return self.table.index if self.kept is None else self.table.index[self.kept]
 
-    def per_row(
-        self, visit: Callable[[Block], np.ndarray], threads: int | None, width: int = 0
-    ) -> np.ndarray:
+    def per_row(self, visit: Callable[[Block], np.ndarray], threads: int | None, width: int = 0) -> np.ndarray:
         found = list(over_blocks(lambda block: np.asarray(visit(block), float), [self.block], width, threads))
         return np.concatenate(found)
 
@@ -71,9 +69,7 @@ def pack(rows: Rows, plan: Plan, threads: int | None) -> Packed:
     list(in_order(fill, jobs, threads) if count * len(jobs) > _THREADS_FROM else map(fill, jobs))
     y = np.broadcast_to(np.nan, count) if rows.y is None else rows.y
     offsets = [_owned(offset) for offset in rows.offsets]
-    block = Block(
-        plan.design.layout, dense, codes, slopes, offsets, _owned(y), _owned(rows.weights), rows.trials
-    )
+    block = Block(plan.design.layout, dense, codes, slopes, offsets, _owned(y), _owned(rows.weights), rows.trials)
     return Packed(block, rows.table, rows.kept, rows.shown)
 
 

@@ -58,9 +58,7 @@ def _knowing(function: Callable[[Any, Memory], Any], facts: dict[Any, Any], item
 
 
 def _merge_shares(first: dict[Any, Any], second: dict[Any, Any]) -> dict[Any, Any]:
-    both = {
-        key: (merge(share, second[key][0]), merge) for key, (share, merge) in first.items() if key in second
-    }
+    both = {key: (merge(share, second[key][0]), merge) for key, (share, merge) in first.items() if key in second}
     return first | second | both
 
 
@@ -98,9 +96,7 @@ class Partitioned(Parts):
             except Unlearnt:
                 shares = self.reduce(partial(_shares, function, dict(memory.facts)), _merge_shares)
                 if not shares:
-                    raise DataError(
-                        "The partitions do not have the column types that the frame declares."
-                    ) from None
+                    raise DataError("The partitions do not have the column types that the frame declares.") from None
                 memory.facts.update({key: share for key, (share, _) in shares.items()})
             else:
                 return self.map(partial(_knowing, function, dict(memory.facts)))
@@ -109,9 +105,7 @@ class Partitioned(Parts):
         return _merged(self._tasks(function), merge)
 
     def join(self, function: Callable[[Any], Any]) -> Any:
-        return dd.from_delayed(
-            self._tasks(function), meta=_quietly(function, self.example), verify_meta=False
-        )
+        return dd.from_delayed(self._tasks(function), meta=_quietly(function, self.example), verify_meta=False)
 
     def source(self, threads: int | None) -> Source:
         return PartitionedSource(self.items)

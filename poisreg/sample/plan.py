@@ -85,9 +85,7 @@ def _plan(formula: Formula, kind_items: tuple[tuple[str, Kind], ...], rows: int)
             yield values, cells + starts[group, each], columns + (term.start + shift)
 
     maps = tuple(
-        _matrix(
-            [entry for term in part for entry in entries(term)], layout.width, sum(len(t.names) for t in part)
-        )
+        _matrix([entry for term in part for entry in entries(term)], layout.width, sum(len(t.names) for t in part))
         for part in terms
     )
     ones = np.zeros(layout.width)
@@ -150,9 +148,7 @@ def _cell_entries(
                 np.zeros(sizes[label], np.intp),
                 np.ones(sizes[label]),
             )
-        limits.require_memory(
-            6.0 * len(cells) * len(levels), f"Coding {term.label}", "Use treatment contrasts."
-        )
+        limits.require_memory(6.0 * len(cells) * len(levels), f"Coding {term.label}", "Use treatment contrasts.")
         cells, columns = np.add.outer(cells, levels * stride).ravel(), np.add.outer(columns, shifts).ravel()
         values, stride = np.outer(values, factors).ravel(), stride * sizes[label]
     return cells, columns, values

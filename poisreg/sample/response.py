@@ -1,7 +1,7 @@
 """Reads the response as its family needs it, and refuses what lies outside the family's range."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,11 +36,12 @@ def read_response(
     memory: Memory,
     flag: Flag,
 ) -> Response:
-    def refuse(rows: np.ndarray, problem: str, remedy: str) -> None:
+    def refuse(rows: Any, problem: str, remedy: str) -> None:
         if rows.any():
             raise DataError(f"The response {label} {problem} in {flag(rows)}. {remedy}")
 
-    doubts, trials = {}, None
+    doubts: dict[str, Flagged] = {}
+    trials = None
     if isinstance(value, Matrix) and len(value.suffixes) > 1:
         if not is_paired(value, family):
             raise DataError(
@@ -64,13 +65,9 @@ def read_response(
     if lowest < low:
         refuse(y < low, "is negative", f"The {family.name} family has no negative values.")
     if lowest == low and not family.spread.reaches_bounds:
-        refuse(
-            y == low, "is zero", f"The {family.name} family needs positive values; tweedie(1.5) allows zeros."
-        )
+        refuse(y == low, "is zero", f"The {family.name} family needs positive values; tweedie(1.5) allows zeros.")
     if least_count and lowest < least_count:
-        refuse(
-            y == 0, "is zero", f'A zero-truncated model has no zeros: use subset="{label} > 0", or hurdle().'
-        )
+        refuse(y == 0, "is zero", f'A zero-truncated model has no zeros: use subset="{label} > 0", or hurdle().')
     if isinstance(family.density, CountDensity) and (fractions := _fractions(y)) is not None:
         remedy = 'For a rate, model the count and give exposure="t" or offset(log(t)).'
         if least_count is not None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -35,7 +36,7 @@ class Rows:
     def __len__(self) -> int:
         return self.table.rows if self.kept is None else len(self.kept)
 
-    def at_kept(self, value: Value) -> Value:
+    def at_kept(self, value: Any) -> Any:
         return value if self.kept is None else take(value, self.kept)
 
     def flag(self, rows: np.ndarray) -> Flagged:
@@ -48,9 +49,7 @@ def _evaluate(scope: Scope, nodes: dict[str, Node]) -> dict[str, Value]:
 
 
 def _total_offsets(recipe: Recipe, values: dict[str, Value]) -> list[np.ndarray | None]:
-    parts = (
-        [numbers(values[node.label]) for node in nodes if node.label in values] for nodes in recipe.offsets
-    )
+    parts = ([numbers(values[node.label]) for node in nodes if node.label in values] for nodes in recipe.offsets)
     return [sum(terms[1:], terms[0]) if terms else None for terms in parts]
 
 
@@ -66,9 +65,7 @@ def read_rows(table: Table, memory: Memory, recipe: Recipe) -> Rows:
     has_pairs = response and family and is_paired(values[response.label], family)
     if unclean or recipe.extras.keys() & {"weights", "subset"} or has_pairs:
         _choose_rows(rows, recipe, scope, values, unclean, weights, offsets[0])
-    rows.offsets = [
-        offset if offset is None or rows.kept is None else offset[rows.kept] for offset in offsets
-    ]
+    rows.offsets = [offset if offset is None or rows.kept is None else offset[rows.kept] for offset in offsets]
     if response and family:
         weights = weights if weights is None or rows.kept is None else weights[rows.kept]
         value = rows.at_kept(values[response.label])
@@ -111,15 +108,11 @@ def _choose_rows(
         outcome = values[response.label]
         if isinstance(outcome, Matrix) and is_paired(outcome, family):
             drop(ZERO_WEIGHT, (outcome.values == 0).all(axis=0))
-        elif (
-            offset is not None and family.link.asymptotes[0] == 0 and not isinstance(outcome, Factor | Matrix)
-        ):
+        elif offset is not None and family.link.asymptotes[0] == 0 and not isinstance(outcome, Factor | Matrix):
             drop(ZERO_EXPOSURE, (offset == -np.inf) & (numbers(outcome) == 0))
     _refuse_infinite(rows, recipe, {key: unclean[key] for key in unclean if key in recipe.model_nodes}, keep)
     rows.kept = None if keep.all() else np.flatnonzero(keep)
-    rows.shown = (
-        np.flatnonzero(chosen) if recipe.na_action == "exclude" and rows.kept is not None else rows.kept
-    )
+    rows.shown = np.flatnonzero(chosen) if recipe.na_action == "exclude" and rows.kept is not None else rows.kept
 
 
 def _subset_mask(value: Value) -> np.ndarray:
@@ -133,9 +126,7 @@ def _examine_gaps(rows: Rows, recipe: Recipe, scope: Scope, node: Node, gaps: np
     index = rows.table.index
     if recipe.na_action == "fail":
         raise DataError(f'{node.label} is missing in {Flagged.of(index, gaps)}, and na_action is "fail".')
-    if isinstance(node, Name) or any(
-        isinstance(inner, Constant) and inner.label == "NA" for inner in node.walk()
-    ):
+    if isinstance(node, Name) or any(isinstance(inner, Constant) and inner.label == "NA" for inner in node.walk()):
         return
     for inner in node.walk():
         if isinstance(inner, Name) and (inner.name in scope.table or inner.name in scope.env):
@@ -144,9 +135,7 @@ def _examine_gaps(rows: Rows, recipe: Recipe, scope: Scope, node: Node, gaps: np
     if not gaps.any():
         return
     if "log" in node.calls() and any(node in nodes for nodes in recipe.offsets):
-        raise DataError(
-            f"{node.label} is undefined in {Flagged.of(index, gaps)}: an exposure cannot be negative."
-        )
+        raise DataError(f"{node.label} is undefined in {Flagged.of(index, gaps)}: an exposure cannot be negative.")
     rows.doubts[
         f"{node.label} is undefined (NaN) in {{}}, where the data are not missing. Those rows are left out. "
         "Look for the log or root of a negative number, 0/0, or values outside the given breaks or levels."
@@ -157,9 +146,7 @@ def _refuse_infinite(rows: Rows, recipe: Recipe, unclean: dict[str, Value], keep
     offsets = {node.label for nodes in recipe.offsets for node in nodes}
     for label, value in unclean.items():
         if isinstance(value, np.ndarray | Matrix):
-            infinite = (
-                np.isinf(value.values).any(axis=0) if isinstance(value, Matrix) else np.isinf(value)
-            ) & keep
+            infinite = (np.isinf(value.values).any(axis=0) if isinstance(value, Matrix) else np.isinf(value)) & keep
             if infinite.any():
                 remedy = "Mend those values, or leave the rows out with subset=."
                 if label in offsets:

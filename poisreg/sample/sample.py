@@ -38,18 +38,14 @@ class Sample:
     dropped: Counter[str]
     threads: int | None
 
-    def per_row(
-        self, visit: Callable[[Block], np.ndarray], names: str | Sequence[Any], width: int = 0
-    ) -> Any:
+    def per_row(self, visit: Callable[[Block], np.ndarray], names: str | Sequence[Any], width: int = 0) -> Any:
         """A Series with that name, or a frame with those columns. On Dask it is lazy."""
         threads = 1 if self.parts.is_lazy else self.threads
         return self.parts.join(lambda part: part.labelled(part.per_row(visit, threads, width), names))
 
     def model_matrix(self, names: pd.Index) -> Any:
         if not self.parts.is_lazy:
-            limits.require_memory(
-                2.0 * self.rows * len(names), "The model matrix", "Fitting does not need it."
-            )
+            limits.require_memory(2.0 * self.rows * len(names), "The model matrix", "Fitting does not need it.")
         maps = np.hstack([as_dense(part) for part in self.plan.design.maps])
         return self.per_row(lambda block: block.times(maps), names, len(names))
 
@@ -76,9 +72,7 @@ class Sample:
         # What new rows add to the memory must not stay in the fit's.
         rows = table.parts(recipe.names(recipe.predictor_nodes)).learn(read, Memory(dict(self.memory.facts)))
         parts = rows.map(partial(pack, plan=self.plan, threads=1 if rows.is_lazy else self.threads))
-        return replace(
-            self, data=table, parts=parts, source=parts.map(attrgetter("block")).source(self.threads)
-        )
+        return replace(self, data=table, parts=parts, source=parts.map(attrgetter("block")).source(self.threads))
 
     def with_data(self, data: Any) -> "Sample":
         """With the rest of the frame given anew, as a pickled fit needs it."""

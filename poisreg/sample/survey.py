@@ -49,9 +49,7 @@ class Survey:
             else one
             for label, one in self.seen.items()
         }
-        both = {
-            key: rows.merged(other.doubts[key]) for key, rows in self.doubts.items() if key in other.doubts
-        }
+        both = {key: rows.merged(other.doubts[key]) for key, rows in self.doubts.items() if key in other.doubts}
         counts = self.dropped + other.dropped, self.gaps + other.gaps
         return Survey(self.rows + other.rows, seen, *counts, self.doubts | other.doubts | both)
 
@@ -69,17 +67,13 @@ class Survey:
             return "The data has no rows."
         reasons = listing([f"{count:,} ({reason})" for reason, count in self.dropped.items() if count])
         gaps = listing([f"{label} in {count:,}" for label, count in self.gaps.most_common()])
-        return f"No rows are left to fit. Left out: {reasons}." + (
-            f" Values are missing for {gaps}." if gaps else ""
-        )
+        return f"No rows are left to fit. Left out: {reasons}." + (f" Values are missing for {gaps}." if gaps else "")
 
     def _kind(self, node: Node, seen: Kind | _Seen, recipe: Recipe, quiet: bool) -> Kind:
         label, chosen = node.label, contrast_for(recipe, node) if recipe.contrasts else None
         if isinstance(seen, Kind):
             if chosen:
-                raise ArgumentError(
-                    f"contrasts has an entry for {label}, which is numeric. Use factor({label})."
-                )
+                raise ArgumentError(f"contrasts has an entry for {label}, which is numeric. Use factor({label}).")
             return seen
         is_column_of_text = seen.order is None and isinstance(node, Name)
         if is_column_of_text:

@@ -73,9 +73,7 @@ class Table:
             raise DataError(f"The data has duplicate columns named {name}. Rename or drop all but one.")
         column = self.rest[self.key(name)]
         if isinstance(self.rest, dict):
-            return (
-                column.copy() if isinstance(column, np.ndarray) and column.ndim else as_column(column, name)
-            )
+            return column.copy() if isinstance(column, np.ndarray) and column.ndim else as_column(column, name)
         return column.copy() if isinstance(column, pd.Series) and not _COPIES_ON_WRITE else column
 
     def value(self, name: str) -> Value:
@@ -103,9 +101,7 @@ class Table:
         if len(given) < self.rows and len(absent):
             return given
         if len(absent) or not given.index.is_unique:
-            cause = (
-                f"it lacks the labels {listing(absent)}" if len(absent) else "its index has duplicate labels"
-            )
+            cause = f"it lacks the labels {listing(absent)}" if len(absent) else "its index has duplicate labels"
             raise DataError(
                 f"{name.strip('()')} is a Series, so it is matched to the rows by index, but {cause}. "
                 "To match by position, pass its .to_numpy()."
@@ -133,12 +129,8 @@ class Table:
         """This snapshot, with further columns from `data`, which must hold the same rows."""
         other = Table(data)
         if not other.index.equals(self.index):
-            if not (
-                isinstance(data, pd.DataFrame) and data.index.is_unique and self.index.isin(data.index).all()
-            ):
-                raise DataError(
-                    "data must have the rows that the model was fitted to, under the same labels."
-                )
+            if not (isinstance(data, pd.DataFrame) and data.index.is_unique and self.index.isin(data.index).all()):
+                raise DataError("data must have the rows that the model was fitted to, under the same labels.")
             other = Table(data.reindex(self.index))
         other._snapshot = dict(self._snapshot)
         other._keys = {name: name for name in self._snapshot} | other._keys
@@ -173,7 +165,7 @@ def _common_length(columns: Mapping[Any, Any]) -> int:
     lengths = {
         name: len(column)
         for name, column in columns.items()
-        if hasattr(column, "__len__") and not isinstance(column, str | bytes) and getattr(column, "ndim", 1)
+        if hasattr(column, "__len__") and not isinstance(column, str | bytes) and getattr(column, "ndim", True)
     }
     longer = set(lengths.values()) - {1}
     if len(longer) > 1:
@@ -190,6 +182,5 @@ def _eager_frame(data: Any) -> Any:
     if isinstance(data, str):
         hint = ' Read a file with pd.read_csv, or a bundled data set with datasets.load("gala").'
     raise ArgumentError(
-        "data must be a pandas, polars, Arrow or Dask frame, or a dict of columns, "
-        f"not {type(data).__name__}.{hint}"
+        f"data must be a pandas, polars, Arrow or Dask frame, or a dict of columns, not {type(data).__name__}.{hint}"
     )

@@ -22,9 +22,7 @@ BUDGET = {"enough_seconds": 0.7, "too_many_seconds": 2.5}
 
 def run_child(command, **options):
     environment = {name: value for name, value in os.environ.items() if name not in BLAS_PINS}
-    return subprocess.run(
-        command, cwd=ROOT, env=environment, capture_output=True, text=True, check=True, **options
-    )
+    return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, check=True, **options)
 
 
 def crash_status(error):

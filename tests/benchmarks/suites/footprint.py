@@ -28,8 +28,7 @@ def time_import():
 
 def run(cases, contenders):
     return {
-        case: {"poisreg": time_import()} if case == "import" else race(WORKLOADS[case], contenders)
-        for case in cases
+        case: {"poisreg": time_import()} if case == "import" else race(WORKLOADS[case], contenders) for case in cases
     }
 
 

@@ -37,6 +37,4 @@ def run(cases, contenders):
 
 def tables(results):
     targets = {case_name(verb, LARGE): target for verb, target in TARGETS_WHEN_LARGE.items()}
-    yield table(
-        {"Verb": case} | race_cells(outcomes, "R", targets.get(case, 1)) for case, outcomes in results.items()
-    )
+    yield table({"Verb": case} | race_cells(outcomes, "R", targets.get(case, 1)) for case, outcomes in results.items())
