@@ -95,7 +95,7 @@ def _zeros(model: Model) -> Iterator[Finding]:
         return
     test, observed, expected = adequacy.zero_test(model, "greater")
     text = f"{format_number(observed)} observed, where the model expects {expected:,.1f}."
-    is_problem = test.p_value < _SIGNIFICANT and observed > max(_NOTABLE_RATIO * expected, 1)
+    is_problem = bool(test.p_value < _SIGNIFICANT and observed > max(_NOTABLE_RATIO * expected, 1))
     remedy = _refit_call(model, "hurdle", *(['dist="negbin"'] if model.theta else []))
     yield Finding("Excess zeros", is_problem, text, remedy * is_problem)
 
