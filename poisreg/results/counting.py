@@ -13,9 +13,10 @@ from poisreg.inference.effects import RATIO_LINKS
 from poisreg.inference.interpretation import comparisons
 from poisreg.report.printouts import TestResult
 from poisreg.results.fit import Fit
+from poisreg.results.plotting import CountPlotting
 
 
-class Counting(Fit):
+class Counting(Fit, CountPlotting):
     @property
     def theta(self) -> float:
         """The negative binomial's shape: the variance is mu + mu^2 / theta. Other models have none."""

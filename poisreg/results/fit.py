@@ -6,9 +6,10 @@ import pandas as pd
 
 from poisreg.results.inferring import Inferring
 from poisreg.results.interpreting import Interpreting
+from poisreg.results.plotting import Plotting
 
 
-class Fit(Inferring, Interpreting):
+class Fit(Inferring, Interpreting, Plotting):
     """A fitted model. It is immutable, and its per-row results are Series on the data's own index."""
 
     def _glanced(self) -> dict[str, Any]:

@@ -19,9 +19,10 @@ from poisreg.report import headings
 from poisreg.report.printouts import Table
 from poisreg.report.tables import anova_table
 from poisreg.results.fit import Fit
+from poisreg.results.plotting import RegressionPlotting
 
 
-class Regression(Fit):
+class Regression(Fit, RegressionPlotting):
     _model: GlmModel
 
     @property

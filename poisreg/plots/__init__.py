@@ -1,0 +1,27 @@
+"""Figures from plain data. Importing this package imports matplotlib, so that is left until the first plot."""
+
+from poisreg.errors import PoisregError
+
+try:
+    import matplotlib  # noqa: F401
+except ImportError:
+    raise PoisregError(
+        "Plots need matplotlib, which comes with the plot extra. Install it with "
+        'pip install "/path/to/poisreg[plot]", giving the folder of your copy of poisreg.'
+    ) from None
+
+from poisreg.plots.canvas import draw_panels
+from poisreg.plots.counts import draw_mean_variance, draw_rootogram
+from poisreg.plots.effects import draw_effect
+from poisreg.plots.estimates import draw_coefficients, draw_profile
+from poisreg.plots.residuals import draw_residuals
+
+__all__ = [
+    "draw_coefficients",
+    "draw_effect",
+    "draw_mean_variance",
+    "draw_panels",
+    "draw_profile",
+    "draw_residuals",
+    "draw_rootogram",
+]
