@@ -12,8 +12,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-_SYMMETRIC_PRODUCT_FROM = 16  # dense columns; below this the square roots cost more than they save
+WIDE = 40  # dense columns, from which a symmetric product saves more than its square roots cost
+CHUNK = 512  # rows
 _DENSE_GRAM_WIDTH = 1024
+
+
+def _row_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """left @ right.T. In short chunks BLAS multiplies thin matrices in place, at twice the speed."""
+    whole = left.shape[1] // CHUNK * CHUNK
+    if whole < 8 * CHUNK or not 0 < max(len(left), len(right)) < WIDE or not min(len(left), len(right)):
+        return left @ right.T
+    chunks = [side[:, :whole].reshape(len(side), -1, CHUNK).transpose(1, 0, 2) for side in (left, right)]
+    return (chunks[0] @ chunks[1].transpose(0, 2, 1)).sum(axis=0) + left[:, whole:] @ right[:, whole:].T
 
 
 class Piece(NamedTuple):
@@ -106,19 +116,17 @@ class Block:
     def times(self, raw: np.ndarray) -> np.ndarray:
         """Z times a vector, or times a matrix (which gives rows x columns), in the precision of `raw`."""
         layout = self.layout
-        if layout.dense == 1:
-            result = np.multiply.outer(self.dense[0], raw[0])
-        else:
-            result = self.dense.T @ raw[: layout.dense]
+        # matmul is slow on a single column.
+        result = np.multiply.outer(self.dense[0], raw[0]) if layout.dense == 1 else self.dense.T @ raw[: layout.dense]
         for (group, slope), span in zip(layout.pieces, layout.spans, strict=True):
             part = raw[span].take(self.codes[group], axis=0)
             result += part if slope is None else (part.T * self.slopes[slope]).T
         return result
 
-    def moves(self, raw: np.ndarray) -> np.ndarray:
-        """As `times`, but exactly zero where the terms cancel up to rounding."""
+    def moves(self, raw: np.ndarray, raw_sizes: np.ndarray) -> np.ndarray:
+        """As `times`, but exactly zero where the terms, whose sizes are `raw_sizes`, cancel up to rounding."""
         result = self.times(raw)
-        sizes = replace(self, dense=np.abs(self.dense), slopes=np.abs(self.slopes)).times(np.abs(raw))
+        sizes = replace(self, dense=np.abs(self.dense), slopes=np.abs(self.slopes)).times(raw_sizes)
         result[np.abs(result) < 1e-9 * sizes] = 0
         return result
 
@@ -129,21 +137,18 @@ class Block:
         tallies = [self._tally(group, self._sloped(values, slope)) for group, slope in self.layout.pieces]
         return np.concatenate([dense, *tallies])
 
-    def cross(self, weights: np.ndarray) -> list[np.ndarray]:
-        """The parts of Z'WZ on and below its diagonal, which add over blocks."""
+    def cross(self, weights: np.ndarray, rough: bool = False) -> list[np.ndarray]:
+        """The parts of Z'WZ on and below its diagonal, which add over blocks. A rough one has 7 digits."""
         layout, dense = self.layout, self.dense
-        if layout.dense >= _SYMMETRIC_PRODUCT_FROM and weights.min(initial=0.0) == 0:
-            scaled = dense * np.sqrt(weights)
-            sums = [scaled @ scaled.T]
-            weighted = np.multiply(dense, weights, out=scaled) if layout.pieces else scaled
+        if layout.dense >= WIDE and weights.min(initial=0.0) == 0:
+            scaled = dense.astype(np.float32 if rough else float)
+            scaled *= np.sqrt(weights).astype(scaled.dtype)
+            sums, weighted = [(scaled @ scaled.T).astype(float)], dense * weights if layout.pieces else scaled
         else:
             weighted = dense * weights
-            sums = [weighted @ dense.T]
+            sums = [_row_products(weighted, dense)]
         for place, (group, slope) in enumerate(layout.pieces):
-            strip = np.empty((layout.cells[group], layout.dense))
-            for column, values in enumerate(weighted):
-                strip[:, column] = self._tally(group, self._sloped(values, slope))
-            sums.append(strip)
+            sums.append(self._tallies(group, self._sloped(weighted, slope)))
             own = self._sloped(weights, slope)
             for other_group, other_slope in layout.pieces[: place + 1]:
                 sums.append(self._table(group, other_group, self._sloped(own, other_slope)))
@@ -154,6 +159,17 @@ class Block:
 
     def _tally(self, group: int, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.codes[group], values, self.layout.cells[group])
+
+    def _tallies(self, group: int, columns: np.ndarray) -> np.ndarray:
+        """Cells x columns."""
+        cells = self.layout.cells[group]
+        if cells <= len(columns):
+            # For many columns and few cells, one matrix product beats a bincount for each column.
+            return _row_products((self.codes[group] == np.arange(cells)[:, None]).astype(float), columns)
+        found = np.empty((cells, len(columns)))
+        for place, values in enumerate(columns):
+            found[:, place] = self._tally(group, values)
+        return found
 
     def _table(self, first: int, second: int, values: np.ndarray) -> np.ndarray:
         if first == second:

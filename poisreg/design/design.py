@@ -53,6 +53,13 @@ class Design:
         """Coefficients (a vector, or a matrix of them) in the terms of Z, for each predictor."""
         return [part @ coefficients[span] for part, span in zip(self.maps, self.spans, strict=True)]
 
+    def raw_with_sizes(self, directions: Any) -> list[tuple[np.ndarray, np.ndarray]]:
+        """By predictor, the arguments of `Block.moves` for a matrix of directions."""
+        pairs = zip(self.maps, self.spans, strict=True)
+        return [
+            (as_dense(part @ directions[span]), as_dense(abs(part) @ abs(directions[span]))) for part, span in pairs
+        ]
+
     def select(self, columns: np.ndarray) -> "Design":
         """The design of these columns alone, which must be in ascending order."""
         if len(columns) == self.size:
@@ -78,10 +85,10 @@ class Design:
             constant=(self.constant[0], True, *self.constant[1:]),
         )
 
-    def cross(self, block: Block, weights: Sequence[Sequence[np.ndarray]]) -> list[Any]:
+    def cross(self, block: Block, weights: Sequence[Sequence[np.ndarray]], rough: bool = False) -> list[Any]:
         """One block's share of `information`. `weights[a][b]`, for b <= a, joins predictors a and b."""
         return [
-            block.transposed_times(pair) if self.constant[a] or self.constant[b] else block.cross(pair)
+            block.transposed_times(pair) if self.constant[a] or self.constant[b] else block.cross(pair, rough)
             for a, row in enumerate(weights)
             for b, pair in enumerate(row)
         ]

@@ -51,6 +51,8 @@ def over_blocks(visit: Visit, columns: Sequence[Any], width: int, threads: int |
 
 
 class Source(ABC):
+    is_small = False  # a single block
+
     @abstractmethod
     def reduce(self, visit: Visit, *companions: Any, merge: Merge = add, width: int = 0) -> Any:
         """Merge `visit(block, ...)` over all blocks, in row order.

@@ -30,12 +30,14 @@ def climb(
     """
     with problem.source.busy():
         stepper = Stepper(problem, columns)
-        point = stepper.at(beta, cold)
+        point = stepper.at(beta, cold, rough=cold)
         if point is None:
             return None
         path: list[Iterate] = []
 
         def solution(last: Point, beta: np.ndarray, objective: float, converged: bool) -> Solution:
+            if last.is_rough:
+                last = stepper.at(last.beta, cold) or last
             inverse = last.inverse.spread_over(last.columns, len(beta))
             at = None if cold else last.beta
             return Solution(beta, last.columns, objective, inverse, at, last.step, converged, path, stepper.aliased)
@@ -71,10 +73,12 @@ def _advance(stepper: Stepper, point: Point, cold: bool, tolerance: float) -> tu
     """The next point, halving the step while the objective rises; and whether the whole step was taken."""
     problem = stepper.problem
     if cold:
-        return stepper.at(point.beta + point.step), True
+        return stepper.at(point.beta + point.step, rough=True), True
     step = point.step * _safe_share(problem, point)
     ceiling = point.objective + tolerance if problem.likelihood.is_monotone else np.inf
-    if following := stepper.at(point.beta + step, ceiling=ceiling):
+    # Gains shrink about as their squares, which shows when the next point will be the last and give the errors.
+    is_early = point.gain**2 > 100 * tolerance * abs(point.objective)
+    if following := stepper.at(point.beta + step, ceiling=ceiling, rough=is_early):
         return following, True
     for _ in range(_HALVINGS):
         step = step / 2

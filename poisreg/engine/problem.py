@@ -57,12 +57,16 @@ class Problem:
             for sign, eta in zip(self.signs(block), etas, strict=True)
         ]
 
+    def _offset(self, block: Block, which: int) -> np.ndarray | None:
+        place = self.design.offsets[which]
+        return None if place is None else block.offsets[place]
+
     def finite_predictors(self, block: Block, raws: list[np.ndarray]) -> list[np.ndarray]:
-        etas = []
-        for raw, place, constant in zip(raws, self.design.offsets, self.design.constant, strict=True):
+        design, etas = self.design, []
+        for which, raw in enumerate(raws):
             # Any non-zero entry of a constant predictor's raw coefficients is that constant.
-            eta = np.full(len(block), raw[self.design.ones.argmax()]) if constant else block.times(raw)
-            if place is not None and (offset := block.offsets[place]) is not None:
+            eta = np.full(len(block), raw[design.ones.argmax()]) if design.constant[which] else block.times(raw)
+            if (offset := self._offset(block, which)) is not None:
                 eta += offset
             etas.append(eta.astype(float, copy=False))
         return etas
@@ -83,7 +87,7 @@ class Problem:
         return float(self.source.reduce(lambda block: self.likelihood.objective(block, predict(block))))
 
     def sums(
-        self, beta: np.ndarray, design: Design, basis: Basis | None = None, cold: bool = False
+        self, beta: np.ndarray, design: Design, basis: Basis | None = None, cold: bool = False, rough: bool = False
     ) -> tuple[float, np.ndarray, Any]:
         """The objective, and the score and information of `design`'s columns, in one pass.
 
@@ -91,20 +95,18 @@ class Problem:
         """
         raws, likelihood = self.design.raw(beta), self.likelihood
         design = basis.design if basis else design
+        is_at_origin = cold and not beta.any()
 
         def visit(block: Block) -> tuple[float, list[np.ndarray], list[Any]]:
-            etas = self.finite_predictors(block, raws)
-            at = [likelihood.starting_predictor(block)] if cold else etas
-            objective, scores, curvatures = likelihood.derivatives(block, self.pinned(block, at))
+            etas = [likelihood.starting_predictor(block)] if cold else self.finite_predictors(block, raws)
+            objective, scores, curvatures = likelihood.derivatives(block, self.pinned(block, etas))
             if cold:
-                scores = [scores[0] + curvatures[0][0] * (at[0] - etas[0])]
+                held = self._offset(block, 0) if is_at_origin else self.finite_predictors(block, raws)[0]
+                scores = [scores[0] + curvatures[0][0] * (etas[0] if held is None else etas[0] - held)]
             if basis:
                 block = basis.applied(block)
-            return (
-                objective,
-                [block.transposed_times(score) for score in scores],
-                design.cross(block, curvatures),
-            )
+            crosses = design.cross(block, curvatures, rough)
+            return objective, [block.transposed_times(score) for score in scores], crosses
 
         objective, scores, crosses = self.source.reduce(visit, width=basis.raw.shape[1] if basis else 0)
         return objective, design.score(scores), design.information(crosses)

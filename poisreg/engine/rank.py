@@ -17,6 +17,7 @@ Weigh = Callable[[Block], np.ndarray]
 _BESIDE_LENGTH = 1e-12
 # ... or beside the columns that cancel to leave it, which is rounding noise.
 _BESIDE_CANCELLED = 1e-13
+_SHIFTED = 0.1  # a column's spread about the first column, beside its length
 _SUSPECT = 1e-6
 _NEGLIGIBLE = 1e-8
 
@@ -89,9 +90,10 @@ def _null_vectors(triangle: np.ndarray, lengths: np.ndarray, tolerance: float) -
             vector[kept[place]] = 1
             if place:
                 vector[kept[:place]] = -linalg.solve_triangular(triangle[:place, :place], triangle[:place, place])
-            # R's tolerance is held against the spread about the first column, so a shift does not alias.
-            spread = np.linalg.norm(triangle[1 : place + 1, place])
-            if new <= max(tolerance * spread, _BESIDE_LENGTH * length, _BESIDE_CANCELLED * abs(vector) @ lengths):
+            # R's tolerance would also drop a column that is merely far from its origin, such as a year's cube.
+            is_shifted = np.linalg.norm(triangle[1 : place + 1, place]) < _SHIFTED * length
+            share = _BESIDE_LENGTH if is_shifted else tolerance
+            if new <= max(share * length, _BESIDE_CANCELLED * abs(vector) @ lengths):
                 vectors.append(vector)
                 del kept[place]
                 triangle = linalg.qr_delete(np.eye(width), triangle, place, which="col", check_finite=False)[1]

@@ -96,12 +96,12 @@ def _escape(suspects: Problem, free: Dependence, solution: Solution) -> np.ndarr
         least, most = _margins(suspects, direction)
         if least > 1e-9 * most:
             return direction / least
-    raws = [as_dense(part @ free.null[span]) for part, span in zip(design.maps, design.spans, strict=True)]
+    raws = design.raw_with_sizes(free.null)
 
     def visit(block: Block) -> sparse.csr_array:
         found = []
         for raw, sign in zip(raws, suspects.signs(block), strict=True):
-            moves = block[sign != 0].moves(raw) * sign[sign != 0, None]
+            moves = block[sign != 0].moves(*raw) * sign[sign != 0, None]
             found.append(np.unique(moves[moves.any(axis=1)], axis=0))
         return sparse.csr_array(np.vstack(found))
 

@@ -6,10 +6,13 @@ from math import isfinite
 import numpy as np
 from scipy import sparse
 
+from poisreg.design.block import WIDE
 from poisreg.engine.basis import Basis
 from poisreg.engine.inverse import WELL_CONDITIONED, Inverse, invert
 from poisreg.engine.problem import Problem
 from poisreg.engine.rank import Dependence, embedded, examine
+
+_ROUGHLY_CONDITIONED = 30.0
 
 
 @dataclass(eq=False, slots=True)
@@ -21,6 +24,7 @@ class Point:
     noise: float  # the gain that rounding alone would give
     inverse: Inverse
     columns: np.ndarray
+    is_rough: bool
 
 
 class Stepper:
@@ -30,21 +34,28 @@ class Stepper:
         self.problem, self.columns = problem, columns
         self.design = problem.design.select(columns)
         self.basis: Basis | None = None
+        self.gains_from_rough = problem.design.layout.dense >= WIDE and not problem.source.is_small
         self.scale = np.empty(0)  # the information's diagonal when the basis was set
         self.aliased: list[tuple[np.ndarray, sparse.csc_array]] = []
 
-    def at(self, beta: np.ndarray, cold: bool = False, ceiling: float = np.inf) -> Point | None:
-        """The point at `beta`, or None if its objective is invalid or above `ceiling`."""
+    def at(self, beta: np.ndarray, cold: bool = False, ceiling: float = np.inf, rough: bool = False) -> Point | None:
+        """The point at `beta`, or None if its objective is invalid or above `ceiling`.
+
+        `rough` allows an information matrix in single precision, which is enough to steer by.
+        """
         examined = False
         while True:
-            objective, score, information = self.problem.sums(beta, self.design, self.basis, cold)
+            rough &= self.gains_from_rough
+            objective, score, information = self.problem.sums(beta, self.design, self.basis, cold, rough)
             scale = information.diagonal()
-            if not (objective <= ceiling and isfinite(objective + np.add.reduce(scale) + np.add.reduce(score))):
+            if not (objective <= ceiling and isfinite(objective + (0 if rough else scale @ np.sign(score)))):
                 return None
             inverse = invert(information, (self.basis or self).design.diagonal)
-            if examined or inverse.condition < WELL_CONDITIONED:
+            if examined or inverse.condition < (_ROUGHLY_CONDITIONED if rough else WELL_CONDITIONED):
                 break
-            beta, examined = self._examine(beta, cold)
+            if not rough:
+                beta, examined = self._examine(beta, cold)
+            self.gains_from_rough = False
         step = inverse.solve(score)
         gain = float(step @ score)
         if self.basis:
@@ -53,7 +64,7 @@ class Stepper:
         noise = 1e-29 * float(scale @ np.square(beta[self.columns]))
         if len(step) < len(beta):
             step = np.bincount(self.columns, step, len(beta))
-        return Point(beta, objective, step, gain, noise, inverse, self.columns)
+        return Point(beta, objective, step, gain, noise, inverse, self.columns, rough)
 
     def _examine(self, beta: np.ndarray, cold: bool) -> tuple[np.ndarray, bool]:
         """Drop aliased columns, or else set a basis. Returns `beta` to go on from, and whether it set one."""

@@ -110,8 +110,8 @@ class Count(Distribution):
     def _log_probability(self, y: np.ndarray, mu: np.ndarray, theta: float) -> np.ndarray:
         (peak,) = gamma.by_count(y, lambda y: _peak(y, theta))
         if _is_poisson(theta):
-            return peak - poisson_divergence(y, mu)
-        return peak - negative_binomial_divergence(y, mu, theta)
+            return peak - poisson_divergence(y, mu, y - mu)
+        return peak - negative_binomial_divergence(y, mu, y - mu, theta)
 
     def derivatives(self, y: np.ndarray, etas: Predictors) -> Derivatives:
         mu, theta = self._parameters(etas)

@@ -38,7 +38,7 @@ class Normal(Density):
 class GammaDensity(Density):
     def log(self, y: np.ndarray, mu: np.ndarray, weights: Any, trials: Any, dispersion: float) -> np.ndarray:
         peak = -0.5 * (LOG_TWO_PI + np.log(dispersion)) - stirling_remainder(1 / dispersion) - np.log(y)
-        return weights * (peak - PowerOfMean(2).divergence(y, mu) / dispersion)
+        return weights * (peak - PowerOfMean(2).divergence(y, mu, y - mu) / dispersion)
 
     def draw(self, random: np.random.Generator, mu: np.ndarray, weights: Any, dispersion: float) -> Any:
         return random.gamma(weights / dispersion, mu * dispersion / weights)
@@ -47,7 +47,7 @@ class GammaDensity(Density):
 class InverseNormal(Density):
     def log(self, y: np.ndarray, mu: np.ndarray, weights: Any, trials: Any, dispersion: float) -> np.ndarray:
         peak = -0.5 * (LOG_TWO_PI + np.log(dispersion) + 3 * np.log(y))
-        return weights * (peak - PowerOfMean(3).divergence(y, mu) / dispersion)
+        return weights * (peak - PowerOfMean(3).divergence(y, mu, y - mu) / dispersion)
 
     def draw(self, random: np.random.Generator, mu: np.ndarray, weights: Any, dispersion: float) -> Any:
         return random.wald(mu, weights / dispersion)

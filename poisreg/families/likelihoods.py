@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -16,6 +16,7 @@ Sums = tuple[float, list[np.ndarray], list[list[np.ndarray]]]
 class Rows(Protocol):
     y: np.ndarray
     weights: np.ndarray | None
+    trials: np.ndarray | None
 
 
 def _total(values: np.ndarray, weights: np.ndarray | None) -> float:
@@ -55,7 +56,8 @@ class Likelihood(ABC):
 
     def starting_predictor(self, rows: Rows) -> np.ndarray:
         y, weights = self.observe(rows)
-        return np.asarray(self.family.link.linkfun(self.family.start(y, 1.0 if weights is None else weights)))
+        sizes = weights if rows.trials is None else rows.trials
+        return np.asarray(self.family.link.linkfun(self.family.start(y, 1.0 if sizes is None else sizes)))
 
     def is_valid(self, eta: np.ndarray) -> bool:
         family = self.family
@@ -72,24 +74,22 @@ class Likelihood(ABC):
 class GlmLikelihood(Likelihood):
     def objective(self, rows: Rows, etas: Predictors) -> float:
         y, weights = self.observe(rows)
-        return self._deviance(y, weights, etas[0], self.family.link.linkinv(etas[0]))
-
-    def _deviance(self, y: np.ndarray, weights: Any, eta: np.ndarray, mu: np.ndarray) -> float:
-        return 2 * _total(self.family.spread.divergence(y, mu), weights) if self.is_valid(eta) else np.inf
+        divergence = self.family.spread.compare(y, etas[0], self.family.link).divergence
+        return 2 * _total(divergence, weights) if self.is_valid(etas[0]) else np.inf
 
     def derivatives(self, rows: Rows, etas: Predictors) -> Sums:
         family, eta = self.family, etas[0]
         y, weights = self.observe(rows)
-        mu = family.link.linkinv(eta)
-        score, curvature = y - mu, family.link.slope(eta, mu)
+        mu, score, curvature, divergence = family.spread.compare(y, eta, family.link)
         if not family.is_canonical:
-            ratio = curvature / family.spread.of(mu)
-            score, curvature = score * ratio, curvature * ratio
+            slope = family.link.slope(eta, mu)
+            ratio = slope / curvature
+            score, curvature = score * ratio, slope * ratio
             if self.is_newton:
                 curvature -= score * (family.link.bend(eta, mu) - ratio * family.spread.slope(mu))
         if weights is not None:
             score, curvature = score * weights, curvature * weights
-        return self._deviance(y, weights, eta, mu), [score], [[curvature]]
+        return 2 * _total(divergence, weights) if self.is_valid(eta) else np.inf, [score], [[curvature]]
 
     def edges(self, y: np.ndarray) -> list[Edge | None]:
         lowest, highest = self.family.link.asymptotes

@@ -9,7 +9,7 @@ from scipy import special
 
 from poisreg.errors import ArgumentError, choose
 
-_EPSILON = float(np.finfo(float).eps)
+ALMOST_ONE = 1 - 2.0**-53
 TINY = 1e-150  # keeps a mean that underflows, or has run to its limit, safe to divide by
 
 
@@ -33,6 +33,11 @@ class Link(ABC):
     @abstractmethod
     def bend(self, eta: np.ndarray, mu: np.ndarray) -> np.ndarray:
         """The second derivative of mu, over the first."""
+
+    def chances(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and 1 less the mean, each with all its digits."""
+        mu = self.linkinv(eta)
+        return mu, 1 - mu
 
     def mean(self, eta: np.ndarray) -> np.ndarray:
         """The mean for users: exactly at its limit where `eta` is infinite."""
@@ -91,25 +96,33 @@ class Power(Link):
 
 class _Probability(Link):
     asymptotes = (0.0, 1.0)
-    reach: tuple[float, float]  # past these, the probability cannot be told from 0 or 1
+    reach: tuple[float, float]  # past these, a tail would underflow
 
     def _held(self, eta: Any) -> np.ndarray:
         return np.asarray(eta, dtype=float).clip(*self.reach)
 
+    @abstractmethod
+    def chances(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
+
+    def linkinv(self, eta: Any) -> Any:
+        return self.chances(eta)[0] * ALMOST_ONE
+
 
 class Logit(_Probability):
     name = "logit"
-    reach = (-300.0, 36.0)
+    reach = (-300.0, 300.0)
 
     def linkfun(self, mu: Any) -> Any:
         return np.log(np.divide(mu, np.subtract(1, mu)))
 
-    def linkinv(self, eta: Any) -> Any:
+    def chances(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         odds = np.exp(self._held(eta))
-        return odds / (1 + odds)
+        failure = 1 / (1 + odds)
+        odds *= failure
+        return odds, failure
 
     def slope(self, eta: np.ndarray, mu: np.ndarray) -> np.ndarray:
-        return mu * (1 - mu)
+        return np.multiply(*self.chances(eta))
 
     def bend(self, eta: np.ndarray, mu: np.ndarray) -> np.ndarray:
         return 1 - 2 * mu
@@ -117,13 +130,15 @@ class Logit(_Probability):
 
 class Probit(_Probability):
     name = "probit"
-    reach = (-25.0, 8.125)
+    reach = (-24.0, 24.0)
 
     def linkfun(self, mu: Any) -> Any:
         return special.ndtri(mu)
 
-    def linkinv(self, eta: Any) -> Any:
-        return special.ndtr(self._held(eta))
+    def chances(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        held = self._held(eta)
+        tail = special.ndtr(-np.abs(held))
+        return np.where(held < 0, tail, 1 - tail), np.where(held < 0, 1 - tail, tail)
 
     def slope(self, eta: np.ndarray, mu: np.ndarray) -> np.ndarray:
         return np.exp(-0.5 * self._held(eta) ** 2) / np.sqrt(2 * np.pi)
@@ -134,13 +149,14 @@ class Probit(_Probability):
 
 class Cauchit(_Probability):
     name = "cauchit"
-    reach = (-1e15, 1e15)
+    reach = (-1e40, 1e40)
 
     def linkfun(self, mu: Any) -> Any:
         return np.tan(np.pi * np.subtract(mu, 0.5))
 
-    def linkinv(self, eta: Any) -> Any:
-        return np.arctan2(1, -self._held(eta)) / np.pi
+    def chances(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        held = self._held(eta)
+        return np.arctan2(1, -held) / np.pi, np.arctan2(1, held) / np.pi
 
     def slope(self, eta: np.ndarray, mu: np.ndarray) -> np.ndarray:
         return 1 / (np.pi * (1 + self._held(eta) ** 2))
@@ -151,13 +167,14 @@ class Cauchit(_Probability):
 
 class Cloglog(_Probability):
     name = "cloglog"
-    reach = (-300.0, float(np.log(-np.log(_EPSILON))))
+    reach = (-300.0, float(np.log(300)))
 
     def linkfun(self, mu: Any) -> Any:
         return np.log(-np.log1p(np.negative(mu)))
 
-    def linkinv(self, eta: Any) -> Any:
-        return -np.expm1(-np.exp(self._held(eta)))
+    def chances(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        minus_hazard = -np.exp(self._held(eta))
+        return -np.expm1(minus_hazard), np.exp(minus_hazard)
 
     def slope(self, eta: np.ndarray, mu: np.ndarray) -> np.ndarray:
         hazard = np.exp(self._held(eta))

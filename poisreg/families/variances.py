@@ -2,29 +2,37 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-_ALMOST_ONE = 1 - 2.0**-53
+from poisreg.families.links import ALMOST_ONE, Link
+
+
+class Fitted(NamedTuple):
+    """A response beside its mean."""
+
+    mu: np.ndarray
+    gap: np.ndarray  # y - mu
+    variance: np.ndarray
+    divergence: np.ndarray  # half the deviance
 
 
 def _log_of_one_plus(ratio: np.ndarray) -> np.ndarray:
     """In place. It stays finite at -1, where the caller multiplies it by zero."""
-    ratio *= _ALMOST_ONE
+    ratio *= ALMOST_ONE
     return np.log1p(ratio, out=ratio)
 
 
-def poisson_divergence(y: np.ndarray, mu: np.ndarray) -> np.ndarray:
+def poisson_divergence(y: np.ndarray, mu: np.ndarray, gap: np.ndarray) -> np.ndarray:
     """y log(y / mu) - (y - mu), in a form that keeps its digits for counts in the trillions."""
-    gap = y - mu
     result = _log_of_one_plus(gap / mu)
     result *= y
     result -= gap
     return result
 
 
-def negative_binomial_divergence(y: np.ndarray, mu: np.ndarray, theta: float | np.ndarray) -> np.ndarray:
-    gap = y - mu
+def negative_binomial_divergence(y: np.ndarray, mu: np.ndarray, gap: np.ndarray, theta: float) -> np.ndarray:
     first = _log_of_one_plus(gap / mu * (theta / (y + theta)))
     return y * first - theta * _log_of_one_plus(gap / (mu + theta))
 
@@ -40,11 +48,22 @@ class Variance(ABC):
     def slope(self, mu: np.ndarray) -> np.ndarray | float: ...
 
     @abstractmethod
-    def divergence(self, y: np.ndarray, mu: np.ndarray) -> np.ndarray:
-        """Half of each row's deviance."""
+    def compare(self, y: np.ndarray, eta: np.ndarray, link: Link) -> Fitted: ...
 
 
-class Constant(Variance):
+class _FromMean(Variance):
+    """For those that need only the mean."""
+
+    @abstractmethod
+    def divergence(self, y: np.ndarray, mu: np.ndarray, gap: np.ndarray) -> np.ndarray: ...
+
+    def compare(self, y: np.ndarray, eta: np.ndarray, link: Link) -> Fitted:
+        mu = link.linkinv(eta)
+        gap = y - mu
+        return Fitted(mu, gap, self.of(mu), self.divergence(y, mu, gap))
+
+
+class Constant(_FromMean):
     bounds = (-np.inf, np.inf)
 
     def of(self, mu: np.ndarray) -> np.ndarray:
@@ -53,19 +72,19 @@ class Constant(Variance):
     def slope(self, mu: np.ndarray) -> float:
         return 0.0
 
-    def divergence(self, y: np.ndarray, mu: np.ndarray) -> np.ndarray:
-        return 0.5 * np.square(y - mu)
+    def divergence(self, y: np.ndarray, mu: np.ndarray, gap: np.ndarray) -> np.ndarray:
+        return 0.5 * np.square(gap)
 
 
-class Mean(Variance):
+class Mean(_FromMean):
     def of(self, mu: np.ndarray) -> np.ndarray:
         return mu
 
     def slope(self, mu: np.ndarray) -> float:
         return 1.0
 
-    def divergence(self, y: np.ndarray, mu: np.ndarray) -> np.ndarray:
-        return poisson_divergence(y, mu)
+    def divergence(self, y: np.ndarray, mu: np.ndarray, gap: np.ndarray) -> np.ndarray:
+        return poisson_divergence(y, mu, gap)
 
 
 class Proportion(Variance):
@@ -77,12 +96,21 @@ class Proportion(Variance):
     def slope(self, mu: np.ndarray) -> np.ndarray:
         return 1 - 2 * mu
 
-    def divergence(self, y: np.ndarray, mu: np.ndarray) -> np.ndarray:
-        return poisson_divergence(y, mu) + poisson_divergence(1 - y, 1 - mu)
+    def compare(self, y: np.ndarray, eta: np.ndarray, link: Link) -> Fitted:
+        # Near 1 the digits are in the complement, which separation and far outliers depend on.
+        (mu, rest), failures = link.chances(eta), 1 - y
+        gap = y * rest
+        gap -= failures * mu
+        divergence = _log_of_one_plus(gap / mu)
+        divergence *= y
+        failures *= _log_of_one_plus(-gap / rest)
+        divergence += failures
+        rest *= mu
+        return Fitted(mu, gap, rest, divergence)
 
 
 @dataclass(frozen=True)
-class Quadratic(Variance):
+class Quadratic(_FromMean):
     theta: float
 
     def of(self, mu: np.ndarray) -> np.ndarray:
@@ -91,12 +119,12 @@ class Quadratic(Variance):
     def slope(self, mu: np.ndarray) -> np.ndarray:
         return 1 + 2 * mu / self.theta
 
-    def divergence(self, y: np.ndarray, mu: np.ndarray) -> np.ndarray:
-        return negative_binomial_divergence(y, mu, self.theta)
+    def divergence(self, y: np.ndarray, mu: np.ndarray, gap: np.ndarray) -> np.ndarray:
+        return negative_binomial_divergence(y, mu, gap, self.theta)
 
 
 @dataclass(frozen=True)
-class PowerOfMean(Variance):
+class PowerOfMean(_FromMean):
     """For powers other than 0 and 1."""
 
     power: float
@@ -111,11 +139,11 @@ class PowerOfMean(Variance):
     def slope(self, mu: np.ndarray) -> np.ndarray:
         return self.power * mu ** (self.power - 1)
 
-    def divergence(self, y: np.ndarray, mu: np.ndarray) -> np.ndarray:
+    def divergence(self, y: np.ndarray, mu: np.ndarray, gap: np.ndarray) -> np.ndarray:
         if self.power == 2:
-            return (y - mu) / mu - np.log(y / mu)
+            return gap / mu - np.log(y / mu)
         if self.power == 3:
-            return 0.5 * np.square((y - mu) / mu) / y
+            return 0.5 * np.square(gap / mu) / y
         one, two = 1 - self.power, 2 - self.power
         return y**two / (one * two) - y * mu**one / one + mu**two / two
 
@@ -125,5 +153,5 @@ class SquareWithZeros(PowerOfMean):
 
     reaches_bounds = True
 
-    def divergence(self, y: np.ndarray, mu: np.ndarray) -> np.ndarray:
-        return np.maximum((y - mu) / mu - np.log(np.where(y == 0, 1, y) / mu), 0)
+    def divergence(self, y: np.ndarray, mu: np.ndarray, gap: np.ndarray) -> np.ndarray:
+        return np.maximum(gap / mu - np.log(np.where(y == 0, 1, y) / mu), 0)

@@ -87,18 +87,19 @@ class Mixed(Distribution):
     def is_hurdle(self) -> bool:
         return isinstance(self.inner, Truncated)
 
-    def _shares(self, chance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _shares(self, etas: Predictors) -> tuple[np.ndarray, np.ndarray]:
         """The chances of the sure zero and of the inner count."""
-        return (1 - chance, chance) if self.is_hurdle else (chance, 1 - chance)
+        chance, rest = self.link.chances(etas[-1])
+        return (rest, chance) if self.is_hurdle else (chance, rest)
 
     def log_probability(self, y: np.ndarray, etas: Predictors) -> np.ndarray:
-        sure, counted = self._shares(self.link.linkinv(etas[-1]))
+        sure, counted = self._shares(etas)
         inner = self.inner.log_probability(y, etas[:-1])
         return np.where(y == 0, np.log(sure + counted * np.exp(inner)), np.log(counted) + inner)
 
     def derivatives(self, y: np.ndarray, etas: Predictors) -> Derivatives:
-        zero, chance = y == 0, self.link.linkinv(etas[-1])
-        sure, counted = self._shares(chance)
+        zero, (sure, counted) = y == 0, self._shares(etas)
+        chance = counted if self.is_hurdle else sure
         inner = self.inner.derivatives(np.maximum(y, 1) if self.is_hurdle else y, etas[:-1])
         # With the inner probability of a positive count taken out as a factor, a row's probability is
         # sure * zero + counted * relative, and `belongs` is the inner count's share of it.
@@ -112,29 +113,30 @@ class Mixed(Distribution):
             [belongs * inner.curvatures[a][b] - (1 - belongs) * scores[a] * inner.scores[b] for b in range(a + 1)]
             for a in range(len(scores))
         ]
-        across = slope * zero * relative / total**2
+        across = slope / total * zero * relative / total
         curvatures.append([*(across * score for score in inner.scores), own * (own - self.link.bend(etas[-1], chance))])
         return Derivatives(np.log(total) + inner.value * ~zero, [*scores, own], curvatures)
 
     def moments(self, etas: Predictors) -> tuple[np.ndarray, np.ndarray]:
-        sure, counted = self._shares(self.link.mean(etas[-1]))
+        sure, counted = self._shares(etas)
         mean, variance = self.inner.moments(etas[:-1])
         # A row that is surely zero needs no inner mean, and may have none.
-        mean, variance = np.where(counted == 0, 0, mean), np.where(counted == 0, 0, variance)
+        is_sure = np.isinf(etas[-1]) & (counted < sure)
+        mean, variance = np.where(is_sure, 0, mean), np.where(is_sure, 0, variance)
         return counted * mean, counted * (variance + sure * mean**2)
 
     def exceeds(self, y: np.ndarray, etas: Predictors) -> np.ndarray:
-        return self._shares(self.link.mean(etas[-1]))[1] * self.inner.exceeds(y, etas[:-1])
+        return self._shares(etas)[1] * self.inner.exceeds(y, etas[:-1])
 
     def at_most(self, y: np.ndarray, etas: Predictors) -> np.ndarray:
-        sure, counted = self._shares(self.link.mean(etas[-1]))
+        sure, counted = self._shares(etas)
         return np.asarray(sure + counted * self.inner.at_most(y, etas[:-1]))
 
     def edges(self, y: np.ndarray) -> list[Edge | None]:
         return [*self.inner.edges(y), Edge(y == 0, y > 0) if self.is_hurdle else Edge(True, y == 0)]
 
     def draw(self, random: np.random.Generator, etas: Predictors) -> np.ndarray:
-        counted = self._shares(self.link.mean(etas[-1]))[1]
+        counted = self._shares(etas)[1]
         return np.where(random.random(len(counted)) < counted, self.inner.draw(random, etas[:-1]), 0.0)
 
 

@@ -94,14 +94,13 @@ class GlmModel(Model):
 
     def residuals(self, block: Block, kind: str) -> np.ndarray:
         family, eta = self.family, self.predictors(block)[0]
-        mu = family.link.linkinv(eta)
-        found = block.y - mu
+        mu, found, variance, divergence = family.spread.compare(block.y, eta, family.link)
         if kind == "working":
             found /= family.link.slope(eta, mu)
         elif kind == "pearson":
-            found *= np.sqrt(block.weighted(1 / family.spread.of(mu)))
+            found *= np.sqrt(block.weighted(1 / variance))
         elif kind == "deviance":
-            squares = 2 * block.weighted(family.spread.divergence(block.y, mu))
+            squares = 2 * block.weighted(divergence)
             found = np.copysign(np.sqrt(np.maximum(squares, 0)), found) * (self.df_residual > 0)
         return np.where(np.isinf(eta), 0, found) if self.problem.pins and kind != "working" else found
 

@@ -26,14 +26,14 @@ def undetermined_rows(model: Model) -> Callable[[Block], list[np.ndarray]] | Non
     solution, design = model.solution, model.problem.design
     if not (solution.aliased or solution.limit):
         return None
-    aliased = design.raw(_probes([null for _, null in solution.aliased])) if solution.aliased else None
-    free = design.raw(_probes([solution.limit.null])) if solution.limit else None
+    aliased = design.raw_with_sizes(_probes([null for _, null in solution.aliased])) if solution.aliased else None
+    free = design.raw_with_sizes(_probes([solution.limit.null])) if solution.limit else None
 
     def visit(block: Block) -> list[np.ndarray]:
         found = [np.zeros(len(block), bool) for _ in design.maps]
         for which, sign in enumerate(model.problem.signs(block)):
             for raws in filter(None, (aliased, free)):
-                found[which] |= block.moves(raws[which]).any(axis=1) & (sign == 0)
+                found[which] |= block.moves(*raws[which]).any(axis=1) & (sign == 0)
         return found
 
     return visit

@@ -1,0 +1,140 @@
+"""Estimates that do not exist, against a linear program on all rows and against closed forms."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize, stats
+
+from poisreg import PoisregWarning, binomial, glm, glm_nb, hurdle, lr_test, score_test, zeroinfl, zerotrunc
+
+ZERO_GROUP = pd.DataFrame(
+    {"y": [4, 16, 1, 5, 0, 0, 0, 0, 2, 17, 5, 0], "g": list("aaaabbbbcccc"), "x": [1, 2, 3, 4] * 3}
+)
+
+
+def separated_rows(x, signs):
+    """The rows that some direction moves towards their edge, while it moves none away and no inner row."""
+    edge, count = signs != 0, np.count_nonzero(signs)
+    result = optimize.linprog(
+        np.append(np.zeros(x.shape[1]), -np.ones(count)),
+        np.hstack([-x[edge] * signs[edge, None], np.eye(count)]),
+        np.zeros(count),
+        np.hstack([x[~edge], np.zeros((len(x) - count, count))]),
+        np.zeros(len(x) - count),
+        [(None, None)] * x.shape[1] + [(0, 1)] * count,
+    )
+    found = np.zeros(len(x), bool)
+    found[edge] = result.x[x.shape[1] :] > 0.5
+    return found
+
+
+@pytest.mark.parametrize("family", ["poisson", "binomial", binomial("probit"), binomial("cloglog")], ids=str)
+@pytest.mark.parametrize("seed", range(40))
+def test_separated_rows_are_found_exactly(family, seed):
+    random = np.random.default_rng(seed)
+    rows = random.integers(8, 30)
+    data = pd.DataFrame({"u": random.integers(-2, 3, rows), "v": random.normal(size=rows).round(1)})
+    data["g"] = np.resize(list("abc"), rows)
+    counts = random.poisson(np.exp(random.normal(-1, 1) + data.u * random.normal(0, 1.5)).clip(0, 50))
+    data["y"] = counts if family == "poisson" else np.minimum(counts, 1)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        fit = glm(["y ~ u + v + g", "y ~ u * g", "y ~ u + v"][seed % 3], data, family)
+    x = fit.model_matrix().to_numpy()
+    expected = separated_rows(x, np.where(data.y == 0, -1, family != "poisson"))
+    np.testing.assert_array_equal(np.isinf(fit.linear_predictor), expected)
+    np.testing.assert_array_equal(fit.fitted[expected], data.y[expected])
+    assert [str(warning.message)[:10] for warning in caught] == ["Separation"] * int(expected.any())
+    assert fit.converged
+    assert fit.rank == np.linalg.matrix_rank(x)
+
+
+@pytest.mark.parametrize("fitter", [lambda *a: glm(*a, "poisson"), lambda *a: glm(*a, "quasipoisson"), glm_nb])
+def test_the_rest_of_the_fit_is_that_of_the_other_rows(fitter):
+    with pytest.warns(PoisregWarning, match="gb = -inf"):
+        fit = fitter("y ~ g + x", ZERO_GROUP)
+    rest = fitter("y ~ g + x", ZERO_GROUP[ZERO_GROUP.g != "b"])
+    np.testing.assert_allclose(fit.coef.drop("gb"), rest.coef, rtol=1e-5)
+    assert fit.coef["gb"] == -np.inf
+    for errors in ({}, {"vcov": "HC0"}, {"cluster": "x"}):
+        assert fit.summary(**errors).coefficients.loc["gb"][1:].isna().all()
+    np.testing.assert_allclose(fit.vcov("HC0").loc["x", "x"], rest.vcov("HC0").loc["x", "x"], rtol=1e-3)
+    assert fit.predict({"g": "b", "x": 9}, type="response")[0] == 0
+    low, high = fit.confint().loc["gb"]
+    assert low == -np.inf
+    assert np.isfinite(high)
+    assert "gb = -inf" in " ".join(str(fit.summary()).split())
+
+
+@pytest.mark.filterwarnings("ignore:Separation")
+def test_likelihood_ratio_and_score_tests_take_the_limit():
+    small, large = glm("y ~ 1", ZERO_GROUP, "poisson"), glm("y ~ g", ZERO_GROUP, "poisson")
+    totals = ZERO_GROUP.groupby("g").y.sum()
+    ratio = stats.power_divergence(totals[totals > 0] * 1.0, lambda_=0)[0] + 2 * totals.sum() * np.log(3 / 2)
+    assert lr_test(small, large).statistic == pytest.approx(ratio)
+    assert large.drop1(test="LRT").table["LRT"]["g"] == pytest.approx(ratio)
+    assert large.anova().table["Deviance"]["g"] == pytest.approx(ratio)
+    assert score_test(small, large).statistic == pytest.approx(stats.chisquare(totals)[0])
+
+
+def test_a_reference_level_of_zeros_leaves_the_other_levels_their_means():
+    with pytest.warns(PoisregWarning, match="Separation"):
+        fit = glm('y ~ relevel(g, "b")', ZERO_GROUP, "poisson")
+    assert fit.coef.tolist() == [-np.inf, np.inf, np.inf]
+    found = fit.predict({"g": ["a", "b", "c"]}, type="response", se_fit=True)
+    np.testing.assert_allclose(found, [[6.5, 26**0.5 / 4], [0, np.nan], [6, 24**0.5 / 4]], rtol=1e-4)
+    np.testing.assert_allclose(fit.emmeans("g").table["estimate"], [6.5, 0, 6])
+
+
+def test_many_groups_of_zeros_in_a_large_factor():
+    random = np.random.default_rng(0)
+    data = pd.DataFrame({"g": pd.Categorical(np.arange(3000) % 600), "x": random.normal(size=3000)})
+    data["y"] = random.poisson(0.3 * np.exp(0.3 * data.x))
+    data.loc[0, "y"] = 1
+    has_events = data.groupby("g", observed=True).y.transform("sum") > 0
+    with pytest.warns(PoisregWarning, match="Separation"):
+        fit = glm("y ~ x + g", data, "poisson")
+    rest = glm("y ~ x + g", data[has_events], "poisson")
+    assert np.isinf(fit.coef).sum() == data.g[~has_events].nunique()
+    np.testing.assert_allclose(fit.std_errors[rest.coef.index], rest.std_errors, rtol=1e-3)
+
+
+def test_complete_separation_in_many_rows():
+    x = np.random.default_rng(0).normal(size=(2, 20_000))
+    with pytest.warns(PoisregWarning, match="20,000 rows"):
+        fit = glm("y ~ u + v", {"y": x[0] > x[1] + 0.5, "u": x[0], "v": x[1]}, "binomial")
+    assert fit.coef.tolist() == [-np.inf, np.inf, -np.inf]
+    assert fit.deviance == 0
+
+
+def test_tiny_rates_are_no_separation():
+    fit = glm(
+        "y ~ g", {"y": [0, 1, 0, 0, 0, 2], "g": list("aaabbb"), "t": [1e15, 1e15, 1e-9] * 2}, "poisson", exposure="t"
+    )
+    np.testing.assert_allclose(fit.coef, np.log([0.5e-15, 2]))
+
+
+def test_no_excess_zeros_gives_the_plain_count_model():
+    data = {"y": [1, 2, 0, 3, 1, 2, 4, 2, 3, 1, 2, 5], "x": range(12)}
+    with pytest.warns(PoisregWarning, match="boundary.*no excess zeros"):
+        fit = zeroinfl("y ~ x | 1", data)
+    plain = glm("y ~ x", data, "poisson")
+    np.testing.assert_allclose(fit.coef, [*plain.coef, -np.inf], rtol=1e-6)
+    np.testing.assert_allclose(fit.std_errors, [*plain.std_errors, np.nan], rtol=1e-4)
+    assert fit.loglik == pytest.approx(plain.loglik)
+    assert np.isfinite(fit.confint().iloc[2, 1])
+
+
+def test_each_part_of_a_hurdle_takes_its_own_limit():
+    with pytest.warns(PoisregWarning, match="zero_gb = -inf"):
+        fit = hurdle("y ~ g", ZERO_GROUP)
+    assert np.isnan(fit.coef["count_gb"])
+    np.testing.assert_allclose(fit.fitted, ZERO_GROUP.groupby("g").y.transform("mean"))
+
+
+def test_a_group_of_ones_in_a_truncated_model():
+    with pytest.warns(PoisregWarning, match="gb = -inf"):
+        fit = zerotrunc("y ~ g", ZERO_GROUP.assign(y=ZERO_GROUP.y + 1))
+    np.testing.assert_allclose(fit.fitted, ZERO_GROUP.groupby("g").y.transform("mean") + 1)
