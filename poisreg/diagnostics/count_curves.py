@@ -14,6 +14,7 @@ from poisreg.fitting.model import Model
 
 _MOST_DISTINCT_ROWS = 5_000
 _STEPS_PER_DOUBLING = 8
+_FEWEST_BARS, _MOST_BARS = 25, 60  # bounds on the room for bars, which grows with the rows
 _MOST_GROUPS = 20
 
 
@@ -64,16 +65,13 @@ def _bars(model: Model) -> tuple[np.ndarray, float, bool]:
         return [Largest(-block.y.min()), Largest(block.y.max()), tallies]
 
     minus_least, largest, tallies = model.sample.source.reduce(visit)
-    most_bars = np.clip(4 * np.sqrt(model.nobs), 25, 60)
+    most_bars = np.clip(4 * np.sqrt(model.nobs), _FEWEST_BARS, _MOST_BARS)
     bulk = 2 ** ((np.searchsorted(np.cumsum(tallies), 0.99 * model.nobs - 1) + 1) / _STEPS_PER_DOUBLING)
-    top = min(largest, max(np.floor(2 * bulk), np.floor(most_bars) - 1))
-    bottom = -minus_least if -minus_least > top / 2 > most_bars / 2 else min(-minus_least, 1) * _has_no_zeros(model)
+    top = min(largest, max(np.floor(2 * bulk), _FEWEST_BARS - 1))
+    is_far_from_zero = -minus_least > top / 2 > most_bars / 2
+    bottom = -minus_least if is_far_from_zero else model.sample.recipe.least_count or 0
     width = round_step(max((top - bottom + 1) / most_bars, 1))
     return width * np.arange(bottom // width, top // width + 1), width, bool(top < largest)
-
-
-def _has_no_zeros(model: Model) -> bool:
-    return model.sample.recipe.least_count == 1
 
 
 def _condensed(rows: np.ndarray) -> np.ndarray:

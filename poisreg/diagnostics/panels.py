@@ -21,6 +21,7 @@ from poisreg.inference.effect_curves import level_combinations
 from poisreg.inference.grid import Grid
 
 _NAMED_ROWS = 3
+_QUASI_COUNTS = ("quasipoisson", "quasibinomial")
 _COOK_LEVELS = (0.5, 1.0)
 
 
@@ -37,6 +38,7 @@ class Panel:
     heights: tuple[float, ...] = ()  # of horizontal guides
     line: tuple[float, float] | None = None  # intercept and slope
     contours: list[tuple[str, Curve]] = field(default_factory=list)
+    contour_name: str = ""
     ticks: dict[float, str] | None = None
     as_spikes: bool = False
 
@@ -145,13 +147,11 @@ class Panels:
         y = ("Residuals" if is_linear else "Pearson residuals", self._pearson)
         panel = self._panel("Tukey-Anscombe plot", self._fitted if is_linear else x, y, np.abs(y[1]))
         # Where the response has a unit, so has a Pearson residual, and 2 means nothing without the scale.
-        density = self.model.family.density
-        is_unitless = self.model.counts or not self.model.estimates_dispersion or self._is_quasi_count(density)
+        is_unitless = (
+            not self.model.estimates_dispersion or self.model.counts or self.model.family.name in _QUASI_COUNTS
+        )
         reach = 2.0 if is_unitless else 2 * float(np.sqrt(self.model.dispersion))
         return replace(panel, smooth=loess(panel.x, panel.y), heights=(0, -reach, reach))
-
-    def _is_quasi_count(self, density: object) -> bool:
-        return self.model.family.name in ("quasipoisson", "quasibinomial")
 
 
 class RegressionPanels(Panels):
@@ -208,11 +208,11 @@ class RegressionPanels(Panels):
         panel = self._panel("Residuals vs Leverage", ("Leverage", self._hats), self._scaled, self._cooks[1])
         hats = np.linspace(0, min(1.04 * panel.x.max(), 1), 300)[1:]
         contours = [
-            (f"Cook's D = {level:g}", (hats, side * np.sqrt(level * self.model.rank * (1 - hats) / hats)))
+            (f"{level:g}", (hats, side * np.sqrt(level * self.model.rank * (1 - hats) / hats)))
             for level in _COOK_LEVELS
             for side in (1, -1)
         ]
-        return self._smoothed(panel, heights=(0,), contours=contours)
+        return self._smoothed(panel, heights=(0,), contours=contours, contour_name="Cook's distance")
 
     def _residuals_against_levels(self) -> Panel:
         """In a balanced design all leverages are equal, so the cells of the design take their place."""
@@ -224,7 +224,7 @@ class RegressionPanels(Panels):
             for codes in combinations.T
         ]
         x = (":".join(factors) or "All rows", cells.ravel().astype(float))
-        panel = self._panel("Constant Leverage: Residuals vs Factor Levels", x, self._scaled, self._cooks[1])
+        panel = self._panel("Constant Leverage: Residuals vs Levels", x, self._scaled, self._cooks[1])
         return self._smoothed(panel, heights=(0,), ticks=dict(enumerate(names)))
 
     def cooks_against_leverage(self) -> Panel:
@@ -232,10 +232,11 @@ class RegressionPanels(Panels):
         x = ("Leverage h, spaced as h / (1 - h)", self._odds)
         panel = self._panel("Cook's distance vs Leverage", x, self._cooks, self._cooks[1])
         odds, rank = np.linspace(0, 1.04 * panel.x.max(), 300), max(self.model.rank, 1)
-        sizes = _round_values(np.nanmax(np.abs(self._scaled[1])), 4)[1:]
-        contours = [(f"|r| = {size:g}", (odds, size**2 * odds / rank)) for size in sizes]
+        sizes = _round_values(np.nanmax(np.abs(self._scaled[1])), 6)[1:]
+        contours = [(f"{size:g}", (odds, size**2 * odds / rank)) for size in sizes]
         hats = dict.fromkeys(_rounded(value / (1 + value)) for value in np.linspace(0, panel.x.max(), 5))
-        return self._smoothed(panel, contours=contours, ticks={hat / (1 - hat): f"{hat:.12g}" for hat in hats})
+        ticks = {hat / (1 - hat): f"{hat:.12g}" for hat in hats}
+        return self._smoothed(panel, contours=contours, contour_name="size of the standardised residual", ticks=ticks)
 
 
 def _round_values(top: float, most: int) -> np.ndarray:

@@ -46,7 +46,8 @@ def draw_panels(ax: Any, draw: Callable[..., Axes], panels: Sequence[Mapping[str
         columns = int(np.ceil(np.sqrt(len(panels)))) if len(panels) > 3 else len(panels)
         rows = -(-len(panels) // columns)
         size = (_PANEL_INCHES[0] * columns, _PANEL_INCHES[1] * rows + 0.3)
-        figure = pyplot.figure(figsize=size, layout="constrained", FigureClass=PanelFigure)
+        figure = pyplot.figure(figsize=size, FigureClass=PanelFigure)
+        figure.set_layout_engine("constrained", hspace=0.06, wspace=0.04)
         figure.suptitle(**as_text(title, 45 * columns, "t"))
         ax = [figure.add_subplot(rows, columns, place + 1) for place in range(len(panels))]
     targets = np.ravel(np.array(ax, dtype=object))

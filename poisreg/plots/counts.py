@@ -23,11 +23,11 @@ def draw_rootogram(
     is_open: bool,
 ) -> Axes:
     axes, centres = axes_for(ax), starts + (width - 1) / 2
+    axes.use_sticky_edges = False
     tops, lengths = np.sqrt(expected), np.sqrt(observed)
     bars = axes.bar(centres, lengths, 0.88 * width, tops - lengths, color="#c8c8c8", edgecolor=GREY, linewidth=0.7)
     (curve,) = axes.plot(centres, tops, color=RED, marker="o", markersize=4, linewidth=1.8)
     axes.axhline(0, color=ink(), linewidth=1)
-    axes.use_sticky_edges = False
     axes.xaxis.set_major_locator(ticker.MaxNLocator(8, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     notes = [f"in bins of {width:,.0f}"] * (width > 1) + [f"last bar: {starts[-1]:,.0f} or more"] * is_open
     x_label = f"{response} ({'; '.join(notes)})" if notes else response

@@ -9,7 +9,7 @@ from matplotlib import dates, ticker
 from matplotlib.axes import Axes
 
 from poisreg.plots.canvas import BLUE, GREY, axes_for, label_log_axis
-from poisreg.plots.points import FEW_ROWS, draw_points
+from poisreg.plots.points import FEW_ROWS, MANY_ROWS, draw_points
 from poisreg.plots.text import add_legend, name_ticks, set_titles
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -59,7 +59,10 @@ def draw_effect(
         else:
             axes.fill_between(positions, low, high, color=colour, alpha=0.2, linewidth=0, zorder=2)
             handles += axes.plot(positions, estimates[group], color=colour, linewidth=2.2, zorder=4)
-        draw_points(axes, x[own] + shift, y[own], colour if count > 1 else GREY, 0.8 if len(x) <= FEW_ROWS else 0.5)
+        # A dense cloud in the curves' own colours would hide them.
+        is_coloured = count > 1 and (scale == "levels" or len(x) <= MANY_ROWS)
+        strength = 1.0 if len(x) <= FEW_ROWS else 0.6 if len(x) <= MANY_ROWS else 0.5 / np.sqrt(count)
+        draw_points(axes, x[own] + shift, y[own], colour if is_coloured else GREY, strength)
     set_titles(axes, f"Effect of {name}", name + " (log scale)" * (scale == "log"), y_label)
     if by:
         add_legend(axes, handles, groups, by, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
@@ -87,7 +90,7 @@ def _set_y_axis(ax: Axes, y: np.ndarray, estimates: np.ndarray, lows: np.ndarray
     shown = np.append(shown, band.clip(shown.min() - spread / 2, shown.max() + spread / 2))
     bottom, top, highest = shown.min(), shown.max(), curves.max(initial=0)
     if bottom >= 0 and 0 < _DWARFING * highest < y.max():
-        bend = next(step * 10 ** np.floor(np.log10(highest)) for step in (1, 2, 5, 10) if step >= _leading(highest))
+        bend = np.asarray(ticker.MaxNLocator(1, steps=[1, 2, 5, 10]).tick_values(0, highest))[-1]
         decades = np.log10(top / bend)
         ax.set_yscale("symlog", linthresh=bend, linscale=1.5 * decades)
         powers = 10 ** np.arange(np.ceil(np.log10(2 * bend)), np.log10(top), np.ceil(decades / 4))
@@ -99,8 +102,3 @@ def _set_y_axis(ax: Axes, y: np.ndarray, estimates: np.ndarray, lows: np.ndarray
     margin = 0.05 * (top - bottom or spread)
     ax.set_ylim(bottom - margin, top + margin)
     return ""
-
-
-def _leading(value: float) -> float:
-    """The value scaled into 1 to 10."""
-    return float(10 ** (np.log10(value) % 1))

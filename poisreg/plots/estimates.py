@@ -57,16 +57,16 @@ def draw_profile(
 ) -> Axes:
     axes, reach = axes_for(ax), 1.5 * critical
     axes.axhline(0, color=GREY, linewidth=1)
-    handles, names = axes.plot(values, roots, color=ink(), linewidth=2), ["Profile likelihood"]
+    handles, names = axes.plot(values, roots, color=ink(), linewidth=1.6, zorder=3), ["Profile likelihood"]
     if wald is not None:
         handles += axes.plot(values, wald, color=BLUE, linewidth=1.5, linestyle="--")
         names.append("Wald approximation")
     for limit, height in zip(limits, (-critical, critical), strict=True):
         axes.axhline(height, color=GREY, linewidth=1, linestyle=":")
-        ends = axes.plot([limit, limit], [-reach, height], color=RED, linewidth=1.2, marker="o", markevery=[1])
-    axes.set_ylim(-reach, reach)
+        axes.plot([limit, limit], [-reach, height], color=RED, linewidth=1.2, marker="o", markevery=[1])
+    axes.set_ylim(-reach, 1.2 * reach)  # with room for the legend
     axes.xaxis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
-    set_titles(axes, f"Profile of {name}", f"Coefficient of {name}", "Signed root of the rise in deviance")
-    names.append(f"{100 * level:g}% interval: {limits[0]:.4g} to {limits[1]:.4g}")
-    add_legend(axes, [*handles, *ends], names, loc="upper left", framealpha=0.95)
+    x_label = f"Coefficient ({100 * level:g}% interval: {limits[0]:.4g} to {limits[1]:.4g})"
+    set_titles(axes, f"Profile of {name}", x_label, "Signed root of the rise in deviance")
+    add_legend(axes, handles, names, loc="upper left")
     return axes

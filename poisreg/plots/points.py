@@ -45,7 +45,7 @@ def draw_points(ax: Axes, x: np.ndarray, y: np.ndarray, colour: Any = None, stre
     else:
         kept, counts = _thinned(ax.xaxis.get_transform().transform(x), ax.yaxis.get_transform().transform(y))
         shades = np.tile(colors.to_rgba(colour), (len(kept), 1))
-        shades[:, 3] = strength * (0.25 + 0.5 * (counts / counts.max()) ** 0.4)
+        shades[:, 3] = strength * (0.3 + 0.7 * np.log(counts) / np.log(max(counts.max(), 2)))
         ax.scatter(x[kept], y[kept], s=9, color=shades, linewidths=0, rasterized=True)
 
 
@@ -67,13 +67,14 @@ class _PointName(Annotation):
     def draw(self, renderer: Any) -> None:
         assert self.axes
         frame, points = self.axes.bbox, self.axes.transData.transform(self.obstacles)
+        dpi = self.axes.figure.dpi
         taken = [name.box(renderer).padded(1) for name in self.earlier]
 
         def cost(place: tuple[float, int]) -> float:
             box = self._move(place[1], place[0], renderer)
             is_clipped = not (frame.contains(*box.min) and frame.contains(*box.max))
-            covered = min(box.padded(2).count_contains(points), 3)
-            return 100 * is_clipped + 50 * box.count_overlaps(taken) + 0.6 * covered + abs(place[0])
+            covered = min(box.padded(0.04 * dpi).count_contains(points), 3)
+            return 100 * is_clipped + 50 * box.count_overlaps(taken) + 1.5 * covered + abs(place[0])
 
         lines, side = min(product((0, 0.7, -0.7, 1.4, -1.4, 2.2, -2.2, 3.2, -3.2), (1, -1)), key=cost)
         self._move(side, lines, renderer)

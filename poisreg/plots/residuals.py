@@ -28,6 +28,7 @@ def draw_residuals(
     heights: Sequence[float],
     line: tuple[float, float] | None,
     contours: Sequence[tuple[str, Curve]],
+    contour_name: str,
     ticks: Mapping[float, str] | None,
     as_spikes: bool,
     note: str,
@@ -44,16 +45,17 @@ def draw_residuals(
         name_ticks(axes.xaxis, list(ticks.values()), list(ticks))
     else:
         axes.xaxis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10], integer=as_spikes))
+        axes.ticklabel_format(axis="x", scilimits=(-3, 7))
     name_points(axes, extremes)
     # The data alone decide the limits, not the guides that follow.
     axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
     if line:
         across = np.array(axes.get_xlim())
         axes.plot(across, line[0] + line[1] * across, color=GREY, linewidth=1.2, linestyle="--")
-    for name, curve in contours:
-        _draw_contour(axes, name, *curve)
-    if note:
-        axes.set_xlabel(f"{x_label}\n({note})")
+    # A legend inside the axes would collide with the names.
+    has_contours = [_draw_contour(axes, name, *curve) for name, curve in contours]
+    if notes := "; ".join(filter(None, [f"dashed: {contour_name}" * any(has_contours), note])):
+        axes.set_xlabel(f"{axes.get_xlabel()}\n({notes})")
     return axes
 
 
@@ -68,10 +70,11 @@ def _draw_spikes(ax: Axes, x: np.ndarray, y: np.ndarray) -> None:
     ax.vlines(x, 0, y, color=ink(), linewidth=1.2 if len(x) < 100 else 0.7)
 
 
-def _draw_contour(ax: Axes, name: str, x: np.ndarray, y: np.ndarray) -> None:
-    """Named where it leaves the axes."""
+def _draw_contour(ax: Axes, name: str, x: np.ndarray, y: np.ndarray) -> bool:
+    """Named where it leaves the axes, and left out if it never enters them."""
     (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
     inside = np.flatnonzero((left <= x) & (x <= right) & (bottom <= y) & (y <= top))
     if len(inside):
         ax.plot(x, y, color=GREY, linewidth=0.9, linestyle="--", zorder=0.9)
         name_points(ax, [(x[inside[-1]], y[inside[-1]], name)], GREY)
+    return bool(len(inside))
