@@ -103,7 +103,10 @@ def predict_with_errors(
             columns += band(target.link, centre, critical * error)
         elif interval == "prediction":
             columns += limits(block, etas, columns[1])
-        return np.column_stack(columns)
+        found = np.column_stack(columns)
+        if block.offsets[0] is not None and kind != "zero":
+            found[(block.offsets[0] == -np.inf) & (fit == 0)] = 0  # with no exposure nothing happens, for certain
+        return found
 
     names = ["fit", "se_fit", "lwr", "upr"][: 4 if interval else 2]
     return sample.per_row(visit, names, width=covariance.right.shape[1])

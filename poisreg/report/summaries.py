@@ -125,7 +125,7 @@ def residual_error(sigma: float, df: int) -> list[str]:
 
 
 def explained(r_squared: float, adjusted: float, f: float, df: tuple[int, int], p_value: float) -> list[str]:
-    first, second, third = (format_general(value, DIGITS) for value in (r_squared, adjusted, f))
+    first, second, third = (format_general(value, DIGITS).replace(" NA", "NaN") for value in (r_squared, adjusted, f))
     return [
         f"Multiple R-squared:  {first},\tAdjusted R-squared:  {second} ",
         f"F-statistic: {third} on {df[0]} and {df[1]} DF,  p-value: {format_p_values([p_value], DIGITS)[0]}",

@@ -73,11 +73,12 @@ class TwoPartFit(Counting):
         lines += [
             *summaries.robust(summary._covariance.robust),
             "",
-            *summaries.left_out(model.sample.dropped),
+            *summaries.left_out({**model.sample.dropped, "missing": 0}),  # pscl does not count those
         ]
         if model.theta is not None:
-            label = "Theta: count" if len(tables) > 1 and not self._is_inflated else "Theta"
-            lines.append(f"{label} = {format_number(round(model.theta, summaries.DIGITS))}")
+            theta = format_number(round(model.theta, summaries.DIGITS))
+            is_hurdle = len(tables) > 1 and not self._is_inflated
+            lines.append(f"Theta: count = {theta}" if is_hurdle else f"Theta = {theta} ")
         return [
             *lines,
             f"Number of iterations in Newton optimization: {self.iterations} ",
