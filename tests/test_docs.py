@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import poisreg
+from poisreg import limits
 from poisreg.formula.calls import FUNCTIONS
 
 ROOT = Path(__file__).parent.parent
@@ -55,6 +56,11 @@ def test_the_reference_has_every_public_name():
 
 def test_the_formula_page_has_every_function():
     assert set(FUNCTIONS) - set(re.findall(r"`([\w.]+)[`(]", read(DOCS / "formulas.md"))) == set()
+
+
+def test_the_formula_page_has_every_limit():
+    stated = set(re.findall(r"\d[\d,]*\d", read(DOCS / "formulas.md").partition("## Limits")[2]))
+    assert {f"{value:,}" for name, value in vars(limits).items() if re.fullmatch(r"[A-Z][A-Z_]+", name)} <= stated
 
 
 def test_the_readme_links_to_every_page():
