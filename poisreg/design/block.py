@@ -1,83 +1,22 @@
-"""Rows in raw form, Z, and the three products with it: Zb, Z'v and Z'WZ.
+"""Rows in raw form, Z, and the three products with it: Zb, Z'v and Z'WZ. Factors stay integer codes."""
 
-Z has dense columns, then one run of indicator columns for each piece. A piece is the joint code of a
-group of factors, perhaps times a numeric slope. Its indicators are never formed.
-"""
-
-import itertools
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
+
+from poisreg.design.layout import Layout
 
 WIDE = 40  # dense columns, from which a symmetric product saves more than its square roots cost
 CHUNK = 512  # rows
-_DENSE_GRAM_WIDTH = 1024
 
 
 def _row_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """left @ right.T. In short chunks BLAS multiplies thin matrices in place, at twice the speed."""
-    whole = left.shape[1] // CHUNK * CHUNK
-    if whole < 8 * CHUNK or not 0 < max(len(left), len(right)) < WIDE or not min(len(left), len(right)):
+    if left.shape[1] < 8 * CHUNK or not (0 < len(left) < WIDE and 0 < len(right) < WIDE):
         return left @ right.T
+    whole = left.shape[1] // CHUNK * CHUNK
     chunks = [side[:, :whole].reshape(len(side), -1, CHUNK).transpose(1, 0, 2) for side in (left, right)]
     return (chunks[0] @ chunks[1].transpose(0, 2, 1)).sum(axis=0) + left[:, whole:] @ right[:, whole:].T
-
-
-class Piece(NamedTuple):
-    group: int
-    slope: int | None
-
-
-@dataclass(frozen=True, eq=False)
-class Layout:
-    dense: int
-    cells: tuple[int, ...] = ()  # of each group
-    pieces: tuple[Piece, ...] = ()
-
-    @cached_property
-    def spans(self) -> list[slice]:
-        """Each piece's columns in Z."""
-        ends = np.cumsum([self.dense, *(self.cells[piece.group] for piece in self.pieces)]).tolist()
-        return [slice(start, end) for start, end in itertools.pairwise(ends)]
-
-    @cached_property
-    def width(self) -> int:
-        return self.spans[-1].stop if self.pieces else self.dense
-
-    @cached_property
-    def table_sizes(self) -> list[int]:
-        """The size of the table of sums for each pair of pieces."""
-        groups = [piece.group for piece in self.pieces]
-        return [self.cells[a] * (1 if a == b else self.cells[b]) for i, a in enumerate(groups) for b in groups[: i + 1]]
-
-    def gram(self, sums: list[np.ndarray]) -> Any:
-        """Z'WZ from the sums of `Block.cross`: an array, or a sparse one if Z is wide."""
-        if not self.pieces:
-            return sums[0]
-        spans, parts = [slice(0, self.dense), *self.spans], iter(sums)
-        lower = [(rows, columns, next(parts)) for i, rows in enumerate(spans) for columns in spans[: i + 1]]
-        if self.width > _DENSE_GRAM_WIDTH:
-            return self._sparse_gram(lower)
-        gram = np.zeros((self.width, self.width))
-        for rows, columns, part in lower:
-            if part.ndim == 1:
-                np.fill_diagonal(gram[rows, columns], part)
-                np.fill_diagonal(gram[columns, rows], part)
-            else:
-                gram[rows, columns], gram[columns, rows] = part, part.T
-        return gram
-
-    def _sparse_gram(self, lower: list[tuple[slice, slice, np.ndarray]]) -> sparse.csr_array:
-        entries = []
-        for rows, columns, part in lower:
-            found = np.nonzero(part)
-            i, j, values = found[0] + rows.start, found[-1] + columns.start, part[found]
-            entries += [(values, i, j)] if rows is columns else [(values, i, j), (values, j, i)]
-        values, i, j = map(np.concatenate, zip(*entries, strict=True))
-        return sparse.csr_array((values, (i, j)), shape=(self.width, self.width))
 
 
 @dataclass(eq=False, slots=True)
@@ -166,10 +105,10 @@ class Block:
         if cells <= len(columns):
             # For many columns and few cells, one matrix product beats a bincount for each column.
             return _row_products((self.codes[group] == np.arange(cells)[:, None]).astype(float), columns)
-        found = np.empty((cells, len(columns)))
-        for place, values in enumerate(columns):
-            found[:, place] = self._tally(group, values)
-        return found
+        found, codes = np.empty((len(columns), cells)), self.codes[group]
+        for place in range(len(columns)):
+            found[place] = np.bincount(codes, columns[place], cells)
+        return found.T
 
     def _table(self, first: int, second: int, values: np.ndarray) -> np.ndarray:
         if first == second:

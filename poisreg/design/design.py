@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from poisreg.design.block import Block, Layout
+from poisreg.design.block import Block
+from poisreg.design.layout import Layout
 
 _DENSE_MAP_ENTRIES = 60_000
 NO_COLUMNS = np.empty(0, np.intp)
@@ -51,6 +52,8 @@ class Design:
 
     def raw(self, coefficients: np.ndarray) -> list[np.ndarray]:
         """Coefficients (a vector, or a matrix of them) in the terms of Z, for each predictor."""
+        if len(self.maps) == 1:
+            return [self.maps[0].dot(coefficients)]
         return [part @ coefficients[span] for part, span in zip(self.maps, self.spans, strict=True)]
 
     def raw_with_sizes(self, directions: Any) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -87,6 +90,8 @@ class Design:
 
     def cross(self, block: Block, weights: Sequence[Sequence[np.ndarray]], rough: bool = False) -> list[Any]:
         """One block's share of `information`. `weights[a][b]`, for b <= a, joins predictors a and b."""
+        if len(weights) == 1 and not self.constant[0]:
+            return [block.cross(weights[0][0], rough)]
         return [
             block.transposed_times(pair) if self.constant[a] or self.constant[b] else block.cross(pair, rough)
             for a, row in enumerate(weights)
@@ -95,6 +100,8 @@ class Design:
 
     def information(self, sums: list[Any]) -> Any:
         """X'WX over all predictors. It is sparse only if the design has a diagonal block."""
+        if len(sums) == 1:
+            return self._between(0, 0, sums[0])
         count, parts = len(self.maps), iter(sums)
         grid: list[list[Any]] = [[None] * count for _ in range(count)]
         for a in range(count):
@@ -102,8 +109,6 @@ class Design:
                 grid[a][b] = self._between(a, b, next(parts))
                 if a != b:
                     grid[b][a] = grid[a][b].T
-        if count == 1:
-            return grid[0][0]
         if all(isinstance(part, np.ndarray) for row in grid for part in row):
             return np.concatenate([np.concatenate(row, axis=1) for row in grid])
         return sparse.block_array([[sparse.csr_array(part) for part in row] for row in grid], format="csr")
@@ -114,11 +119,14 @@ class Design:
             return np.outer(np.ones(left.shape[1]), sums @ right)
         if self.constant[b]:
             return np.outer(sums @ left, np.ones(right.shape[1]))
-        product = left.T @ (self.layout.gram(sums) @ right)
+        gram = self.layout.gram(sums)
+        if type(gram) is type(left) is type(right) is np.ndarray:
+            return left.T.dot(gram.dot(right))
+        product = left.T @ (gram @ right)
         return product if len(self.diagonal) else as_dense(product)
 
     def score(self, sums: Sequence[np.ndarray]) -> np.ndarray:
         """X'v over all predictors, from each one's Z'v."""
         if len(sums) == 1:
-            return np.asarray(sums[0] @ self.maps[0])
+            return self.maps[0].T.dot(sums[0])
         return np.concatenate([total @ part for total, part in zip(sums, self.maps, strict=True)])

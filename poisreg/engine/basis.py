@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from poisreg.design.block import Block, Layout
+from poisreg.design.block import Block
 from poisreg.design.design import Design, compact
+from poisreg.design.layout import Layout
 from poisreg.engine.inverse import Inverse
 
 _CANCELS_TOO_MUCH = 1e9

@@ -9,6 +9,7 @@ from poisreg.engine.stepper import Point, Stepper
 from poisreg.progress import progress
 
 _HALVINGS = 40
+_USUAL_STEPS = 5
 _SAFE_MOVE = 5.0
 _R_FLOOR = 0.1
 
@@ -46,11 +47,12 @@ def climb(
             tolerance = epsilon * (abs(point.objective) + _R_FLOOR)
             if point.gain < tolerance and abs(point.objective) < _R_FLOOR and not cold:
                 tolerance = epsilon * (abs(point.objective) + _floor(problem))
-            if point.gain < max(tolerance, point.noise) and not cold:
+            noise = point.noise if len(path) > _USUAL_STEPS else 0.0
+            if point.gain < max(tolerance, noise) and not cold:
                 beta = point.beta + point.step
                 checked = as_r or problem.likelihood.family.is_restricted
                 objective = problem.objective(beta) if checked else point.objective - point.gain
-                is_noise = point.gain < max(1e-4 * tolerance, point.noise)
+                is_noise = point.gain < max(1e-4 * tolerance, noise)
                 if is_noise and not np.isfinite(objective):
                     beta, objective = point.beta, point.objective
                 if is_noise or abs(objective - point.objective) < tolerance:
@@ -74,7 +76,7 @@ def _advance(stepper: Stepper, point: Point, cold: bool, tolerance: float) -> tu
     problem = stepper.problem
     if cold:
         return stepper.at(point.beta + point.step, rough=True), True
-    step = point.step * _safe_share(problem, point)
+    step = point.step if len(problem.design.maps) == 1 else point.step * _safe_share(problem, point)
     ceiling = point.objective + tolerance if problem.likelihood.is_monotone else np.inf
     # Gains shrink about as their squares, which shows when the next point will be the last and give the errors.
     is_early = point.gain**2 > 100 * tolerance * abs(point.objective)
@@ -96,7 +98,7 @@ def _safe_share(problem: Problem, point: Point) -> float:
         for span, constant in zip(design.spans, design.constant, strict=True)
         if constant
     ]
-    if len(design.maps) > 1 and not design.constant[-1]:
+    if not design.constant[-1]:
         moved, reached = problem.reach(point.step, point.beta)
         moves.append((moved[-1], reached[-1]))
     return min([1.0, *(float(max(_SAFE_MOVE, reached) / moved) for moved, reached in moves if moved)])

@@ -22,11 +22,17 @@ class Inverse:
     condition: float = 1.0
     is_definite: bool = True
 
+    @property
+    def is_all_root(self) -> bool:
+        return self.root.size == len(self.root) ** 2
+
     def solve(self, vector: np.ndarray) -> np.ndarray:
-        return self.root @ (vector @ self.root) + self.diagonal * vector
+        solved = self.root.dot(vector.dot(self.root))
+        return solved if self.is_all_root else solved + self.diagonal * vector
 
     def variances(self) -> np.ndarray:
-        return np.add.reduce(self.root * self.root, axis=1) + self.diagonal
+        squares = np.vecdot(self.root, self.root)
+        return squares if self.is_all_root else squares + self.diagonal
 
     def columns(self, which: np.ndarray) -> np.ndarray:
         found = self.root @ self.root[which].T
@@ -64,8 +70,9 @@ def invert(information: Any, block: np.ndarray) -> Inverse:
     else:
         root, is_definite = _inverse_root(information, scale)
     inverse = Inverse(diagonal, root, is_definite=is_definite)
-    inflation = np.maximum.reduce(inverse.variances() * (scale if is_definite else np.abs(scale)), initial=1.0)
-    inverse.condition = inflation if inflation >= 1 and (is_definite or scale.all()) else np.inf
+    inflations = inverse.variances() * (scale if is_definite else np.abs(scale))
+    worst = inflations[inflations.argmax()] if len(scale) else 1.0
+    inverse.condition = worst if worst > 0 and (is_definite or scale.all()) else np.inf
     return inverse
 
 

@@ -21,10 +21,15 @@ class Point:
     objective: float
     step: np.ndarray
     gain: float  # the fall in the objective that the step promises
-    noise: float  # the gain that rounding alone would give
+    scale: np.ndarray  # the information's diagonal
     inverse: Inverse
     columns: np.ndarray
     is_rough: bool
+
+    @property
+    def noise(self) -> float:
+        """The gain that rounding alone would promise."""
+        return 1e-29 * float(self.scale @ np.square(self.beta[self.columns]))
 
 
 class Stepper:
@@ -48,7 +53,7 @@ class Stepper:
             rough &= self.gains_from_rough
             objective, score, information = self.problem.sums(beta, self.design, self.basis, cold, rough)
             scale = information.diagonal()
-            if not (objective <= ceiling and isfinite(objective + (0 if rough else scale @ np.sign(score)))):
+            if not (objective <= ceiling and isfinite(objective + (0 if rough else scale.dot(score)))):
                 return None
             inverse = invert(information, (self.basis or self).design.diagonal)
             if examined or inverse.condition < (_ROUGHLY_CONDITIONED if rough else WELL_CONDITIONED):
@@ -57,14 +62,13 @@ class Stepper:
                 beta, examined = self._examine(beta, cold)
             self.gains_from_rough = False
         step = inverse.solve(score)
-        gain = float(step @ score)
+        gain = float(step.dot(score))
         if self.basis:
             step, inverse = self.basis.back @ step, self.basis.restored(inverse)
             scale = self.scale
-        noise = 1e-29 * float(scale @ np.square(beta[self.columns]))
         if len(step) < len(beta):
             step = np.bincount(self.columns, step, len(beta))
-        return Point(beta, objective, step, gain, noise, inverse, self.columns, rough)
+        return Point(beta, objective, step, gain, scale, inverse, self.columns, rough)
 
     def _examine(self, beta: np.ndarray, cold: bool) -> tuple[np.ndarray, bool]:
         """Drop aliased columns, or else set a basis. Returns `beta` to go on from, and whether it set one."""

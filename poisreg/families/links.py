@@ -10,7 +10,7 @@ from scipy import special
 from poisreg.errors import ArgumentError, choose
 
 ALMOST_ONE = 1 - 2.0**-53
-TINY = 1e-150  # keeps a mean that underflows, or has run to its limit, safe to divide by
+_TINY = np.array(1e-150)  # keeps a mean that underflows, or has run to its limit, safe to divide by
 
 
 class Link(ABC):
@@ -56,7 +56,7 @@ class Log(Link):
 
     def linkinv(self, eta: Any) -> Any:
         mu = np.exp(eta)
-        mu += TINY
+        mu += _TINY
         return mu
 
     def slope(self, eta: np.ndarray, mu: np.ndarray) -> np.ndarray:

@@ -8,6 +8,8 @@ import numpy as np
 
 from poisreg.families.links import ALMOST_ONE, Link
 
+_ALMOST_ONE = np.array(ALMOST_ONE)  # NumPy would convert a float anew in every call
+
 
 class Fitted(NamedTuple):
     """A response beside its mean."""
@@ -20,7 +22,7 @@ class Fitted(NamedTuple):
 
 def _log_of_one_plus(ratio: np.ndarray) -> np.ndarray:
     """In place. It stays finite at -1, where the caller multiplies it by zero."""
-    ratio *= ALMOST_ONE
+    ratio *= _ALMOST_ONE
     return np.log1p(ratio, out=ratio)
 
 

@@ -11,8 +11,8 @@ import pandas as pd
 from scipy import sparse
 
 from poisreg import limits
-from poisreg.design.block import Layout, Piece
 from poisreg.design.design import NO_COLUMNS, Design, compact
+from poisreg.design.layout import Layout, Piece
 from poisreg.errors import LimitError
 from poisreg.formula.columns import Kind, TermColumns, term_columns
 from poisreg.formula.formula import Formula
