@@ -11,7 +11,7 @@ from poisreg.errors import ArgumentError, listing
 from poisreg.fitting.model import Model
 from poisreg.formula.levels import labelled, on_levels
 from poisreg.formula.syntax import Call
-from poisreg.formula.values import Factor, Times, label_of, take
+from poisreg.formula.values import Times, label_of, take
 from poisreg.inference.covariance import Covariance
 from poisreg.inference.effects import marginal_means
 from poisreg.inference.grid import Column, Grid
@@ -95,14 +95,20 @@ def _scale(grid: Grid, name: str) -> str:
 
 
 def _at_typical_values(column: Column) -> Column:
-    values = np.unique(np.nanquantile(column.numbers(), _TYPICAL_SHARES, method="nearest"))
+    values = np.nanquantile(column.numbers(), _TYPICAL_SHARES, method="nearest")
+    if values[0] == values[-1]:  # most rows share one value
+        values = np.nanquantile(column.numbers(), [0, 0.5, 1], method="nearest")
+    # Round for the legend, finely enough to keep the values apart and away from zero.
+    gaps = np.abs(np.append(np.diff(values), values))
+    digits = 1 - int(np.floor(np.log10(gaps[gaps > 0].min()))) if gaps.any() else 0
+    values = np.unique(values.round(max(digits, 0)))
     return replace(column, settings=column.holding(values), labels=values.tolist())
 
 
 def _labels(column: Column) -> list[str]:
     if isinstance(column.observed, Times) and column.observed.are_dates and not isinstance(column.labels[0], str):
         return [label_of(date) for date in pd.to_datetime(column.labels, unit="D").round("s")]
-    return [label_of(float(f"{label:.6g}") if isinstance(label, float) else label) for label in column.labels]
+    return [label_of(label) for label in column.labels]
 
 
 def _level_codes(grid: Grid, name: str) -> np.ndarray:
@@ -117,8 +123,7 @@ def _level_codes(grid: Grid, name: str) -> np.ndarray:
         variables, kept = grid.sample.recipe.formula.variables.values(), grid.packed.kept
         value = grid.scope.variable(next(node for node in variables if name in node.names()))
         value = value if kept is None else take(value, kept)
-    factor: Factor = on_levels(labelled(value), tuple(column.labels))
-    return factor.codes.astype(np.intp)
+    return on_levels(labelled(value), tuple(column.labels)).codes.astype(np.intp)
 
 
 def level_combinations(grid: Grid, names: list[str]) -> np.ndarray:

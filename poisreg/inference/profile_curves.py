@@ -98,7 +98,7 @@ def _nearly_straight(profile: Profile, error: float, critical: float) -> Trace |
     ratios = np.array([profile.root(profile.estimate + end * error) / abs(end) for end in ends])
     if not np.abs(ratios - 1).max() < _NEARLY_STRAIGHT:
         return None
-    steps = np.linspace(*ends, 2 * _STEPS + 1)
+    steps = np.linspace(ends[0], ends[1], 2 * _STEPS + 1)
     values, roots = (
         profile.estimate + steps * error,
         steps * np.interp(steps, [ends[0], 0, ends[1]], np.insert(ratios, 1, 1)),

@@ -42,7 +42,7 @@ def draw_mean_variance(
     """The first of `laws` is the model's own."""
     axes, variances = axes_for(ax), np.concatenate([observed, *laws.values()])
     for name, axis, values in (("xscale", axes.xaxis, means), ("yscale", axes.yaxis, variances)):
-        if len(values) and means.min() > 0 and values.min() > 0 and values.min() < values.max():
+        if len(values) and means.min() > 0 and 0 < 2 * values.min() < values.max():
             axes.set(**{name: "log"})
             label_log_axis(axis, values.min(), values.max())
     handles = axes.plot(means, observed, "o", color=ink(), zorder=3)

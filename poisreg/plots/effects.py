@@ -64,6 +64,8 @@ def draw_effect(
         strength = 1.0 if len(x) <= FEW_ROWS else 0.6 if len(x) <= MANY_ROWS else 0.5 / np.sqrt(count)
         draw_points(axes, x[own] + shift, y[own], colour if is_coloured else GREY, strength)
     set_titles(axes, f"Effect of {name}", name + " (log scale)" * (scale == "log"), y_label)
+    if np.isnan(estimates).any():
+        axes.set_xlabel(f"{axes.get_xlabel()}\n(not shown: means that rest on a coefficient with no estimate)")
     if by:
         add_legend(axes, handles, groups, by, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return axes

@@ -65,7 +65,7 @@ def name_ticks(axis: Axis, names: Sequence[str], places: Any = None) -> None:
     for label, keywords in zip(axis.get_majorticklabels(), shown, strict=False):  # shared axes may hide theirs
         label.set(**keywords)
         if is_crowded:
-            label.set(rotation=45, horizontalalignment="right", rotation_mode="anchor")
+            label.set(rotation=45 if len(texts) <= 12 else 65, horizontalalignment="right", rotation_mode="anchor")
 
 
 def add_legend(ax: Axes, handles: Sequence[Any], names: Sequence[str], title: str = "", **options: Any) -> None:
