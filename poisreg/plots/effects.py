@@ -92,11 +92,13 @@ def _set_y_axis(ax: Axes, y: np.ndarray, estimates: np.ndarray, lows: np.ndarray
     shown = np.append(shown, band.clip(shown.min() - spread / 2, shown.max() + spread / 2))
     bottom, top, highest = shown.min(), shown.max(), curves.max(initial=0)
     if bottom >= 0 and 0 < _DWARFING * highest < y.max():
-        bend = np.asarray(ticker.MaxNLocator(1, steps=[1, 2, 5, 10]).tick_values(0, highest))[-1]
+        linear = np.asarray(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(0, highest))
+        bend = linear[-1]
         decades = np.log10(top / bend)
         ax.set_yscale("symlog", linthresh=bend, linscale=1.5 * decades)
         powers = 10 ** np.arange(np.ceil(np.log10(2 * bend)), np.log10(top), np.ceil(decades / 4))
-        ax.set_yticks([*np.linspace(0, bend, 6), *powers])
+        ax.set_yticks([*linear, *powers])
+        ax.yaxis.set_minor_locator(ticker.NullLocator())
         ax.yaxis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
         ax.axhline(bend, color=GREY, linewidth=0.7, linestyle=":")
         ax.set_ylim(-0.06 * bend, top * 10 ** (0.1 * decades))
