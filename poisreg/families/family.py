@@ -70,7 +70,9 @@ class Family:
     def boundaries(self) -> tuple[float, ...]:
         """The ends of the mean's range that a finite predictor reaches, where a maximum may lie."""
         ends = self.spread.bounds if self.spread.reaches_bounds else ()
-        return tuple(end for end in ends if np.isfinite(end) and np.isfinite(self.linkfun(end)))
+        # The cauchit only approaches its ends, though rounding makes tan(pi / 2) finite.
+        reached = () if self.link.name in PROBABILITY_LINKS else ends
+        return tuple(end for end in reached if np.isfinite(end) and np.isfinite(self.linkfun(end)))
 
     @property
     def is_proportion(self) -> bool:

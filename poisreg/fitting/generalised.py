@@ -18,6 +18,7 @@ from poisreg.errors import FitError
 from poisreg.families.counts import Distribution
 from poisreg.families.family import Family
 from poisreg.families.likelihoods import GlmLikelihood
+from poisreg.families.variances import PowerOfMean
 from poisreg.fitting.model import Model
 from poisreg.sample.sample import Sample
 
@@ -131,7 +132,10 @@ class GlmModel(Model):
             if self.sample.recipe.offsets[0] or np.isnan(beta[0]):
                 solution = self.try_refit(problem.design.columns[1:], start=beta)
                 return self.without_noise(solution.objective) if solution else np.nan
-        return self.without_noise(problem.objective(beta))
+        deviance = problem.objective(beta)
+        # With no intercept the means may be invalid. R's formulas for these variances then give NaN, not inf.
+        is_undefined = deviance == np.inf and isinstance(family.spread, PowerOfMean)
+        return np.nan if is_undefined else self.without_noise(deviance)
 
     @property
     def df_null(self) -> int:

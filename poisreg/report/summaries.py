@@ -1,6 +1,8 @@
 """The passages of R's printouts of a fit and its summary. Each function gives lines."""
 
 import math
+import re
+import sys
 import textwrap
 from collections.abc import Mapping, Sequence
 
@@ -39,6 +41,11 @@ def paragraphs(texts: Sequence[str]) -> list[str]:
     return [line for text in texts for line in [*textwrap.wrap(text, _WIDTH, break_on_hyphens=False), ""]]
 
 
+def _undefined(text: str) -> str:
+    """For figures that are never missing, so that a gap is R's NaN."""
+    return re.sub(" ?NA", "NaN", text)
+
+
 def coefficient_vector(names: Sequence[str], values: np.ndarray) -> str:
     return named_vector(names, format_numbers(values, DIGITS))
 
@@ -57,7 +64,7 @@ def residual_quantiles(title: str, five_numbers: np.ndarray, gap: int) -> list[s
 
 def all_residuals(title: str, residuals: pd.Series, gap: int) -> list[str]:
     cells = format_numbers(zap_small(residuals.to_numpy(), 12), DIGITS)
-    return [title, named_vector([str(label) for label in residuals.index], cells, gap), ""]
+    return [title, named_vector([str(label) for label in residuals.index], cells, gap, sys.maxsize), ""]
 
 
 def coefficients(table: pd.DataFrame) -> list[str]:
@@ -73,15 +80,14 @@ def robust(description: str) -> list[str]:
 
 
 def dispersion(family: str, value: float) -> list[str]:
-    shown = "NaN" if math.isnan(value) else format_number(value)
-    return ["", f"(Dispersion parameter for {family} family taken to be {shown})", ""]
+    return ["", f"(Dispersion parameter for {family} family taken to be {_undefined(format_number(value))})", ""]
 
 
 def deviances(null: float, residual: float, df_null: int, df_residual: int) -> list[str]:
     width = len(str(df_null))
     rows = zip(
         ("    Null", "Residual"),
-        format_numbers([null, residual], DIGITS + 1),
+        map(_undefined, format_numbers([null, residual], DIGITS + 1)),
         (df_null, df_residual),
         strict=True,
     )
@@ -101,7 +107,7 @@ def brief_deviances(null: float, residual: float, aic: float) -> list[str]:
     null_text, residual_text, aic_text = (
         format_number(float(value)) for value in signif([null, residual, aic], DIGITS)
     )
-    return [f"Null Deviance:\t    {null_text} ", f"Residual Deviance: {residual_text} \tAIC: {aic_text}"]
+    return [f"Null Deviance:\t    {_undefined(null_text)} ", f"Residual Deviance: {residual_text} \tAIC: {aic_text}"]
 
 
 def theta(estimate: float, error: float, loglik: float) -> list[str]:
@@ -120,12 +126,12 @@ def theta(estimate: float, error: float, loglik: float) -> list[str]:
 
 
 def residual_error(sigma: float, df: int) -> list[str]:
-    shown = "NaN" if math.isnan(sigma) else format_number(float(signif(sigma, DIGITS)))
+    shown = _undefined(format_number(float(signif(sigma, DIGITS))))
     return ["", f"Residual standard error: {shown} on {df} degrees of freedom"]
 
 
 def explained(r_squared: float, adjusted: float, f: float, df: tuple[int, int], p_value: float) -> list[str]:
-    first, second, third = (format_general(value, DIGITS).replace(" NA", "NaN") for value in (r_squared, adjusted, f))
+    first, second, third = (_undefined(format_general(value, DIGITS)) for value in (r_squared, adjusted, f))
     return [
         f"Multiple R-squared:  {first},\tAdjusted R-squared:  {second} ",
         f"F-statistic: {third} on {df[0]} and {df[1]} DF,  p-value: {format_p_values([p_value], DIGITS)[0]}",

@@ -39,6 +39,7 @@ def _edges():
         "empty": _glm("y ~ 0 + offset(log(4 * t))", "poisson()"),
         "empty-scaled": _glm("level ~ 0", "gaussian()"),
         "empty-lm": Call("lm", "level ~ 0"),
+        "no-null": _glm("size ~ 0 + u", "Gamma()"),
         "one-df": _glm("y ~ x + z + u + t + v", "quasipoisson()"),
         "one-df-lm": Call("lm", "level ~ x + z + u + t + v"),
     }
@@ -46,6 +47,8 @@ def _edges():
         options = {"kind": "text", "data": "few", "call": call}
         yield Case(f"{name}/summary", "summary(noiseless(fit))", "fit.summary()", **options)
         yield Case(f"{name}/print", "narrow(noiseless(fit))", "fit", **options)
+    wide = Call("lm", "I(level / 100) ~ poly(x, 8)", {"subset": "u > 2.8"})
+    yield Case("wide-residuals", "summary(fit)", "fit.summary()", "text", call=wide)
     code = "print(summary(fit), show.residuals = TRUE)", "fit.summary(show_residuals=True)"
     yield Case("one-df/residuals", *code, "text", data="few", call=calls["one-df"])
 
