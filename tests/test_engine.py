@@ -201,3 +201,26 @@ def test_history_and_trace_follow_fisher_scoring(capsys):
         np.testing.assert_allclose(row[:2], beta)
         assert row["score_norm"] == pytest.approx(np.linalg.norm(x.T @ (crabs.Sa - mu)), abs=1e-7)
     assert capsys.readouterr().out.splitlines()[-1] == "Deviance = 567.8786 Iterations - 6"
+
+
+@pytest.mark.filterwarnings("ignore::poisreg.PoisregWarning")
+def test_vanishing_weights_alias_nothing():
+    # Under these links a group at its edge has no curvature, yet its column is no combination of the others.
+    data = {"y": [0, 0, 0, 1, 0, 1, 1, 1, 1], "g": list("aaabbbccc")}
+    for fit in (glm("y ~ g", data, binomial("cauchit")), glm_nb("y ~ g", data, link="identity")):
+        assert fit.rank == 3
+        np.testing.assert_allclose(fit.fitted, np.repeat([0, 2 / 3, 1], 3), atol=1e-6)
+
+
+def test_wide_designs_steer_in_single_precision_and_finish_in_double():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(20_000, 45))
+    data = pd.DataFrame(x).add_prefix("x").assign(y=random.poisson(np.exp(0.3 * x[:, 0])))
+    fit, x = glm("y ~ .", data, "poisson"), np.column_stack([np.ones(len(x)), x])
+    mu = data.y.to_numpy() + 0.1
+    for _ in range(fit.iterations):
+        information = x.T @ (x * mu[:, None])
+        beta = np.linalg.solve(information, x.T @ (mu * np.log(mu) + data.y - mu))
+        mu = np.exp(x @ beta)
+    np.testing.assert_allclose(fit.coef, beta, atol=1e-12)
+    np.testing.assert_allclose(fit.std_errors, np.sqrt(np.diag(np.linalg.inv(information))), rtol=1e-9)

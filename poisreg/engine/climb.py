@@ -79,7 +79,7 @@ def _advance(stepper: Stepper, point: Point, cold: bool, tolerance: float) -> tu
     step = point.step if len(problem.design.maps) == 1 else point.step * _safe_share(problem, point)
     ceiling = point.objective + tolerance if problem.likelihood.is_monotone else np.inf
     # Gains shrink about as their squares, which shows when the next point will be the last and give the errors.
-    is_early = point.gain**2 > 100 * tolerance * abs(point.objective)
+    is_early = point.gain * point.gain > 100 * tolerance * abs(point.objective)
     if following := stepper.at(point.beta + step, ceiling=ceiling, rough=is_early):
         return following, True
     for _ in range(_HALVINGS):

@@ -49,6 +49,11 @@ class Problem:
                 signs[which] = np.where(signs[which], signs[which], rises * 1.0 - falls)
         return signs
 
+    def counted_rows(self, block: Block, which: int) -> np.ndarray:
+        """1 in the rows that bear on a predictor and are not pinned, and 0 in the others."""
+        informative = self.likelihood.informative(block.y, which)
+        return ((self.signs(block)[which] == 0) & informative).astype(float)
+
     def pinned(self, block: Block, etas: list[np.ndarray]) -> list[np.ndarray]:
         if not self.pins:
             return etas

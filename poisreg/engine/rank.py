@@ -1,7 +1,8 @@
 """Aliased columns, found in column order as R finds them, from a QR merged over blocks."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
@@ -10,6 +11,7 @@ from poisreg.design.block import Block
 from poisreg.design.design import NO_COLUMNS, Design
 from poisreg.design.source import Source
 from poisreg.engine.inverse import WELL_CONDITIONED, eliminate, invert
+from poisreg.engine.problem import Problem
 
 Weigh = Callable[[Block], np.ndarray]
 
@@ -26,43 +28,67 @@ class Dependence(NamedTuple):
     aliased: np.ndarray
     # X @ null = 0. Each of its columns has a 1 at one aliased column and a 0 at the others.
     null: sparse.csc_array
-    lengths: np.ndarray = NO_COLUMNS  # of the weighted columns
-    # With nothing aliased: X @ basis is orthonormal, and orthogonal to the diagonal block.
-    basis: np.ndarray | None = None
 
 
-def null_space(design: Design, source: Source, weigh: Weigh, tolerance: float) -> Dependence:
-    """All that is aliased in one predictor's design under the given row weights."""
-    columns, aliased, nulls = design.columns, [NO_COLUMNS], [sparse.csc_array((design.size, 0))]
-    while len((found := examine(design.select(columns), source, weigh, tolerance, False)).aliased):
-        aliased.append(columns[found.aliased])
-        nulls.append(embedded(found.null, columns, design.size))
-        columns = np.delete(columns, found.aliased)
+def null_space(problem: Problem, columns: np.ndarray) -> Dependence:
+    """What is aliased among `columns`. That rests on which rows count, never on their working weights."""
+    size = problem.design.size
+    aliased, nulls = [NO_COLUMNS], [sparse.csc_array((size, 0))]
+    for which in range(len(problem.design.maps)):
+        while True:
+            design = problem.design.select(columns)
+            found = _some_aliased(design.predictor(which), problem, partial(problem.counted_rows, which=which))
+            if not len(found.aliased):
+                break
+            own = columns[design.spans[which]]
+            aliased.append(own[found.aliased])
+            nulls.append(_embedded(found.null, own, size))
+            columns = np.setdiff1d(columns, aliased[-1])
     return Dependence(np.concatenate(aliased), sparse.hstack(nulls, format="csc"))
 
 
-def embedded(matrix: sparse.csc_array, rows: np.ndarray, height: int) -> sparse.csc_array:
+def _embedded(matrix: sparse.csc_array, rows: np.ndarray, height: int) -> sparse.csc_array:
     return sparse.csc_array((matrix.data, rows[matrix.indices], matrix.indptr), shape=(height, matrix.shape[1]))
 
 
-def examine(design: Design, source: Source, weigh: Weigh, tolerance: float, need_basis: bool) -> Dependence:
-    """Some aliased columns of one predictor's design, if there are any; else a basis, where one is needed."""
-    gram = design.information(source.reduce(lambda block: design.cross(block, [[weigh(block)]])))
+def _gram(design: Design, source: Source, weigh: Weigh) -> Any:
+    return design.information(source.reduce(lambda block: design.cross(block, [[weigh(block)]])))
+
+
+def _swept_qr(design: Design, source: Source, weigh: Weigh, gram: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The columns outside the diagonal block, the matrix that sweeps that block out of them, and their R."""
+    rest, means, _ = eliminate(gram, design.diagonal)
+    swept = np.zeros((design.size, len(rest)))
+    swept[rest, np.arange(len(rest))], swept[design.diagonal] = 1, -means
+    return rest, swept, _merged_qr(design.raw(swept)[0], source, weigh)
+
+
+def _some_aliased(design: Design, problem: Problem, weigh: Weigh) -> Dependence:
+    gram = _gram(design, problem.source, weigh)
     lengths = np.sqrt(gram.diagonal())
     empty = np.flatnonzero(lengths == 0)
-    identity = sparse.eye_array(design.size, format="csc")
-    if len(empty) or not (need_basis or invert(gram, design.diagonal).condition > WELL_CONDITIONED):
-        return Dependence(empty, identity[:, empty])
-    # The diagonal block is swept out first, so that the QR is only as wide as the other columns.
-    rest, means, _ = eliminate(gram, design.diagonal)
-    swept = identity[:, rest].toarray()
-    swept[design.diagonal] = -means
-    triangle = _merged_qr(design.raw(swept)[0], source, weigh)
-    null = swept @ _null_vectors(triangle, lengths[rest], tolerance)
-    if null.size:
-        return _blaming_last_columns(null, lengths)
-    basis = linalg.solve_triangular(triangle, swept.T, trans="T").T if len(rest) else swept
-    return Dependence(NO_COLUMNS, identity[:, :0], lengths, basis)
+    if not len(empty) and invert(gram, design.diagonal).condition > WELL_CONDITIONED:
+        rest, swept, triangle = _swept_qr(design, problem.source, weigh, gram)
+        if (null := swept @ _null_vectors(triangle, lengths[rest], problem.tolerance)).size:
+            return _blaming_last_columns(null, lengths)
+    return Dependence(empty, sparse.eye_array(design.size, format="csc")[:, empty])
+
+
+def orthonormal_basis(design: Design, source: Source, weigh: Weigh) -> tuple[np.ndarray, np.ndarray]:
+    """For one predictor of full rank: B such that the weighted X @ B is orthonormal, and the columns' lengths.
+
+    X @ B is orthogonal to the diagonal block too, which needs no basis.
+    """
+    gram = _gram(design, source, weigh)
+    lengths = np.sqrt(gram.diagonal())
+    rest, swept, triangle = _swept_qr(design, source, weigh, gram)
+    if not len(rest):
+        return swept, lengths
+    # Weights that all but vanish can leave a pivot of pure rounding, or none.
+    np.fill_diagonal(
+        triangle, np.copysign(np.maximum(abs(triangle.diagonal()), 1e-15 * lengths[rest]), triangle.diagonal())
+    )
+    return linalg.solve_triangular(triangle, swept.T, trans="T", check_finite=False).T, lengths
 
 
 def _merged_qr(raw: np.ndarray, source: Source, weigh: Weigh) -> np.ndarray:

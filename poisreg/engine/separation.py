@@ -17,7 +17,7 @@ from poisreg.design.source import Largest
 from poisreg.engine.control import Control
 from poisreg.engine.estimate import estimate
 from poisreg.engine.problem import Pin, Problem
-from poisreg.engine.rank import Dependence, embedded, null_space
+from poisreg.engine.rank import Dependence, null_space
 from poisreg.engine.solution import Limit, Solution
 from poisreg.engine.stepper import without
 
@@ -37,7 +37,7 @@ def take_limits(problem: Problem, solution: Solution, control: Control) -> tuple
         wider = replace(suspects, pins=(*suspects.pins, pin))
         if _pinned_rows(wider) == _pinned_rows(suspects):
             break
-        suspects, free = wider, _unconstrained(wider, solution.estimated)
+        suspects, free = wider, null_space(wider, solution.estimated)
         if not (refit := _refit(suspects, solution, free, control)):
             return problem, solution
         latest = refit
@@ -47,7 +47,7 @@ def take_limits(problem: Problem, solution: Solution, control: Control) -> tuple
     if direction is None:
         return problem, solution
     # Only now are the separated rows known exactly, and with them the directions that the rest leave free.
-    free = _unconstrained(replace(problem, pins=(Pin(problem.design.raw(direction), 0.5),)), solution.estimated)
+    free = null_space(replace(problem, pins=(Pin(problem.design.raw(direction), 0.5),)), solution.estimated)
     direction = free.null @ direction[free.aliased]
     limiting = replace(problem, pins=(Pin(problem.design.raw(direction), UNMOVED),))
     final = _refit(limiting, solution, free, control)
@@ -64,22 +64,6 @@ def take_limits(problem: Problem, solution: Solution, control: Control) -> tuple
 
 def _pinned_rows(problem: Problem) -> list[int]:
     return list(problem.source.reduce(lambda block: [np.count_nonzero(sign) for sign in problem.signs(block)]))
-
-
-def _unconstrained(problem: Problem, columns: np.ndarray) -> Dependence:
-    """The null space of the rows that are not pinned."""
-    design, size = problem.design.select(columns), problem.design.size
-    aliased, nulls = [], []
-    for which, span in enumerate(design.spans):
-
-        def weigh(block: Block, which: int = which) -> np.ndarray:
-            edge = problem.likelihood.edges(block.y)[which]
-            return ((problem.signs(block)[which] == 0) & (edge.informative if edge else True)).astype(float)
-
-        found = null_space(design.predictor(which), problem.source, weigh, problem.tolerance)
-        aliased.append(columns[span][found.aliased])
-        nulls.append(embedded(found.null, columns[span], size))
-    return Dependence(np.concatenate(aliased), sparse.hstack(nulls, format="csc"))
 
 
 def _refit(problem: Problem, solution: Solution, free: Dependence, control: Control) -> Solution | None:

@@ -1,18 +1,20 @@
 """Finds the next step from a point: normal equations if they are safe, else rank and a basis first."""
 
 from dataclasses import dataclass
+from functools import partial
 from math import isfinite
 
 import numpy as np
 from scipy import sparse
 
-from poisreg.design.block import WIDE
+from poisreg.design.block import WIDE, Block
 from poisreg.engine.basis import Basis
 from poisreg.engine.inverse import WELL_CONDITIONED, Inverse, invert
 from poisreg.engine.problem import Problem
-from poisreg.engine.rank import Dependence, embedded, examine
+from poisreg.engine.rank import null_space, orthonormal_basis
 
 _ROUGHLY_CONDITIONED = 30.0
+_LEAST_WEIGHT = 1e-200
 
 
 @dataclass(eq=False, slots=True)
@@ -39,6 +41,7 @@ class Stepper:
         self.problem, self.columns = problem, columns
         self.design = problem.design.select(columns)
         self.basis: Basis | None = None
+        self.knows_rank = False
         self.gains_from_rough = problem.design.layout.dense >= WIDE and not problem.source.is_small
         self.scale = np.empty(0)  # the information's diagonal when the basis was set
         self.aliased: list[tuple[np.ndarray, sparse.csc_array]] = []
@@ -58,8 +61,12 @@ class Stepper:
             inverse = invert(information, (self.basis or self).design.diagonal)
             if examined or inverse.condition < (_ROUGHLY_CONDITIONED if rough else WELL_CONDITIONED):
                 break
-            if not rough:
-                beta, examined = self._examine(beta, cold)
+            if not (rough or self.knows_rank):
+                beta = self._drop_aliased(beta)
+            elif not rough:
+                self._set_basis(None if cold else beta)
+                # Huge coefficients that nearly cancel need more digits than a double has.
+                beta, examined = beta.astype(np.longdouble), True
             self.gains_from_rough = False
         step = inverse.solve(score)
         gain = float(step.dot(score))
@@ -70,34 +77,28 @@ class Stepper:
             step = np.bincount(self.columns, step, len(beta))
         return Point(beta, objective, step, gain, scale, inverse, self.columns, rough)
 
-    def _examine(self, beta: np.ndarray, cold: bool) -> tuple[np.ndarray, bool]:
-        """Drop aliased columns, or else set a basis. Returns `beta` to go on from, and whether it set one."""
-        problem, design = self.problem, self.design
-        derivatives = problem.derivatives(None if cold else beta)
-        bases, lengths = [], []
-        for which, span in enumerate(design.spans):
-            found = examine(
-                design.predictor(which),
-                problem.source,
-                lambda block, which=which: np.abs(derivatives(block)[2][which][which]),  # type: ignore[misc]
-                problem.tolerance,
-                need_basis=True,
-            )
-            if found.basis is None:
-                return self._drop(beta, self.columns[span], found), False
-            bases.append(found.basis)
-            lengths.append(found.lengths)
-        self.scale = np.square(np.concatenate(lengths))
-        self.basis = Basis.of(design, bases, np.sqrt(self.scale))
-        # Huge coefficients that nearly cancel need more digits than a double has.
-        return beta.astype(np.longdouble), True
+    def _drop_aliased(self, beta: np.ndarray) -> np.ndarray:
+        self.knows_rank, found = True, null_space(self.problem, self.columns)
+        if not len(found.aliased):
+            return beta
+        self.aliased.append(found)
+        self.columns = np.setdiff1d(self.columns, found.aliased)
+        self.design = self.problem.design.select(self.columns)
+        return without(beta, *found)
 
-    def _drop(self, beta: np.ndarray, columns: np.ndarray, found: Dependence) -> np.ndarray:
-        aliased, null = columns[found.aliased], embedded(found.null, columns, len(beta))
-        self.aliased.append((aliased, null))
-        self.columns = np.setdiff1d(self.columns, aliased)
-        self.design, self.basis = self.problem.design.select(self.columns), None
-        return without(beta, aliased, null)
+    def _set_basis(self, beta: np.ndarray | None) -> None:
+        problem, design = self.problem, self.design
+        derivatives = problem.derivatives(beta)
+
+        def weigh(block: Block, which: int) -> np.ndarray:
+            return np.abs(derivatives(block)[2][which][which]) + _LEAST_WEIGHT * problem.counted_rows(block, which)
+
+        found = [
+            orthonormal_basis(design.predictor(which), problem.source, partial(weigh, which=which))
+            for which in range(len(design.maps))
+        ]
+        lengths = np.concatenate([own for _, own in found])
+        self.basis, self.scale = Basis.of(design, [basis for basis, _ in found], lengths), np.square(lengths)
 
 
 def without(beta: np.ndarray, aliased: np.ndarray, null: sparse.csc_array) -> np.ndarray:

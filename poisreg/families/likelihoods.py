@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -40,6 +40,11 @@ class Likelihood(ABC):
 
     @abstractmethod
     def edges(self, y: np.ndarray) -> list[Edge | None]: ...
+
+    def informative(self, y: np.ndarray, which: int) -> Any:
+        """The rows in whose likelihood a predictor appears at all."""
+        edge = self.edges(y)[which]
+        return edge.informative if edge else True
 
     @property
     def is_monotone(self) -> bool:
@@ -136,6 +141,9 @@ class IsZero(GlmLikelihood):
 class PositiveOnly(GlmLikelihood):
     def observe(self, rows: Rows) -> tuple[np.ndarray, np.ndarray | None]:
         return rows.y, (rows.y > 0) * (1.0 if rows.weights is None else rows.weights)
+
+    def informative(self, y: np.ndarray, which: int) -> Any:
+        return y > 0
 
 
 @dataclass(frozen=True)
