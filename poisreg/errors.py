@@ -5,9 +5,11 @@ import os
 import sys
 import warnings
 from collections.abc import Collection, Iterable, Sequence
+from itertools import islice
 from types import FrameType
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
+_MOST_CANDIDATES = 20_000  # keeps a suggestion quick
 
 
 class PoisregError(Exception):
@@ -66,7 +68,7 @@ def counted(number: int, noun: str) -> str:
 
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or nothing."""
-    by_spelling = {candidate.strip().casefold(): candidate for candidate in known}
+    by_spelling = {candidate.strip().casefold(): candidate for candidate in islice(known, _MOST_CANDIDATES)}
     nearest = difflib.get_close_matches(name.strip().casefold()[:100], by_spelling, n=1)
     return f" Did you mean {by_spelling[nearest[0]]!r}?" if nearest else ""
 

@@ -1,8 +1,7 @@
 """Polynomial and spline bases: `poly`, `bs` and `ns`."""
 
 from collections.abc import Callable
-from itertools import product
-from math import prod
+from math import comb, prod
 
 import numpy as np
 from formulaic.transforms import poly as orthogonal_polynomials
@@ -10,6 +9,7 @@ from formulaic.transforms import poly as orthogonal_polynomials
 from poisreg import limits
 from poisreg.errors import FormulaError
 from poisreg.formula.memory import Context, each
+from poisreg.formula.operators import check_lengths
 from poisreg.formula.summaries import moments, present
 from poisreg.formula.values import Matrix, flag, numbers, whole_number
 
@@ -20,28 +20,27 @@ def _numbered(values: np.ndarray) -> Matrix:
     return Matrix(values, tuple(str(number + 1) for number in range(len(values))))
 
 
-def _check_size(call: Context, rows: int, columns: int) -> None:
-    if columns > limits.BASIS_COLUMNS:
-        raise FormulaError(f"it has {columns:,} columns, and the limit is {limits.BASIS_COLUMNS:,}")
-    limits.require_memory(3.0 * rows * columns, call.label, "Use fewer columns, or a Dask frame.")
-
-
 def _poly(call: Context, x: object, *others: object, degree: object = None, raw: object = False) -> Matrix:
     if degree is None and others and len(numbers(others[-1])) == 1:
         others, degree = others[:-1], others[-1]
-    highest = 1 if degree is None else whole_number(degree, "degree", 1, limits.POLYNOMIAL_DEGREE)
-    _check_size(call, len(numbers(x)), (highest + 1) ** (1 + len(others)) - 1)
+    check_lengths(x, *others)
+    most = limits.POLYNOMIAL_DEGREE if flag(raw, "raw") else limits.ORTHOGONAL_DEGREE
+    highest = 1 if degree is None else whole_number(degree, "degree", 1, most)
+    limits.require_columns(call.label, len(numbers(x)), comb(highest + 1 + len(others), highest) - 1)
 
     def basis(place: int) -> np.ndarray:
         values = numbers((x, *others)[place])
         if flag(raw, "raw"):
             return np.stack([values**power for power in range(1, highest + 1)])
-        return _orthogonal(Context(f"{call.label} {place}", (), call.memory), values, highest)
+        return _orthogonal(call.part(place), values, highest)
 
     bases = each(basis, range(1 + len(others)))
     if not others:
         return _numbered(bases[0])
-    powers = [row[::-1] for row in product(range(highest + 1), repeat=len(bases)) if 0 < sum(row) <= highest]
+    powers: list[tuple[int, ...]] = [()]
+    for _ in bases:
+        powers = [(power, *row) for row in powers for power in range(highest + 1 - sum(row))]
+    del powers[0]
     columns = [prod(one[power - 1] for one, power in zip(bases, row, strict=True) if power) for row in powers]
     return Matrix(np.array(columns), tuple(".".join(map(str, row)) for row in powers))
 
@@ -77,8 +76,10 @@ def _knots(
     if boundary is None:
         found = moments(call, values)
         low, high = found.low, found.high
-    else:
+    elif len(numbers(boundary)) == 2:
         low, high = np.sort(numbers(boundary))
+    else:
+        raise FormulaError("Boundary.knots must be two numbers")
     if not -np.inf < low < high < np.inf:
         raise FormulaError("a spline needs finite values that are not all the same")
     if knots is not None:
@@ -121,7 +122,7 @@ def _bs(
     order = 3 if degree is None else whole_number(degree, "degree", 1, 20)
     inner_count = _degrees_of_freedom(df) - order - whole
     low, inner, high = _knots(call, values, inner_count, knots, Boundary_knots)
-    _check_size(call, len(values), len(inner) + order)
+    limits.require_columns(call.label, len(values), len(inner) + order)
     return _numbered(_b_splines(low, inner, high, order)(values).T[0 if whole else 1 :])
 
 
@@ -135,7 +136,7 @@ def _ns(
 ) -> Matrix:
     values, whole = numbers(x), flag(intercept, "intercept")
     low, inner, high = _knots(call, values, _degrees_of_freedom(df) - 1 - whole, knots, Boundary_knots)
-    _check_size(call, len(values), len(inner) + 1)
+    limits.require_columns(call.label, len(values), len(inner) + 1)
     splines, first = _b_splines(low, inner, high, 3), 0 if whole else 1
     inside = np.clip(values, low, high)
     basis = splines(inside)

@@ -1,18 +1,14 @@
 """Finds the function that a call names, and hands it its arguments as R would."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 from poisreg.errors import FormulaError, suggestion
 from poisreg.formula import bases, factors, functions, summaries
-from poisreg.formula.convert import to_value
 from poisreg.formula.memory import Context
-from poisreg.formula.values import Factor, Logical, Matrix, Times
+from poisreg.formula.user_functions import Arguments, call_user_function
 
 FUNCTIONS = functions.FUNCTIONS | summaries.FUNCTIONS | factors.FUNCTIONS | bases.FUNCTIONS
 
@@ -26,14 +22,13 @@ _NUMPY_NAMES = {
     "isnan": "is.na",
     "array": "c",
 }
+_OTHER_NAMES = {"ln": "log", "s": "ns", "cr": "ns", "standardize": "scale", "int": "as.integer", "str": "as.character"}
 _KEYWORDS = {"from": "start", "include_intercept": "intercept", "decimals": "digits"}
-
-Arguments = Sequence[tuple[str | None, object]]
 
 
 def find_function(name: str, env: Mapping[str, Any]) -> Callable[[Context, Arguments], object]:
     if callable(env.get(name)):
-        return lambda call, arguments: _call_user(env[name], call, arguments)
+        return lambda call, arguments: call_user_function(env[name], call, arguments)
     package, _, plain = name.replace("numpy.", "np.").rpartition("::")
     if plain not in FUNCTIONS and plain.startswith(("np.", "math.")):
         plain = plain.partition(".")[2]
@@ -41,7 +36,7 @@ def find_function(name: str, env: Mapping[str, Any]) -> Callable[[Context, Argum
     if plain not in FUNCTIONS or package not in ("", "base", "stats", "splines"):
         known = [*FUNCTIONS, *(key for key, value in env.items() if callable(value))]
         raise FormulaError(
-            f"{name}() is not a function that formulas know.{suggestion(plain, known)} "
+            f"{name}() is not a function that formulas know.{suggestion(_OTHER_NAMES.get(plain, plain), known)} "
             f'To use one of your own, pass env={{"{name}": function}}.'
         )
     return lambda call, arguments: _call_builtin(FUNCTIONS[plain], call, arguments)
@@ -90,31 +85,3 @@ def _parameter_name(keyword: str, parameters: list[inspect.Parameter]) -> str:
         in_r = [name.replace("_", ".") for name in names]
         raise FormulaError(f"it has no argument {keyword}; it takes {', '.join(in_r)}")
     return matches[0]
-
-
-def _call_user(function: Callable[..., object], call: Context, arguments: Arguments) -> object:
-    try:
-        result = function(
-            *(_for_python(value) for keyword, value in arguments if keyword is None),
-            **{keyword: _for_python(value) for keyword, value in arguments if keyword},
-        )
-    except Exception as error:
-        raise FormulaError(f"the function raised {type(error).__name__}: {error}") from error
-    return to_value(result, call.label)
-
-
-def _for_python(value: object) -> object:
-    """A copy that a user's function can work on, and cannot harm the data through."""
-    match value:
-        case Factor():
-            labels = pd.Categorical.from_codes(value.codes, value.levels, ordered=value.ordered)
-            return np.array(labels, dtype=object) if value.is_text else labels.copy()
-        case Matrix():
-            return value.values.T.copy()
-        case Logical() if not np.isnan(value.values).any():
-            return value.values.astype(bool)
-        case Logical() | Times():
-            return value.values.copy()
-        case np.ndarray():
-            return value.copy()
-    return value

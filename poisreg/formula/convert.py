@@ -10,7 +10,7 @@ import pandas as pd
 
 from poisreg.errors import DataError
 from poisreg.formula.text import sort_labels
-from poisreg.formula.values import Factor, Logical, Matrix, Times, Value, label_of
+from poisreg.formula.values import Factor, Logical, Matrix, Times, Value, label_of, merge_alike
 
 _NUMERIC_OBJECTS = frozenset({"integer", "floating", "mixed-integer-float", "decimal"})
 _DAY = pd.Timedelta(days=1)
@@ -59,7 +59,7 @@ def _from_series(series: pd.Series, name: str) -> Value:
         return series.to_numpy().astype(float, copy=False)
     if isinstance(dtype, pd.CategoricalDtype):
         levels = tuple(map(label_of, dtype.categories.tolist()))
-        return _merge_alike(Factor(series.array.codes, levels, ordered=bool(dtype.ordered), name=name))
+        return merge_alike(Factor(series.array.codes, levels, ordered=bool(dtype.ordered), name=name))
     if isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "index_type"):
         return _from_series(series.array.__arrow_array__().to_pandas(), name)
     kind = dtype.kind
@@ -82,7 +82,7 @@ def _from_series(series: pd.Series, name: str) -> Value:
         raise DataError(f"{name} holds lists or other objects. Each row needs a single value.") from None
     if isinstance(dtype, pd.StringDtype):
         return Factor(codes, tuple(distinct.to_numpy(dtype=object)), is_text=True, name=name)
-    return _merge_alike(Factor(codes, tuple(map(label_of, distinct.tolist())), is_text=True, name=name))
+    return merge_alike(Factor(codes, tuple(map(label_of, distinct.tolist())), is_text=True, name=name))
 
 
 def _kind_of_objects(series: pd.Series) -> str:
@@ -92,14 +92,6 @@ def _kind_of_objects(series: pd.Series) -> str:
     if inferred in _NUMERIC_OBJECTS:
         return "f"
     return {"boolean": "b", "date": "M", "datetime": "M", "period": "M", "timedelta": "m"}.get(inferred, "O")
-
-
-def _merge_alike(factor: Factor) -> Factor:
-    """Join levels that have one label, such as 1 and "1"."""
-    if len(set(factor.levels)) == len(factor.levels):
-        return factor
-    position = {label: code for code, label in enumerate(dict.fromkeys(factor.levels))}
-    return factor.recoded([position[label] for label in factor.levels], tuple(position))
 
 
 def _from_narwhals(series: Any, name: str) -> Value:

@@ -1,12 +1,13 @@
 """Evaluates expression trees over a table. Names reach the columns and `env`, and nothing else."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
 
-from poisreg.errors import DataError, FormulaError, PoisregError
+from poisreg import limits
+from poisreg.errors import DataError, FormulaError, LimitError, PoisregError, counted
 from poisreg.formula import operators
 from poisreg.formula.calls import find_function
 from poisreg.formula.contrasts import Contrast
@@ -15,8 +16,10 @@ from poisreg.formula.factors import CONTRAST_NAMES
 from poisreg.formula.levels import labelled, merge_orders, on_levels
 from poisreg.formula.memory import Context, Memory, each
 from poisreg.formula.syntax import Bracket, Call, Chain, Constant, Name, Node, Number, Text, Unary
-from poisreg.formula.values import Factor, Logical, Value, length, take, text_value
+from poisreg.formula.text import read_number
+from poisreg.formula.values import Factor, Logical, Matrix, Value, length, take, text_value
 
+_FEW = 16  # so many columns need no check of the memory
 _TRUE, _FALSE = Logical(np.ones(1)), Logical(np.zeros(1))
 _RESERVED = {
     "TRUE": _TRUE,
@@ -55,6 +58,12 @@ class Scope:
     def __init__(self, table: Columns, env: Mapping[str, Any], memory: Memory, new_rows: bool = False) -> None:
         self.table, self.env, self.memory, self.new_rows = table, env, memory, new_rows
         self.row_reads = 0
+        self.constant_values = 0
+
+    def variables(self, nodes: Mapping[str, Node]) -> dict[str, Value]:
+        if len(nodes) > _FEW:
+            self._require_room(nodes.values())
+        return dict(zip(nodes, each(self.variable, nodes.values()), strict=True))
 
     def variable(self, node: Node) -> Value:
         """The value of `node`, with one entry for each row."""
@@ -91,23 +100,40 @@ class Scope:
         before = self.row_reads
         if isinstance(node, Call):
             function = find_function(node.function, self.env)
+        if len(node.children) > _FEW:
+            self._require_room(node.children)
         values = each(lambda child: self._argument(node, child), node.children)
+        is_constant = self.row_reads == before
         try:
             if isinstance(node, Unary):
-                return operators.unary(node.operator, values[0])
-            if isinstance(node, Chain):
+                result = operators.unary(node.operator, values[0])
+            elif isinstance(node, Chain):
                 result = values[0]
                 for symbol, value in zip(node.operators, values[1:], strict=True):
                     result = operators.binary(symbol, result, value)
-                return result
-            # A function of constants has nothing to learn from the rows.
-            memory = self.memory if self.row_reads > before else Memory()
-            call = Context(node.label, tuple(child.label for child in node.children), memory)
-            return function(call, list(zip(node.keywords, values, strict=True)))
+            else:
+                # A function of constants has nothing to learn from the rows.
+                labels = tuple(child.label for child in node.children)
+                memory, rows = (Memory(), 0) if is_constant else (self.memory, self.table.rows)
+                call = Context(node.label, labels, memory, node.keywords, rows, self.new_rows)
+                result = function(call, list(zip(node.keywords, values, strict=True)))
         except (FormulaError, ValueError, TypeError, IndexError, OverflowError) as error:
             if isinstance(error, PoisregError) and not isinstance(error, FormulaError):
                 raise
             raise FormulaError(f"{node.label} cannot be evaluated: {str(error).rstrip('.')}.") from error
+        if is_constant and isinstance(result, Value):
+            self._count_constants(length(result))
+        return result
+
+    def _require_room(self, nodes: Iterable[Node]) -> None:
+        """Refuse to compute more columns at once than the memory holds."""
+        count = sum(bool(node.children and node.names()) for node in nodes)
+        limits.require_memory(count * self.table.rows, "Evaluating the formula", "Use fewer terms, or a Dask frame.")
+
+    def _count_constants(self, count: int) -> None:
+        self.constant_values += count
+        if self.constant_values > (most := max(limits.CONSTANT_VALUES, 4 * self.table.rows)):
+            raise LimitError(f"The formula's sequences are too long: the limit is {most:,} values in all.")
 
     def _argument(self, parent: Node, child: Node) -> Any:
         names_contrast = isinstance(parent, Call) and parent.function == "C" and child is not parent.children[0]
@@ -138,21 +164,27 @@ class Scope:
     def _outside(self, name: str) -> Value:
         if self.new_rows:
             return to_value(self.env[name], name)
-        value = to_value(self.table.aligned(self.env[name], name), name)
+        value = to_value(self.table.aligned(self.env[name], name), name.strip("()"))
         per_row = length(value) == self.table.rows > 1 and not self.memory.partial
         self.memory.facts["origin", name] = "outside" if per_row else "constant"
         self.row_reads += per_row
         return self._as_learnt(name, value) if per_row else value
 
     def _as_learnt(self, name: str, value: Value) -> Value:
-        """A column as the kind that it was in the fit: new rows may give a level as a number."""
+        """A column as the kind that it was in the fit: new rows may give a level as a number, or the reverse."""
+        width = len(value.suffixes) if isinstance(value, Matrix) else 1
+        if width != (learnt_width := self.memory.facts.setdefault(("width", name), width)):
+            raise DataError(f"{name} has {counted(width, 'column')} here, and had {learnt_width} in the fit.")
         key = ("categories", name)
         if not isinstance(value, Factor):
             if key not in self.memory.facts:
                 return value
             value = replace(labelled(value), name=name)
         elif self.new_rows and key not in self.memory.facts:
-            return value
+            parsed = [read_number(label) for label in value.levels]
+            return (
+                Factor(value.codes, value.levels, True, name=name) if None in parsed else value.lookup(parsed, np.nan)
+            )
         if value.is_text and key not in self.memory.facts:
             self.memory.facts[key] = None
         found = value

@@ -1,13 +1,16 @@
 """A whole formula: its response, its parts, the meaning of `.`, and updating."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
-from poisreg.errors import FormulaError
+from poisreg.errors import FormulaError, quoted
 from poisreg.formula.parser import Sides, parse_formula
 from poisreg.formula.syntax import Bracket, Call, Chain, Dot, Name, Node, Number, joined, replace_dot
 from poisreg.formula.terms import Terms, expand
+
+_NAMELESS = re.compile(r"Unnamed: \d+|\s*")  # as pandas and polars read an empty header
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,15 +36,19 @@ class Formula:
         left, right = parse_formula(change)
         response = replace_dot(left, self.response) if left and self.response else self.response
         changes = _split(right, len(self.parts))
-        return self.with_parts(
-            [replace_dot(new, Bracket(old.simplified())) for new, old in zip(changes, self.parts, strict=True)],
+        changed = self.with_parts(
+            [replace_dot(new, Bracket(old.written)) for new, old in zip(changes, self.parts, strict=True)],
             response,
         )
+        # R reads the simplified formula afresh, which forgets removed variables and may reorder the others.
+        parts = (replace(expand(part.written, response), warnings=part.warnings) for part in changed.parts)
+        return replace(changed, parts=tuple(parts))
 
     def with_parts(self, rights: Sequence[Node], response: Node | None = None) -> "Formula":
         response = response or self.response
-        parts = tuple(expand(right, response) for right in rights)
-        return Formula(response, parts, _text(response, joined("|", [part.simplified() for part in parts])))
+        expanded = (expand(right, response) for right in rights)
+        parts = tuple(replace(part, written=part.simplified()) for part in expanded)
+        return Formula(response, parts, _text(response, joined("|", [part.written for part in parts])))
 
 
 def read_formula(text: str, columns: Sequence[str], parts: int = 1) -> Formula:
@@ -58,11 +65,19 @@ def _has_dot(node: Node) -> bool:
 def _read(sides: Sides, columns: tuple[str, ...], parts: int) -> Formula:
     response, right = sides
     text = _text(response, right)
+    warnings: tuple[str, ...] = ()
     if _has_dot(right):
-        in_response = response.names() if response else []
-        others: list[Node] = [Name(name) for name in columns if name not in in_response]
+        nameless = [name for name in columns if _NAMELESS.fullmatch(name)]
+        skipped = {*nameless, *(name.strip() for name in (response.names() if response else []))}
+        if unmentioned := [name for name in nameless if name not in right.names()]:
+            warnings = (
+                f"The dot leaves out {quoted(unmentioned)}: a column without a name is most often a saved index, "
+                "or comes from a separator at the end of each line. Drop it, or give it a name to use it.",
+            )
+        others: list[Node] = [Name(name) for name in columns if name not in skipped and name.strip() not in skipped]
         right = _expand_dot(right, Bracket(joined("+", others or [Number(1)])))
-    return Formula(response, tuple(expand(part, response) for part in _split(right, parts)), text)
+    found = (expand(part, response) for part in _split(right, parts))
+    return Formula(response, tuple(replace(part, warnings=warnings + part.warnings) for part in found), text)
 
 
 def _expand_dot(right: Node, columns: Node) -> Node:

@@ -1,26 +1,32 @@
 """The functions that work row by row. Arguments have R's names, with dots as underscores."""
 
+import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from poisreg.errors import DataError, quoted
+from poisreg import limits
+from poisreg.errors import DataError, LimitError, quoted
 from poisreg.formatting import round_decimals, signif
 from poisreg.formula.levels import labelled
 from poisreg.formula.memory import Context
-from poisreg.formula.operators import check_lengths, truth
+from poisreg.formula.operators import check_lengths, sequence, truth
 from poisreg.formula.text import read_number
 from poisreg.formula.values import (
     Factor,
     Logical,
     Matrix,
     Times,
+    Value,
     flag,
+    length,
     missing_rows,
     numbers,
+    one_number,
     whole_number,
 )
 
@@ -38,15 +44,19 @@ _ELEMENTWISE = {
 }
 
 
-def _elementwise(function: Callable[[np.ndarray], np.ndarray]) -> Callable[..., np.ndarray]:
-    return lambda call, x: function(numbers(x))
+def _mapped(function: Callable[[np.ndarray], np.ndarray], x: object) -> object:
+    return replace(x, values=function(x.values)) if isinstance(x, Matrix) else function(numbers(x))
 
 
-def _log(call: Context, x: object, base: object = None) -> np.ndarray:
+def _elementwise(function: Callable[[np.ndarray], np.ndarray]) -> Callable[..., object]:
+    return lambda call, x: _mapped(function, x)
+
+
+def _log(call: Context, x: object, base: object = None) -> object:
     if base is None:
-        return np.log(numbers(x))
+        return _mapped(np.log, x)
     exact = {(2.0,): np.log2, (10.0,): np.log10}.get(tuple(numbers(base)[:2]))
-    return exact(numbers(x)) if exact else np.log(numbers(x)) / np.log(numbers(base))
+    return _mapped(exact or (lambda values: np.log(values) / np.log(numbers(base))), x)
 
 
 def _round(call: Context, x: object, digits: object = None) -> np.ndarray:
@@ -83,7 +93,10 @@ def _ifelse(call: Context, test: object, yes: object, no: object) -> object:
     return Logical(result) if isinstance(yes, Logical) and isinstance(no, Logical) else result
 
 
-def _combine(call: Context, *items: object) -> object:
+def _combine(call: Context, *items: Any) -> object:
+    items = tuple(item for item in items if item is not None)
+    if len(items) > 1 and sum(length(item) for item in items if isinstance(item, Value)) > limits.SEQUENCE_LENGTH:
+        raise LimitError(f"c() joins too many values: the limit is {limits.SEQUENCE_LENGTH:,}.")
     if any(isinstance(item, Factor) for item in items):
         codes, levels = _on_shared_levels(items)
         return Factor(np.concatenate(codes), levels, is_text=True)
@@ -93,11 +106,13 @@ def _combine(call: Context, *items: object) -> object:
 
 def _cbind(call: Context, *unnamed: Any, **named: Any) -> Matrix:
     check_lengths(*unnamed, *named.values())
-    plain = [label if label.replace(".", "_").isidentifier() else "" for label in call.argument_labels]
-    columns, suffixes = [], []
-    for suffix, item in [*zip(plain, unnamed, strict=False), *named.items()]:
+    columns, suffixes, rest = [], [], iter(unnamed)
+    for keyword, label in zip(call.keywords, call.argument_labels, strict=True):
+        item = named[keyword] if keyword else next(rest)
+        suffix = keyword or (label.strip("`") if re.fullmatch(r"`[^`]+`|[^\W\d][\w.]*", label) else "")
         columns += list(item.values) if isinstance(item, Matrix) else [numbers(item)]
         suffixes += list(item.suffixes) if isinstance(item, Matrix) else [suffix]
+    limits.require_columns(call.label, max(map(len, columns), default=0), len(columns))
     if not any(suffixes):
         suffixes = [str(number + 1) for number in range(len(columns))]
     return Matrix(np.stack(np.broadcast_arrays(*columns)), tuple(suffixes))
@@ -128,12 +143,10 @@ def _is_missing(call: Context, x: Any) -> Logical:
 
 
 def _seq(call: Context, start: object, to: object, by: object = None, length_out: object = None) -> np.ndarray:
-    (first,), (last,) = numbers(start), numbers(to)
+    first, last = one_number(start, "from"), one_number(to, "to")
     if length_out is not None:
-        return np.linspace(first, last, whole_number(length_out, "length.out", 1, 10**6))
-    (step,) = np.copysign([1.0], last - first) if by is None else numbers(by)
-    count = whole_number(np.floor([(last - first) / step + 1e-10]), "the number of steps", 0, 10**6)
-    return first + step * np.arange(count + 1)
+        return np.linspace(first, last, whole_number(length_out, "length.out", 1, limits.SEQUENCE_LENGTH))
+    return sequence(first, last, None if by is None else one_number(by, "by"))
 
 
 FUNCTIONS: dict[str, Callable[..., object]] = {
@@ -154,6 +167,7 @@ FUNCTIONS: dict[str, Callable[..., object]] = {
     "as.numeric": _as_numeric,
     "as.double": _as_numeric,
     "as.integer": lambda call, x: np.trunc(_as_numeric(call, x)),
+    "xor": lambda call, x, y: Logical(np.abs(truth(x) - truth(y))),
     "as.logical": lambda call, x: Logical(truth(x)),
     "as.character": _as_character,
     "np.power": lambda call, x, power: numbers(x) ** numbers(power),

@@ -11,7 +11,7 @@ from poisreg import limits
 from poisreg.errors import DataError, LimitError
 from poisreg.formula.memory import Context
 from poisreg.formula.text import read_number, sort_labels
-from poisreg.formula.values import Factor, Logical, Times, label_of, numbers
+from poisreg.formula.values import Factor, Logical, Times, label_of, merge_alike, numbers
 
 LOGICAL_LEVELS = ("FALSE", "TRUE")
 _GLANCE = 4096  # the first rows usually show every level
@@ -33,9 +33,7 @@ def labelled(value: object, name: str = "") -> Factor:
         raise DataError(f"{name or 'A factor'} has numbers too long to tell apart. Convert the column to text.")
     else:
         labels = [label_of(item) for item in distinct.tolist()]
-    position = {label: code for code, label in enumerate(dict.fromkeys(labels))}
-    factor = Factor(codes, tuple(labels), name=name)
-    return factor if len(position) == len(labels) else factor.recoded([*map(position.get, labels)], (*position,))
+    return merge_alike(Factor(codes, tuple(labels), name=name))
 
 
 def _distinct_numbers(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

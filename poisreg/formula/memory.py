@@ -58,6 +58,13 @@ class Context:
     label: str
     argument_labels: tuple[str, ...]
     memory: Memory
+    keywords: tuple[str | None, ...] = ()
+    rows: int = 0  # of the table; 0 for a call on constants
+    new_rows: bool = False
+
+    def part(self, place: int) -> "Context":
+        """For one of several arguments or columns, each of which has facts of its own."""
+        return Context(f"{self.label} {place}", self.argument_labels[place : place + 1], self.memory)
 
     def learn(self, fact: str, summarise: Callable[[], Fact], merge: Merge | None) -> Fact:
         return self.memory.learn((self.label, fact), summarise, merge)

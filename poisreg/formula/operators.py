@@ -41,7 +41,7 @@ def unary(symbol: str, value: object) -> Any:
 
 def binary(symbol: str, left: Any, right: Any) -> Any:
     if symbol == ":":
-        return _sequence(one_number(left, "the start"), one_number(right, "the end"))
+        return sequence(one_number(left, "the start"), one_number(right, "the end"))
     if symbol == "%in%":
         return _membership(left, right)
     check_lengths(left, right)
@@ -71,10 +71,16 @@ def truth(value: object) -> np.ndarray:
     return value.values if isinstance(value, Logical) else np.sign(np.abs(numbers(value)))
 
 
-def _sequence(start: float, end: float) -> np.ndarray:
-    if not abs(end - start) < limits.SEQUENCE_LENGTH:
-        raise LimitError(f"The sequence {start:g}:{end:g} is too long: the limit is {limits.SEQUENCE_LENGTH:,}.")
-    return start + np.copysign(np.arange(int(abs(end - start) + 1e-10) + 1), end - start)
+def sequence(start: float, end: float, step: float | None = None) -> np.ndarray:
+    step = np.copysign(1.0, end - start) if step is None else step
+    if step == 0 or (steps := (end - start) / step) < 0:
+        raise FormulaError("its steps never reach the end")
+    if not steps < limits.SEQUENCE_LENGTH:
+        raise LimitError(
+            f"The sequence from {start:g} to {end:g} is too long: the limit is {limits.SEQUENCE_LENGTH:,} values."
+        )
+    values = start + step * np.arange(int(steps + 1e-10) + 1)
+    return np.clip(values, min(start, end), max(start, end))
 
 
 def _membership(items: object, choices: object) -> Logical:

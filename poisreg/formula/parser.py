@@ -35,8 +35,10 @@ _RANK = {operator: rank for rank, row in enumerate([*_RANKS, [":"], [], ["^"]]) 
 _PREFIX_RANK = {"!": 2, "-": 8, "+": 8}
 _ESCAPES = {"n": "\n", "t": "\t"}
 _UNCLOSED = "This quote is never closed."
+_TOO_DEEP = f"The formula is nested too deeply: the limit is {limits.NESTING} levels."
 _HINTS = {
     "$": "Write the column's name alone, and pass its frame as data.",
+    ",": "Join terms with +.",
     "[": "Choose rows with subset=, and name columns without brackets.",
     "=": "A formula has ~ between its sides, and a comparison is written ==.",
     "~": "A formula has one ~, outside all brackets; 'not' is written !.",
@@ -61,7 +63,7 @@ class _Token(NamedTuple):
 @lru_cache(maxsize=256)
 def parse_formula(text: str) -> Sides:
     reader = _Reader(text)
-    left = None if reader.next.text == "~" else reader.expression()
+    left = None if reader.next.text in ("~", "") else reader.expression()
     if reader.next.kind == "end":
         reader.fail('A formula needs a ~ between the response and the terms, as in "y ~ x"')
     reader.expect("~")
@@ -76,6 +78,15 @@ def parse_expression(text: str) -> Node:
     node = reader.expression()
     reader.expect("")
     return node
+
+
+def _check_height(node: Node) -> None:
+    """Operators of falling rank deepen a tree without any brackets."""
+    level = [node]
+    for _ in range(2 * limits.NESTING):
+        if not (level := [child for parent in level for child in parent.children]):
+            return
+    raise LimitError(_TOO_DEEP)
 
 
 class _Reader:
@@ -107,6 +118,8 @@ class _Reader:
         if self.next.text != text:
             if self.next.kind == "end":
                 self.fail(f"A closing {text} is missing")
+            if self.next.kind == "name" and self.next.text.startswith("."):
+                self.fail("A formula calls no methods", "Write a function instead, as in mean(x).")
             if self.next.kind == "symbol":
                 self.unexpected()
             self.fail(
@@ -133,7 +146,7 @@ class _Reader:
     def expression(self, lowest_rank: int = 0) -> Node:
         self.depth += 1
         if self.depth > limits.NESTING:
-            raise LimitError(f"The formula is nested too deeply: the limit is {limits.NESTING} levels.")
+            raise LimitError(_TOO_DEEP)
         node = self.operand()
         while (rank := _RANK.get(self.operator(), -1)) >= lowest_rank:
             operands, operators = [node], list[str]()
@@ -146,6 +159,8 @@ class _Reader:
                 operands.append(self.expression(rank if operator == "^" else rank + 1))
             node = Chain(operands, operators)
         self.depth -= 1
+        if not self.depth:
+            _check_height(node)
         return node
 
     def operand(self) -> Node:
@@ -154,10 +169,12 @@ class _Reader:
             self.unexpected()
         self.take()
         if kind == "number":
-            return Number(float(text.rstrip("L")), "L" * text.endswith("L"))
+            return Number(float(text.rstrip("L")))
         if kind in ("text", "quoted"):
             inside = re.sub(r"\\(.)", lambda found: _ESCAPES.get(found[1], found[1]), text[1:-1])
             return Text(inside) if kind == "text" else Name(inside)
+        if text == "not" and (self.next.kind in ("name", "number", "quoted") or self.next.text == "("):
+            return Unary("!", self.expression(_PREFIX_RANK["!"]))
         if kind == "name":
             if self.next.text == "(":
                 return self.call(text)

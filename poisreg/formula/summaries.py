@@ -1,13 +1,14 @@
 """The functions that summarise a column, and `scale`. Each remembers its result for new rows."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from poisreg.errors import FormulaError
-from poisreg.formula.memory import Context
-from poisreg.formula.values import Logical, flag, numbers, one_number
+from poisreg.formula.memory import Context, each
+from poisreg.formula.values import Logical, Matrix, flag, numbers, one_number
 
 
 class Moments(NamedTuple):
@@ -70,19 +71,36 @@ def _statistic(read: Callable[[Moments], float]) -> Callable[..., np.ndarray]:
 
 def _pooled(read: Callable[[Moments], float]) -> Callable[..., np.ndarray]:
     def statistic(call: Context, x: object, *others: object, na_rm: object = False) -> np.ndarray:
-        values = np.concatenate([numbers(item) for item in (x, *others)])
-        return np.array([read(_complete(call, values, na_rm))])
+        items = (x, *others)
+        found = each(lambda j: _complete(call.part(j), numbers(items[j]), na_rm), range(len(items)))
+        return np.array([read(reduce(Moments.merged, found))])
 
     return statistic
 
 
-def _quantile(call: Context, x: object, probs: object = None, na_rm: object = False) -> np.ndarray:
+def _mean(call: Context, x: object, trim: object = None, na_rm: object = False) -> np.ndarray:
+    found = _complete(call, numbers(x), na_rm)
+    share = 0.0 if trim is None else one_number(trim, "trim")
+    if share <= 0:
+        return np.array([found.mean])
+    cut = min(int(found.size * min(share, 0.5)), (found.size - 1) // 2)
+    return call.learn("trimmed", lambda: np.sort(numbers(x))[cut : found.size - cut].mean(keepdims=True), None)
+
+
+def _quantile(
+    call: Context, x: object, probs: object = None, na_rm: object = False, names: object = True, type: object = None
+) -> np.ndarray:
+    if type is not None and one_number(type, "type") != 7:
+        raise FormulaError("only R's default, type = 7, is offered")
     _complete(call, numbers(x), na_rm)
     shares = np.linspace(0, 1, 5) if probs is None else numbers(probs)
     return call.learn("quantiles", lambda: np.quantile(present(numbers(x)), shares), None)
 
 
-def _scale(call: Context, x: object, center: object = True, scale: object = True) -> np.ndarray:
+def _scale(call: Context, x: object, center: object = True, scale: object = True) -> object:
+    if isinstance(x, Matrix):
+        columns = each(lambda j: _scale(call.part(j), x.values[j], center, scale), range(len(x.values)))
+        return Matrix(np.array(columns), x.suffixes)
     values = numbers(x)
     found = moments(call, values)
     if isinstance(center, bool | Logical):
@@ -100,7 +118,7 @@ def _scale(call: Context, x: object, center: object = True, scale: object = True
 
 
 FUNCTIONS: dict[str, Callable[..., object]] = {
-    "mean": _statistic(lambda found: found.mean),
+    "mean": _mean,
     "var": _statistic(Moments.variance),
     "sd": _statistic(lambda found: np.sqrt(found.variance())),
     "np.std": _statistic(lambda found: np.sqrt(found.variance(ddof=0))),

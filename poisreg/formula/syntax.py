@@ -31,9 +31,9 @@ class Node:
 
 
 class Number(Node):
-    def __init__(self, value: float, suffix: str = "") -> None:
+    def __init__(self, value: float) -> None:
         self.value = value
-        self.label = format_number(value, 15) + suffix
+        self.label = format_number(value, 15)
 
 
 class Text(Node):

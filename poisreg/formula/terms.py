@@ -24,6 +24,7 @@ class Terms:
     intercept: bool
     offsets: tuple[Node, ...]
     warnings: tuple[str, ...]
+    written: Node  # what a dot stands for in `update`
 
     @cached_property
     def used(self) -> dict[str, Node]:
@@ -31,7 +32,8 @@ class Terms:
         return {label: node for label, node in self.variables.items() if label in inside}
 
     def node(self, term: TermKey) -> Node:
-        return joined(":", [self.variables[label] for label in term])
+        nodes = (self.variables[label] for label in term)
+        return joined(":", [Bracket(node) if isinstance(node, Chain | Unary) else node for node in nodes])
 
     def simplified(self) -> Node:
         """The terms spelt out one by one, as R's `update` leaves them."""
@@ -62,6 +64,7 @@ def expand(right: Node, response: Node | None) -> Terms:
         expansion.intercept,
         tuple(offsets.values()),
         tuple(warnings),
+        right,
     )
 
 
@@ -104,6 +107,8 @@ class _Expansion:
                 return self.sum(node, keep)
             case Chain(operators=["^"]):
                 return self.power(node, keep)
+            case Chain(operators=["%in%"], children=[_, Call(function="c") | Text()]):
+                raise FormulaError(f"In a formula %in% nests terms. To test for membership write I({node.label}).")
             case Chain() if {"*", "/", ":", "%in%"}.issuperset(node.operators):
                 found = self.of(node.children[0], keep)
                 for operator, operand in zip(node.operators, node.children[1:], strict=True):
@@ -152,7 +157,9 @@ class _Expansion:
         self.products += len(left) * len(right) * (1 + longest // 8)
         _check_size(0, self.products)
         if operator == "%in%":
-            operator, right = ":", OrderedSet([reduce(mul, right)] if right else [])
+            if not right:
+                return left
+            operator, right = ":", OrderedSet([reduce(mul, right)])
         found = _algebra()[operator](left, right)
         _check_size(len(found), self.products)
         return found

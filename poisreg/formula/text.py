@@ -18,7 +18,15 @@ _DIGITS = r"(?:\d[\d.,'\u2019\s]*|[.,]\d+)(?:[eE][-+]?\d+)?"
 _NUMBER_LIKE = re.compile(
     rf"""[\s'"=(<>~]*[-+\u2212\u2013]?[$€£¥]?\s?{_DIGITS}(?:\s?[%$€£¥*]|(?<=\s)[^\W\d]{{1,3}}\d?)?[\s'")-]*"""
 )
-_DATE_LIKE = re.compile(r"\s*\d{1,4}([-/.])(\d{1,2}|[A-Za-z]{3})\1\d{1,4}([ T]\d.*)?\s*")
+_DATE_LIKE = re.compile(
+    r"\s*(\d{1,4}([-/.])(\d{1,2}|[A-Za-z]{3})\2\d{1,4}|(\d{1,2}\.? [^\W\d]{3,9}|[^\W\d]{3,9}\.? \d{1,2},) \d{4})"
+    r"([ T]\d.*)?\s*"
+)
+# Labels that people give to groups on purpose: codes, open-ended classes, doses with a unit, and their controls.
+_GROUP_LIKE = re.compile(
+    r"\d+|[<>≤≥]=?\s?\d+|\d+\s?(\+|-\s?\d+|(or|and) \w+)|[\d.]+\s?(%|[^\W\d][\w/]{0,5})|control|placebo|none|other",
+    re.IGNORECASE,
+)
 _MISSING_MARKS = frozenset({"", "-", "--", ".", "?", "n/a", "n.a.", "#n/a", "nan", "null", "#value!", "#div/0!"})
 
 _MANY_NUMBERS = 10
@@ -46,21 +54,23 @@ def read_number(label: str) -> float | None:
 def not_numbers_message(name: str, levels: Sequence[str], is_text: bool) -> str:
     if not is_text:
         return (
-            f"{name or 'This'} is a factor, where numbers are needed. as.numeric({name}) gives the positions "
+            f"{name} is a factor, where numbers are needed. as.numeric({name}) gives the positions "
             f"of its levels, and as.numeric(as.character({name})) its labels as numbers."
         )
-    offending = [label for label in levels[:_MOST_EXAMINED] if read_number(label) is None]
+    if _DATE_LIKE.fullmatch(levels[0]):
+        return f"{name} holds dates as text, such as {levels[0]!r}. Convert them with pd.to_datetime."
+    offending = list(islice((label for label in levels if read_number(label) is None), _MOST_EXAMINED))
     if name in offending:
         cause = f"The value {name!r} is its header, read as a row of data: drop that row and convert"
     else:
         cause = f"These values are not plain numbers: {quoted(offending)}. Convert" if offending else "Convert"
     return (
-        f"{name or 'This'} holds text, not numbers. {cause} the column with pd.to_numeric, or read the file "
+        f"{name} holds text, not numbers. {cause} the column with pd.to_numeric, or read the file "
         "again with pd.read_csv's decimal=, thousands= or na_values=."
     )
 
 
-def refuse_disguised(name: str, labels: Collection[str], rows: int) -> None:
+def refuse_disguised(name: str, labels: Collection[str], rows: int, left_out: Collection[str]) -> None:
     """Refuse text that is really numbers or dates, which would become a factor with a level for each."""
     levels = sorted(islice(labels, _MOST_EXAMINED))
     dates = [label for label in levels if _DATE_LIKE.fullmatch(label)]
@@ -72,10 +82,11 @@ def refuse_disguised(name: str, labels: Collection[str], rows: int) -> None:
     count = sum(map(_looks_numeric, levels))
     many = _MANY_CODES if all(label.isdecimal() for label in levels) else _MANY_NUMBERS
     if count > len(levels) / 2 and (count >= many or count > max(4, rows / 2)):
-        raise DataError(f"{not_numbers_message(name, levels, True)} If each value is a category, write factor({name}).")
+        message = not_numbers_message(name, [*sorted(left_out), *levels], True)
+        raise DataError(f"{message} If each value is a category, write factor({name}).")
 
 
-def level_warnings(name: str, levels: Sequence[str]) -> list[str]:
+def level_warnings(name: str, levels: Sequence[str], left_out: Collection[str]) -> list[str]:
     """What looks unintended among the levels of a text column."""
     found = []
     meant = f"If that is meant, write factor({name}) or make the column a Categorical."
@@ -98,9 +109,16 @@ def level_warnings(name: str, levels: Sequence[str]) -> list[str]:
                 f"values, pass it to pd.read_csv as na_values=. {meant}"
             )
     elif sum(map(_looks_numeric, examined)) > max(2, len(examined) / 2) and not all(
-        label.rstrip("+").isdecimal() for label in examined
+        map(_GROUP_LIKE.fullmatch, examined)
     ):
         found.append(f"{name} holds numbers as text ({quoted(levels)}) and is fitted as a factor. {meant}")
+    elif (notes := sorted(label for label in left_out if not _looks_numeric(label))) and all(
+        read_number(label) is not None for label in examined
+    ):
+        found.append(
+            f"{name} holds numbers, but is fitted as a factor because of the text {quoted(notes)} in rows that "
+            f"are left out. Drop those rows and convert it with pd.to_numeric. {meant}"
+        )
     return found
 
 

@@ -18,6 +18,8 @@ _DECISIVE_GAIN = 10.0  # in log-likelihood
 def warn_of_forgotten_log(sample: Sample) -> None:
     recipe = sample.recipe
     nodes = recipe.offsets[0]
+    if isinstance(exposure := recipe.extras.get("exposure"), Call) and exposure.function in ("log", "np.log"):
+        warn(f"exposure= takes the log itself, so {exposure.label} is logged twice. Pass it as offset= instead.")
     if len(nodes) != 1 or not recipe.family or recipe.family.link.name != "log":
         return
     node = nodes[0].children[0] if isinstance(nodes[0], Call) and nodes[0].function == "offset" else nodes[0]
@@ -26,16 +28,18 @@ def warn_of_forgotten_log(sample: Sample) -> None:
 
     def visit(block: Block) -> list[object]:
         offset = np.asarray(block.offsets[0])
-        events = block.weighted(block.y)
+        events, sizes = block.weighted(block.y), np.exp(offset)
         return [
             *(Largest(offset.max()), Largest(-offset.min()), np.count_nonzero(offset % 1)),
+            np.count_nonzero(~(np.abs(np.round(sizes, 2) - sizes) < 1e-14 * sizes) | (offset > _IMPLAUSIBLE_LOG)),
             *(events.sum(), events @ (np.log(offset) - offset)),
-            *(block.weighted(np.exp(offset)).sum(), block.weighted(offset).sum()),
+            *(block.weighted(sizes).sum(), block.weighted(offset).sum()),
         ]
 
-    high, minus_low, fractions, events, gain, exp_total, total = sample.source.reduce(visit)
+    high, minus_low, fractions, unround, events, gain, exp_total, total = sample.source.reduce(visit)
     low = -minus_low
-    if low < 0 or low == high:
+    # An offset whose exponentials are round numbers is their log.
+    if low < 0 or low == high or not unround:
         return
     # Whole numbers, or shares of a year, are exposures. So is a column whose log fits far better.
     is_column = isinstance(node, Name) and not node.name.startswith("(") and not _NAMED_AS_LOG.search(node.name)

@@ -66,7 +66,7 @@ def make_recipe(
     formula: Formula, family: Family | None, options: Mapping[str, Any], least_count: int | None = None
 ) -> Recipe:
     env = options.get("env")
-    if not (env is None or isinstance(env, Mapping)):
+    if not (env is None or (isinstance(env, Mapping) and all(isinstance(name, str) for name in env))):
         raise ArgumentError('env must be a dict of names and their values, such as {"k": 2}.')
     env, extras = dict(env or {}), {}
     for argument in ROW_ARGUMENTS:
@@ -90,7 +90,7 @@ def make_recipe(
     )
     if env:
         for name in env.keys() & set(recipe.names(recipe.nodes)):
-            env[name] = copy.copy(env[name])
+            env[name] = copy.copy(env[name]) if hasattr(env[name], "__len__") else env[name]
     return recipe
 
 

@@ -70,6 +70,8 @@ def read_response(
         refuse(y == 0, "is zero", f'A zero-truncated model has no zeros: use subset="{label} > 0", or hurdle().')
     if isinstance(family.density, CountDensity) and (fractions := _fractions(y)) is not None:
         remedy = 'For a rate, model the count and give exposure="t" or offset(log(t)).'
+        if 1 <= y[fractions].min() <= y.max() < 1000 and _fractions(1000 * y, 1e-6) is None:
+            remedy += ' If a point marks thousands, read the file with thousands=".".'
         if least_count is not None:
             refuse(fractions, "is not a whole number", remedy)
         doubts[

@@ -8,10 +8,11 @@ import numpy as np
 
 from poisreg.errors import DataError
 from poisreg.formula.evaluate import Scope
-from poisreg.formula.memory import Memory, each
+from poisreg.formula.memory import Memory
 from poisreg.formula.syntax import Constant, Name, Node
 from poisreg.formula.values import Factor, Logical, Matrix, Value, is_clean, missing_rows, numbers, take
 from poisreg.sample.flags import Flagged
+from poisreg.sample.misreadings import misreadings
 from poisreg.sample.recipe import Recipe
 from poisreg.sample.response import is_paired, read_response
 from poisreg.sample.table import Table
@@ -44,22 +45,38 @@ class Rows:
         return Flagged.of(self.table.index if self.kept is None else self.table.index[self.kept], rows)
 
 
-def _evaluate(scope: Scope, nodes: dict[str, Node]) -> dict[str, Value]:
-    return dict(zip(nodes, each(scope.variable, nodes.values()), strict=True))
+def _evaluate(scope: Scope, table: Table, recipe: Recipe) -> dict[str, Value]:
+    if not (recipe.formula.removed or recipe.also_required):
+        return scope.variables(recipe.nodes)
+    # Of a column outside the model, as in y ~ . - name, a fit keeps only where it is missing.
+    gaps = {
+        label: found
+        for label, node in recipe.nodes.items()
+        if isinstance(node, Name) and label not in recipe.model_nodes and node is not recipe.extras.get("subset")
+        if (found := table.gaps(node.name)) is not None
+    }
+    return scope.variables({label: node for label, node in recipe.nodes.items() if label not in gaps}) | gaps
+
+
+def _vector(values: dict[str, Value], node: Node) -> np.ndarray:
+    value = values[node.label]
+    if isinstance(value, Matrix) and len(value.suffixes) != 1:
+        raise DataError(f"{node.label} has {len(value.suffixes)} columns, where one number for each row is needed.")
+    return numbers(value)
 
 
 def _total_offsets(recipe: Recipe, values: dict[str, Value]) -> list[np.ndarray | None]:
-    parts = ([numbers(values[node.label]) for node in nodes if node.label in values] for nodes in recipe.offsets)
+    parts = ([_vector(values, node) for node in nodes if node.label in values] for nodes in recipe.offsets)
     return [sum(terms[1:], terms[0]) if terms else None for terms in parts]
 
 
 def read_rows(table: Table, memory: Memory, recipe: Recipe) -> Rows:
     """The rows of a fit."""
     scope = Scope(table, recipe.env, memory)
-    values = _evaluate(scope, recipe.nodes)
+    values = _evaluate(scope, table, recipe)
     rows = Rows(table, {label: values[label] for label in recipe.formula.variables})
     offsets = _total_offsets(recipe, values)
-    weights = numbers(values[recipe.extras["weights"].label]) if "weights" in recipe.extras else None
+    weights = _vector(values, recipe.extras["weights"]) if "weights" in recipe.extras else None
     response, family = recipe.formula.response, recipe.family
     unclean = {label: value for label, value in values.items() if not is_clean(value)}
     has_pairs = response and family and is_paired(values[response.label], family)
@@ -72,6 +89,8 @@ def read_rows(table: Table, memory: Memory, recipe: Recipe) -> Rows:
         found = read_response(response.label, value, weights, family, recipe.least_count, memory, rows.flag)
         rows.y, rows.weights, rows.trials, doubts = found
         rows.doubts |= doubts
+        if not memory.partial:
+            rows.doubts |= misreadings(table, recipe, values[response.label], rows.kept)
     return rows
 
 
@@ -96,7 +115,7 @@ def _choose_rows(
     chosen = keep.copy()
     if weights is not None:
         if (negative := (weights < 0) & keep).any():
-            raise DataError(f"The weights are negative in {Flagged.of(index, negative)}.")
+            raise DataError(f"The weights are negative in {Flagged.of(index, negative)}. Each must be zero or more.")
         drop(ZERO_WEIGHT, weights == 0)
     for label, value in unclean.items():
         if (gaps := missing_rows(value) & keep).any():
@@ -125,7 +144,10 @@ def _examine_gaps(rows: Rows, recipe: Recipe, scope: Scope, node: Node, gaps: np
     """Tell values that are missing in the data from those that the formula itself left undefined."""
     index = rows.table.index
     if recipe.na_action == "fail":
-        raise DataError(f'{node.label} is missing in {Flagged.of(index, gaps)}, and na_action is "fail".')
+        raise DataError(
+            f'{node.label} is missing in {Flagged.of(index, gaps)}, and na_action is "fail". '
+            'Fill those values in, or leave the rows out with na_action="omit".'
+        )
     if isinstance(node, Name) or any(isinstance(inner, Constant) and inner.label == "NA" for inner in node.walk()):
         return
     for inner in node.walk():
@@ -159,7 +181,7 @@ def _refuse_infinite(rows: Rows, recipe: Recipe, unclean: dict[str, Value], keep
 def read_new_rows(table: Table, memory: Memory, recipe: Recipe, with_offsets: bool = True) -> Rows:
     """Rows to predict for. Those with a missing value stay in the result, as NaN."""
     nodes = recipe.predictor_nodes if with_offsets else recipe.formula.variables
-    values = _evaluate(Scope(table, recipe.env, memory, new_rows=True), nodes)
+    values = Scope(table, recipe.env, memory, new_rows=True).variables(nodes)
     rows = Rows(table, {label: values[label] for label in recipe.formula.variables})
     keep = np.ones(table.rows, bool)
     if unclean := {label: value for label, value in values.items() if not is_clean(value)}:

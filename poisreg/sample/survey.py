@@ -27,6 +27,7 @@ class _Seen(NamedTuple):
     present: frozenset[str]
     order: tuple[str, ...] | None  # None for text
     contrast: Contrast
+    left_out: frozenset[str] = frozenset()  # text that occurs only in rows that are not used
 
 
 @dataclass(eq=False)
@@ -44,7 +45,7 @@ class Survey:
 
     def merged(self, other: "Survey") -> "Survey":
         seen = {
-            label: one._replace(present=one.present | two.present)
+            label: one._replace(present=one.present | two.present, left_out=one.left_out | two.left_out)
             if isinstance(one, _Seen) and isinstance(two := other.seen[label], _Seen)
             else one
             for label, one in self.seen.items()
@@ -77,7 +78,7 @@ class Survey:
             return seen
         is_column_of_text = seen.order is None and isinstance(node, Name)
         if is_column_of_text:
-            text.refuse_disguised(label, seen.present, self.rows)
+            text.refuse_disguised(label, seen.present, self.rows, seen.left_out)
         check_level_count(label, len(seen.present), self.rows)
         if seen.order is None:
             levels = text.sort_labels(seen.present)
@@ -89,7 +90,7 @@ class Survey:
                 "nothing to compare it with. Leave it out of the formula."
             )
         if is_column_of_text and not quiet:
-            for message in text.level_warnings(label, levels):
+            for message in text.level_warnings(label, levels, seen.left_out):
                 warn(message)
         return Kind(levels, chosen or seen.contrast)
 
@@ -103,6 +104,9 @@ def _see(value: Value, rows: Rows) -> Kind | _Seen:
         return Kind(suffixes=value.suffixes)
     if isinstance(value, Factor):
         contrast = value.contrast or (_POLYNOMIAL if value.ordered else _TREATMENT)
-        return _Seen(present_levels(rows.at_kept(value)), None if value.is_text else value.levels, contrast)
+        present = present_levels(rows.at_kept(value))
+        if not value.is_text:
+            return _Seen(present, value.levels, contrast)
+        return _Seen(present, None, contrast, frozenset(value.levels if rows.gaps else ()) - present)
     numbers(value)
     return _NUMBERS

@@ -2,8 +2,8 @@
 
 import copy
 import sys
+from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
-from functools import cached_property
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -38,7 +38,8 @@ class Table:
         if isinstance(data, Mapping) and any(isinstance(column, pd.Series) for column in data.values()):
             data = _frame_of(data)
         if isinstance(data, pd.DataFrame):
-            self.rest, self.index, keys = data.copy(deep=False), data.index, data.columns.tolist()
+            self.rest = data.copy(deep=False)
+            self.index, keys = self.rest.index if _COPIES_ON_WRITE else data.index.view(), data.columns.tolist()
         elif isinstance(data, Mapping):
             self.rest, self.index, keys = dict(data), pd.RangeIndex(_common_length(data)), list(data)
         else:
@@ -47,29 +48,37 @@ class Table:
         self.rows = len(self.index)
         self.names = [str(key) for key in keys]
         self._keys: dict[str, Hashable] = dict(zip(self.names, keys, strict=True))
+        if (trimmed := [name.strip(_STRAY) for name in self.names]) != self.names:
+            # A name with stray spaces goes by its trimmed form too, where that is unambiguous.
+            counts = Counter(trimmed)
+            self.names = [new if counts[new] == 1 else old for new, old in zip(trimmed, self.names, strict=True)]
+            self._keys |= zip(self.names, keys, strict=True)
+        self._repeated = (
+            {name for name, n in Counter(self.names).items() if n > 1} if len({*self.names}) < len(keys) else set()
+        )
         self._snapshot: dict[str, Any] = {}
-
-    @cached_property
-    def _trimmed(self) -> dict[str, Hashable]:
-        """Names with stray spaces, where trimming them is unambiguous."""
-        trimmed = [name.strip(_STRAY) for name in self._keys]
-        pairs = zip(trimmed, self._keys.values(), strict=True)
-        return {name: key for name, key in pairs if name != key and trimmed.count(name) == 1}
+        self._gaps: dict[str, np.ndarray] = {}
 
     @property
     def is_in_use(self) -> bool:
         return bool(self._snapshot)
 
+    @property
+    def used(self) -> Iterable[str]:
+        return self._snapshot.keys()
+
     def __contains__(self, name: str) -> bool:
-        return name in self._keys or name in self._trimmed
+        return name in self._keys
 
     def key(self, name: str) -> Hashable:
-        return self._keys[name] if name in self._keys else self._trimmed[name]
+        return self._keys[name]
 
     def column(self, name: str) -> Any:
         if name in self._snapshot:
             return self._snapshot[name]
-        if len(self._keys) < len(self.names) and self.names.count(str(self.key(name))) > 1:
+        if self.rest is None:
+            raise self.unknown(name, [])
+        if name in self._repeated:
             raise DataError(f"The data has duplicate columns named {name}. Rename or drop all but one.")
         column = self.rest[self.key(name)]
         if isinstance(self.rest, dict):
@@ -81,10 +90,18 @@ class Table:
         value = to_value(column, name)
         return value if length(value) == self.rows else take(value, np.zeros(self.rows, np.intp))
 
+    def gaps(self, name: str) -> np.ndarray | None:
+        """NaN where the column is missing, and 0 elsewhere. None if there is no such column."""
+        if name not in self._gaps and name in self:
+            missing = pd.isna(self.array(name)).reshape(self.rows, -1) if self.rows else np.zeros((0, 1), bool)
+            self._gaps[name] = np.where(missing.any(axis=1), np.nan, 0.0)
+        return self._gaps.get(name)
+
     def array(self, name: str) -> Any:
         """A column in its own type, without its index."""
         column = self.column(name)
-        values = column.array if isinstance(column, pd.Series) else np.asarray(column)
+        is_extension = isinstance(column, pd.Series) and not isinstance(column.dtype, np.dtype)
+        values = column.array if is_extension else np.asarray(column)
         return values if len(values) == self.rows else values.repeat(self.rows)
 
     def has_same_rows(self, other: "Table") -> bool:
@@ -98,7 +115,8 @@ class Table:
         if not isinstance(given, pd.Series | pd.DataFrame) or given.index.equals(self.index):
             return given
         absent = self.index[~self.index.isin(given.index)]
-        if len(given) < self.rows and len(absent):
+        # A short Series in env is a constant, such as knots. An argument such as weights never is.
+        if len(given) < self.rows and len(absent) and not name.startswith("("):
             return given
         if len(absent) or not given.index.is_unique:
             cause = f"it lacks the labels {listing(absent)}" if len(absent) else "its index has duplicate labels"
@@ -122,7 +140,9 @@ class Table:
     def keeping(self, names: Iterable[str]) -> "Table":
         """A table whose snapshot is these columns alone."""
         twin = copy.copy(self)
+        names = list(names)
         twin._snapshot = {name: self._snapshot[name] for name in names if name in self._snapshot}
+        twin._gaps = {name: self._gaps[name] for name in names if name in self._gaps}
         return twin
 
     def with_rest(self, data: Any) -> "Table":
@@ -132,7 +152,7 @@ class Table:
             if not (isinstance(data, pd.DataFrame) and data.index.is_unique and self.index.isin(data.index).all()):
                 raise DataError("data must have the rows that the model was fitted to, under the same labels.")
             other = Table(data.reindex(self.index))
-        other._snapshot = dict(self._snapshot)
+        other._snapshot, other._gaps = dict(self._snapshot), dict(self._gaps)
         other._keys = {name: name for name in self._snapshot} | other._keys
         return other
 
@@ -151,6 +171,7 @@ class Table:
             "names": list(kept),
             "_keys": {name: name for name in kept},
             "_snapshot": kept,
+            "_gaps": self._gaps,
         }
 
 
@@ -181,6 +202,8 @@ def _eager_frame(data: Any) -> Any:
     hint = " Call .collect() on it first." if isinstance(frame, nw.LazyFrame) else ""
     if isinstance(data, str):
         hint = ' Read a file with pd.read_csv, or a bundled data set with datasets.load("gala").'
+    elif isinstance(data, pd.Series):
+        hint = " For one row of a frame, use double brackets: data.loc[[label]]."
     raise ArgumentError(
         f"data must be a pandas, polars, Arrow or Dask frame, or a dict of columns, not {type(data).__name__}.{hint}"
     )
