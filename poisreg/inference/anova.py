@@ -28,8 +28,8 @@ def frame(columns: Columns, labels: Sequence[object]) -> pd.DataFrame:
     return pd.DataFrame(values.T, list(labels), list(columns))
 
 
-def default_test(model: Model, type: int) -> str:
-    if model.is_linear or (type == 1 and model.estimates_dispersion):
+def default_test(model: Model, type: int, options: Options) -> str:
+    if model.is_linear or (type == 1 and model.estimates_dispersion and _error_df(model, options) < np.inf):
         return "F" if model.family.has_default_test else ""
     return "LRT"
 

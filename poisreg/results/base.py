@@ -1,5 +1,6 @@
 """What every fit has: its numbers, its covariance, its predictions and its way of printing."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any, Self, Unpack
@@ -18,6 +19,8 @@ from poisreg.inference.covariance import ErrorOptions, is_robust, model_based, r
 from poisreg.report.display import Printout
 from poisreg.results.call import Call
 from poisreg.results.quiet import Quiet
+
+_DOT = re.compile(r"[\s(:^/]\.($|[\s):^/])")
 
 
 class FitBase(Quiet, Printout):
@@ -43,8 +46,9 @@ class FitBase(Quiet, Printout):
 
     @property
     def formula(self) -> str:
-        """The formula, as R prints it."""
-        return self._model.sample.recipe.formula.text
+        """The formula, as R prints it: with a dot spelt out."""
+        formula = self._model.sample.recipe.formula
+        return (formula.with_parts([p.written for p in formula.parts]) if _DOT.search(formula.text) else formula).text
 
     @property
     def family(self) -> Family:

@@ -88,7 +88,7 @@ class Inferring(FitBase):
         if not isinstance(type, int | str) or type not in _TYPES:
             raise ArgumentError(f"type must be 1, 2 or 3, not {type!r}.")
         number, response = _TYPES[type], str(model.sample.recipe.formula.response)
-        chosen = read_test(model, test, anova.default_test(model, number), errors)
+        chosen = read_test(model, test, anova.default_test(model, number, errors), errors)
         if number == 1:
             heading = headings.sequential(model.is_linear, self._law(), response, model.theta is not None)
             return Table(anova.sequential(model, chosen, errors), heading, self._table_footer(errors, chosen))

@@ -119,7 +119,7 @@ class Regression(Fit, RegressionPlotting):
         def show(model: Model, table: pd.DataFrame | None) -> None:
             formula, value = model.sample.recipe.formula, round(selection.criterion(model, k), 2)
             print(f"{'Start:' if model is start else chr(10) + 'Step:'}  AIC={format_number(value)}")
-            print(f"{formula.with_parts([formula.parts[0].simplified()]).text}\n")
+            print(f"{self.formula if model is start else formula.with_parts([formula.parts[0].simplified()]).text}\n")
             if table is not None:
                 print(anova_table(table))
 

@@ -43,7 +43,7 @@ def anova(*fits: Fit, test: Any = None, **errors: Unpack[ErrorOptions]) -> Table
     if len(fits) == 1:
         return fits[0].anova(test=test, **errors)
     largest = max(fits, key=lambda fit: fit._model.parameter_count)
-    chosen = read_test(largest._model, test, tables.default_test(largest._model, 1), errors)
+    chosen = read_test(largest._model, test, tables.default_test(largest._model, 1, errors), errors)
     are_plain = all(map(has_deviance, models))
     names = [fit.formula if are_plain else _described(fit) for fit in fits]
     heading = headings.several(largest._model.is_linear, are_plain, names)

@@ -3,69 +3,23 @@
 from tests.r.calls import Call
 from tests.r.case import Case
 from tests.r.checks import R_TIGHT, TIGHT, model_cases
-
-
-def _glm(formula, family, **options):
-    return Call("glm", formula, {"family": family, **options})
-
-
-_FITS = {
-    "poisson": _glm("claims ~ x + g", "poisson()", exposure="t"),
-    "quasi": _glm("over ~ x + g", "quasipoisson()", weights="w"),
-    "binomial": _glm("cbind(yes, n - yes) ~ x + g", 'binomial("cloglog")'),
-    "gamma": _glm("size ~ x + g", 'Gamma("log")'),
-    "normal": _glm("level ~ x + g", "gaussian()"),
-    "lm": Call("lm", "level ~ x + g", {"weights": "v"}),
-    "nb": Call("glm_nb", "over ~ x + g"),
-    "zeroinfl": Call("zeroinfl", "zi ~ x + g | z", {"dist": "negbin"}),
-    "hurdle": Call("hurdle", "zi ~ x + g | z"),
-}
-_GLMS = "poisson quasi binomial gamma normal"
-_REGRESSIONS = f"{_GLMS} lm nb"
-
-
-def _on(fits, name, r, python, kind="numbers", **options):
-    for fit in fits.split():
-        rtol = {"rtol": 1e-5} if fit in ("nb", "zeroinfl", "hurdle") else {}
-        own = f"fit <- polished(fit)\n{r}" if fit in ("zeroinfl", "hurdle") else r
-        yield Case(f"{name}/{fit}", own, python, kind, call=_FITS[fit], **rtol | options)
-
-
-def _edges():
-    calls = {
-        "saturated": _glm("I(y + 1) ~ poly(x, 6)", "poisson()"),
-        "saturated-scaled": _glm("size ~ poly(x, 6)", 'Gamma("log")'),
-        "saturated-lm": Call("lm", "level ~ poly(x, 6)"),
-        "empty": _glm("y ~ 0 + offset(log(4 * t))", "poisson()"),
-        "empty-scaled": _glm("level ~ 0", "gaussian()"),
-        "empty-lm": Call("lm", "level ~ 0"),
-        "no-null": _glm("size ~ 0 + u", "Gamma()"),
-        "one-df": _glm("y ~ x + z + u + t + v", "quasipoisson()"),
-        "one-df-lm": Call("lm", "level ~ x + z + u + t + v"),
-    }
-    for name, call in calls.items():
-        options = {"kind": "text", "data": "few", "call": call}
-        yield Case(f"{name}/summary", "summary(noiseless(fit))", "fit.summary()", **options)
-        yield Case(f"{name}/print", "narrow(noiseless(fit))", "fit", **options)
-    wide = Call("lm", "I(level / 100) ~ poly(x, 8)", {"subset": "u > 2.8"})
-    yield Case("wide-residuals", "summary(fit)", "fit.summary()", "text", call=wide)
-    code = "print(summary(fit), show.residuals = TRUE)", "fit.summary(show_residuals=True)"
-    yield Case("one-df/residuals", *code, "text", data="few", call=calls["one-df"])
+from tests.r.corners import corner_cases
+from tests.r.fits import GLMS, REGRESSIONS, glm_call, on
 
 
 def _updates():
     for change in (". ~ . + h", ". ~ . - g", ". ~ .^2", "~ . - 1"):
         code = f"coef(update(fit, {change}))", f'fit.update("{change}").coef'
-        yield from _on("poisson lm nb", f"update({change})", *code, "table")
-    yield from _on(
+        yield from on("poisson lm nb", f"update({change})", *code, "table")
+    yield from on(
         "poisson lm",
         "update-rows",
         "coef(update(fit, data = d[1:90, ], subset = u > 1, weights = w))",
         'fit.update(data=d[:90], subset="u > 1", weights="w").coef',
     )
     code = "summary(update(fit, family = quasipoisson))", 'fit.update(family="quasipoisson").summary()'
-    yield from _on("poisson", "update-family", *code, "text")
-    yield from _on(
+    yield from on("poisson", "update-family", *code, "text")
+    yield from on(
         "zeroinfl hurdle",
         "update",
         "coef(polished(with_formula(fit, zi ~ x | z + h)))",
@@ -81,36 +35,36 @@ def _nested():
         ("wald-robust", ', vcov = sandwich::vcovHC(large, "HC1")', ', vcov="HC1"'),
     ):
         test = f"t = wald_test(large, fit{ours}); [t.statistic, t.p_value]"
-        yield from _on(_REGRESSIONS, name, r + wald.format(theirs), python + test)
+        yield from on(REGRESSIONS, name, r + wald.format(theirs), python + test)
     code = "lmtest::lrtest(fit, large)[2, c(4, 3, 5)]", "figures(lr_test(fit, large))"
-    yield from _on("poisson binomial normal lm nb", "lr", r + code[0], python + code[1])
+    yield from on("poisson binomial normal lm nb", "lr", r + code[0], python + code[1])
     code = "chi_square((fit$deviance - large$deviance) / summary(large)$dispersion, 3)", code[1]
-    yield from _on("quasi gamma", "lr", r + code[0], python + code[1])
+    yield from on("quasi gamma", "lr", r + code[0], python + code[1])
     code = "chi_square(rao(fit, large), 3)", "figures(score_test(fit, large))"
-    yield from _on(_GLMS, "score", r + code[0], python + code[1])
+    yield from on(GLMS, "score", r + code[0], python + code[1])
     r, python = r + "small <- update(fit, . ~ x)\n", python + 'small = fit.update(". ~ x")\n'
     for order in ("small, fit, large", "large, small"):
-        yield from _on(f"{_GLMS} lm", f"anova({order})", f"{r}anova({order})", f"{python}anova({order})", "text")
+        yield from on(f"{GLMS} lm", f"anova({order})", f"{r}anova({order})", f"{python}anova({order})", "text")
         for test, fits in {"Chisq": "quasi lm", "Rao": "poisson binomial gamma", "F": "quasi"}.items():
             code = f'anova({order}, test = "{test}")', f'anova({order}, test="{test}")'
             code = R_TIGHT * (test == "Rao") + r + code[0], TIGHT * (test == "Rao") + python + code[1]
-            yield from _on(fits, f"anova({order}, {test})", *code, "text")
+            yield from on(fits, f"anova({order}, {test})", *code, "text")
     code = "anova(small, fit, large)[-1, 7:8]", 'anova(small, fit, large).table[["LRT", "Pr(>Chi)"]][1:]'
-    yield from _on("nb", "anova", r + code[0], python + code[1])
+    yield from on("nb", "anova", r + code[0], python + code[1])
     r, python = "small <- polished(with_formula(fit, zi ~ x | z))\n", 'small = fit.update("zi ~ x | z")\n'
-    yield from _on(
+    yield from on(
         "zeroinfl hurdle",
         "nested",
         r + "list(lmtest::lrtest(small, fit)[2, c(4, 3, 5)], lmtest::waldtest(small, fit)[2, c(3, 2, 4)])",
         python + "[figures(test(small, fit)) for test in (lr_test, wald_test)]",
     )
-    yield from _on(
+    yield from on(
         "zeroinfl hurdle",
         "drop1",
         r + "2 * (fit$loglik - small$loglik)",
         'fit.drop1(test="LRT").table.loc["count_g", "LRT"]',
     )
-    yield from _on(
+    yield from on(
         "nb",
         "boundary",
         "x <- 2 * c(logLik(fit) - logLik(glm(over ~ x + g, poisson, d))); c(x, log(chi_square(x, 1)[3] / 2))",
@@ -123,13 +77,13 @@ def _hypotheses():
         ("hypothesis", "", ""),
         ("hypothesis-robust", ', vcov. = sandwich::vcovHC(fit, "HC2")', ', vcov="HC2"'),
     ):
-        yield from _on(
-            _REGRESSIONS,
+        yield from on(
+            REGRESSIONS,
             name,
             f'h <- car::linearHypothesis(fit, c("gb = gc", "2*x - gb = 0.3"){theirs}); h[2, ncol(h) - 1:0]',
             f't = fit.linear_hypothesis(["gb = gc", "2*x - gb = 0.3"]{ours}); [t.statistic, t.p_value]',
         )
-    yield from _on(
+    yield from on(
         "zeroinfl hurdle",
         "hypothesis",
         "car::linearHypothesis(fit, c(0, 1, 0, 0, 0, 1), 1)[2, c(3, 2, 4)]",
@@ -138,14 +92,14 @@ def _hypotheses():
 
 
 def _selection():
-    for test, fits in {"LRT": _GLMS, "F": "quasi gamma normal lm", "Chisq": "lm", "none": "lm"}.items():
+    for test, fits in {"LRT": GLMS, "F": "quasi gamma normal lm", "Chisq": "lm", "none": "lm"}.items():
         code = f'add1(fit, ~ .^2 + z + h + z:h, test = "{test}")', f'fit.add1("~ .^2 + z + h + z:h", test="{test}")'
-        yield from _on(fits, f"add1-{test}", *code, "text")
+        yield from on(fits, f"add1-{test}", *code, "text")
     code = R_TIGHT + 'add1(fit, ~ .^2 + z, test = "Rao")', TIGHT + 'fit.add1("~ .^2 + z", test="Rao")'
-    yield from _on("quasi binomial gamma normal", "add1-Rao", *code, "text")
+    yield from on("quasi binomial gamma normal", "add1-Rao", *code, "text")
     code = "rao(fit, update(fit, . ~ . + h))", 'fit.add1("~ . + h", test="Rao").table.loc["h", "Rao score"]'
-    yield from _on("poisson", "add1-Rao", *code)  # with an offset R's own column is wrong
-    yield from _on("poisson lm", "drop1-scope", "drop1(fit, ~ g, k = 5)", 'fit.drop1("~ g", k=5)', "text")
+    yield from on("poisson", "add1-Rao", *code)  # with an offset R's own column is wrong
+    yield from on("poisson lm", "drop1-scope", "drop1(fit, ~ g, k = 5)", 'fit.drop1("~ g", k=5)', "text")
     for name, start, theirs, ours in (
         ("backward", ". ~ .^2 + z", "", ""),
         ("both", ". ~ z + g", ", ~ (x + g + z)^2, k = 4", '"~ (x + g + z)^2", k=4'),
@@ -153,18 +107,18 @@ def _selection():
         ("lower", ". ~ . + z + u", ", list(lower = ~ z, upper = ~ . + h)", '{"lower": "~ z", "upper": "~ . + h"}'),
     ):
         r, python = f"step(update(fit, {start}){theirs})", f'fit.update("{start}").step({ours})'
-        yield from _on("poisson gamma lm", f"step-{name}", f"invisible({r})", f"printed(lambda: {python})", "text")
+        yield from on("poisson gamma lm", f"step-{name}", f"invisible({r})", f"printed(lambda: {python})", "text")
 
 
 def _clusters():
     for ways, theirs, ours in (("one", "~ firm", '"firm"'), ("two", "~ firm + year", '["firm", "year"]')):
         code = f"sandwich::vcovCL(fit, {theirs})[2, ]", f"fit.vcov(cluster={ours}).iloc[1]"
-        yield from _on(_REGRESSIONS, f"cluster-{ways}", *code)
+        yield from on(REGRESSIONS, f"cluster-{ways}", *code)
         for kind in ("HC0", "HC1"):
             code = f'sandwich::vcovCL(fit, {theirs}, "{kind}")[2, ]', f'fit.vcov("{kind}", {ours}).iloc[1]'
-            yield from _on("quasi lm", f"cluster-{ways}-{kind}", *code)
-    yield from _on("hurdle", "cluster", "sandwich::vcovCL(fit, d$firm)[2, ]", 'fit.vcov(cluster="firm").iloc[1]')
-    yield from _on(
+            yield from on("quasi lm", f"cluster-{ways}-{kind}", *code)
+    yield from on("hurdle", "cluster", "sandwich::vcovCL(fit, d$firm)[2, ]", 'fit.vcov(cluster="firm").iloc[1]')
+    yield from on(
         "poisson quasi lm",
         "robust-table",
         "v <- sandwich::vcovCL(fit, ~ firm); list(lmtest::coeftest(fit, v)[, 1:4], lmtest::coefci(fit, vcov. = v))",
@@ -175,7 +129,7 @@ def _clusters():
         "own-unit": ("vcovCL(fit, ~ unit)", 'cluster="unit"'),
         "two-way": ("vcovCL(fit, ~ unit + region)", 'cluster=["unit", "region"]'),
     }
-    for call in (_glm("y ~ x + unit + year", "poisson()"), Call("lm", "y ~ x + unit + year", {"weights": "w"})):
+    for call in (glm_call("y ~ x + unit + year", "poisson()"), Call("lm", "y ~ x + unit + year", {"weights": "w"})):
         options = {"data": "panel", "call": call, "warns": "two-way variances are negative"}
         for name, (theirs, ours) in errors.items():
             code = f"sandwich::{theirs}[c(1, 2, 50, 124), c(2, 50)]", f"fit.vcov({ours}).iloc[[0, 1, 49, 123], [1, 49]]"
@@ -214,10 +168,10 @@ def _effects():
         means = f'{r}m <- emmeans::emmeans(fit, {theirs}, type = "response", offset = 0)\n'
         own = f"{python}m = fit.emmeans({ours})\n"
         code = "last_columns(confint(m), c(5, 4, 2, 1))", "m.table.iloc[:, -4:]"
-        yield from _on(_REGRESSIONS, f"emmeans-{name}", means + code[0], own + code[1])
+        yield from on(REGRESSIONS, f"emmeans-{name}", means + code[0], own + code[1])
         for adjust in ("tukey", "holm", "sidak", "bonferroni", "none") if name == "by" else ("tukey",):
-            yield from _on(
-                _REGRESSIONS if adjust == "tukey" else "poisson lm",
+            yield from on(
+                REGRESSIONS if adjust == "tukey" else "poisson lm",
                 f"pairs-{name}-{adjust}",
                 f'{means}p <- pairs(m, adjust = "{adjust}")\n'
                 "list(last_columns(confint(p), c(5, 4, 2, 1)), last_columns(summary(p), 2:1))",
@@ -225,20 +179,20 @@ def _effects():
                 '[["estimate", "std_error", "conf_low", "conf_high", "statistic", "p_value"]]',
                 rtol=1e-4 if adjust == "tukey" else 1e-6,  # R documents qtukey to four digits
             )
-    yield from _on(
+    yield from on(
         "zeroinfl hurdle",
         "emmeans",
         'last_columns(confint(emmeans::emmeans(fit, "g")), 5:4)',
         'fit.emmeans("g").table[["estimate", "std_error"]]',
     )
-    yield from _on(
-        f"{_REGRESSIONS} zeroinfl hurdle",
+    yield from on(
+        f"{REGRESSIONS} zeroinfl hurdle",
         "slopes",
         'list(average_change(fit, d, "x", d$x - 1e-4, d$x + 1e-4) / 2e-4, average_change(fit, d, "g", "a", "c"))',
         'list(fit.slopes(["x", "g"])[["estimate", "std_error"]].to_numpy()[[0, 2]])',
         rtol=1e-5,
     )
-    yield from _on(
+    yield from on(
         "poisson nb",
         "ratios",
         "list(exp(coef(fit)), exp(t(sapply(1:4, profile_limits, fit = fit, level = 0.95))))",
@@ -246,5 +200,5 @@ def _effects():
     )
 
 
-_GROUPS = (model_cases, _edges, _updates, _nested, _hypotheses, _selection, _clusters, _truncated, _effects)
+_GROUPS = (model_cases, corner_cases, _updates, _nested, _hypotheses, _selection, _clusters, _truncated, _effects)
 CASES = [case for group in _GROUPS for case in group()]
