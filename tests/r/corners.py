@@ -59,6 +59,20 @@ def _awkward_designs():
         )
 
 
+def _separation():
+    """In the limit, the other coefficients are those of the fit without the separated rows."""
+    for link in ("logit", "probit", "cloglog", "cauchit"):
+        whole = glm_call('I(hit * (g != "c")) ~ x + g', f'binomial("{link}")')
+        yield Case(
+            f"separation/{link}",
+            f'fit <- glm(hit ~ x + g, binomial("{link}"), d, subset = g != "c", control = tight)\n'
+            "c(coef(fit), -Inf, fit$deviance)",
+            f"fit = {whole.python}; [fit.coef, fit.deviance]",
+            rtol=1e-4,  # the stopping rule of 1e-8 in the deviance leaves its square root in the estimates
+            warns="Separation in g",
+        )
+
+
 def _given_dispersion():
     for name, r, python in (
         ("summary", "summary(fit, dispersion = 2.5)", "fit.summary(dispersion=2.5)"),
@@ -178,5 +192,5 @@ def _other_uses():
 
 
 def corner_cases():
-    for group in (_edges, _awkward_designs, _given_dispersion, _without_deviance, _other_uses):
+    for group in (_edges, _awkward_designs, _separation, _given_dispersion, _without_deviance, _other_uses):
         yield from group()

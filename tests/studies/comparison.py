@@ -50,7 +50,7 @@ def _figures(call, fit):
 def _tidied(figures):
     if "failure" in figures:
         return figures
-    text = re.sub(r"  \(\d+ observations? with zero weight left out\)\n", "", comparable(figures["summary"]))
+    text = re.sub(r"\n  \(\d+ observations? with zero weight left out\)", "", comparable(figures["summary"]))
     return figures | {name: _numbers(figures[name]) for name in NUMBERS} | {"summary": text}
 
 
@@ -90,11 +90,11 @@ class Comparison:
     @cached_property
     def their_height(self):
         """Recomputed from R's estimates."""
-        if "failure" in self.theirs:
-            return np.inf
-        return self.evidence.objective(
-            np.append(np.nan_to_num(self.theirs["coefficients"]), np.log(self.theirs["theta"]))
-        )
+        return np.inf if "failure" in self.theirs else self.evidence.objective(self.their_parameters)
+
+    @property
+    def their_parameters(self):
+        return np.append(np.nan_to_num(self.theirs["coefficients"]), np.log(self.theirs["theta"]))
 
     @cached_property
     def point(self):

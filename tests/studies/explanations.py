@@ -33,14 +33,17 @@ def _has_same_figures(c):
 
 
 def _is_sound(c):
-    """poisreg's fit, recomputed: a maximum of the height reported, no worse than R's, with the right df and errors."""
+    return c.height < c.their_height + _slack(c) and _is_maximum(c)
+
+
+def _is_maximum(c):
+    """poisreg's fit, recomputed: a local maximum of the height reported, with the right df and errors."""
     evidence, parameters, free = c.point
     counts_theta = evidence.has_theta and len(evidence.matrices) == 2
     regular, coefficients = c.is_finite, c.ours["coefficients"]
     if not (
         c.fit.converged
         and abs(evidence.objective(parameters) - c.height) < _slack(c)
-        and c.height < c.their_height + _slack(c)
         and agree(coefficients[regular], parameters[: len(regular)][regular], atol=1e-6)
         and c.ours["df"][0] == len(evidence.y) - limits.rank(evidence) - counts_theta
         and evidence.gain_from(parameters, free) < _slack(c)
@@ -112,12 +115,22 @@ def rough_optimiser(c):
     if c.call.function in ("glm", "lm") or c.differences & {"df", "failure"}:
         return False
     gaps = (c.ours["coefficients"] - c.theirs["coefficients"]) / c.ours["errors"]
-    is_near = np.all(np.abs(gaps[c.is_finite]) < 1e-2)
+    is_near = np.all(gaps[c.is_finite] ** 2 < _slack(c))  # as near as equal likelihoods imply
     return is_near and _words(c.ours["summary"]) == _words(c.theirs["summary"]) and _is_sound(c)
 
 
+def other_maximum(c):
+    """A zero-inflated likelihood has several maxima, and R's is higher"""
+    if c.call.function != "zeroinfl" or c.their_height > c.height - _slack(c):
+        return False
+    # A valley lies between the two, so poisreg did not merely stop early.
+    theirs, ours = c.their_parameters, np.clip(c.point[1], -50, 50)
+    between = [c.evidence.objective(ours + share * (theirs - ours)) for share in np.geomspace(1e-3, 0.9, 30)]
+    return max(between) > c.height + _slack(c) and _is_maximum(c)
+
+
 _RULES = (printed_noise, no_null_model, separation, boundary, theta_at_limit, r_failed, no_maximum)
-_RULES += (missed_aliasing, higher_likelihood, rough_optimiser)
+_RULES += (missed_aliasing, higher_likelihood, rough_optimiser, other_maximum)
 
 
 def explanation(c):
