@@ -198,7 +198,7 @@ class FitBase(Quiet, Printout):
         >>> fit.predict({"W": [22, 30]}, type="response", interval="confidence").round(2)
             fit  se_fit   lwr   upr
         0  1.36    0.15  1.09  1.68
-        1  5.04    0.37  4.37  5.82
+        1  5.04    0.37  4.36  5.82
         """
         model = self._model
         interval = None if interval in (None, "none") else choose("interval", interval, ("confidence", "prediction"))
