@@ -14,6 +14,7 @@ ORTHOGONAL_DEGREE = 30  # not much higher, powers cannot be told apart in double
 LEVELS = 500_000
 IDENTIFIER_LEVELS = 1_000  # past this many levels, a factor with about one row for each is an ID
 DENSE_COEFFICIENTS = 10_000  # those outside the largest factor, whose block costs next to nothing
+JOINT_COEFFICIENTS = 5_000  # in vif(), and in a Wald test with clusters
 CELLS = 20_000_000
 
 _ALWAYS_AVAILABLE_BYTES = 2**27
@@ -24,6 +25,14 @@ def require_columns(what: str, rows: int, columns: int) -> None:
     if columns > BASIS_COLUMNS:
         raise LimitError(f"{what[:80]} has {columns:,} columns, and the limit is {BASIS_COLUMNS:,}.")
     require_memory(3.0 * rows * columns, what[:80], "Use fewer columns, or a Dask frame.")
+
+
+def require_dense(coefficients: int, what: str) -> None:
+    if coefficients > JOINT_COEFFICIENTS:
+        raise LimitError(
+            f"{what} needs the whole covariance of {coefficients:,} coefficients, and the limit is "
+            f"{JOINT_COEFFICIENTS:,}. Likelihood-ratio tests have no such limit."
+        )
 
 
 def require_memory(doubles: float, what: str, remedy: str) -> None:

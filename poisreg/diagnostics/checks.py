@@ -58,7 +58,7 @@ def _estimates(model: Model) -> Iterator[Finding]:
         names = listing(model.names[np.isin(model.public, model.unbounded)].tolist())
         yield Finding("Separation", True, f"No finite estimate exists for {names}.", "fit.confint()")
     else:
-        yield Finding("Separation", False, "None: no estimate runs to infinity.")
+        yield Finding("Separation", False, "No estimate runs to infinity.")
     if not solution.converged:
         yield Finding("Convergence", True, notes(model)[0], "fit.history")
     if solution.on_boundary:
@@ -104,14 +104,16 @@ def _influence(model: GlmModel) -> Iterator[Finding]:
     if not model.rank:
         return
     # Under overdispersion every row would look influential.
-    distances = Influence(model).cooks_distance() / max(1, model.pearson / model.df_residual / model.dispersion)
+    excess = model.pearson / model.df_residual / model.dispersion
+    excess, allowing = (excess, ", after allowing for overdispersion") if excess > _NOTABLE_RATIO else (1, "")
+    distances = Influence(model).cooks_distance() / excess
     worst = distances[distances > _INFLUENTIAL].nlargest(50)
     worst = worst.compute() if model.sample.parts.is_lazy else worst
     if not len(worst):
-        yield Finding("Influential rows", False, f"None has a Cook's distance above {_INFLUENTIAL}.")
+        yield Finding("Influential rows", False, f"None has a Cook's distance above {_INFLUENTIAL}{allowing}.")
         return
     rows = listing([f"{label} ({distance:.2f})" for label, distance in worst.items()])
-    text = f"{counted(len(worst), 'row')} with a Cook's distance above {_INFLUENTIAL}: {rows}."
+    text = f"{counted(len(worst), 'row')} with a Cook's distance above {_INFLUENTIAL}{allowing}: {rows}."
     yield Finding("Influential rows", True, text, "fit.dfbetas()")
 
 

@@ -8,6 +8,7 @@ from poisreg.errors import ArgumentError, listing, warn
 from poisreg.fitting.model import Model
 from poisreg.inference.covariance import model_based
 from poisreg.inference.steps import columns_of, model_terms
+from poisreg.limits import require_dense
 
 
 def inflation_factors(model: Model) -> pd.DataFrame:
@@ -20,6 +21,7 @@ def inflation_factors(model: Model) -> pd.DataFrame:
         raise ArgumentError(f"{listing(names)} is aliased or infinite, so its variance inflation has no limit.")
     if not model.df_residual:
         warn(SATURATED)
+    require_dense(len(columns), "Variance inflation")
     covariance = model_based(model, 1.0).among(columns)
     units = np.sqrt(np.diag(covariance))
     correlation = covariance / units / units[:, None]

@@ -26,8 +26,7 @@ def climb(
 ) -> Solution | None:
     """Maximise over `columns`, holding the rest of `beta`. None means that no valid point was reached.
 
-    `cold` starts from the family's starting means. `as_r` stops by R's rule, which sees the last
-    step's deviance; otherwise the last step's small gain is taken on trust, which saves a pass.
+    `cold` starts from the family's starting means. `as_r` stops exactly when R's rule does.
     """
     with problem.source.busy():
         stepper = Stepper(problem, columns)
@@ -35,13 +34,18 @@ def climb(
         if point is None:
             return None
         path: list[Iterate] = []
+        family = problem.likelihood.family
+        is_plain = family.is_canonical and not problem.likelihood.is_newton
 
         def solution(last: Point, beta: np.ndarray, objective: float, converged: bool) -> Solution:
             if last.is_rough:
                 last = stepper.at(last.beta, cold) or last
             inverse = last.inverse.spread_over(last.columns, len(beta))
             at = None if cold else last.beta
-            return Solution(beta, last.columns, objective, inverse, at, last.step, converged, path, stepper.aliased)
+            found = Solution(beta, last.columns, objective, inverse, at, last.step, converged, path, stepper.aliased)
+            # A row's weight times its squared move is at most the gain, so here no row moves by 1 (see separation.py).
+            found.surely_exists = is_plain and not cold and last.gain < last.least_weight / 2
+            return found
 
         for _ in progress(range(steps), "Fitting"):
             tolerance = epsilon * (abs(point.objective) + _R_FLOOR)
@@ -50,7 +54,9 @@ def climb(
             noise = point.noise if len(path) > _USUAL_STEPS else 0.0
             if point.gain < max(tolerance, noise) and not cold:
                 beta = point.beta + point.step
-                checked = as_r or problem.likelihood.family.is_restricted
+                # Under a canonical link the promised gain is exact to third order, which mostly saves a pass.
+                is_clear = is_plain and point.gain < min(tolerance / 2, 1e-8 * point.objective, point.least_weight / 2)
+                checked = family.is_restricted or (as_r and not is_clear)
                 objective = problem.objective(beta) if checked else point.objective - point.gain
                 is_noise = point.gain < max(1e-4 * tolerance, noise)
                 if is_noise and not np.isfinite(objective):

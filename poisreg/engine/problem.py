@@ -93,8 +93,8 @@ class Problem:
 
     def sums(
         self, beta: np.ndarray, design: Design, basis: Basis | None = None, cold: bool = False, rough: bool = False
-    ) -> tuple[float, np.ndarray, Any]:
-        """The objective, and the score and information of `design`'s columns, in one pass.
+    ) -> tuple[float, np.ndarray, Any, float]:
+        """The objective, the score and information of `design`'s columns, and the least weight, in one pass.
 
         A cold pass works at the starting means, and its score leads from `beta` to R's first iterate.
         """
@@ -102,7 +102,7 @@ class Problem:
         design = basis.design if basis else design
         is_at_origin = cold and not beta.any()
 
-        def visit(block: Block) -> tuple[float, list[np.ndarray], list[Any]]:
+        def visit(block: Block) -> tuple[float, list[np.ndarray], list[Any], Largest]:
             etas = [likelihood.starting_predictor(block)] if cold else self.finite_predictors(block, raws)
             objective, scores, curvatures = likelihood.derivatives(block, self.pinned(block, etas))
             if cold:
@@ -110,11 +110,12 @@ class Problem:
                 scores = [scores[0] + curvatures[0][0] * (etas[0] if held is None else etas[0] - held)]
             if basis:
                 block = basis.applied(block)
-            crosses = design.cross(block, curvatures, rough)
-            return objective, [block.transposed_times(score) for score in scores], crosses
+            crosses, weights = design.cross(block, curvatures, rough), curvatures[0][0]
+            products = [block.transposed_times(score) for score in scores]
+            return objective, products, crosses, Largest(-weights[weights.argmin()])
 
-        objective, scores, crosses = self.source.reduce(visit, width=basis.raw.shape[1] if basis else 0)
-        return objective, design.score(scores), design.information(crosses)
+        objective, scores, crosses, least = self.source.reduce(visit, width=basis.raw.shape[1] if basis else 0)
+        return objective, design.score(scores), design.information(crosses), -least
 
     def reach(self, *vectors: np.ndarray) -> list[list[float]]:
         """For each vector and predictor, the largest size of X times it."""

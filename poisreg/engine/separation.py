@@ -28,7 +28,7 @@ _ROUNDS = 50
 
 def take_limits(problem: Problem, solution: Solution, control: Control) -> tuple[Problem, Solution]:
     """The same fit if its maximum exists; else its limit, with the separated rows pinned there."""
-    if max(problem.reach(solution.step)[0]) < _MOVING:
+    if solution.surely_exists or max(problem.reach(solution.step)[0]) < _MOVING:
         return problem, solution
     control = replace(control, maxit=max(control.maxit, Control().maxit))
     suspects, latest, free = problem, solution, None

@@ -35,6 +35,7 @@ class Solution:
     converged: bool
     path: list[Iterate] = field(default_factory=list)
     aliased: list[tuple[np.ndarray, sparse.csc_array]] = field(default_factory=list)  # columns, null vectors
+    surely_exists: bool = False  # the last step already shows that the maximum is finite
     on_boundary: bool = False
     limit: Limit | None = None
 

@@ -27,6 +27,7 @@ class Point:
     inverse: Inverse
     columns: np.ndarray
     is_rough: bool
+    least_weight: float
 
     @property
     def noise(self) -> float:
@@ -54,7 +55,7 @@ class Stepper:
         examined = False
         while True:
             rough &= self.gains_from_rough
-            objective, score, information = self.problem.sums(beta, self.design, self.basis, cold, rough)
+            objective, score, information, least_weight = self.problem.sums(beta, self.design, self.basis, cold, rough)
             scale = information.diagonal()
             if not (objective <= ceiling and isfinite(objective + (0 if rough else scale.dot(score)))):
                 return None
@@ -75,7 +76,7 @@ class Stepper:
             scale = self.scale
         if len(step) < len(beta):
             step = np.bincount(self.columns, step, len(beta))
-        return Point(beta, objective, step, gain, scale, inverse, self.columns, rough)
+        return Point(beta, objective, step, gain, scale, inverse, self.columns, rough, least_weight)
 
     def _drop_aliased(self, beta: np.ndarray) -> np.ndarray:
         self.knows_rank, found = True, null_space(self.problem, self.columns)

@@ -11,7 +11,8 @@ from poisreg.families.counts import Count, Derivatives, Distribution, Edge, Pred
 from poisreg.families.links import Link
 
 # A truncated count with a smaller mean is 1 to rounding, and its derivatives would be noise.
-_TRUNCATED_REACH = (-32.0, 300.0)
+_LOWEST_TRUNCATED_LOG_MEAN = -32.0
+_HIGHEST_LOG_MEAN = 300.0
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Truncated(Distribution):
         return self.inner.predictors
 
     def _held(self, etas: Predictors) -> Predictors:
-        return [etas[0].clip(*_TRUNCATED_REACH), *etas[1:]]
+        return [etas[0].clip(_LOWEST_TRUNCATED_LOG_MEAN, _HIGHEST_LOG_MEAN), *etas[1:]]
 
     def _positive(self, held: Predictors) -> np.ndarray:
         return -np.expm1(self.inner.log_probability(np.zeros(1), held))
@@ -92,15 +93,18 @@ class Mixed(Distribution):
         chance, rest = self.link.chances(etas[-1])
         return (rest, chance) if self.is_hurdle else (chance, rest)
 
+    def _counts(self, etas: Predictors) -> Predictors:
+        return [np.minimum(etas[0], _HIGHEST_LOG_MEAN), *etas[1:-1]]
+
     def log_probability(self, y: np.ndarray, etas: Predictors) -> np.ndarray:
         sure, counted = self._shares(etas)
-        inner = self.inner.log_probability(y, etas[:-1])
+        inner = self.inner.log_probability(y, self._counts(etas))
         return np.where(y == 0, np.log(sure + counted * np.exp(inner)), np.log(counted) + inner)
 
     def derivatives(self, y: np.ndarray, etas: Predictors) -> Derivatives:
         zero, (sure, counted) = y == 0, self._shares(etas)
         chance = counted if self.is_hurdle else sure
-        inner = self.inner.derivatives(np.maximum(y, 1) if self.is_hurdle else y, etas[:-1])
+        inner = self.inner.derivatives(np.maximum(y, 1) if self.is_hurdle else y, self._counts(etas))
         # With the inner probability of a positive count taken out as a factor, a row's probability is
         # sure * zero + counted * relative, and `belongs` is the inner count's share of it.
         relative = ~zero if self.is_hurdle else np.exp(inner.value * zero)
@@ -133,7 +137,10 @@ class Mixed(Distribution):
         return np.asarray(sure + counted * self.inner.at_most(y, etas[:-1]))
 
     def edges(self, y: np.ndarray) -> list[Edge | None]:
-        return [*self.inner.edges(y), Edge(y == 0, y > 0) if self.is_hurdle else Edge(True, y == 0)]
+        if self.is_hurdle:
+            return [*self.inner.edges(y), Edge(y == 0, y > 0)]
+        # A zero can always be put down to inflation, however large its count's mean.
+        return [Edge(y == 0, y == 0), *self.inner.edges(y)[1:], Edge(True, y == 0)]
 
     def draw(self, random: np.random.Generator, etas: Predictors) -> np.ndarray:
         counted = self._shares(etas)[1]

@@ -63,21 +63,9 @@ def read_coefficients(given: object, names: pd.Index, argument: str) -> np.ndarr
     return np.nan_to_num(values)
 
 
-def quadratic_form(values: np.ndarray, covariance: np.ndarray) -> float:
-    """values' covariance^-1 values, or NaN if the covariance is singular."""
-    if not len(values):
-        return 0.0
-    units = np.sqrt(np.diag(covariance))
-    correlation = covariance / units / units[:, None]
-    if not np.isfinite(correlation).all():
-        return np.nan
-    spectrum, vectors = np.linalg.eigh(correlation)
-    return float(np.sum(np.square((values / units) @ vectors) / spectrum)) if spectrum[0] > 1e-14 else np.nan
-
-
 def wald_statistic(model: Model, covariance: Covariance, columns: np.ndarray) -> tuple[float, int]:
     """That these parameters are zero, and its degrees of freedom. An infinite estimate has no Wald test."""
     estimated = columns[np.isin(columns, model.solution.estimated)]
     if not model.regular[estimated].all():
         return np.nan, len(estimated)
-    return quadratic_form(model.estimates[estimated], covariance.among(estimated)), len(estimated)
+    return covariance.distance(estimated, model.estimates[estimated]), len(estimated)

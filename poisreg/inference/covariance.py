@@ -18,6 +18,7 @@ from poisreg.fitting.model import Model
 from poisreg.inference import robust
 
 KINDS = ("model", "HC0", "HC1", "HC2", "HC3")
+_MANY_COLUMNS = 300
 
 
 class ErrorOptions(TypedDict, total=False):
@@ -70,6 +71,25 @@ class Covariance:
         found = self._symmetric(combinations @ self._left(), combinations @ self.right)
         return np.asarray(found + weighted @ combinations.T)
 
+    def distance(self, columns: np.ndarray, values: np.ndarray) -> float:
+        """The Wald statistic of these parameters' `values`; NaN if their covariance is singular."""
+        if len(columns) > _MANY_COLUMNS and (self.block is None or sparse.triu(self.block, 1).nnz == 0):
+            return self._distance_over_diagonal(columns, values)
+        limits.require_dense(len(columns), "A Wald test with these errors")
+        return quadratic_form(values, self.among(columns))
+
+    def _distance_over_diagonal(self, columns: np.ndarray, values: np.ndarray) -> float:
+        """Solves V x = values for V = D + U C U', in t = C U'x and the few entries of x where D is zero."""
+        diagonal, sides = self.diagonal[columns], np.hstack([self._left()[columns], self.right[columns]])
+        wide, width = diagonal > 0, self.right.shape[1]
+        scaled, few = sides[wide] / diagonal[wide, None], sides[~wide]
+        if len(few) > width:
+            return np.nan
+        inner = np.kron([[0, 2 / self.scale], [2 / self.scale, 0]], np.eye(width)) + sides[wide].T @ scaled
+        system = np.block([[inner, -few.T], [few, np.zeros((len(few), len(few)))]])
+        t, x = np.split(np.linalg.solve(system, np.append(values[wide] @ scaled, values[~wide])), [2 * width])
+        return float(values[wide] @ (values[wide] / diagonal[wide] - scaled @ t) + values[~wide] @ x)
+
     def by_row(self, design: Design) -> Callable[[Block, Sequence[Any]], np.ndarray]:
         """Gives each row's variance of sum(gradient * predictor). A gradient of None leaves its predictor out."""
         sides = [design.raw(side) for side in (self.right, self.left) if side is not None]
@@ -83,6 +103,18 @@ class Covariance:
             return np.asarray(np.maximum(found, 0))
 
         return variances
+
+
+def quadratic_form(values: np.ndarray, covariance: np.ndarray) -> float:
+    """values' covariance^-1 values, or NaN if the covariance is singular."""
+    if not len(values):
+        return 0.0
+    units = np.sqrt(np.diag(covariance))
+    correlation = covariance / units / units[:, None]
+    if not np.isfinite(correlation).all():
+        return np.nan
+    spectrum, vectors = np.linalg.eigh(correlation)
+    return float(np.sum(np.square((values / units) @ vectors) / spectrum)) if spectrum[0] > 1e-14 else np.nan
 
 
 def model_based(model: Model, dispersion: float, df: float = np.inf) -> Covariance:

@@ -116,7 +116,7 @@ class Grid:
                 if not (own := [name for name in inside if name in self.columns]):
                     raise ArgumentError(
                         f"{piece} is not a predictor of the model.{suggestion(piece, self.columns)} "
-                        f"They are {listing(list(self.columns), 10)}."
+                        f"It has {listing(list(self.columns), 10) or 'none'}."
                     )
                 found += own
         return list(dict.fromkeys(found))

@@ -12,8 +12,7 @@ from poisreg.fitting.model import Model
 from poisreg.formatting import format_number
 from poisreg.formula.parser import parse_expression
 from poisreg.formula.syntax import Bracket, Chain, Name, Node, Number, Unary
-from poisreg.inference.coefficients import quadratic_form
-from poisreg.inference.covariance import Covariance
+from poisreg.inference.covariance import Covariance, quadratic_form
 from poisreg.inference.estimability import combination_estimates
 from poisreg.inference.laws import Test, chi_square_tail, critical_value, f_tail
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
+from poisreg import limits
 from poisreg.design.block import Block
 from poisreg.engine.problem import Problem
 from poisreg.engine.stepper import Point
@@ -15,14 +16,13 @@ from poisreg.families.counts import POISSON_LOG_THETA, Count
 from poisreg.families.densities import Normal
 from poisreg.families.zeros import innermost
 from poisreg.fitting.model import Model
-from poisreg.inference.coefficients import quadratic_form
-from poisreg.inference.covariance import Covariance, dispersion_of, is_robust, resolve
+from poisreg.inference.covariance import Covariance, dispersion_of, is_robust, quadratic_form, resolve
 from poisreg.inference.hypotheses import wald_result
 from poisreg.inference.laws import Test, chi_square_tail
 from poisreg.inference.likelihood import scoring_point
 from poisreg.inference.nesting import Nesting, nest
 
-_BOUNDARY_REMARK = "The smaller model has theta = inf, on the boundary, so the chi-square law is mixed half and half."
+_BOUNDARY_REMARK = "The p-value allows for theta = inf being on the boundary."
 _FAR_ALONG = 30.0  # along a direction of separation, where the limit is reached to rounding
 
 
@@ -53,6 +53,9 @@ def _result(name: str, nesting: Nesting, statistic: float) -> Test:
 
 def _described(test: Test, nesting: Nesting) -> Test:
     formulas = [model.sample.recipe.formula.text for model in (nesting.small, nesting.large)]
+    if nesting.frees_theta:
+        given = "Poisson counts" if nesting.is_on_boundary else "theta fixed"
+        formulas = [f"{formulas[0]} ({given})", f"{formulas[1]} (negative binomial, theta estimated)"]
     test.remarks[:0] = [f"Small: {formulas[0]}", f"Large: {formulas[1]}"]
     return test
 
@@ -78,22 +81,25 @@ def _theta_in_large(nesting: Nesting) -> float:
     return float(min(np.log(small.theta or innermost(small.counts).theta), POISSON_LOG_THETA))
 
 
-def _restrictions(nesting: Nesting, estimated: np.ndarray, units: np.ndarray) -> np.ndarray:
-    """Rows C over the large model's parameters, such that C beta is constant on the small model."""
+def _extra_columns(nesting: Nesting, own: np.ndarray, free: np.ndarray, units: np.ndarray) -> np.ndarray | None:
+    """The large model's further columns, if the small one's are simply those of the same names."""
     small, large = nesting.small, nesting.large
-    places = dict(zip(large.names.tolist(), large.public.tolist(), strict=True))
-    own = [(column, name) for column, name in zip(small.public, small.names, strict=True)]
-    own = [(column, name) for column, name in own if column in small.solution.estimated]
-    # Usually the small model's columns are the large one's of the same names; one random check shows it.
+    by_name = dict(zip(large.names.tolist(), large.public.tolist(), strict=True))
+    places = np.array([by_name.get(name, -1) for name in small.names[np.isin(small.public, own)].tolist()], np.intp)
+    # Equal names may hide other contrasts, so one random combination is checked.
     probe, same = np.zeros(len(small.estimates)), np.zeros(len(large.joint.estimates))
-    for (column, name), value in zip(own, np.random.default_rng(0).uniform(1, 2, len(own)), strict=True):
-        probe[column] = same[places.get(name, 0)] = value * units[places.get(name, 0)]
-    found = nesting.coordinates(probe, with_offsets=False)
-    if all(name in places for _, name in own) and found is not None and np.allclose(found, same, 1e-6, 1e-9):
-        tested = [j for j in estimated if j in large.public and not same[j]]
-        return np.asarray(np.arange(len(units)) == np.array(tested)[:, None], dtype=float)
-    spanning = [nesting.coordinates(1.0 * (np.arange(len(probe)) == column), False) for column, _ in own]
-    free = np.intersect1d(estimated, large.public)
+    probe[own] = same[places] = np.random.default_rng(0).uniform(1, 2, len(own)) * units[places]
+    found = nesting.coordinates(probe, with_offsets=False) if (places >= 0).all() else None
+    if found is None or np.abs((found - same)[free] / units[free]).max(initial=0) > 1e-5:
+        return None
+    return np.setdiff1d(free, places)
+
+
+def _restrictions(nesting: Nesting, own: np.ndarray, free: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """Rows C over the large model's parameters, such that C beta is constant on the small model."""
+    limits.require_dense(len(free), "A Wald test between models with different columns")
+    columns = np.arange(len(nesting.small.estimates))
+    spanning = [nesting.coordinates(1.0 * (columns == column), with_offsets=False) for column in own]
     basis = np.array(spanning, dtype=float).reshape(len(own), -1)[:, free] / units[free]
     rows = np.zeros((len(free) - len(own), len(units)))
     rows[:, free] = linalg.qr(basis.T)[0][:, len(own) :].T / units[free]
@@ -101,11 +107,16 @@ def _restrictions(nesting: Nesting, estimated: np.ndarray, units: np.ndarray) ->
 
 
 def _wald_form(nesting: Nesting, model: Model, covariance: Covariance, gaps: np.ndarray) -> float:
-    units = np.sqrt(model.solution.inverse.variances())
-    rows = _restrictions(nesting, model.solution.estimated, np.where(units > 0, units, 1))
-    if rows[:, model.unbounded].any():
+    own, free = (np.intersect1d(each.solution.estimated, each.public) for each in (nesting.small, model))
+    errors = np.sqrt(model.solution.inverse.variances())
+    units, gaps = np.where(errors > 0, errors, 1), gaps[: len(errors)].astype(float)
+    extra = _extra_columns(nesting, own, free, units)
+    rows = _restrictions(nesting, own, free, units) if extra is None else np.empty((0, len(units)))
+    if rows[:, model.unbounded].any() or (extra is not None and np.isin(extra, model.unbounded).any()):
         raise ArgumentError("A tested coefficient is infinite (separation), so it has no Wald test. Use lr_test().")
-    return quadratic_form(rows @ gaps[: rows.shape[1]].astype(float), covariance.of(rows))
+    return (
+        quadratic_form(rows @ gaps, covariance.of(rows)) if extra is None else covariance.distance(extra, gaps[extra])
+    )
 
 
 def wald_test(first: Model, second: Model, options: Mapping[str, Any]) -> Test:

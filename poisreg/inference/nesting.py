@@ -37,11 +37,13 @@ def require_same_rows(first: Model, second: Model) -> None:
 
     responses, weights = first.sample.source.reduce(differences, second.sample.source)
     if responses:
-        labels = [model.sample.recipe.formula.response for model in (first, second)]
-        raise DataError(
-            f"The fits have different responses, or use different rows: {labels[0]} and {labels[1]} differ "
-            f"in {responses:,} observations."
+        one, other = (str(model.sample.recipe.formula.response) for model in (first, second))
+        cause = (
+            f"use different rows: {one} differs"
+            if one == other
+            else f"have different responses: {one} and {other} differ"
         )
+        raise DataError(f"The fits {cause} in {responses:,} observations.")
     if weights:
         raise DataError("The fits give different weights to their rows, so their likelihoods are not comparable.")
 

@@ -141,7 +141,8 @@ def _labels(part: Packed, cluster: Any) -> Any:
     column = table.column(cluster) if isinstance(cluster, str) else as_column(table.aligned(cluster, name), name)
     if len(column) != table.rows:
         raise DataError(f"{name} has {len(column):,} values, but the data has {table.rows:,} rows.")
-    values = column.array if isinstance(column, pd.Series) else np.asarray(column)
+    is_extension = isinstance(column, pd.Series) and not isinstance(column.dtype, np.dtype)
+    values = column.array if is_extension else np.asarray(column)
     values = values if part.kept is None else values.take(part.kept)
     if (missing := np.asarray(pd.isna(values))).any():
         raise DataError(f"The cluster {name} is missing in {Flagged.of(part.index, missing)}.")

@@ -18,11 +18,16 @@ class Scale(NamedTuple):
     is_ratio: bool
 
 
-def _figure(value: float, is_ratio: bool) -> str:
-    """Three digits, or more for a ratio so near 1 that three would hide it."""
-    gap = abs(value - 1)
-    digits = 3 if not is_ratio or not 0 < gap < 0.1 else min(2 - int(np.floor(np.log10(gap))), 10)
-    return format_number(float(value), digits)
+def _figures(values: Any, is_ratio: bool) -> list[str]:
+    """With common decimals: three digits, or more for a ratio so near 1 that three would hide it."""
+    gaps = np.abs(np.subtract(values, 1))
+    if is_ratio and 0 < gaps.max() < 0.1:
+        return [f"{value:.{min(1 - int(np.floor(np.log10(gaps.max()))), 10)}f}" for value in values]
+    size = abs(values[0]) if 0 < abs(values[0]) < np.inf else np.abs(values)[np.isfinite(values)].max(initial=0)
+    if not 1e-4 < size < 1e6:
+        return [format_number(float(value), 3) for value in values]
+    decimals = max(2 - int(np.floor(np.log10(size))), 0)
+    return [f"{value:.{decimals}f}" if np.isfinite(value) and value else format_number(value) for value in values]
 
 
 def _listed(names: Iterable[str]) -> str:
@@ -49,7 +54,7 @@ def effect_sentence(effect: Any, scale: Scale, level: float) -> str:
     if np.isnan(effect.values[0]):
         return f"{change} has an effect that these data cannot determine."
     values = np.exp(effect.values) if scale.is_ratio else effect.values
-    estimate, low, high = (_figure(value, scale.is_ratio) for value in values)
+    estimate, low, high = _figures(values, scale.is_ratio)
     verb = "multiplies" if scale.is_ratio else "changes"
     remark = "" if np.isfinite(effect.values[0]) else " in the limit, as no finite estimate exists"
     interval = f" ({format_number(100 * level)}% interval {low} to {high})" if not np.isnan(values[1:]).any() else ""

@@ -32,9 +32,17 @@ _LEFT_OUT = {
 
 
 def call(text: str, prefix: str = "") -> list[str]:
-    return textwrap.wrap(
-        prefix + text, _WIDTH, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
-    )
+    """Folded only between arguments, and between the terms of the formula."""
+    pieces, depth = [""], 0
+    for word in (prefix + text).split(" "):
+        pieces[-1] += f"{word} "
+        depth += word.count("(") - word.count(")")
+        if depth == 1 and (word.endswith(",") or word in ("+", "|")):
+            pieces.append("")
+    lines = pieces[:1]
+    for piece in pieces[1:]:
+        lines[-1:] = [lines[-1] + piece] if len(lines[-1] + piece) <= _WIDTH else [lines[-1], f"    {piece}"]
+    return [line.rstrip() for line in lines]
 
 
 def paragraphs(texts: Sequence[str]) -> list[str]:

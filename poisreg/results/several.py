@@ -14,7 +14,7 @@ from poisreg.inference import nested_tests
 from poisreg.inference.covariance import ErrorOptions
 from poisreg.inference.nesting import require_same_rows
 from poisreg.inference.steps import has_deviance, read_test
-from poisreg.report import headings
+from poisreg.report import headings, summaries
 from poisreg.report.display import Printout
 from poisreg.report.layout import text_matrix
 from poisreg.report.printouts import Table, TestResult
@@ -103,8 +103,13 @@ class Comparison(Quiet, Printout):
 
     def _cells(self) -> pd.DataFrame:
         def pair(estimate: float, error: float) -> str:
-            shown = "" if np.isnan(estimate) else format_number(estimate, 4)
-            return shown if np.isnan(error) else f"{shown} ({format_number(error, 3)})"
+            if not error > 0:
+                return "" if np.isnan(estimate) else format_number(estimate, 4)
+            # Both to the third digit of the error.
+            decimals = max(2 - int(np.floor(np.log10(error))), 0)
+            if decimals > 8:
+                return f"{estimate:.3e} ({error:.2e})"
+            return f"{estimate:.{decimals}f} ({error:.{decimals}f})"
 
         cells = pd.DataFrame(
             {label: [*map(pair, *self.table[label].T.to_numpy())] for label in self._labels}, self.table.index
@@ -121,7 +126,11 @@ class Comparison(Quiet, Printout):
 
     def _text(self) -> str:
         cells = self._cells()
-        calls = [f"{label}: {_described(fit)}" for label, fit in zip(self._labels, self._fits, strict=True)]
+        calls = [
+            line
+            for label, fit in zip(self._labels, self._fits, strict=True)
+            for line in summaries.call(_described(fit), f"{label}: ")
+        ]
         lines = text_matrix(cells.index.tolist(), self._labels, [("  " + cells[c]).tolist() for c in cells]).split("\n")
         lines.insert(len(self.table) + 1, "")
         return "\n".join([*calls, "", *lines, "Standard errors are in brackets."])
