@@ -1,22 +1,11 @@
 """Rows in raw form, Z, and the three products with it: Zb, Z'v and Z'WZ. Factors stay integer codes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from poisreg.design.layout import Layout
-
-WIDE = 40  # dense columns, from which a symmetric product saves more than its square roots cost
-CHUNK = 512  # rows
-
-
-def _row_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """left @ right.T. In short chunks BLAS multiplies thin matrices in place, at twice the speed."""
-    if left.shape[1] < 8 * CHUNK or not (0 < len(left) < WIDE and 0 < len(right) < WIDE):
-        return left @ right.T
-    whole = left.shape[1] // CHUNK * CHUNK
-    chunks = [side[:, :whole].reshape(len(side), -1, CHUNK).transpose(1, 0, 2) for side in (left, right)]
-    return (chunks[0] @ chunks[1].transpose(0, 2, 1)).sum(axis=0) + left[:, whole:] @ right[:, whole:].T
+from poisreg.design.products import WIDE, Tally, row_products, tally_by
 
 
 @dataclass(eq=False, slots=True)
@@ -29,6 +18,7 @@ class Block:
     y: np.ndarray
     weights: np.ndarray | None = None
     trials: np.ndarray | None = None
+    tallies: dict[int, Tally] = field(default_factory=dict, init=False)  # by group, once made
 
     def __len__(self) -> int:
         return self.dense.shape[1]
@@ -70,10 +60,10 @@ class Block:
         return result
 
     def transposed_times(self, values: np.ndarray) -> np.ndarray:
-        dense = self.dense @ values
+        dense = row_products(self.dense, values[None])[:, 0]
         if not self.layout.pieces:
             return dense
-        tallies = [self._tally(group, self._sloped(values, slope)) for group, slope in self.layout.pieces]
+        tallies = [self._tally(group)(self._sloped(values, slope)) for group, slope in self.layout.pieces]
         return np.concatenate([dense, *tallies])
 
     def cross(self, weights: np.ndarray, rough: bool = False) -> list[np.ndarray]:
@@ -85,7 +75,7 @@ class Block:
             sums, weighted = [(scaled @ scaled.T).astype(float)], dense * weights if layout.pieces else scaled
         else:
             weighted = dense * weights
-            sums = [_row_products(weighted, dense)]
+            sums = [row_products(weighted, dense)]
         for place, (group, slope) in enumerate(layout.pieces):
             sums.append(self._tallies(group, self._sloped(weighted, slope)))
             own = self._sloped(weights, slope)
@@ -96,24 +86,26 @@ class Block:
     def _sloped(self, values: np.ndarray, slope: int | None) -> np.ndarray:
         return values if slope is None else values * self.slopes[slope]
 
-    def _tally(self, group: int, values: np.ndarray) -> np.ndarray:
-        return np.bincount(self.codes[group], values, self.layout.cells[group])
+    def _tally(self, group: int) -> Tally:
+        if group not in self.tallies:
+            self.tallies[group] = tally_by(self.codes[group], self.layout.cells[group])
+        return self.tallies[group]
 
     def _tallies(self, group: int, columns: np.ndarray) -> np.ndarray:
         """Cells x columns."""
         cells = self.layout.cells[group]
         if cells <= len(columns):
             # For many columns and few cells, one matrix product beats a bincount for each column.
-            return _row_products((self.codes[group] == np.arange(cells)[:, None]).astype(float), columns)
-        found, codes = np.empty((len(columns), cells)), self.codes[group]
+            return row_products((self.codes[group] == np.arange(cells)[:, None]).astype(float), columns)
+        found, tally = np.empty((len(columns), cells)), self._tally(group)
         for place in range(len(columns)):
-            found[place] = np.bincount(codes, columns[place], cells)
+            found[place] = tally(columns[place])
         return found.T
 
     def _table(self, first: int, second: int, values: np.ndarray) -> np.ndarray:
         if first == second:
-            return self._tally(first, values)
+            return self._tally(first)(values)
         height, width = self.layout.cells[first], self.layout.cells[second]
         joint = np.multiply(self.codes[first], width, dtype=np.intp)
         joint += self.codes[second]
-        return np.bincount(joint, values, height * width).reshape(height, width)
+        return tally_by(joint, height * width)(values).reshape(height, width)

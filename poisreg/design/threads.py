@@ -2,13 +2,15 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 import numpy as np
+
+_THREADS_FROM_ENTRIES = 2**20
 
 
 @cache
@@ -58,3 +60,9 @@ def in_order(function: Callable[[Any], Any], items: Iterable[Any], threads: int 
     quiet = np.errstate(all="ignore")(function)
     with single_threaded_blas():
         yield from map(quiet, items) if threads == 1 else _pool(threads).map(quiet, items)
+
+
+def over_columns(function: Callable[[Any], Any], columns: Collection[Any], rows: int, threads: int | None) -> list[Any]:
+    """On threads only if the columns are long enough to repay them."""
+    is_large = rows * len(columns) > _THREADS_FROM_ENTRIES
+    return list(in_order(function, columns, threads) if is_large else map(function, columns))

@@ -7,7 +7,8 @@ from math import isfinite
 import numpy as np
 from scipy import sparse
 
-from poisreg.design.block import WIDE, Block
+from poisreg.design.block import Block
+from poisreg.design.products import WIDE
 from poisreg.engine.basis import Basis
 from poisreg.engine.inverse import WELL_CONDITIONED, Inverse, invert
 from poisreg.engine.problem import Problem

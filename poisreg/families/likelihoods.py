@@ -20,7 +20,7 @@ class Rows(Protocol):
 
 
 def _total(values: np.ndarray, weights: np.ndarray | None) -> float:
-    return float(np.add.reduce(values) if weights is None else values @ weights)
+    return float(np.add.reduce(values) if weights is None else values.dot(weights))
 
 
 @dataclass(frozen=True)

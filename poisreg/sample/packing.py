@@ -9,7 +9,7 @@ import pandas as pd
 
 from poisreg.design.block import Block
 from poisreg.design.source import over_blocks
-from poisreg.design.threads import in_order
+from poisreg.design.threads import over_columns
 from poisreg.errors import DataError, quoted, suggestion
 from poisreg.formula.levels import labelled, on_levels
 from poisreg.formula.values import Matrix, numbers
@@ -17,7 +17,6 @@ from poisreg.sample.plan import Plan, Product
 from poisreg.sample.rows import Rows
 from poisreg.sample.table import Table
 
-_THREADS_FROM = 2**19  # entries
 _SMALL_CODES_FROM = 2**14  # rows
 
 
@@ -66,7 +65,7 @@ def pack(rows: Rows, plan: Plan, threads: int | None) -> Packed:
         for target, contents in ((codes, plan.groups), (dense, plan.dense), (slopes, plan.slopes))
         for place, content in enumerate(contents)
     ]
-    list(in_order(fill, jobs, threads) if count * len(jobs) > _THREADS_FROM else map(fill, jobs))
+    over_columns(fill, jobs, count, threads)
     y = np.broadcast_to(np.nan, count) if rows.y is None else rows.y
     offsets = [_owned(offset) for offset in rows.offsets]
     block = Block(plan.design.layout, dense, codes, slopes, offsets, _owned(y), _owned(rows.weights), rows.trials)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from poisreg.design.threads import over_columns
 from poisreg.errors import DataError
 from poisreg.formula.evaluate import Scope
 from poisreg.formula.memory import Memory
@@ -70,7 +71,7 @@ def _total_offsets(recipe: Recipe, values: dict[str, Value]) -> list[np.ndarray 
     return [sum(terms[1:], terms[0]) if terms else None for terms in parts]
 
 
-def read_rows(table: Table, memory: Memory, recipe: Recipe) -> Rows:
+def read_rows(table: Table, memory: Memory, recipe: Recipe, threads: int | None = 1) -> Rows:
     """The rows of a fit."""
     scope = Scope(table, recipe.env, memory)
     values = _evaluate(scope, table, recipe)
@@ -78,7 +79,8 @@ def read_rows(table: Table, memory: Memory, recipe: Recipe) -> Rows:
     offsets = _total_offsets(recipe, values)
     weights = _vector(values, recipe.extras["weights"]) if "weights" in recipe.extras else None
     response, family = recipe.formula.response, recipe.family
-    unclean = {label: value for label, value in values.items() if not is_clean(value)}
+    are_clean = over_columns(is_clean, values.values(), table.rows, threads)
+    unclean = {label: values[label] for label, clean in zip(values, are_clean, strict=True) if not clean}
     has_pairs = response and family and is_paired(values[response.label], family)
     if unclean or recipe.extras.keys() & {"weights", "subset"} or has_pairs:
         _choose_rows(rows, recipe, scope, values, unclean, weights, offsets[0])

@@ -117,11 +117,12 @@ def draw_sample(
     if in_memory and data.is_in_use:
         data = data.keeping(recipe.names(recipe.nodes))
     tables = Whole(data) if in_memory else data.parts(recipe.names(recipe.nodes))
-    rows = tables.learn(partial(read_rows, recipe=recipe), memory)
+    own_threads = threads if in_memory else 1  # Dask already gives each core a partition
+    rows = tables.learn(partial(read_rows, recipe=recipe, threads=own_threads), memory)
     survey = rows.reduce(Survey.of, Survey.merged)
     plan = make_plan(recipe.formula, survey.kinds(recipe, quiet), survey.rows)
     _check_memory(plan, survey.rows * in_memory)
-    parts = rows.map(partial(pack, plan=plan, threads=threads if in_memory else 1))
+    parts = rows.map(partial(pack, plan=plan, threads=own_threads))
     source = parts.map(attrgetter("block")).source(threads)
     return Sample(recipe, data, memory, plan, parts, source, survey.rows, survey.dropped, threads)
 
