@@ -1,6 +1,7 @@
 """Rows in raw form, Z, and the three products with it: Zb, Z'v and Z'WZ. Factors stay integer codes."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -8,12 +9,22 @@ from poisreg.design.layout import Layout
 from poisreg.design.products import WIDE, Tally, row_products, tally_by
 
 
+class Columns:
+    """Long columns left where they lie, which spares a copy of the data. A slice of rows gathers them."""
+
+    def __init__(self, columns: list[np.ndarray]) -> None:
+        self.columns, self.shape = columns, (len(columns), len(columns[0]))
+
+    def __getitem__(self, key: tuple[slice, slice | np.ndarray]) -> np.ndarray:
+        return np.concatenate([column[key[1]] for column in self.columns]).reshape(len(self.columns), -1)
+
+
 @dataclass(eq=False, slots=True)
 class Block:
     layout: Layout
-    dense: np.ndarray  # columns x rows, so that each column is contiguous
+    dense: Any  # columns x rows: an array, or `Columns` in a block that is only ever sliced
     codes: list[np.ndarray]
-    slopes: np.ndarray  # columns x rows
+    slopes: Any  # likewise
     offsets: list[np.ndarray | None]  # one for each part of the formula
     y: np.ndarray
     weights: np.ndarray | None = None
@@ -29,7 +40,7 @@ class Block:
 
         return Block(
             self.layout,
-            self.dense[:, rows],
+            np.ascontiguousarray(self.dense[:, rows]),
             # Codes are stored small. NumPy would widen them anew in every take and bincount.
             [codes[rows].astype(np.intp, copy=False) for codes in self.codes],
             self.slopes[:, rows],
@@ -39,6 +50,10 @@ class Block:
             part(self.trials),
         )
 
+    def gathered(self) -> "Block":
+        """All the rows at once, ready for products."""
+        return self[:] if isinstance(self.dense, Columns) or isinstance(self.slopes, Columns) else self
+
     def weighted(self, values: np.ndarray) -> np.ndarray:
         return values if self.weights is None else values * self.weights
 
@@ -46,7 +61,7 @@ class Block:
         """Z times a vector, or times a matrix (which gives rows x columns), in the precision of `raw`."""
         layout = self.layout
         # matmul is slow on a single column.
-        result = np.multiply.outer(self.dense[0], raw[0]) if layout.dense == 1 else self.dense.T @ raw[: layout.dense]
+        result = self.dense.T @ raw[: layout.dense] if layout.dense != 1 else np.multiply.outer(self.dense[0], raw[0])
         for (group, slope), span in zip(layout.pieces, layout.spans, strict=True):
             part = raw[span].take(self.codes[group], axis=0)
             result += part if slope is None else (part.T * self.slopes[slope]).T
@@ -60,7 +75,7 @@ class Block:
         return result
 
     def transposed_times(self, values: np.ndarray) -> np.ndarray:
-        dense = row_products(self.dense, values[None])[:, 0]
+        dense = self.dense.dot(values)
         if not self.layout.pieces:
             return dense
         tallies = [self._tally(group)(self._sloped(values, slope)) for group, slope in self.layout.pieces]

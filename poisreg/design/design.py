@@ -17,8 +17,9 @@ NO_COLUMNS = np.empty(0, np.intp)
 
 
 def compact(matrix: Any) -> Any:
-    """A small matrix as an array, since sparse products have a high fixed cost; a large one as sparse."""
-    return as_dense(matrix) if matrix.shape[0] * matrix.shape[1] <= _DENSE_MAP_ENTRIES else sparse.csc_array(matrix)
+    """A sparse matrix as an array if it is small or well filled, since sparse products cost more for each entry."""
+    entries = matrix.shape[0] * matrix.shape[1]
+    return matrix.toarray() if entries <= max(_DENSE_MAP_ENTRIES, 8 * matrix.nnz) else sparse.csc_array(matrix)
 
 
 def as_dense(matrix: Any) -> np.ndarray:

@@ -45,7 +45,7 @@ def over_blocks(visit: Visit, columns: Sequence[Any], width: int, threads: int |
     """Visit one stretch of rows block by block. `columns` is a Block, then anything else of its length."""
     step = _block_rows(columns[0], width)
     if step == len(columns[0]):
-        return iter([visit(*columns)])
+        return iter([visit(*(column.gathered() if isinstance(column, Block) else column for column in columns))])
     stretches = (slice(start, start + step) for start in range(0, len(columns[0]), step))
     return in_order(lambda rows: visit(*(column[rows] for column in columns)), stretches, threads)
 
@@ -67,9 +67,9 @@ class Source(ABC):
 
 
 class InMemory(Source):
-    def __init__(self, data: Any, threads: int | None = None) -> None:
-        self.data, self.threads = data, threads
-        self.is_small = isinstance(data, Block) and _block_rows(data, 0) == len(data)
+    def __init__(self, data: Block, threads: int | None = None) -> None:
+        self.is_small = _block_rows(data, 0) == len(data)
+        self.data, self.threads = data.gathered() if self.is_small else data, threads
 
     def reduce(self, visit: Visit, *companions: Any, merge: Merge = add, width: int = 0) -> Any:
         if self.is_small and not width and not companions:

@@ -102,7 +102,7 @@ class MeanVariance:
 def mean_variance(model: Model) -> MeanVariance:
     packed = model.sample.in_memory("plot_mean_variance()")
     require_residual_df(model)
-    block = packed.block
+    block = packed.block.gathered()
     means, spreads = model.moments(model.predictors(block))
     squares, shares = (block.y - means) ** 2, np.ones(len(block))
     # A distribution of counts takes its weights as frequencies; other families take them as precisions.

@@ -98,11 +98,21 @@ def _knots(
     return low, np.where(inner == high, high - (high - inner[inner < high].max()) / 8, inner), high
 
 
-def _b_splines(low: float, inner: np.ndarray, high: float, degree: int) -> Callable[..., np.ndarray]:
+def _b_splines(
+    low: float, inner: np.ndarray, high: float, degree: int, mixture: np.ndarray
+) -> Callable[..., np.ndarray]:
+    """The combinations of the B-splines that the columns of `mixture` give."""
     from scipy.interpolate import BSpline
 
     knots = np.concatenate([[low] * (degree + 1), inner, [high] * (degree + 1)])
-    return BSpline(knots, np.eye(len(inner) + degree + 1), degree)
+    return BSpline(knots, mixture, degree)
+
+
+def _in_chunks(function: Callable[[np.ndarray], np.ndarray], values: np.ndarray, width: int) -> Matrix:
+    found = np.empty((width, len(values)))
+    for start in range(0, len(values), _ROWS_AT_ONCE):
+        found[:, start : start + _ROWS_AT_ONCE] = function(values[start : start + _ROWS_AT_ONCE]).T
+    return _numbered(found)
 
 
 def _degrees_of_freedom(df: object) -> int:
@@ -123,7 +133,8 @@ def _bs(
     inner_count = _degrees_of_freedom(df) - order - whole
     low, inner, high = _knots(call, values, inner_count, knots, Boundary_knots)
     limits.require_columns(call.label, len(values), len(inner) + order)
-    return _numbered(_b_splines(low, inner, high, order)(values).T[0 if whole else 1 :])
+    chosen = np.eye(len(inner) + order + 1)[:, 0 if whole else 1 :]
+    return _in_chunks(_b_splines(low, inner, high, order, chosen), values, chosen.shape[1])
 
 
 def _ns(
@@ -137,14 +148,19 @@ def _ns(
     values, whole = numbers(x), flag(intercept, "intercept")
     low, inner, high = _knots(call, values, _degrees_of_freedom(df) - 1 - whole, knots, Boundary_knots)
     limits.require_columns(call.label, len(values), len(inner) + 1)
-    splines, first = _b_splines(low, inner, high, 3), 0 if whole else 1
-    inside = np.clip(values, low, high)
-    basis = splines(inside)
-    # Past the boundary a natural spline goes on as a straight line.
-    outside = np.flatnonzero(inside != values)
-    basis[outside] += (values - inside)[outside, None] * splines(inside[outside], 1)
-    straight_at_ends = np.linalg.qr(splines([low, high], 2).T[first:], mode="complete")[0][:, 2:]
-    return _numbered(straight_at_ends.T @ basis.T[first:])
+    chosen = np.eye(len(inner) + 4)[:, 0 if whole else 1 :]
+    bends_at_ends = _b_splines(low, inner, high, 3, chosen)([low, high], 2).T
+    straight_at_ends = chosen @ np.linalg.qr(bends_at_ends, mode="complete")[0][:, 2:]
+    splines = _b_splines(low, inner, high, 3, straight_at_ends)
+
+    def natural(chunk: np.ndarray) -> np.ndarray:
+        inside = np.clip(chunk, low, high)
+        basis, outside = splines(inside), np.flatnonzero(inside != chunk)
+        # Past the boundary a natural spline goes on as a straight line.
+        basis[outside] += (chunk - inside)[outside, None] * splines(inside[outside], 1)
+        return basis
+
+    return _in_chunks(natural, values, straight_at_ends.shape[1])
 
 
 FUNCTIONS: dict[str, Callable[..., object]] = {"poly": _poly, "bs": _bs, "ns": _ns}

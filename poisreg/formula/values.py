@@ -81,7 +81,7 @@ def missing_rows(value: Value) -> np.ndarray:
 def is_clean(value: Value) -> bool:
     """A quick test that nothing is missing or infinite."""
     if isinstance(value, Factor):
-        return bool(value.codes.min(initial=0) == 0)
+        return not len(value.codes) or bool(value.codes[value.codes.argmin()] >= 0)
     total = np.add.reduce(value if isinstance(value, np.ndarray) else value.values, axis=None)
     return bool(total - total == 0)
 

@@ -134,7 +134,7 @@ class Grid:
         )
         if len(found) < rows:
             raise ArgumentError("The model's terms are undefined at some of these values of its predictors.")
-        return pack(found, self.sample.plan, self.sample.threads).block
+        return pack(found, self.sample.plan, self.sample.threads).block.gathered()
 
     def crossed(self, names: list[str]) -> Block:
         """Every combination of these columns' settings, the first varying fastest, with no offset."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from poisreg.design.block import Block
+from poisreg.design.block import Block, Columns
 from poisreg.design.source import over_blocks
 from poisreg.design.threads import over_columns
 from poisreg.errors import DataError, quoted, suggestion
@@ -17,6 +17,7 @@ from poisreg.sample.plan import Plan, Product
 from poisreg.sample.rows import Rows
 from poisreg.sample.table import Table
 
+_MOST_COPIED = 2**21  # entries; up to here one copy is quicker than gathering in every pass
 _SMALL_CODES_FROM = 2**14  # rows
 
 
@@ -49,46 +50,37 @@ class Packed:
 
 
 def pack(rows: Rows, plan: Plan, threads: int | None) -> Packed:
-    count = len(rows)
-    dense, slopes = np.empty((len(plan.dense), count)), np.empty((len(plan.slopes), count))
-    codes: list[np.ndarray] = [np.empty(0)] * len(plan.groups)
-
-    def fill(job: tuple[Any, int, Any]) -> None:
-        target, place, content = job
-        if target is codes:
-            codes[place] = _joint_code(rows, plan, content, plan.design.layout.cells[place])
-        else:
-            _multiply_into(target[place], rows, content)
-
-    jobs = [
-        (target, place, content)
-        for target, contents in ((codes, plan.groups), (dense, plan.dense), (slopes, plan.slopes))
-        for place, content in enumerate(contents)
-    ]
-    over_columns(fill, jobs, count, threads)
+    count, layout = len(rows), plan.design.layout
+    dense, slopes = (_numeric_columns(rows, products, threads) for products in (plan.dense, plan.slopes))
+    groups = list(zip(plan.groups, layout.cells, strict=True))
+    codes = over_columns(lambda group: _joint_code(rows, plan, *group), groups, count, threads)
     y = np.broadcast_to(np.nan, count) if rows.y is None else rows.y
-    offsets = [_owned(offset) for offset in rows.offsets]
-    block = Block(plan.design.layout, dense, codes, slopes, offsets, _owned(y), _owned(rows.weights), rows.trials)
+    block = Block(layout, dense, codes, slopes, rows.offsets, y, rows.weights, rows.trials)
     return Packed(block, rows.table, rows.kept, rows.shown)
 
 
-def _owned(column: Any) -> Any:
-    """Never a view of the user's data."""
-    return column if column is None or column.base is None or not column.strides[0] else column.copy()
+def _numeric_columns(rows: Rows, products: list[Product], threads: int | None) -> Any:
+    count = len(rows)
+    if count * len(products) > _MOST_COPIED:
+        ones = np.broadcast_to(1.0, count)
+        return Columns(
+            over_columns(
+                lambda each: np.ascontiguousarray(_product(rows, each)) if each else ones, products, count, threads
+            )
+        )
+    found = np.empty((len(products), count))
+    for place, each in enumerate(products):
+        found[place] = _product(rows, each) if each else 1
+    return found
 
 
-def _multiply_into(target: np.ndarray, rows: Rows, factors: Product) -> None:
-    if not factors:
-        target[:] = 1
-    for place, (label, column) in enumerate(factors):
+def _product(rows: Rows, factors: Product) -> np.ndarray:
+    total = None
+    for label, column in factors:
         value = rows.variables[label]
-        values = value.values[column] if isinstance(value, Matrix) else numbers(value)
-        if rows.kept is not None:
-            values = values.take(rows.kept)
-        if place:
-            target *= values
-        else:
-            target[:] = values
+        values = rows.at_kept(value.values[column] if isinstance(value, Matrix) else numbers(value))
+        total = values if total is None else total * values
+    return np.asarray(total)
 
 
 def _joint_code(rows: Rows, plan: Plan, group: list[str], cells: int) -> np.ndarray:

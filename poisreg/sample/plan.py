@@ -20,7 +20,8 @@ from poisreg.formula.formula import Formula
 Product = tuple[tuple[str, int], ...]  # numeric variables to multiply, each with one of its columns
 
 _ONE_GROUP_CELLS = 4096
-_GROUP_CELLS = 256  # so that the table for two groups stays in the cache
+_GROUP_CELLS = 256
+_TABLE_CELLS = 2**18  # so that the table for two groups stays in the cache
 _DIAGONAL_FROM = 64
 
 
@@ -109,7 +110,7 @@ def _group_factors(
     needed = sorted({term.factors for term in terms if term.factors}, key=lambda s: (-cells(s), sorted(s)))
     most = min(_ONE_GROUP_CELLS, max(rows // 16, 32))
     if cells(frozenset().union(*needed)) > most:
-        most = min(_GROUP_CELLS, max(int(rows**0.5 / 2), 16))
+        most = min(_GROUP_CELLS, max(int(rows**0.5 / 2), 16), _TABLE_CELLS // cells(needed[0]))
     groups: list[set[str]] = []
     group_of = {}
     for factors in needed:

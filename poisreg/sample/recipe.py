@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from poisreg.errors import ArgumentError, choose, suggestion, warn
@@ -64,6 +64,22 @@ class Recipe:
 
 def make_recipe(
     formula: Formula, family: Family | None, options: Mapping[str, Any], least_count: int | None = None
+) -> Recipe:
+    if all(type(value) is str for value in options.values()):
+        return _recipe_from_text(formula, family, tuple(options.items()), least_count)
+    return _read_recipe(formula, family, options, least_count)
+
+
+@lru_cache(maxsize=64)
+def _recipe_from_text(
+    formula: Formula, family: Family | None, options: tuple[tuple[str, str], ...], least_count: int | None
+) -> Recipe:
+    """A simulation asks for the same one thousands of times."""
+    return _read_recipe(formula, family, dict(options), least_count)
+
+
+def _read_recipe(
+    formula: Formula, family: Family | None, options: Mapping[str, Any], least_count: int | None
 ) -> Recipe:
     env = options.get("env")
     if not (env is None or (isinstance(env, Mapping) and all(isinstance(name, str) for name in env))):

@@ -20,6 +20,8 @@ def time_import():
     # Timing poisreg after the baseline, in one process, avoids subtracting two noisy figures.
     code = f"import time, {BASELINE}; t = time.perf_counter(); import poisreg; print(time.perf_counter() - t)"
     try:
+        # An install compiles the modules to bytecode; a checkout may not have done so yet.
+        run_child([sys.executable, "-m", "compileall", "-q", "poisreg"])
         times = [float(run_child([sys.executable, "-c", code]).stdout) for _ in range(7)]
     except subprocess.CalledProcessError as error:
         return {"status": crash_status(error)}
