@@ -7,7 +7,18 @@ import pandas as pd
 import pytest
 from scipy import optimize, stats
 
-from poisreg import PoisregWarning, binomial, glm, glm_nb, hurdle, lr_test, score_test, zeroinfl, zerotrunc
+from poisreg import (
+    PoisregWarning,
+    binomial,
+    glm,
+    glm_nb,
+    hurdle,
+    lr_test,
+    model_matrix,
+    score_test,
+    zeroinfl,
+    zerotrunc,
+)
 
 ZERO_GROUP = pd.DataFrame(
     {"y": [4, 16, 1, 5, 0, 0, 0, 0, 2, 17, 5, 0], "g": list("aaaabbbbcccc"), "x": [1, 2, 3, 4] * 3}
@@ -30,6 +41,14 @@ def separated_rows(x, signs):
     return found
 
 
+def limit_of(combination, x, signs):
+    """-inf or inf if every escape moves the combination that way, NaN if they differ, and 0 if none moves it."""
+    edge = signs != 0
+    limits = (-x[edge] * signs[edge, None], np.zeros(edge.sum()), x[~edge], np.zeros((~edge).sum()), (-1, 1))
+    falls, rises = (optimize.linprog(side * combination, *limits).fun < -1e-7 for side in (1, -1))
+    return [[0, np.inf], [-np.inf, np.nan]][int(falls)][int(rises)]
+
+
 @pytest.mark.parametrize("family", ["poisson", "binomial", binomial("probit"), binomial("cloglog")], ids=str)
 @pytest.mark.parametrize("seed", range(40))
 def test_separated_rows_are_found_exactly(family, seed):
@@ -49,6 +68,14 @@ def test_separated_rows_are_found_exactly(family, seed):
     assert [str(warning.message)[:10] for warning in caught] == ["Separation"] * int(expected.any())
     assert fit.converged
     assert fit.rank == np.linalg.matrix_rank(x)
+    if expected.any() and fit.rank == x.shape[1]:
+        signs = np.where(data.y == 0, -1, family != "poisson")
+        new = data.sample(4, random_state=0).assign(u=[-3, -0.5, 0.5, 3])
+        both = model_matrix(["~ u + v + g", "~ u * g", "~ u + v"][seed % 3], pd.concat([new, data]))
+        with warnings.catch_warnings(action="ignore", category=PoisregWarning):
+            found = np.append(fit.coef, fit.predict(new))
+        limits = [limit_of(row, x, signs) for row in (*np.eye(fit.rank), *both.to_numpy()[:4])]
+        np.testing.assert_array_equal(np.where(np.isfinite(found), 0, found), limits)
 
 
 @pytest.mark.parametrize("fitter", [lambda *a: glm(*a, "poisson"), lambda *a: glm(*a, "quasipoisson"), glm_nb])
@@ -138,3 +165,29 @@ def test_a_group_of_ones_in_a_truncated_model():
     with pytest.warns(PoisregWarning, match="gb = -inf"):
         fit = zerotrunc("y ~ g", ZERO_GROUP.assign(y=ZERO_GROUP.y + 1))
     np.testing.assert_allclose(fit.fitted, ZERO_GROUP.groupby("g").y.transform("mean") + 1)
+
+
+@pytest.mark.parametrize("shift", [0, 1e9])
+def test_separation_by_a_predictor_far_from_its_origin(shift):
+    data = ZERO_GROUP.assign(u=shift + (ZERO_GROUP.g == "b") * np.sqrt(ZERO_GROUP.x + 0.3) ** 5 / 7)
+    with pytest.warns(PoisregWarning, match="u = -inf"):
+        fit = glm("y ~ u", data, "poisson")
+    np.testing.assert_allclose(fit.fitted, np.where(data.g == "b", 0, 50 / 8), rtol=1e-5)
+
+
+def test_the_difference_of_two_groups_of_zeros_has_no_sign():
+    with pytest.warns(PoisregWarning, match="gb = undetermined"):
+        fit = glm("y ~ g", ZERO_GROUP.assign(y=ZERO_GROUP.y * (ZERO_GROUP.g == "c")), "poisson")
+    np.testing.assert_array_equal(fit.coef, [-np.inf, np.nan, np.inf])
+    assert fit.confint().loc["gb"].tolist() == [-np.inf, np.inf]
+
+
+@pytest.mark.filterwarnings("ignore::poisreg.PoisregWarning")
+@pytest.mark.parametrize("dist", ["poisson", "negbin"])
+def test_a_group_of_zeros_in_both_parts_of_a_zero_inflated_model(dist):
+    random = np.random.default_rng(0)
+    data = pd.DataFrame({"x": random.normal(size=60), "g": np.repeat(list("abc"), 20)})
+    data["y"] = random.poisson(np.exp(1 + 0.4 * data.x)) * (data.g != "a")
+    fit, rest = (zeroinfl("y ~ g + x", rows, dist=dist) for rows in (data, data[20:]))
+    assert not np.isfinite(fit.coef.drop(["count_x", "zero_x"])).any()
+    np.testing.assert_allclose(fit.fitted, np.append(np.zeros(20), rest.fitted), rtol=1e-4)

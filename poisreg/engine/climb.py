@@ -53,7 +53,8 @@ def climb(
                 tolerance = epsilon * (abs(point.objective) + _floor(problem))
             noise = point.noise if len(path) > _USUAL_STEPS else 0.0
             if point.gain < max(tolerance, noise) and not cold:
-                beta = point.beta + point.step
+                is_long = not is_plain and np.abs(point.step).max(initial=0) > _SAFE_MOVE
+                beta = point.beta + (_safe_step(problem, point) if is_long else point.step)
                 # Under a canonical link the promised gain is exact to third order, which mostly saves a pass.
                 is_clear = is_plain and point.gain < min(tolerance / 2, 1e-8 * point.objective, point.least_weight / 2)
                 checked = family.is_restricted or (as_r and not is_clear)
@@ -82,7 +83,7 @@ def _advance(stepper: Stepper, point: Point, cold: bool, tolerance: float) -> tu
     problem = stepper.problem
     if cold:
         return stepper.at(point.beta + point.step, rough=True), True
-    step = point.step if len(problem.design.maps) == 1 else point.step * _safe_share(problem, point)
+    step = _safe_step(problem, point)
     ceiling = point.objective + tolerance if problem.likelihood.is_monotone else np.inf
     # Gains shrink about as their squares, which shows when the next point will be the last and give the errors.
     is_early = point.gain * point.gain > 100 * tolerance * abs(point.objective)
@@ -96,18 +97,19 @@ def _advance(stepper: Stepper, point: Point, cold: bool, tolerance: float) -> tu
     return None, False
 
 
-def _safe_share(problem: Problem, point: Point) -> float:
-    """Limits the moves of theta and of a zero part, whose flat far ends a long step would stick in."""
+def _safe_step(problem: Problem, point: Point) -> np.ndarray:
+    """Limits the moves of a count model's predictors, whose flat far ends a long step would stick in."""
     design = problem.design
+    if len(design.maps) == 1:
+        return point.step
     moves = [
         (np.abs(point.step[span]).sum(), 0.0)
         for span, constant in zip(design.spans, design.constant, strict=True)
         if constant
     ]
-    if not design.constant[-1]:
-        moved, reached = problem.reach(point.step, point.beta)
-        moves.append((moved[-1], reached[-1]))
-    return min([1.0, *(float(max(_SAFE_MOVE, reached) / moved) for moved, reached in moves if moved)])
+    if not design.constant[-1] or np.abs(point.step[design.spans[0]]).max(initial=0) > _SAFE_MOVE:
+        moves += zip(*problem.reach(point.step, point.beta), strict=True)
+    return point.step * min([1.0, *(float(max(_SAFE_MOVE, reached) / moved) for moved, reached in moves if moved)])
 
 
 def signal(problem: Problem) -> float:

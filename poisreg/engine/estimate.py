@@ -48,6 +48,16 @@ def estimate(
     return rescued
 
 
+def better(own: Solution | None, other: Solution | None) -> Solution | None:
+    """`own`, unless `other` is clearly higher, or as high and the only one that converged."""
+    if not (own and other):
+        return own or other
+    margin = 1e-8 * abs(other.objective)
+    if other.converged and not own.converged:
+        margin = -margin
+    return other if other.objective < own.objective - margin else own
+
+
 def mean_response(problem: Problem) -> float:
     total, weight = problem.source.reduce(
         lambda block: (block.weighted(block.y).sum(), block.weighted(np.ones(len(block))).sum())

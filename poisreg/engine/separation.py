@@ -14,6 +14,7 @@ from scipy import sparse
 from poisreg.design.block import Block
 from poisreg.design.design import as_dense
 from poisreg.design.source import Largest
+from poisreg.engine.cone import Cone, sparse_moves
 from poisreg.engine.control import Control
 from poisreg.engine.estimate import estimate
 from poisreg.engine.problem import Pin, Problem
@@ -22,7 +23,7 @@ from poisreg.engine.solution import Limit, Solution
 from poisreg.engine.stepper import without
 
 _MOVING = 0.01  # below every link's working residual at an edge
-UNMOVED = 1e-6  # for a direction that moves each separated row by 1 or more
+_UNMOVED = 1e-6  # for a direction that moves each separated row by 1 or more
 _ROUNDS = 50
 
 
@@ -49,7 +50,7 @@ def take_limits(problem: Problem, solution: Solution, control: Control) -> tuple
     # Only now are the separated rows known exactly, and with them the directions that the rest leave free.
     free = null_space(replace(problem, pins=(Pin(problem.design.raw(direction), 0.5),)), solution.estimated)
     direction = free.null @ direction[free.aliased]
-    limiting = replace(problem, pins=(Pin(problem.design.raw(direction), UNMOVED),))
+    limiting = replace(problem, pins=(_final_pin(problem, direction),))
     final = _refit(limiting, solution, free, control)
     if not final or final.objective > solution.objective + 1e-6 * (1 + abs(solution.objective)):
         return problem, solution
@@ -58,8 +59,34 @@ def take_limits(problem: Problem, solution: Solution, control: Control) -> tuple
         estimated=np.union1d(final.estimated, free.aliased),
         aliased=solution.aliased + final.aliased,
         path=solution.path,
-        limit=Limit(direction, free.null, _pinned_rows(limiting)),
+        limit=Limit(direction, free.null, _pinned_rows(limiting), _cone(limiting, free)),
     )
+
+
+def _final_pin(problem: Problem, direction: np.ndarray) -> Pin:
+    """Its threshold clears the rounding in the unmoved rows, which is large for a predictor far from its origin."""
+    raws = problem.design.raw(direction)
+
+    def visit(block: Block) -> Largest:
+        moves = np.concatenate([abs(block.times(raw)) * problem.counted_rows(block, at) for at, raw in enumerate(raws)])
+        return Largest(moves.max(initial=0, where=moves < 0.1))
+
+    return Pin(raws, max(_UNMOVED, 4 * float(problem.source.reduce(visit))))
+
+
+def _cone(limiting: Problem, free: Dependence) -> Cone:
+    def visit(block: Block) -> sparse.csr_array:
+        found = []
+        for which, sign in enumerate(limiting.signs(block)):
+            rows = (sign != 0) & limiting.likelihood.informative(block.y, which)
+            found.append(sparse.diags_array(sign[rows]) @ sparse_moves(block[rows], limiting.design, which, free.null))
+        return _stacked(*found)
+
+    return Cone.of(limiting.source.reduce(visit, merge=_stacked))
+
+
+def _stacked(*parts: sparse.csr_array) -> sparse.csr_array:
+    return sparse.vstack(parts, format="csr")
 
 
 def _pinned_rows(problem: Problem) -> list[int]:
@@ -89,9 +116,7 @@ def _escape(suspects: Problem, free: Dependence, solution: Solution) -> np.ndarr
             found.append(np.unique(moves[moves.any(axis=1)], axis=0))
         return sparse.csr_array(np.vstack(found))
 
-    moves = suspects.source.reduce(
-        visit, merge=lambda *parts: sparse.vstack(parts, format="csr"), width=len(free.aliased)
-    )
+    moves = suspects.source.reduce(visit, merge=_stacked, width=len(free.aliased))
     weights = _widest_escape(moves)
     return None if weights is None else free.null @ weights
 

@@ -1,11 +1,12 @@
 """What the engine returns."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from poisreg.engine.cone import Cone
 from poisreg.engine.inverse import Inverse
 
 
@@ -20,6 +21,13 @@ class Limit(NamedTuple):
     direction: np.ndarray
     null: sparse.csc_array
     rows: list[int]  # how many are at their limit, by predictor
+    cone: Cone  # every such direction, as weights of the columns of `null`
+
+    def ends(self, moves: np.ndarray, along_null: Any) -> np.ndarray:
+        """Where combinations end, given how `direction` and `null` move them: NaN if the data fix no sign."""
+        signs = np.sign(moves)
+        is_fixed = self.cone.always_raises(sparse.diags_array(signs) @ along_null)
+        return np.where(is_fixed & (signs != 0), np.copysign(np.inf, signs), np.nan)
 
 
 @dataclass(eq=False, slots=True)

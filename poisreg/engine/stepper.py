@@ -16,6 +16,7 @@ from poisreg.engine.rank import null_space, orthonormal_basis
 
 _ROUGHLY_CONDITIONED = 30.0
 _LEAST_WEIGHT = 1e-200
+_STALE = 1e-6  # once the weights have shrunk so far, a basis and its `scale` no longer describe them
 
 
 @dataclass(eq=False, slots=True)
@@ -61,6 +62,8 @@ class Stepper:
             if not (objective <= ceiling and isfinite(objective + (0 if rough else scale.dot(score)))):
                 return None
             inverse = invert(information, (self.basis or self).design.diagonal)
+            if self.basis and not examined and np.abs(scale[len(self.basis.design.diagonal) :]).min(initial=1) < _STALE:
+                inverse.condition = np.inf
             if examined or inverse.condition < (_ROUGHLY_CONDITIONED if rough else WELL_CONDITIONED):
                 break
             if not (rough or self.knows_rank):

@@ -10,7 +10,7 @@ from scipy import special
 
 from poisreg.families import gamma
 from poisreg.families.links import LINKS, Link, Log
-from poisreg.families.variances import negative_binomial_divergence, poisson_divergence
+from poisreg.families.variances import log_ratio, negative_binomial_divergence, poisson_divergence
 
 Predictors = Sequence[np.ndarray]
 
@@ -120,17 +120,17 @@ class Count(Distribution):
             flat, count = np.zeros_like(mu), self.predictors
             found = Derivatives(value, [y - mu, flat][:count], [[mu], [flat, flat]][:count])
             return self._through_link(found, etas[0], mu)
-        total = mu + theta
+        total, reached = mu + theta, y + theta
         gap, share = (y - mu) / total, mu / total
-        scores, curvatures = [theta * gap], [[theta * share * (1 + gap)]]
+        scores, curvatures = [theta * gap], [[theta * share * (reached / total)]]
         if self.theta is None:
             first, second = gamma.by_count(
                 y,
                 lambda y: gamma.digamma_remainder(y + theta) - gamma.digamma_remainder(theta),
                 lambda y: gamma.trigamma_remainder(y + theta) - gamma.trigamma_remainder(theta),
             )
-            score = theta * (first + (np.log1p(np.maximum(gap, 1e-16 - 1)) - gap))
-            curvatures.append([-scores[0] * share, -score - theta**2 * (second + gap * gap / (y + theta))])
+            score = theta * (first + (log_ratio(reached, total, y - mu) - gap))
+            curvatures.append([-scores[0] * share, -score - theta**2 * (second + gap * gap / reached)])
             scores.append(score)
         return self._through_link(Derivatives(value, scores, curvatures), etas[0], mu)
 

@@ -9,6 +9,7 @@ import numpy as np
 from poisreg.families.links import ALMOST_ONE, Link
 
 _ALMOST_ONE = np.array(ALMOST_ONE)  # NumPy would convert a float anew in every call
+_FAR_BELOW = -0.999
 
 
 class Fitted(NamedTuple):
@@ -36,7 +37,16 @@ def poisson_divergence(y: np.ndarray, mu: np.ndarray, gap: np.ndarray) -> np.nda
 
 def negative_binomial_divergence(y: np.ndarray, mu: np.ndarray, gap: np.ndarray, theta: float) -> np.ndarray:
     first = _log_of_one_plus(gap / mu * (theta / (y + theta)))
-    return y * first - theta * _log_of_one_plus(gap / (mu + theta))
+    return y * first - theta * log_ratio(y + theta, mu + theta, gap)
+
+
+def log_ratio(top: np.ndarray, bottom: np.ndarray, gap: np.ndarray) -> np.ndarray:
+    """log(top / bottom), given their difference: with all its digits near a ratio of 1, and near one of 0."""
+    share = gap / bottom
+    result = np.log1p(np.maximum(share, _FAR_BELOW))
+    if share.min(initial=0) < _FAR_BELOW:
+        np.log(top / bottom, out=result, where=share < _FAR_BELOW)
+    return result
 
 
 class Variance(ABC):

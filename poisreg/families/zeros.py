@@ -13,6 +13,7 @@ from poisreg.families.links import Link
 # A truncated count with a smaller mean is 1 to rounding, and its derivatives would be noise.
 _LOWEST_TRUNCATED_LOG_MEAN = -32.0
 _HIGHEST_LOG_MEAN = 300.0
+_NEARLY_SURE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,10 @@ class Mixed(Distribution):
             for a in range(len(scores))
         ]
         across = slope / total * zero * relative / total
+        if not self.is_hurdle:
+            # Where either part alone explains a zero, only their product counts and the curvature is singular.
+            # Without the negligible cross term, both run steadily to their limits.
+            across *= (counted > _NEARLY_SURE) | (inner.value < -_NEARLY_SURE)
         curvatures.append([*(across * score for score in inner.scores), own * (own - self.link.bend(etas[-1], chance))])
         return Derivatives(np.log(total) + inner.value * ~zero, [*scores, own], curvatures)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from poisreg.design.block import Block
 from poisreg.engine.control import Control
-from poisreg.engine.estimate import estimate
+from poisreg.engine.estimate import estimate, mean_response
 from poisreg.engine.problem import Problem
 from poisreg.engine.solution import Solution
 from poisreg.families.counts import POISSON_LOG_THETA, Count, Distribution
@@ -16,6 +16,7 @@ from poisreg.families.zeros import Mixed
 
 _ROUGH = Control(epsilon=0.1)  # for starting values
 _LOG_THETA_STARTS = (-4.0, 6.0)  # beyond these the likelihood is too flat to start in
+_HUGE_LOG_THETA = 25.0
 _PROBE_STEPS = 8
 _STILL_MOVING = 0.01
 
@@ -45,9 +46,14 @@ class CountSearch:
             if limit and not (probe and probe.objective < limit.objective):
                 return limit
         solution = estimate(self.problem, columns, start, self.control)
-        if solution and solution.converged and (solution.step[theta] > _STILL_MOVING or solution.beta[theta] > 25):
+        if solution and solution.converged and self._runs_off(solution, theta):
             return self._poisson_limit(columns, solution.beta, theta)
         return solution
+
+    def _runs_off(self, solution: Solution, theta: int) -> bool:
+        """Overdispersion is mu / theta, so a theta is huge only beside the counts."""
+        spare = solution.beta[theta] - _HUGE_LOG_THETA
+        return bool(solution.step[theta] > _STILL_MOVING or (spare > 0 and spare > np.log(mean_response(self.problem))))
 
     def _poisson_limit(self, columns: np.ndarray, beta: np.ndarray, theta: int) -> Solution | None:
         start = beta.copy()

@@ -8,7 +8,7 @@ import numpy as np
 
 from poisreg.design.block import Block
 from poisreg.engine.control import Control
-from poisreg.engine.estimate import mean_response
+from poisreg.engine.estimate import R_STEPS, better, mean_response
 from poisreg.engine.problem import Problem
 from poisreg.engine.separation import take_limits
 from poisreg.engine.solution import Solution
@@ -47,6 +47,9 @@ class CountModel(Model):
         if start is not None:
             beta = start if count.theta is not None else np.insert(start, design.spans[0].stop, 0.0)
         solution = search.run(problem.design.columns, beta, is_warm=start is not None)
+        if start is not None and control.maxit >= R_STEPS:
+            # Far off, these likelihoods are flat enough to pass for a maximum.
+            solution = better(solution, search.run(problem.design.columns, np.zeros(len(beta)), is_warm=False))
         if solution is None:
             raise no_estimate(likelihood.family)
         if not quick:

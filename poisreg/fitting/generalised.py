@@ -10,7 +10,7 @@ from poisreg.design.block import Block
 from poisreg.design.source import Largest
 from poisreg.engine.climb import signal
 from poisreg.engine.control import Control
-from poisreg.engine.estimate import estimate, mean_response
+from poisreg.engine.estimate import R_STEPS, better, estimate, mean_response
 from poisreg.engine.problem import Problem
 from poisreg.engine.separation import take_limits
 from poisreg.engine.solution import Solution
@@ -49,6 +49,10 @@ class GlmModel(Model):
         problem = Problem(sample.source, design, GlmLikelihood(family), tolerance=cls.aliasing_tolerance)
         beta = np.zeros(design.size) if start is None else start
         solution = estimate(problem, design.columns, beta, control, cold=start is None, as_r=not quick)
+        if start is not None and solution and not solution.converged and control.maxit >= R_STEPS:
+            # A start far off must not cost the answer. With a small maxit, its first steps are what was asked for.
+            fresh = estimate(problem, design.columns, np.zeros(design.size), control, cold=True, as_r=not quick)
+            solution = better(solution, fresh)
         if solution is None:
             raise no_estimate(family)
         if not quick and family.link.asymptotes[0] > -np.inf:

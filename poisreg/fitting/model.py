@@ -15,10 +15,12 @@ from poisreg.engine.solution import Solution
 from poisreg.errors import FitError
 from poisreg.families.counts import Distribution
 from poisreg.families.family import Family
+from poisreg.families.zeros import Mixed, Truncated
 from poisreg.formula.terms import TermKey
 from poisreg.sample.sample import Sample
 
 _MOST_PROJECTED = 500
+_VANISHING_THETA = 1e-6
 
 
 class Term(NamedTuple):
@@ -79,10 +81,9 @@ class Model(ABC):
             values[columns] = np.nan
         if self.theta == np.inf and self.joint is self:
             values[self.part_spans[0].stop] = np.inf
-        if solution.limit:
-            direction, free = solution.limit.direction, self.unbounded
-            scale = abs(solution.limit.null) @ np.abs(solution.limit.null.T @ direction)
-            values[free] = np.where(np.abs(direction) > 1e-7 * scale, np.sign(direction) * np.inf, np.nan)[free]
+        if limit := solution.limit:
+            free = self.unbounded
+            values[free] = limit.ends(limit.direction[free], limit.null.tocsr()[free])
         return values
 
     @cached_property
@@ -141,6 +142,13 @@ class Model(ABC):
     def theta(self) -> float | None:
         """The negative binomial's shape, where it is estimated."""
         return None
+
+    @property
+    def theta_vanishes(self) -> bool:
+        """Whether theta runs to 0, as it can only where the counts are truncated."""
+        counts = self.counts
+        is_truncated = isinstance(counts, Truncated) or (isinstance(counts, Mixed) and counts.is_hurdle)
+        return is_truncated and self.theta is not None and self.theta < _VANISHING_THETA
 
     @property
     def theta_se(self) -> float:

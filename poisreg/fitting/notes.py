@@ -6,8 +6,6 @@ from poisreg.errors import counted, listing, warn
 from poisreg.families.zeros import Mixed
 from poisreg.fitting.model import Model
 
-_VANISHING_THETA = 1e-6
-
 
 def notes(model: Model) -> list[str]:
     solution, found = model.solution, []
@@ -28,7 +26,7 @@ def notes(model: Model) -> list[str]:
         found.append(
             "The counts show no overdispersion, so theta is at its boundary, inf, and this is the Poisson fit."
         )
-    elif model.theta is not None and model.theta < _VANISHING_THETA:
+    elif model.theta_vanishes:
         found.append(
             "theta runs to its boundary, 0, and the count intercept to -inf with it: the positive counts follow "
             "a logarithmic series. The slopes and the fitted values still hold."

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from poisreg.design.block import Block
-from poisreg.engine.separation import UNMOVED
+from poisreg.engine.cone import sparse_moves
 from poisreg.fitting.model import Model
 
 _MOST_PROBES = 32
@@ -34,6 +34,9 @@ def undetermined_rows(model: Model) -> Callable[[Block], list[np.ndarray]] | Non
         for which, sign in enumerate(model.problem.signs(block)):
             for raws in filter(None, (aliased, free)):
                 found[which] |= block.moves(*raws[which]).any(axis=1) & (sign == 0)
+            if (limit := solution.limit) and (rows := sign != 0).any():
+                along_null = sparse_moves(block[rows], design, which, limit.null)
+                found[which][rows] |= np.isnan(limit.ends(sign[rows], along_null))
         return found
 
     return visit
@@ -47,7 +50,8 @@ def combination_estimates(model: Model, combinations: np.ndarray) -> np.ndarray:
     if nulls:
         probes = _probes(nulls)
         values[(np.abs(combinations @ probes) > 1e-9 * (np.abs(combinations) @ np.abs(probes))).any(axis=1)] = np.nan
-    if solution.limit:
-        moves = combinations @ solution.limit.direction
-        values = np.where(np.abs(moves) > UNMOVED, np.sign(moves) * np.inf, values)
+    if limit := solution.limit:
+        moves = combinations @ limit.direction
+        moved = np.abs(moves) > model.problem.pins[0].threshold
+        values[moved] = limit.ends(moves[moved], combinations[moved] @ limit.null)
     return values
