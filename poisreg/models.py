@@ -33,6 +33,11 @@ from poisreg.sample.table import open_data
 
 Result = TypeVar("Result", bound=Fit)
 
+_OWNERS = {
+    "family": "glm()",
+    "dist": "zeroinfl(), hurdle() and zerotrunc(); for a negative binomial GLM use glm_nb()",
+    "link": 'glm_nb(), zeroinfl() and hurdle(); glm() takes it in the family, as in poisson("sqrt")',
+}
 _THETAS = {"poisson": np.inf, "negbin": None, "geometric": 1.0}
 _GAUSSIAN, _POISSON, _NEGATIVE_BINOMIAL, _DEFAULT_CONTROL = (
     gaussian(),
@@ -185,8 +190,11 @@ def _prepare(
     least_count: int | None = None,
 ) -> tuple[Sample, Control, np.ndarray | None]:
     for keyword in options.keys() - Options.__annotations__:
-        raise ArgumentError(f"There is no argument {keyword}.{suggestion(keyword, Options.__annotations__)}")
-    control = options.get("control") or _DEFAULT_CONTROL
+        hint = suggestion(keyword, Options.__annotations__)
+        if keyword in _OWNERS:
+            hint = f" It belongs to {_OWNERS[keyword]}."
+        raise ArgumentError(f"There is no argument {keyword}.{hint}")
+    control = _DEFAULT_CONTROL if options.get("control") is None else options["control"]
     if not isinstance(control, Control):
         raise ArgumentError("control must be a Control, as in control=Control(maxit=50).")
     if not isinstance(formula, str | Formula):

@@ -61,8 +61,11 @@ def goodness_of_fit(model: GlmModel, kind: str) -> Test:
     )
 
 
-def _z_test(name: str, z: float, alternative: str, remark: str) -> Test:
-    side = choose("alternative", str(alternative).replace("-", ".").replace("_", "."), ALTERNATIVES)
+def _side(alternative: str) -> str:
+    return choose("alternative", str(alternative).replace("-", ".").replace("_", "."), ALTERNATIVES)
+
+
+def _z_test(name: str, z: float, side: str, remark: str) -> Test:
     tail = {"greater": special.ndtr(-z), "less": special.ndtr(z), "two.sided": 2 * special.ndtr(-abs(z))}[side]
     wording = {"greater": "more", "less": "less", "two.sided": "more or less"}[side]
     return Test(name, "z", float(z), np.nan, float(tail), [remark, f"Alternative: {wording} than the model allows"])
@@ -83,13 +86,15 @@ def dispersion_test(model: Model, alternative: str) -> tuple[Test, float]:
     size, total, squares = model.sample.source.reduce(visit)
     z = total / np.sqrt(size * (squares - total**2 / size) / (size - 1))
     ratio = float(1 + total / size)
-    return _z_test("Overdispersion test", z, alternative, f"Estimated dispersion: {format_number(ratio, 5)}"), ratio
+    return _z_test(
+        "Overdispersion test", z, _side(alternative), f"Estimated dispersion: {format_number(ratio, 5)}"
+    ), ratio
 
 
 def zero_test(model: Model, alternative: str) -> tuple[Test, float, float]:
     """Observed less expected zeros, over a standard error that allows for the fitting; and those two counts."""
     count_distribution(model, "zero_test()")
-    joint = model.joint
+    joint, side = model.joint, _side(alternative)
     distribution, design = count_distribution(joint, ""), joint.problem.design
     if isinstance(distribution, Truncated):
         raise ArgumentError("A zero-truncated model has no zeros to test.")
@@ -119,14 +124,7 @@ def zero_test(model: Model, alternative: str) -> tuple[Test, float, float]:
 
         variance = joint.sample.source.reduce(squares)
     remark = f"Zeros observed: {format_number(observed)}, expected: {format_number(expected, 4)}"
+    name = "Test for excess zeros"
     if abs(observed - expected) < 1e-6 * max(expected, 1):
-        return (
-            Test("Test for excess zeros", "z", 0.0, np.nan, 1.0, [f"{remark}. They agree."]),
-            observed,
-            expected,
-        )
-    return (
-        _z_test("Test for excess zeros", (observed - expected) / np.sqrt(variance), alternative, remark),
-        observed,
-        expected,
-    )
+        return Test(name, "z", 0.0, np.nan, 1.0, [f"{remark}. They agree."]), observed, expected
+    return _z_test(name, (observed - expected) / np.sqrt(variance), side, remark), observed, expected

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,8 @@ from poisreg.diagnostics import adequacy
 from poisreg.diagnostics.collinearity import inflation_factors
 from poisreg.diagnostics.influence import SATURATED, Influence
 from poisreg.errors import counted, listing
-from poisreg.families.zeros import Mixed, Truncated
+from poisreg.families.densities import is_fraction
+from poisreg.families.zeros import Mixed, Truncated, innermost
 from poisreg.fitting.generalised import GlmModel
 from poisreg.fitting.model import Model
 from poisreg.fitting.notes import notes
@@ -40,16 +42,35 @@ def findings(model: Model) -> list[Finding]:
     found += _zeros(model)
     if isinstance(model, GlmModel):
         found += _influence(model)
-        found += _collinearity(model)
-    return found
+    return [*found, *_collinearity(model)]
 
 
 def _refit_call(model: Model, function: str, *arguments: str) -> str:
+    """What was given as an object, as `data` was, stands here under its keyword's name."""
     recipe = model.sample.recipe
-    given = [
-        f"{key}={'...' if node.label[0] == '<' else json.dumps(node.label)}" for key, node in recipe.extras.items()
-    ]
-    return f"{function}({', '.join([json.dumps(recipe.formula.text, ensure_ascii=False), 'data', *arguments, *given])})"
+    text = partial(json.dumps, ensure_ascii=False)
+    given = [f"{key}={key if f'({key})' in recipe.env else text(node.label)}" for key, node in recipe.extras.items()]
+    given += [f"na_action={text(recipe.na_action)}"] * (recipe.na_action != "omit")
+    given += ["env=env"] * any(not name.startswith("(") for name in recipe.env)
+    return f"{function}({', '.join([text(recipe.formula.text), 'data', *arguments, *given])})"
+
+
+def _has_fractions(model: Model) -> bool:
+    return bool(model.sample.source.reduce(lambda block: np.count_nonzero(is_fraction(block.y))))
+
+
+def _wider_model(model: Model) -> str:
+    """The call that allows for more variance, under the same link."""
+    family, link = model.family, model.family.link.name
+    if model.theta is not None:
+        return 'fit.summary(vcov="HC0")'
+    if not isinstance(model, GlmModel):
+        return 'fit.update(dist="negbin")'
+    if model.counts and link in ("log", "sqrt", "identity") and not _has_fractions(model):
+        return _refit_call(model, "glm_nb", *[f'link="{link}"'] * (link != "log"))
+    is_usual = link == ("logit" if family.is_proportion else "log")
+    quasi = f'"quasi{family.name}"' if is_usual else f'quasi{family.name}("{link}")'
+    return f"fit.update(family={quasi})"
 
 
 def _estimates(model: Model) -> Iterator[Finding]:
@@ -73,11 +94,8 @@ def _dispersion(model: Model) -> Iterator[Finding]:
         p_value = test.p_value
         if isinstance(model, GlmModel):
             ratio = model.pearson / model.df_residual
-        remedy = 'fit.summary(vcov="HC0")'
-        if model.theta is None:
-            remedy = _refit_call(model, "glm_nb") if isinstance(model, GlmModel) else 'fit.update(dist="negbin")'
-    elif isinstance(model, GlmModel) and model.sample.source.reduce(lambda b: np.count_nonzero(b.y % 1)):
-        ratio, remedy = model.pearson / model.df_residual, 'fit.update(family="quasibinomial")'
+    elif isinstance(model, GlmModel) and _has_fractions(model):  # a 0/1 response shows no dispersion
+        ratio = model.pearson / model.df_residual
         p_value = chi_square_tail(model.pearson, model.df_residual)
     else:
         return
@@ -85,18 +103,19 @@ def _dispersion(model: Model) -> Iterator[Finding]:
     # The test loses power when one row dominates its variance, so a large ratio counts by itself.
     is_gross = ratio > 2 and chi_square_tail(ratio * model.df_residual, model.df_residual) < 1e-6
     if (p_value < _SIGNIFICANT and ratio > _NOTABLE_RATIO) or is_gross:
-        yield Finding("Overdispersion", True, f"{text}, so the standard errors are too small.", remedy)
+        yield Finding("Overdispersion", True, f"{text}, so the standard errors are too small.", _wider_model(model))
     else:
         yield Finding("Overdispersion", False, f"{text}.")
 
 
 def _zeros(model: Model) -> Iterator[Finding]:
-    if not model.counts or isinstance(model.counts, Truncated | Mixed):
+    if not model.counts or isinstance(model.counts, Truncated | Mixed) or _has_fractions(model):
         return
     test, observed, expected = adequacy.zero_test(model, "greater")
     text = f"{format_number(observed)} observed, where the model expects {expected:,.1f}."
     is_problem = bool(test.p_value < _SIGNIFICANT and observed > max(_NOTABLE_RATIO * expected, 1))
-    remedy = _refit_call(model, "hurdle", *(['dist="negbin"'] if model.theta else []))
+    is_negative_binomial = model.theta is not None or innermost(model.counts).theta < np.inf
+    remedy = _refit_call(model, "hurdle", *['dist="negbin"'] * is_negative_binomial)
     yield Finding("Excess zeros", is_problem, text, remedy * is_problem)
 
 
@@ -107,8 +126,8 @@ def _influence(model: GlmModel) -> Iterator[Finding]:
     excess = model.pearson / model.df_residual / model.dispersion
     excess, allowing = (excess, ", after allowing for overdispersion") if excess > _NOTABLE_RATIO else (1, "")
     distances = Influence(model).cooks_distance() / excess
-    worst = distances[distances > _INFLUENTIAL].nlargest(50)
-    worst = worst.compute() if model.sample.parts.is_lazy else worst
+    worst = distances[distances > _INFLUENTIAL]
+    worst = (worst.compute() if model.sample.parts.is_lazy else worst).sort_values(ascending=False, kind="stable")
     if not len(worst):
         yield Finding("Influential rows", False, f"None has a Cook's distance above {_INFLUENTIAL}{allowing}.")
         return
@@ -117,11 +136,13 @@ def _influence(model: GlmModel) -> Iterator[Finding]:
     yield Finding("Influential rows", True, text, "fit.dfbetas()")
 
 
-def _collinearity(model: GlmModel) -> Iterator[Finding]:
+def _collinearity(model: Model) -> Iterator[Finding]:
     terms = model_terms(model)
-    if aliased := [model.names[column] for columns, _ in model.solution.aliased for column in columns]:
-        yield Finding("Collinearity", True, f"{listing(aliased)} is a combination of other columns.", "fit.drop1()")
-    elif len(terms) > 1 and not model.solution.limit and model.rank <= _MOST_COLUMNS:
+    held = [column for columns, _ in model.solution.aliased for column in columns]
+    if aliased := model.names[np.isin(model.public, held)].tolist():
+        verb = "is a combination" if len(aliased) == 1 else "are combinations"
+        yield Finding("Collinearity", True, f"{listing(aliased)} {verb} of other columns.", "fit.drop1()")
+    elif isinstance(model, GlmModel) and len(terms) > 1 and not model.solution.limit and model.rank <= _MOST_COLUMNS:
         variables = model.sample.recipe.formula.variables
         names = [{name for label in term.key for name in variables[label].names()} for term in terms]
         # Terms that share a column, such as x and I(x^2), are collinear by design.

@@ -29,12 +29,12 @@ def frame(columns: Columns, labels: Sequence[object]) -> pd.DataFrame:
 
 
 def default_test(model: Model, type: int, options: Options) -> str:
-    if model.is_linear or (type == 1 and model.estimates_dispersion and _error_df(model, options) < np.inf):
+    if model.is_linear or (type == 1 and model.estimates_dispersion and error_df(model, options) < np.inf):
         return "F" if model.family.has_default_test else ""
     return "LRT"
 
 
-def _error_df(model: Model, options: Options) -> float:
+def error_df(model: Model, options: Options) -> float:
     given = options.get("dispersion")
     is_estimated = model.estimates_dispersion if given is None else isinstance(given, str)
     return model.df_residual if is_estimated else np.inf
@@ -46,7 +46,7 @@ def _test_columns(model: Model, test: str, options: Options, df: Any, gains: Any
     size, direction = np.abs(df), np.sign(df)
     if test == "F":
         ratio = np.where(size > 0, np.divide(gains, df) / dispersion, np.nan)
-        return {"F": ratio, "Pr(>F)": f_tail(ratio, size, _error_df(model, options))}
+        return {"F": ratio, "Pr(>F)": f_tail(ratio, size, error_df(model, options))}
     if test == "Rao":
         return {"Rao": scores, "Pr(>Chi)": chi_square_tail(direction * scores / dispersion, size)}
     return {"Pr(>Chi)": chi_square_tail(direction * gains / dispersion, size)} if test else {}

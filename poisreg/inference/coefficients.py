@@ -33,9 +33,9 @@ def positions(model: Model, chosen: object) -> np.ndarray:
     terms = {term.label: np.searchsorted(model.public, term.columns).tolist() for term in model.terms}
     found = []
     for item in np.atleast_1d(np.array(chosen, dtype=object)):
-        if isinstance(item, int | np.integer) and -len(names) <= item < len(names):
+        if isinstance(item, int | np.integer) and not isinstance(item, bool) and -len(names) <= item < len(names):
             found.append(item % len(names))
-        elif item in names or item in terms:
+        elif isinstance(item, str) and (item in names or item in terms):
             found += [names.index(item)] if item in names else terms[item]
         else:
             raise ArgumentError(

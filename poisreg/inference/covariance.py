@@ -129,7 +129,10 @@ def is_robust(options: Mapping[str, Any]) -> bool:
             raise ArgumentError(f"There is no argument {keyword}.{hint}")
     kind = options.get("vcov")
     is_model = kind is None or (isinstance(kind, str) and choose("vcov", kind, KINDS) == "model")
-    return not is_model or options.get("cluster") is not None
+    is_sandwich = not is_model or options.get("cluster") is not None
+    if is_sandwich and options.get("dispersion") is not None:
+        raise ArgumentError("Robust errors do not depend on the dispersion. Give dispersion= or them, not both.")
+    return is_sandwich
 
 
 def resolve(model: Model, options: Mapping[str, Any]) -> Covariance:
@@ -137,8 +140,6 @@ def resolve(model: Model, options: Mapping[str, Any]) -> Covariance:
         given = options.get("dispersion")
         has_t = model.estimates_dispersion and (given is None or model.is_linear)
         return model_based(model, dispersion_of(model, given), model.df_residual if has_t else np.inf)
-    if options.get("dispersion") is not None:
-        raise ArgumentError("Robust errors do not depend on the dispersion. Give dispersion= or them, not both.")
     kind, cluster = options.get("vcov"), options.get("cluster")
     df = model.df_residual if model.is_linear else np.inf
     if not (kind is None or isinstance(kind, str)):
@@ -165,7 +166,7 @@ def dispersion_of(model: Model, given: object) -> float:
         if not model.df_residual:
             raise ArgumentError("The fit is saturated: no residual degrees of freedom are left for a dispersion.")
         return (model.pearson if is_pearson else model.deviance) / model.df_residual
-    if not (isinstance(given, Real) and 0 < float(given) < np.inf):
+    if isinstance(given, bool) or not (isinstance(given, Real) and 0 < float(given) < np.inf):
         raise ArgumentError(f'dispersion must be a positive number, "pearson" or "deviance", not {given!r}.')
     return float(given)
 
@@ -183,6 +184,15 @@ def _given(model: Model, matrix: Any, df: float) -> Covariance:
     whole = np.zeros((size, size))
     whole[np.ix_(model.public, model.public)] = values
     whole[~model.regular], whole[:, ~model.regular] = 0, 0
+    if not np.isfinite(whole).all() or (np.diag(whole) < 0).any():
+        raise ArgumentError("The matrix given as vcov is no covariance: it has missing values or negative variances.")
+    if len(hidden := np.setdiff1d(np.flatnonzero(model.regular), model.public)):
+        # The matrix leaves out log(theta), which keeps its model-based law given the coefficients.
+        (column,), shown = hidden, np.intersect1d(np.flatnonzero(model.regular), model.public)
+        own = model_based(model, 1.0).among(np.append(shown, column))
+        slopes = np.linalg.solve(own[:-1, :-1], own[:-1, -1])
+        whole[shown, column] = whole[column, shown] = whole[np.ix_(shown, shown)] @ slopes
+        whole[column, column] = own[-1, -1] + slopes @ (whole[shown, column] - own[:-1, -1])
     return Covariance(np.eye(size), np.zeros(size), 1.0, whole, None, model.dispersion, df, "from the given matrix")
 
 

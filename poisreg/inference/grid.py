@@ -1,6 +1,6 @@
 """The data's columns as things to vary: the levels of some, and a typical value and range for the others."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from poisreg.formula.convert import to_value
 from poisreg.formula.evaluate import Scope
 from poisreg.formula.levels import labelled, present_levels
 from poisreg.formula.memory import Memory
-from poisreg.formula.syntax import Name
+from poisreg.formula.syntax import Name, Node
 from poisreg.formula.text import sort_labels
 from poisreg.formula.values import Factor, Logical, Times, Value, length, numbers, take
 from poisreg.sample.packing import pack
@@ -42,6 +42,8 @@ class Column:
     def set_to(self, given: object) -> "Column":
         settings = to_value(given, self.name)
         factor = labelled(settings)
+        if not len(factor.codes) or (factor.codes < 0).any():
+            raise ArgumentError(f"at needs one or more values for {self.name}, and none of them may be missing.")
         labels = settings.tolist() if isinstance(settings, np.ndarray) else [factor.levels[c] for c in factor.codes]
         return replace(self, settings=settings, labels=labels)
 
@@ -66,14 +68,14 @@ class Grid:
         self.packed = self.sample.in_memory(purpose)
         recipe, facts = self.sample.recipe, self.sample.memory.facts
         self.scope = Scope(self.packed.table, recipe.env, Memory(dict(facts)))
-        names = dict.fromkeys(recipe.names(recipe.formula.variables))
-        self.columns = {
-            name: self._column(name)
-            for name in names
-            if facts.get(("origin", name)) != "constant" and ("origin", name) in facts
-        }
+        self.columns = {name: self._column(name) for name in self._varying(recipe.formula.variables.values())}
 
-    def _observed(self, node: Any) -> Value:
+    def _varying(self, nodes: Iterable[Node]) -> list[str]:
+        """The names in these expressions that have a value for each row."""
+        names, facts = dict.fromkeys(name for node in nodes for name in node.names()), self.sample.memory.facts
+        return [name for name in names if facts.get(("origin", name), "constant") != "constant"]
+
+    def _observed(self, node: Node) -> Value:
         value = self.scope.variable(node)
         return value if self.packed.kept is None else take(value, self.packed.kept)
 
@@ -109,9 +111,12 @@ class Grid:
     def named(self, names: object) -> list[str]:
         """Column names from users' words: a name, a term such as log(x) or a:b, or a list of them."""
         variables, found = self.sample.recipe.formula.variables, []
-        for item in [] if names is None else [names] if isinstance(names, str) else list(names):  # type: ignore[call-overload]
+        items = [] if names is None else list(names) if pd.api.types.is_list_like(names) else [names]  # type: ignore[call-overload]
+        for item in items:
+            if not isinstance(item, str):
+                raise ArgumentError(f'Predictors are given by name, as in "x" or ["x", "g"], not as {names!r}.')
             whole = item in self.columns or item in variables
-            for piece in [item] if whole else [piece.strip() for piece in str(item).replace("*", ":").split(":")]:
+            for piece in [item] if whole else [piece.strip() for piece in item.replace("*", ":").split(":")]:
                 inside = variables[piece].names() if piece in variables else [piece]
                 if not (own := [name for name in inside if name in self.columns]):
                     raise ArgumentError(
@@ -128,10 +133,9 @@ class Grid:
             name = self.named(key)[0]
             self.columns[name] = self.columns[name].set_to(given)
 
-    def _block(self, values: Mapping[str, Value], rows: int) -> Block:
-        found = read_new_rows(
-            _ValueTable(values, rows), Memory(dict(self.sample.memory.facts)), self.sample.recipe, False
-        )
+    def _block(self, values: Mapping[str, Value], rows: int, with_offsets: bool = False) -> Block:
+        memory = Memory(dict(self.sample.memory.facts))
+        found = read_new_rows(_ValueTable(values, rows), memory, self.sample.recipe, with_offsets)
         if len(found) < rows:
             raise ArgumentError("The model's terms are undefined at some of these values of its predictors.")
         return pack(found, self.sample.plan, self.sample.threads).block.gathered()
@@ -151,4 +155,8 @@ class Grid:
         own = self.packed.block
         values = {key: column.observed for key, column in self.columns.items()}
         values[name] = value if length(value) == len(own) else take(value, np.zeros(len(own), np.intp))
+        in_offsets = self._varying(node for nodes in self.sample.recipe.offsets for node in nodes)
+        if name in in_offsets:
+            values = {key: self._observed(Name(key)) for key in in_offsets} | values
+            return replace(self._block(values, len(own), with_offsets=True), weights=own.weights)
         return replace(self._block(values, len(own)), offsets=own.offsets, weights=own.weights)

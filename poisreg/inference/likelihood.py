@@ -88,7 +88,8 @@ def scoring_point(model: Model, beta: np.ndarray, columns: np.ndarray) -> tuple[
 
 def history(model: Model) -> pd.DataFrame:
     solution, public = model.solution, model.public
-    betas = np.array([iterate.beta for iterate in solution.path], dtype=float).reshape(-1, len(model.estimates))
+    shape = len(solution.path), len(model.estimates)
+    betas = np.array([iterate.beta for iterate in solution.path], dtype=float).reshape(shape)
     aliased = ~np.isin(public, solution.estimated)
     table = pd.DataFrame(np.where(aliased, np.nan, betas[:, public]), columns=model.names)
     objectives = np.array([iterate.objective for iterate in solution.path])

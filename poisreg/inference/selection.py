@@ -1,6 +1,7 @@
 """Dropping and adding single terms, and stepwise selection by AIC."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from poisreg.formula.formula import Formula
 from poisreg.formula.syntax import Node, joined
 from poisreg.formula.terms import Terms
 from poisreg.inference import nested_tests
-from poisreg.inference.anova import frame
+from poisreg.inference.anova import error_df, frame
 from poisreg.inference.coefficients import wald_statistic
 from poisreg.inference.covariance import resolve
 from poisreg.inference.laws import chi_square_tail, f_tail
@@ -34,6 +35,8 @@ class _Change(NamedTuple):
 
 def criterion(model: Model, penalty: float) -> float:
     """R's `extractAIC`, which leaves out a linear model's constants, and counts no dispersion."""
+    if not (isinstance(penalty, Real) and 0 <= penalty < np.inf):
+        raise ArgumentError(f"k, the penalty for each parameter, must be a number from 0 up, not {penalty!r}.")
     if model.is_linear:
         return float(model.nobs * np.log(model.objective / model.nobs) + penalty * model.rank)
     return model.criterion(2) + (penalty - 2) * (model.rank + (model.theta is not None))
@@ -58,8 +61,12 @@ def _table(model: Model, changes: list[_Change], test: str, penalty: float, opti
         columns = {"Df": df} | ({"Deviance": objectives} if has_deviance(model) else {})
         columns |= {} if np.isnan(criteria).all() else {"AIC": criteria}
     if test == "F":
-        residual_df = model.df_residual - np.maximum(signed_df, 0)
-        ratio = gains / df / (np.minimum(objectives, own) / residual_df)
+        residual_df = error_df(model, options)
+        if options.get("dispersion") is None:
+            # R takes the dispersion from the deviance of the larger model of each pair.
+            residual_df = model.df_residual - np.maximum(signed_df, 0)
+            dispersion = np.minimum(objectives, own) / residual_df
+        ratio = gains / df / dispersion
         columns |= {"F value": ratio, "Pr(>F)": f_tail(ratio, df, residual_df)}
     elif test:
         scaled = dispersion != 1
@@ -96,20 +103,20 @@ def drop1(model: Model, scope: object, test: str, penalty: float, options: Optio
     if scope is not None:
         if len(model.part_spans) > 1:
             known = {term.label: term for term in model_terms(model)}
-            asked: Sequence[Any] = [scope] if isinstance(scope, str) else list(scope)  # type: ignore[call-overload]
+            asked = list(map(str, np.ravel(np.array(scope, dtype=object))))
         else:
             known = {":".join(sorted(term.key)): term for term in model_terms(model)}
             asked = [":".join(sorted(key)) for key in read_scope(model, scope).terms]
         for label in asked:
             if label not in known:
-                raise ArgumentError(f"{label} is not a term of the model.{suggestion(str(label), known)}")
+                raise ArgumentError(f"{label} is not a term of the model.{suggestion(label, known)}")
         terms = [known[label] for label in asked]
     return _table(model, _deletions(model, terms, test, options), test, penalty, options)
 
 
 def read_scope(model: Model, scope: object) -> Terms:
-    if isinstance(scope, list | tuple) and scope and all(isinstance(item, str) for item in scope):
-        scope = " + ".join(scope)
+    if isinstance(scope, list | tuple) and all(isinstance(item, str) for item in scope):
+        scope = " + ".join(scope) or "1"
     if not isinstance(scope, str):
         raise ArgumentError('scope must be a formula, such as "~ . + x" or "~ .^2", or a list of terms.')
     return model.sample.recipe.formula.updated(scope if "~" in scope else f"~ {scope}").parts[0]
@@ -165,7 +172,8 @@ def stepwise(
     bounds = scope if isinstance(scope, Mapping) else {"upper": scope}
     if unknown := [key for key in bounds if key not in ("lower", "upper")]:
         raise ArgumentError(f"scope takes the keys lower and upper, not {listing(unknown)}.")
-    lower, upper = (read_scope(model, bounds.get(key) or rest) for key, rest in (("lower", "1"), ("upper", ".")))
+    bounds = {"lower": "1", "upper": "."} | {key: bound for key, bound in bounds.items() if bound is not None}
+    lower, upper = (read_scope(model, bound) for bound in bounds.values())
     fixed = {frozenset(key) for key in lower.terms}
     if not fixed <= {frozenset(term.key) for term in model.terms}:
         raise ArgumentError("The lower scope has terms that the model lacks.")

@@ -1,5 +1,6 @@
 """A model's effects, and the findings of its checks, in plain sentences."""
 
+import json
 import textwrap
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ class Scale(NamedTuple):
 
     quantity: str
     is_ratio: bool
+    where: str = ""  # names the part, if there are two
 
 
 def _figures(values: Any, is_ratio: bool) -> list[str]:
@@ -35,24 +37,36 @@ def _listed(names: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def effect_sentence(effect: Any, scale: Scale, level: float) -> str:
-    first, *others = effect.columns or (effect.subject,)
-    if effect.kind == "curve":
-        return f'The effect of {first} is a curve, which no single number describes. See fit.plot_effect("{first}").'
-    if effect.kind == "interaction":
-        return (
-            f"{_listed(effect.columns)} interact: the effect of each depends on the other{'s' * (len(others) > 1)}, "
-            f'so no single number describes it. See fit.plot_effect("{first}", by="{others[0]}").'
-        )
+def _pointer(effect: Any, where: str) -> str:
+    """For terms that no single number describes."""
+    columns = effect.columns or (effect.subject,)
+    first, *others = names = [json.dumps(name, ensure_ascii=False) for name in columns]
     if effect.kind == "many levels":
-        return f'{effect.subject} has too many levels to list. See fit.emmeans("{first}").'
+        asked = f"[{', '.join(names)}]" if others else first
+        return f"{effect.subject} has too many levels to list{where}. See fit.emmeans({asked})."
+    if effect.kind == "curve":
+        curve = f"The effect of {columns[0]}{where} is a curve, which no single number describes."
+        return f"{curve} See fit.plot_effect({first})."
+    reason = f"enter together{where}, in {effect.subject}, so no single number describes the effect of each"
+    if effect.kind == "interaction":
+        reason = (
+            f"interact{where}: the effect of each depends on the other{'s' * (len(others) > 1)}, "
+            "so no single number describes it"
+        )
+    return f"{_listed(columns)} {reason}. See fit.plot_effect({first}, by={others[0]})."
+
+
+def effect_sentence(effect: Any, scale: Scale, level: float) -> str:
+    if not effect.values:
+        return _pointer(effect, scale.where)
     change = {
         "unit": f"Each extra unit of {effect.subject}",
+        "deviation": f"Each extra standard deviation of {effect.subject}",
         "doubling": f"Doubling {effect.subject}",
         "level": f"Going from {effect.subject} = {effect.reference} to {effect.subject} = {effect.level}",
     }[effect.kind]
     if np.isnan(effect.values[0]):
-        return f"{change} has an effect that these data cannot determine."
+        return f"{change} has an effect{scale.where} that these data cannot determine."
     values = np.exp(effect.values) if scale.is_ratio else effect.values
     estimate, low, high = _figures(values, scale.is_ratio)
     verb = "multiplies" if scale.is_ratio else "changes"

@@ -16,6 +16,7 @@ from poisreg.families.family import Family
 from poisreg.fitting.model import Model
 from poisreg.inference import prediction
 from poisreg.inference.covariance import ErrorOptions, is_robust, model_based, resolve, standard_errors
+from poisreg.inference.laws import critical_value
 from poisreg.report.display import Printout
 from poisreg.results.call import Call
 from poisreg.results.quiet import Quiet
@@ -162,7 +163,8 @@ class FitBase(Quiet, Printout):
         truncated fit, which has no deviance or working residuals. Quantile residuals are for counts; they
         are randomised, so they take a `seed`.
         """
-        kind, model = choose("type", type or self._residual_types[0], self._residual_types), self._model
+        model, types = self._model, self._residual_types
+        kind = choose("type", types[0] if type is None else type, types)
         if kind == "quantile":
             return frequencies.quantile_residuals(model, seed)
         return self._by_row("residual", lambda block: model.residuals(block, kind))
@@ -191,7 +193,8 @@ class FitBase(Quiet, Printout):
             se_fit: Return a frame with `fit` and `se_fit`.
             interval: "confidence" for the mean, or "prediction" for a new response. Adds `lwr` and `upr`.
             level: The coverage of the interval.
-            at: The counts whose probabilities `type="prob"` gives; by default 0 to the largest observed.
+            at: The counts whose probabilities `type="prob"` gives; by default 0 to the largest observed,
+                up to 1,000.
 
         >>> from poisreg import datasets, glm
         >>> fit = glm("Sa ~ W", datasets.load("crabs"), "poisson")
@@ -201,10 +204,13 @@ class FitBase(Quiet, Printout):
         1  5.04    0.37  4.36  5.82
         """
         model = self._model
-        interval = None if interval in (None, "none") else choose("interval", interval, ("confidence", "prediction"))
+        interval = choose("interval", "none" if interval is None else interval, ("none", "confidence", "prediction"))
+        interval = None if interval == "none" else interval
         default = "response" if interval == "prediction" else self._prediction_types[0]
-        kind = choose("type", type or default, self._prediction_types)
+        kind = choose("type", default if type is None else type, self._prediction_types)
+        # Wrong values are refused even where they are not needed.
         is_robust(errors)
+        critical_value(level)
         if interval == "prediction" and kind != "response" and not (model.is_linear and kind == "link"):
             raise ArgumentError('A prediction interval is for a new response, so it needs type="response".')
         if (kind == "prob" and (se_fit or interval)) or (kind == "terms" and interval):

@@ -1,7 +1,7 @@
 """How a fit was asked for: enough to print the call, and to make it again with changes."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,10 +43,13 @@ class Call:
         contrasts = {label: found for label, node in formula.variables.items() if (found := contrast_for(recipe, node))}
         options = self.choices | kept | {"contrasts": contrasts, "na_action": recipe.na_action}
         options |= {"control": model.control, "data": sample.data} | changes
-        options["env"] = env | dict(changes.get("env") or {})
+        given = {} if changes.get("env") is None else changes["env"]
+        if not isinstance(given, Mapping):
+            raise ArgumentError('env must be a dict of names and their values, such as {"k": 2}.')
+        options["env"] = env | dict(given)
         if "data" in changes:
             options["data"] = open_data(changes["data"])
-            replaced = {f"({name})" for name in ROW_ARGUMENTS if name in changes} | set(changes.get("env") or {})
+            replaced = {f"({name})" for name in ROW_ARGUMENTS if name in changes} | set(given)
             _refuse_stale_arrays(sample, options["data"], replaced)
         return self.function(formula, **options)
 

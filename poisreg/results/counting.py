@@ -66,5 +66,5 @@ class Counting(Fit, CountPlotting):
         return TestResult(**vars(adequacy.zero_test(self._model, alternative)[0]))
 
     def count_table(self, at: Any = None) -> pd.DataFrame:
-        """How many rows have each count, `observed` and `expected`; by default from 0 to the largest."""
+        """How many rows have each count, `observed` and `expected`; by default 0 to the largest, up to 1,000."""
         return frequencies.count_table(self._model, at)

@@ -92,8 +92,8 @@ class Inferring(FitBase):
         if number == 1:
             heading = headings.sequential(model.is_linear, self._law(), response, model.theta is not None)
             return Table(anova.sequential(model, chosen, errors), heading, self._table_footer(errors, chosen))
-        source = {None: "Pearson residuals", "pearson": "Pearson residuals", "deviance": "deviance"}
-        estimate = source.get(errors.get("dispersion"), "the given dispersion")  # type: ignore[arg-type]
+        source = {"none": "Pearson residuals", "pearson": "Pearson residuals", "deviance": "deviance"}
+        estimate = source.get(str(errors.get("dispersion")).lower(), "the given dispersion")
         heading = headings.marginal(
             model.is_linear, number, response, estimate * (chosen == "F" and not model.is_linear)
         )

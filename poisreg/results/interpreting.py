@@ -53,22 +53,39 @@ def scales(model: Model) -> list[sentences.Scale]:
     response, link = str(recipe.formula.response), family.link.name
     mean = f"the expected {response}"
     if family.is_proportion:
-        mean = f"the probability of {'success' if response.startswith('cbind') else response}"
-    if recipe.offsets[0] and link == "log":
+        mean = f"the probability of {_success(model, response)}"
+    elif recipe.offsets[0] and link == "log":
         mean = f"the rate of {response} (its expected value per unit of exposure)"
     if isinstance(counts, Mixed | Truncated):
         is_inflated = isinstance(counts, Mixed) and not counts.is_hurdle
         mean += " among rows that are not excess zeros" if is_inflated else " before truncation at zero"
-    found = [_scale(link, mean)]
-    if isinstance(counts, Mixed):
-        event = f"a positive {response}" if counts.is_hurdle else "an excess zero"
-        found.append(_scale(counts.link.name, f"the probability of {event}"))
-    return found
+    if not isinstance(counts, Mixed):
+        return [_scale(link, mean)]
+    event = f"a positive {response}" if counts.is_hurdle else "an excess zero"
+    return [
+        _scale(link, mean)._replace(where=" in the count part"),
+        _scale(counts.link.name, f"the probability of {event}")._replace(where=" in the zero part"),
+    ]
+
+
+def _success(model: Model, response: str) -> str:
+    if levels := model.sample.memory.facts.get((f"response {response}", "order")):
+        return f"{response} = {levels[1]}" if len(levels) == 2 else f"{response} other than {levels[0]}"
+    return "success" if response.startswith("cbind") else response
+
+
+def _offset_remarks(model: Model) -> list[str]:
+    offsets, counts = model.sample.recipe.offsets, model.counts
+    is_truncated = isinstance(counts, Truncated) or (isinstance(counts, Mixed) and counts.is_hurdle)
+    if offsets[0] and not any(offsets[1:]) and model.family.link.name == "log" and not is_truncated:
+        return ["Means are per unit of exposure (the offset is 0)"]
+    # Here the mean is not proportional to an exposure.
+    return ["Means are at an offset of 0"] * any(offsets)
 
 
 def _scale(link: str, mean: str) -> sentences.Scale:
     if link in ("logit", "cloglog"):
-        return sentences.Scale(mean.replace("probability", "odds" if link == "logit" else "hazard", 1), True)
+        return sentences.Scale(mean.replace("probability", "odds" if link == "logit" else "cumulative hazard", 1), True)
     if link in ("log", "identity"):
         return sentences.Scale(mean, link == "log")
     name = {"sqrt": "square root", "1/mu^2": "inverse square"}.get(link, link)
@@ -87,7 +104,7 @@ class Interpreting(FitBase):
         found = interpretation.effects(model, level, errors)
         lines = sentences.bullets(sentences.effect_sentence(each, by_part[each.part], level) for each in found)
         if not found:
-            return Prose("The model has no predictors, so every row has the same expected response or rate.")
+            return Prose("The model has no predictors, so there are no effects to explain.")
         holds_others = len({each.columns for each in found}) > 1
         return Prose("\n".join(["With the other predictors held fixed:"] * holds_others + lines))
 
@@ -121,15 +138,14 @@ class Interpreting(FitBase):
         if not (focal := grid.named(terms)):
             raise ArgumentError("emmeans() needs the name of at least one predictor.")
         covariance = resolve(model, errors)
-        remarks = ["Means are per unit of exposure (the offset is 0)"] * bool(model.sample.recipe.offsets[0])
-        remarks += [f"Standard errors: {covariance.robust}"] * bool(covariance.robust)
+        remarks = _offset_remarks(model) + [f"Standard errors: {covariance.robust}"] * bool(covariance.robust)
         return MarginalMeans(effects.marginal_means(grid, covariance, focal, grid.named(by)), level, remarks)
 
     def slopes(self, terms: Any = None, level: float = 0.95, **errors: Unpack[ErrorOptions]) -> pd.DataFrame:
         """Average marginal effects on the response, over the fit's rows with their offsets and weights.
 
         A number gets its average derivative; a factor, or a number with two values, the average change
-        from its first level.
+        from its first level. An offset that is computed from the column moves with it.
         """
         return effects.slopes(self._model, resolve(self._model, errors), terms, level)
 

@@ -110,11 +110,8 @@ class Regression(Fit, RegressionPlotting):
             data: The frame, for a fit that was pickled.
         """
         start = self._with_data(data)
-        chosen = choose(
-            "direction",
-            direction or ("backward" if scope is None else "both"),
-            ("both", "backward", "forward"),
-        )
+        default = "backward" if scope is None else "both"
+        chosen = choose("direction", default if direction is None else direction, ("both", "backward", "forward"))
 
         def show(model: Model, table: pd.DataFrame | None) -> None:
             formula, value = model.sample.recipe.formula, round(selection.criterion(model, k), 2)
