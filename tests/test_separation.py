@@ -191,3 +191,22 @@ def test_a_group_of_zeros_in_both_parts_of_a_zero_inflated_model(dist):
     fit, rest = (zeroinfl("y ~ g + x", rows, dist=dist) for rows in (data, data[20:]))
     assert not np.isfinite(fit.coef.drop(["count_x", "zero_x"])).any()
     np.testing.assert_allclose(fit.fitted, np.append(np.zeros(20), rest.fitted), rtol=1e-4)
+
+
+def test_signs_with_levels_of_zeros_in_two_factors():
+    g, h = (np.ravel(codes) for codes in np.indices((90, 6)))
+    data = {"y": (1 + (g + h) % 3) * (g % 3 > 0) * (h > 1), "g": pd.Categorical(g), "h": pd.Categorical(h)}
+    with pytest.warns(PoisregWarning, match="Separation"):
+        fit = glm("y ~ g + h", data, "poisson")
+    # Both reference levels are zeros: a level with counts is infinitely higher, and one without has no sign.
+    has_counts = np.append(np.arange(1, 90) % 3 > 0, np.arange(1, 6) > 1)
+    np.testing.assert_array_equal(fit.coef, [-np.inf, *np.where(has_counts, np.inf, np.nan)])
+
+
+def test_a_prediction_in_the_gap_between_separated_rows_is_open():
+    x = np.append(np.linspace(-2, -1, 600), np.linspace(1, 2, 600))
+    with pytest.warns(PoisregWarning, match="Separation"):
+        fit = glm("y ~ x", {"y": x > 0, "x": x}, "binomial")
+    with pytest.warns(PoisregWarning, match="NaN in 2 rows"):
+        found = fit.predict({"x": [-9, -1, -0.5, 0.9, 1, 9]}, type="response")
+    np.testing.assert_array_equal(found, [0, 0, np.nan, np.nan, 1, 1])

@@ -4,6 +4,7 @@ Each separated row must move towards its edge, which leaves a cone of directions
 coefficients rises in all of them only if it is a sum of those rows with positive weights (Farkas' lemma).
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,7 @@ from poisreg.design.design import Design
 _ROUNDING = 1e-12
 _SLACK = 1e-6
 _WIDEST_SEARCH = 300
+_FEW_ROWS, _WIDEST_HULL = 1000, 5
 
 
 def sparse_moves(block: Block, design: Design, which: int, directions: sparse.csc_array) -> sparse.csr_array:
@@ -42,6 +44,20 @@ def _rays(rows: Any, units: np.ndarray) -> tuple[sparse.csr_array, np.ndarray]:
     return scaled, scaled.sorted_indices() @ np.random.default_rng(0).uniform(1, 2, len(units))
 
 
+def _outermost(moves: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """The rows that are no positive sum of others: the corners of a section through them."""
+    from scipy.spatial import ConvexHull, QhullError
+
+    section = moves / (moves @ inside)[:, None]
+    section = np.delete(section, np.abs(section * inside).max(axis=0).argmax(), axis=1)
+    if section.shape[1] == 1:
+        return np.array([section.argmin(), section.argmax()])
+    try:
+        return np.asarray(ConvexHull(section, qhull_options="QbB").vertices)
+    except QhullError:
+        return np.arange(len(moves))
+
+
 @dataclass(frozen=True, eq=False)
 class Cone:
     """The directions u with rows @ (units * u) > 0."""
@@ -50,13 +66,16 @@ class Cone:
     units: np.ndarray
 
     @classmethod
-    def of(cls, moves: sparse.csr_array) -> "Cone":
+    def of(cls, moves: sparse.csr_array, inside: np.ndarray) -> "Cone":
+        """From how the rows move, and one direction that moves them all."""
+        if moves.shape[0] > _FEW_ROWS and 1 < len(inside) <= _WIDEST_HULL:
+            moves = moves[_outermost(moves.toarray(), inside)]
         units = _largest(moves, 0)
         rows, keys = _rays(moves, units)
         rows = rows[np.unique(keys, return_index=True)[1]]
         # A row that follows from those with a single entry says nothing more. For factors, few are then left.
         entries = np.diff(rows.indptr)
-        implied = rows.sign() @ rows[entries == 1].sum(axis=0) > entries - 0.5
+        implied = rows.sign() @ np.sign(rows[entries == 1].sum(axis=0)) > entries - 0.5
         return cls(rows[(entries == 1) | ~implied], units)
 
     def always_raises(self, combinations: Any) -> np.ndarray:
@@ -83,8 +102,6 @@ class Cone:
 
     def _by_search(self, targets: sparse.csr_array) -> np.ndarray:
         """Non-negative least squares. Each solution settles all the targets that it can."""
-        from scipy.optimize import nnls
-
         found, waiting = np.ones(targets.shape[0], bool), np.arange(targets.shape[0])
         if len(self.units) > _WIDEST_SEARCH:
             return found  # too slow to ask, so the one known direction stands for all
@@ -94,16 +111,30 @@ class Cone:
         rows, wanted = (_unit_rows(part @ whiten) for part in (self.rows, targets))
         while len(waiting):
             rest = wanted[waiting]
-            weights, distance = nnls(rows.T, rest[0], maxiter=100 * len(turn))
-            used = rows[weights > 0]
+            weights = _nearest_sum(rows, rest[0])
+            used, gap = rows[weights > 0], rest[0] - weights @ rows
+            distance = np.linalg.norm(gap)
             if distance > _SLACK:
-                settled = rest @ (rest[0] - weights @ rows) > _SLACK * distance
+                settled = rest @ gap > _SLACK * distance
             else:
                 shares = rest @ np.linalg.pinv(used)
                 settled = np.linalg.norm(np.maximum(shares, 0) @ used - rest, axis=1) <= _SLACK
             settled[0] = True
             found[waiting[settled]], waiting = distance <= _SLACK, waiting[~settled]
         return found
+
+
+def _nearest_sum(rows: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """The weights, none negative, that bring the rows nearest to the target."""
+    from scipy.optimize import lsq_linear, nnls
+
+    # The fast solver can go astray on the ties that factors make, so its answer is checked.
+    with suppress(RuntimeError):
+        weights = nnls(rows.T, target)[0]
+        slopes = rows @ (target - weights @ rows)
+        if max(slopes.max(), abs(slopes @ weights)) < _SLACK**2 * (1 + weights.sum()) and weights.sum() < 1 / _SLACK:
+            return np.asarray(weights)
+    return np.asarray(lsq_linear(rows.T, target, (0, np.inf), method="bvls").x)
 
 
 def _unit_rows(matrix: np.ndarray) -> np.ndarray:

@@ -59,7 +59,7 @@ def take_limits(problem: Problem, solution: Solution, control: Control) -> tuple
         estimated=np.union1d(final.estimated, free.aliased),
         aliased=solution.aliased + final.aliased,
         path=solution.path,
-        limit=Limit(direction, free.null, _pinned_rows(limiting), _cone(limiting, free)),
+        limit=Limit(direction, free.null, _pinned_rows(limiting), _cone(limiting, free, direction)),
     )
 
 
@@ -74,7 +74,7 @@ def _final_pin(problem: Problem, direction: np.ndarray) -> Pin:
     return Pin(raws, max(_UNMOVED, 4 * float(problem.source.reduce(visit))))
 
 
-def _cone(limiting: Problem, free: Dependence) -> Cone:
+def _cone(limiting: Problem, free: Dependence, direction: np.ndarray) -> Cone:
     def visit(block: Block) -> sparse.csr_array:
         found = []
         for which, sign in enumerate(limiting.signs(block)):
@@ -82,7 +82,7 @@ def _cone(limiting: Problem, free: Dependence) -> Cone:
             found.append(sparse.diags_array(sign[rows]) @ sparse_moves(block[rows], limiting.design, which, free.null))
         return _stacked(*found)
 
-    return Cone.of(limiting.source.reduce(visit, merge=_stacked))
+    return Cone.of(limiting.source.reduce(visit, merge=_stacked), direction[free.aliased])
 
 
 def _stacked(*parts: sparse.csr_array) -> sparse.csr_array:

@@ -96,11 +96,16 @@ class Comparison:
     def their_parameters(self):
         return np.append(np.nan_to_num(self.theirs["coefficients"]), np.log(self.theirs["theta"]))
 
+    @property
+    def is_at_limit(self):
+        """Where the data fix no sign, the coefficients are NaN and only the predictors are infinite."""
+        return np.isinf(self.ours["coefficients"]).any() or "undetermined" in self.warnings
+
     @cached_property
     def point(self):
         """poisreg's fit in the evidence's terms: (the evidence with rows at their limits, parameters, free ones)."""
         evidence, beta, log_theta = copy.copy(self.evidence), self.ours["coefficients"], np.log(self.ours["theta"])
-        if np.isinf(beta).any():
+        if self.is_at_limit:
             targets = self._predictors()
             evidence.pins = limits.reachable(evidence, [np.sign(eta) * np.isinf(eta) for eta in targets])
             beta = limits.coefficients_for(evidence, targets)

@@ -75,7 +75,8 @@ def separation(c):
     """Infinite estimates, confirmed by a linear program"""
     evidence = c.point[0]
     unbounded, is_infinite = limits.unbounded(evidence, evidence.pins), np.isinf(c.ours["coefficients"])
-    return is_infinite.any() and unbounded[is_infinite].all() and not c.is_finite[unbounded].any() and _is_sound(c)
+    agrees = unbounded.any() and unbounded[is_infinite].all() and not c.is_finite[unbounded].any()
+    return c.is_at_limit and agrees and _is_sound(c)
 
 
 def boundary(c):
