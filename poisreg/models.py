@@ -23,8 +23,8 @@ from poisreg.inference.steps import has_deviance
 from poisreg.results.call import Call
 from poisreg.results.fit import Fit
 from poisreg.results.generalised import GlmFit
+from poisreg.results.guards import guarded
 from poisreg.results.linear import LinearFit
-from poisreg.results.quiet import quietly
 from poisreg.results.two_part import TwoPartFit
 from poisreg.sample.offsets import warn_of_forgotten_log
 from poisreg.sample.recipe import make_recipe, warn_of_idle_contrasts
@@ -61,7 +61,7 @@ class Options(TypedDict, total=False):
     env: Mapping[str, Any] | None
 
 
-@quietly
+@guarded
 def glm(formula: str, data: Any, family: Any = None, **options: Unpack[Options]) -> GlmFit:
     """Fit a generalised linear model, as R's `glm` does.
 
@@ -92,14 +92,14 @@ def glm(formula: str, data: Any, family: Any = None, **options: Unpack[Options])
     return _result(GlmFit, GlmModel.fit(sample, chosen, control, start), Call(glm, {"family": chosen}))
 
 
-@quietly
+@guarded
 def lm(formula: str, data: Any, **options: Unpack[Options]) -> LinearFit:
     """Fit a linear model by least squares, as R's `lm` does. The keywords are those of `glm`."""
     sample, control, start = _prepare(formula, data, _GAUSSIAN, options)
     return _result(LinearFit, LinearModel.fit(sample, _GAUSSIAN, control, start), Call(lm, {}))
 
 
-@quietly
+@guarded
 def glm_nb(formula: str, data: Any, *, link: str = "log", **options: Unpack[Options]) -> GlmFit:
     """Fit a negative binomial GLM with theta by maximum likelihood, as `MASS::glm.nb` does.
 
@@ -113,7 +113,7 @@ def glm_nb(formula: str, data: Any, *, link: str = "log", **options: Unpack[Opti
     return _result(GlmFit, model, Call(glm_nb, {"link": link}))
 
 
-@quietly
+@guarded
 def zeroinfl(
     formula: str, data: Any, *, dist: str = "poisson", link: str = "logit", **options: Unpack[Options]
 ) -> TwoPartFit:
@@ -131,7 +131,7 @@ def zeroinfl(
     return _count_fit(formula, data, distribution, options, Call(zeroinfl, choices))
 
 
-@quietly
+@guarded
 def hurdle(
     formula: str, data: Any, *, dist: str = "poisson", link: str = "logit", **options: Unpack[Options]
 ) -> TwoPartFit:
@@ -144,14 +144,14 @@ def hurdle(
     return _count_fit(formula, data, distribution, options, Call(hurdle, choices))
 
 
-@quietly
+@guarded
 def zerotrunc(formula: str, data: Any, *, dist: str = "poisson", **options: Unpack[Options]) -> TwoPartFit:
     """Fit counts that cannot be zero. `dist` is as in `zeroinfl`, and the other keywords as in `glm`."""
     dist = choose("dist", dist, _THETAS)
     return _count_fit(formula, data, Truncated(Count(_THETAS[dist])), options, Call(zerotrunc, {"dist": dist}))
 
 
-@quietly
+@guarded
 def model_matrix(
     formula: str,
     data: Any,

@@ -1,5 +1,6 @@
 """What all kinds of fit promise alike: the three keywords, per-row results, markup, and refusals."""
 
+import inspect
 import pickle
 import re
 
@@ -8,6 +9,7 @@ import pandas as pd
 import pytest
 from simulated import counts
 
+import poisreg
 import poisreg as pr
 from poisreg import progress
 
@@ -140,3 +142,14 @@ def test_slow_work_shows_a_bar(monkeypatch, capsys):
 def test_a_refusal_names_its_cause(call, cause):
     with pytest.raises(pr.PoisregError, match=cause):
         eval(call, {"pr": pr, "data": DATA, "fit": FITS["poisson"]("x + g", DATA)})
+
+
+def test_signatures_list_the_shared_keywords():
+    assert inspect.signature(glm).parameters["na_action"].default == "omit"
+    assert {"dispersion", "vcov", "cluster"} <= set(inspect.signature(poisreg.GlmFit.summary).parameters)
+
+
+def test_coefficients_under_other_names_are_refused():
+    fit = glm("Sa ~ W", poisreg.datasets.load("crabs"), "poisson")
+    with pytest.raises(poisreg.ArgumentError, match="Wt"):
+        fit.loglik_at(pd.Series({"(Intercept)": 0.0, "Wt": 0.1}))

@@ -54,6 +54,10 @@ def coefficient_vector(model: Model, given: object, argument: str) -> np.ndarray
 def read_coefficients(given: object, names: pd.Index, argument: str) -> np.ndarray:
     if isinstance(given, dict | pd.Series) and set(given.keys()) == set(names):
         given = [given[name] for name in names]
+    elif isinstance(given, pd.Series) and given.index.inferred_type == "string" and not given.index.equals(names):
+        raise ArgumentError(
+            f"{argument} is named {listing(given.index.tolist(), 10)}, not {listing(names.tolist(), 10)}."
+        )
     try:
         values = np.array(given, dtype=float, ndmin=1)
     except (TypeError, ValueError):

@@ -60,7 +60,8 @@ def effect_curves(model: Model, covariance: Covariance, term: object, by: object
         positions, x = np.arange(float(len(column.labels))), _level_codes(grid, name).astype(float)
     else:
         x = column.numbers()
-        positions = np.unique((np.geomspace if scale == "log" else np.linspace)(np.nanmin(x), np.nanmax(x), _POINTS))
+        ends = np.nanmin(x), np.nanmax(x)
+        positions = np.unique(np.geomspace(*ends, _POINTS) if scale == "log" else np.linspace(*ends, _POINTS))
         grid.columns[name] = replace(column, settings=column.holding(positions), labels=positions.tolist())
     # The settings are left out, since a column may itself be called "estimate".
     table = marginal_means(grid, covariance, [name], others[::-1]).table(level).iloc[:, -4:]

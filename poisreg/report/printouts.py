@@ -29,7 +29,7 @@ class Table(Printout):
         return "\n".join([*self.heading, self.layout(self.table), *self.footer])
 
     def _frames(self) -> list[tuple[str, pd.DataFrame]]:
-        return [(self.heading[0] if self.heading else "", self.table)]
+        return [(". ".join(line for line in (*self.heading[:1], *self.footer) if line), self.table)]
 
 
 @dataclass(eq=False, repr=False)

@@ -19,12 +19,12 @@ from poisreg.inference.covariance import ErrorOptions, is_robust, model_based, r
 from poisreg.inference.laws import critical_value
 from poisreg.report.display import Printout
 from poisreg.results.call import Call
-from poisreg.results.quiet import Quiet
+from poisreg.results.guards import Guarded
 
 _DOT = re.compile(r"[\s(:^/]\.($|[\s):^/])")
 
 
-class FitBase(Quiet, Printout):
+class FitBase(Guarded, Printout):
     _model: Model
     _call: Call
     _prediction_types: tuple[str, ...]  # the first is the default

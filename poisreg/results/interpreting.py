@@ -16,14 +16,14 @@ from poisreg.inference.grid import Grid
 from poisreg.report import sentences
 from poisreg.report.printouts import Prose, Table, without_row_labels
 from poisreg.results.base import FitBase
-from poisreg.results.quiet import Quiet
+from poisreg.results.guards import Guarded
 
 
 def _coverage(level: float) -> str:
     return f"Confidence level used: {format_number(level)}"
 
 
-class MarginalMeans(Quiet, Table):
+class MarginalMeans(Guarded, Table):
     """Estimated marginal means on the scale of the response. The numbers are in `table`."""
 
     def __init__(self, means: effects.MarginalMeans, level: float, remarks: list[str]) -> None:

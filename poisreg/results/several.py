@@ -19,7 +19,7 @@ from poisreg.report.display import Printout
 from poisreg.report.layout import text_matrix
 from poisreg.report.printouts import Table, TestResult
 from poisreg.results.fit import Fit
-from poisreg.results.quiet import Quiet, quietly
+from poisreg.results.guards import Guarded, guarded
 
 
 def _models(fits: Sequence[object]) -> list[Model]:
@@ -33,7 +33,7 @@ def _described(fit: Fit) -> str:
     return fit._call.text(fit._model).replace("formula = ", "", 1)
 
 
-@quietly
+@guarded
 def anova(*fits: Fit, test: Any = None, **errors: Unpack[ErrorOptions]) -> Table:
     """Test each fit against the one before it, as R's `anova` does. They must be nested, on the same rows.
 
@@ -50,14 +50,14 @@ def anova(*fits: Fit, test: Any = None, **errors: Unpack[ErrorOptions]) -> Table
     return Table(tables.several(models, chosen, errors), heading, largest._table_footer(errors, chosen))
 
 
-@quietly
+@guarded
 def wald_test(small: Fit, large: Fit, **errors: Unpack[ErrorOptions]) -> TestResult:
     """The Wald test of nested fits, in either order: from the large fit's estimates and covariance."""
     first, second = _models([small, large])
     return TestResult(**vars(nested_tests.wald_test(first, second, errors)))
 
 
-@quietly
+@guarded
 def lr_test(small: Fit, large: Fit, **errors: Unpack[ErrorOptions]) -> TestResult:
     """The likelihood-ratio test of nested fits, in either order.
 
@@ -76,14 +76,14 @@ def lr_test(small: Fit, large: Fit, **errors: Unpack[ErrorOptions]) -> TestResul
     return TestResult(**vars(nested_tests.lr_test(first, second, errors)))
 
 
-@quietly
+@guarded
 def score_test(small: Fit, large: Fit, **errors: Unpack[ErrorOptions]) -> TestResult:
     """Rao's test of nested fits, in either order: the large model's score and information at the small fit."""
     first, second = _models([small, large])
     return TestResult(**vars(nested_tests.score_test(first, second, errors)))
 
 
-class Comparison(Quiet, Printout):
+class Comparison(Guarded, Printout):
     """Fits side by side. `table` has each one's estimates and standard errors."""
 
     def __init__(self, fits: Sequence[Fit], errors: ErrorOptions) -> None:
@@ -139,7 +139,7 @@ class Comparison(Quiet, Printout):
         return [("Estimates, with standard errors in brackets", self._cells())]
 
 
-@quietly
+@guarded
 def compare(*fits: Fit, **errors: Unpack[ErrorOptions]) -> Comparison:
     """Coefficients and errors side by side, with log-likelihood, AIC and BIC.
 

@@ -12,12 +12,12 @@ from poisreg.inference.quantiles import five_numbers
 from poisreg.report import summaries
 from poisreg.report.display import Printout
 from poisreg.results.base import FitBase
-from poisreg.results.quiet import Quiet
+from poisreg.results.guards import Guarded
 
 _FEW_RESIDUAL_DF = 5
 
 
-class Summary(Quiet, Printout):
+class Summary(Guarded, Printout):
     """Prints as R's summary does.
 
     Attributes:

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from functools import wraps
-from inspect import signature
+from inspect import Parameter, Signature, signature
 from types import FunctionType
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, Unpack, get_args, get_origin
 
 import numpy as np
 
@@ -13,8 +13,10 @@ from poisreg.errors import ArgumentError, suggestion
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
+_DEFAULTS = {"na_action": "omit", "vcov": "model"}  # of shared keywords; the others default to None
 
-def quietly(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+
+def guarded(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Overflow and 0/0 are expected in here, and the results are checked instead."""
     names = function.__code__.co_varnames
     switches = [
@@ -22,7 +24,7 @@ def quietly(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
     ]
 
     @wraps(function)
-    def guarded(*given: Arguments.args, **named: Arguments.kwargs) -> Result:
+    def wrapper(*given: Arguments.args, **named: Arguments.kwargs) -> Result:
         for place, name in switches:
             # Anything is true to Python, so summary("HC0") would pass in silence.
             value = given[place] if place < len(given) else named.get(name, False)
@@ -36,7 +38,25 @@ def quietly(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
                 raise  # from inside the function, so the arguments did match its signature
             raise _mismatch(function, list(named), error) from None
 
-    return guarded
+    if (keywords := _packed_keywords(function)) is not None:
+        vars(wrapper)["__signature__"] = _spelt_out(function, keywords)
+    return wrapper
+
+
+def _packed_keywords(function: Callable[..., Any]) -> dict[str, Any] | None:
+    packed = [kind for kind in function.__annotations__.values() if get_origin(kind) is Unpack]
+    return get_args(packed[0])[0].__annotations__ if packed else None
+
+
+def _spelt_out(function: Callable[..., Any], keywords: dict[str, Any]) -> Signature:
+    """The signature with shared keywords listed one by one, for help() and for completion in notebooks."""
+    found = signature(function)
+    own = [each for each in found.parameters.values() if each.kind is not each.VAR_KEYWORD]
+    shared = [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=_DEFAULTS.get(name), annotation=kind)
+        for name, kind in keywords.items()
+    ]
+    return found.replace(parameters=[*own, *shared])
 
 
 def _mismatch(function: Callable[..., Any], keywords: list[str], error: TypeError) -> ArgumentError:
@@ -49,8 +69,8 @@ def _mismatch(function: Callable[..., Any], keywords: list[str], error: TypeErro
     return ArgumentError(f"{function.__name__}(){str(error).partition('()')[2]}.")
 
 
-class Quiet:
-    """Runs its subclasses' public methods and properties, and their printing, quietly."""
+class Guarded:
+    """Guards its subclasses' public methods and properties, and their printing."""
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
@@ -58,6 +78,6 @@ class Quiet:
             if name.startswith("_") and name not in ("_text", "_frames"):
                 continue
             if isinstance(member, property) and member.fget:
-                setattr(cls, name, property(quietly(member.fget)))
+                setattr(cls, name, property(guarded(member.fget)))
             elif isinstance(member, FunctionType):
-                setattr(cls, name, quietly(member))
+                setattr(cls, name, guarded(member))
