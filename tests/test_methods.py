@@ -145,11 +145,11 @@ def test_a_refusal_names_its_cause(call, cause):
 
 
 def test_signatures_list_the_shared_keywords():
-    assert inspect.signature(glm).parameters["na_action"].default == "omit"
+    assert inspect.signature(poisreg.glm).parameters["na_action"].default == "omit"
     assert {"dispersion", "vcov", "cluster"} <= set(inspect.signature(poisreg.GlmFit.summary).parameters)
 
 
 def test_coefficients_under_other_names_are_refused():
-    fit = glm("Sa ~ W", poisreg.datasets.load("crabs"), "poisson")
+    fit = poisreg.glm("Sa ~ W", poisreg.datasets.load("crabs"), "poisson")
     with pytest.raises(poisreg.ArgumentError, match="Wt"):
         fit.loglik_at(pd.Series({"(Intercept)": 0.0, "Wt": 0.1}))

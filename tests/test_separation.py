@@ -75,6 +75,12 @@ def test_separated_rows_are_found_exactly(family, seed):
         with warnings.catch_warnings(action="ignore", category=PoisregWarning):
             found = np.append(fit.coef, fit.predict(new))
         limits = [limit_of(row, x, signs) for row in (*np.eye(fit.rank), *both.to_numpy()[:4])]
+        # A coefficient that could run either way shows one of them, and its interval is the whole line.
+        is_open = np.isnan(limits[: fit.rank])
+        assert np.isinf(fit.coef).any()
+        assert not np.isfinite(fit.coef[is_open]).any()
+        assert np.isinf(fit.confint(np.flatnonzero(is_open))).all(axis=None)
+        found[: fit.rank][is_open] = np.nan
         np.testing.assert_array_equal(np.where(np.isfinite(found), 0, found), limits)
 
 
@@ -176,9 +182,9 @@ def test_separation_by_a_predictor_far_from_its_origin(shift):
 
 
 def test_the_difference_of_two_groups_of_zeros_has_no_sign():
-    with pytest.warns(PoisregWarning, match="gb = undetermined"):
+    with pytest.warns(PoisregWarning, match=r"gb = (undetermined|.inf \(or the other sign\))"):
         fit = glm("y ~ g", ZERO_GROUP.assign(y=ZERO_GROUP.y * (ZERO_GROUP.g == "c")), "poisson")
-    np.testing.assert_array_equal(fit.coef, [-np.inf, np.nan, np.inf])
+    assert fit.coef.drop("gb").tolist() == [-np.inf, np.inf]
     assert fit.confint().loc["gb"].tolist() == [-np.inf, np.inf]
 
 
@@ -200,7 +206,8 @@ def test_signs_with_levels_of_zeros_in_two_factors():
         fit = glm("y ~ g + h", data, "poisson")
     # Both reference levels are zeros: a level with counts is infinitely higher, and one without has no sign.
     has_counts = np.append(np.arange(1, 90) % 3 > 0, np.arange(1, 6) > 1)
-    np.testing.assert_array_equal(fit.coef, [-np.inf, *np.where(has_counts, np.inf, np.nan)])
+    assert fit.coef[np.append(True, has_counts)].tolist() == [-np.inf, *[np.inf] * has_counts.sum()]
+    assert np.isinf(fit.confint(1 + np.flatnonzero(~has_counts))).all(axis=None)
 
 
 def test_a_prediction_in_the_gap_between_separated_rows_is_open():
@@ -210,3 +217,9 @@ def test_a_prediction_in_the_gap_between_separated_rows_is_open():
     with pytest.warns(PoisregWarning, match="NaN in 2 rows"):
         found = fit.predict({"x": [-9, -1, -0.5, 0.9, 1, 9]}, type="response")
     np.testing.assert_array_equal(found, [0, 0, np.nan, np.nan, 1, 1])
+
+
+def test_a_hurdle_has_no_mean_for_a_level_with_no_positive_count():
+    with pytest.warns(PoisregWarning, match="do not determine count_gb"):
+        fit = hurdle("y ~ g | 1", ZERO_GROUP)
+    np.testing.assert_array_equal(fit.fitted.isna(), ZERO_GROUP.g == "b")

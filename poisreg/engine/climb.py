@@ -47,7 +47,7 @@ def climb(
             found.surely_exists = is_plain and not cold and last.gain < last.least_weight / 2
             return found
 
-        for _ in progress(range(steps), "Fitting"):
+        for _ in progress(iter(range(steps)), "Fitting"):  # the limit is no total to show
             tolerance = epsilon * (abs(point.objective) + _R_FLOOR)
             if point.gain < tolerance and abs(point.objective) < _R_FLOOR and not cold:
                 tolerance = epsilon * (abs(point.objective) + _floor(problem))

@@ -82,9 +82,24 @@ class Model(ABC):
         if self.theta == np.inf and self.joint is self:
             values[self.part_spans[0].stop] = np.inf
         if limit := solution.limit:
-            free = self.unbounded
-            values[free] = limit.ends(limit.direction[free], limit.null.tocsr()[free])
+            values[self.unbounded] = self._limits[self.unbounded]
+            # The likelihood rises along one direction, so even where others differ, its signs are an answer.
+            sizes = abs(limit.null) @ np.abs(limit.null.T @ limit.direction)
+            moved = self.open_signs & (np.abs(limit.direction) > 1e-6 * sizes)
+            values[moved] = np.copysign(np.inf, limit.direction[moved])
         return values
+
+    @cached_property
+    def _limits(self) -> np.ndarray:
+        found, free = np.zeros(len(self.solution.beta)), self.unbounded
+        if limit := self.solution.limit:
+            found[free] = limit.ends(limit.direction[free], limit.null.tocsr()[free])
+        return found
+
+    @property
+    def open_signs(self) -> np.ndarray:
+        """A mask of the unbounded parameters that could run to either end."""
+        return np.isnan(self._limits)
 
     @cached_property
     def unbounded(self) -> np.ndarray:
@@ -149,6 +164,10 @@ class Model(ABC):
         counts = self.counts
         is_truncated = isinstance(counts, Truncated) or (isinstance(counts, Mixed) and counts.is_hurdle)
         return is_truncated and self.theta is not None and self.theta < _VANISHING_THETA
+
+    @property
+    def is_hurdle(self) -> bool:
+        return isinstance(self.counts, Mixed) and self.counts.is_hurdle
 
     @property
     def theta_se(self) -> float:

@@ -22,6 +22,11 @@ def notes(model: Model) -> list[str]:
         )
     if solution.limit:
         found += _limit_notes(model, solution.limit.rows)
+    elif unknown := _unknown_counts(model):
+        found.append(
+            f"The positive counts do not determine {listing(unknown)}, which is NaN, as is the fitted mean of any "
+            "row that depends on it."
+        )
     if model.theta == np.inf:
         found.append(
             "The counts show no overdispersion, so theta is at its boundary, inf, and this is the Poisson fit."
@@ -34,20 +39,37 @@ def notes(model: Model) -> list[str]:
     return found
 
 
+def _unknown_counts(model: Model) -> list[str]:
+    """A hurdle's count part sees only the positive rows, so a column can be aliased there alone."""
+    if not (model.is_hurdle and model.solution.aliased):
+        return []
+    unknown = []
+    for columns, null in model.solution.aliased:
+        raw = model.problem.design.raw_with_sizes(null)[0]
+        moved = model.sample.source.reduce(lambda block, raw=raw: block.moves(*raw).any(axis=0), width=len(columns))
+        unknown += model.names[columns[moved]].tolist()
+    return unknown
+
+
 def warn_of_notes(model: Model) -> None:
     for note in notes(model):
         warn(note)
 
 
+def _limit_text(value: float, has_open_sign: bool) -> str:
+    return "undetermined" if np.isnan(value) else f"{value:+}" + " (or the other sign)" * int(has_open_sign)
+
+
 def _limit_notes(model: Model, pinned_rows: list[int]) -> list[str]:
     found, distribution = [], model.counts
+    is_open = model.open_signs
     name_of = dict(zip(model.public.tolist(), model.names.tolist(), strict=True))
     for part, span in enumerate(model.part_spans):
         columns = [column for column in model.unbounded if span.start <= column < span.stop]
         if not columns:
             continue
         rows = pinned_rows[-1 if part else 0]
-        values = [f"{model.estimates[column]:+}".replace("+nan", "undetermined") for column in columns]
+        values = [_limit_text(model.estimates[column], is_open[column]) for column in columns]
         estimates = listing([f"{name_of[c]} = {value}" for c, value in zip(columns, values, strict=True)], 8)
         terms = listing([term.label for term in model.terms if np.isin(term.columns, columns).any()])
         if part and isinstance(distribution, Mixed) and not distribution.is_hurdle:

@@ -57,7 +57,7 @@ class Profile:
 
     def __init__(self, model: Model, column: int, dispersion: float) -> None:
         self.joint, self.column, self.dispersion = model.joint, column, dispersion
-        self.estimate = float(model.estimates[column])
+        self.estimate = np.nan if model.open_signs[column] else float(model.estimates[column])
         self.is_aliased = column not in model.solution.estimated
         aliased = [columns for columns, _ in self.joint.solution.aliased]
         self.held = np.concatenate([[column], *aliased]).astype(np.intp)

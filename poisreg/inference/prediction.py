@@ -65,24 +65,29 @@ def quantity(model: Model, kind: str) -> Quantity:
 
 
 def predictors_for(model: Model, sample: Sample) -> Callable[[Block], Etas]:
-    """As `model.predictors`, but NaN in new rows whose value the data do not determine."""
-    undetermined = None if sample is model.sample else undetermined_rows(model)
+    """As `model.predictors`, but NaN in rows whose value the data do not determine."""
+    # The fit's own rows are determined, except for the zeros in a hurdle's count part, which it warned of.
+    is_new = sample is not model.sample
+    undetermined = undetermined_rows(model) if is_new or model.is_hurdle else None
     if undetermined is None:
         return model.predictors
-    if count := sample.source.reduce(lambda block: np.count_nonzero(np.any(undetermined(block), axis=0)), width=32):
+    if is_new and (
+        count := sample.source.reduce(lambda b: np.count_nonzero(np.any(undetermined(b), axis=0)), width=32)
+    ):
         names = model.names[~np.isfinite(model.estimates[model.public])].tolist()
+        cause = "separation" if model.solution.limit else "aliased, as with a combination of levels that never occurs"
         warn(
             f"The prediction is NaN in {counted(count, 'row')}: it depends on {listing(names)}, which the data "
-            "cannot estimate (aliased, as with a combination of levels that never occurs)."
+            f"cannot estimate ({cause})."
         )
     return lambda block: [
         np.where(rows, np.nan, eta) for rows, eta in zip(undetermined(block), model.predictors(block), strict=True)
     ]
 
 
-def predict(model: Model, sample: Sample, kind: str) -> Any:
+def predict(model: Model, sample: Sample, kind: str, name: str = "fit") -> Any:
     predictors, target = predictors_for(model, sample), quantity(model, kind)
-    return sample.per_row(lambda block: target.of(predictors(block)), "fit")
+    return sample.per_row(lambda block: target.of(predictors(block)), name)
 
 
 def predict_with_errors(

@@ -75,10 +75,9 @@ def all_residuals(title: str, residuals: pd.Series, gap: int) -> list[str]:
     return [title, named_vector([str(label) for label in residuals.index], cells, gap, sys.maxsize), ""]
 
 
-def coefficients(table: pd.DataFrame) -> list[str]:
+def coefficients(table: pd.DataFrame, aliased: int) -> list[str]:
     if table.empty:
         return ["No Coefficients"]
-    aliased = int(table.iloc[:, 0].isna().sum())
     remark = f" ({aliased} not defined because of singularities)" if aliased else ""
     return [f"Coefficients:{remark}", coefficient_table(table)]
 

@@ -75,8 +75,7 @@ class FitBase(Guarded, Printout):
     @property
     def fitted(self) -> pd.Series:
         """The fitted means."""
-        model = self._model
-        return self._by_row("fitted", lambda block: model.moments(model.predictors(block))[0])
+        return prediction.predict(self._model, self._model.sample, "response", name="fitted")
 
     @property
     def linear_predictor(self) -> pd.Series:

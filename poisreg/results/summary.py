@@ -42,7 +42,7 @@ class Summary(Guarded, Printout):
     def _coefficient_lines(self) -> list[str]:
         model = self._fit._model
         table = self._printed_table(model.public, model.names)
-        return summaries.coefficients(table) + summaries.robust(self._covariance.robust)
+        return summaries.coefficients(table, len(model.names) - model.rank) + summaries.robust(self._covariance.robust)
 
     def _residual_lines(self, title: str, kind: str) -> list[str]:
         model = self._fit._model

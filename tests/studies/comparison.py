@@ -98,8 +98,7 @@ class Comparison:
 
     @property
     def is_at_limit(self):
-        """Where the data fix no sign, the coefficients are NaN and only the predictors are infinite."""
-        return np.isinf(self.ours["coefficients"]).any() or "undetermined" in self.warnings
+        return np.isinf(self.ours["coefficients"]).any()
 
     @cached_property
     def point(self):
