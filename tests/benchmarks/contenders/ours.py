@@ -30,11 +30,16 @@ def fit_shape(frame, workload, name):
     return fit(shape.reshape(frame), workload, shape.more_terms, **shape.options)
 
 
-def fit_parquet(paths, workload):
+def fit_parquet(paths, workload, hold=lambda frame: frame):
     import dask.dataframe as dd  # the other suites run without Dask
 
     return Trial(
         lambda: paths,
-        lambda paths: coefficients(workload.formula, dd.read_parquet(paths), workload.response),
+        lambda paths: coefficients(workload.formula, hold(dd.read_parquet(paths)), workload.response),
         read_slopes(workload),
     )
+
+
+def fit_persisted_parquet(paths, workload):
+    """The files are read once and held in memory, as they are for dask-glm."""
+    return fit_parquet(paths, workload, lambda frame: frame.persist())

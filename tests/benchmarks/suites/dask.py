@@ -9,6 +9,7 @@ from ..workloads import Workload
 CASES = {f"{millions}M": Workload(f"{millions}M", millions * 10**6, 4, (6, 12)) for millions in (10, 30, 100)}
 CONTENDERS = {
     "poisreg": PythonContender("poisreg", "ours:fit_parquet"),
+    "poisreg-persisted": PythonContender("poisreg-persisted", "ours:fit_persisted_parquet", package="poisreg"),
     "dask-glm": PythonContender("dask-glm", "peers:dask_glm", package="dask_glm"),
 }
 RACE, RACE_TARGET = "10M", 5  # dask-glm holds the dense model matrix in memory
@@ -51,4 +52,10 @@ def tables(results):
         for name, outcome in outcomes.items()
     )
     if RACE in results:
-        yield table([{"Rows": f"{CASES[RACE].rows:,}"} | race_cells(results[RACE], "dask-glm", RACE_TARGET)])
+        race = results[RACE]
+        yield table(
+            {"Rows": f"{CASES[RACE].rows:,}", "Form": name}
+            | race_cells(race | {"poisreg": race[name]}, "dask-glm", RACE_TARGET)
+            for name in race
+            if name != "dask-glm"
+        )
