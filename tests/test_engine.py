@@ -224,3 +224,24 @@ def test_wide_designs_steer_in_single_precision_and_finish_in_double():
         mu = np.exp(x @ beta)
     np.testing.assert_allclose(fit.coef, beta, atol=1e-12)
     np.testing.assert_allclose(fit.std_errors, np.sqrt(np.diag(np.linalg.inv(information))), rtol=1e-9)
+
+
+@pytest.mark.parametrize("fitter", [lambda *a: glm(*a, "poisson"), hurdle])
+def test_many_blocks_of_gathered_columns_give_the_results_of_one(fitter, monkeypatch):
+    def results():
+        fit = fitter("y ~ x * b + poly(z, 2) + c", made_up(900))
+        return [
+            fit.summary(cluster="a").coefficients,
+            fit.predict(se_fit=True),
+            fit.simulate(2, seed=0),
+            fit.residuals("quantile", seed=0),
+            fit.slopes("x")[["estimate", "std_error"]],
+        ]
+
+    whole = results()
+    for name, value in {"sample.packing._MOST_COPIED": 0, "design.products._SPARSE_FROM": 1}.items():
+        monkeypatch.setattr(f"poisreg.{name}", value)
+    for name, value in {"_BLOCK_ENTRIES": 2**11, "_FEWEST_ROWS": 1}.items():
+        monkeypatch.setattr(f"poisreg.design.source.{name}", value)
+    for found, expected in zip(results(), whole, strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-7, atol=1e-9)

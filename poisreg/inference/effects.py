@@ -64,8 +64,9 @@ def slopes(model: Model, covariance: Covariance, terms: object, level: float) ->
             rows += [(name, f"{label_of(label)} - {label_of(column.labels[0])}") for label in column.labels[1:]]
             continue
         values = column.numbers()
-        # Small beside both the spread and the value itself, so that log(x) stays defined.
-        step = 1e-5 * np.fmin(np.where(values == 0, np.inf, np.abs(values)), np.nanstd(values) or 1.0)
+        # Small beside the spread, and in a column of one sign beside the value too, so that log(x) stays defined.
+        is_free = (values == 0) | (np.nanmin(values) < 0 < np.nanmax(values))
+        step = 1e-5 * np.fmin(np.where(is_free, np.inf, np.abs(values)), np.nanstd(values) or 1.0)
         ends = values + step, values - step
         scaled = shares / np.nan_to_num(ends[0] - ends[1], nan=np.inf)
         above, below = (_average_mean(model, grid.observed_but(name, column.holding(end)), scaled) for end in ends)
