@@ -223,3 +223,4 @@ def test_a_hurdle_has_no_mean_for_a_level_with_no_positive_count():
     with pytest.warns(PoisregWarning, match="do not determine count_gb"):
         fit = hurdle("y ~ g | 1", ZERO_GROUP)
     np.testing.assert_array_equal(fit.fitted.isna(), ZERO_GROUP.g == "b")
+    np.testing.assert_array_equal(fit.residuals().isna(), ZERO_GROUP.g == "b")

@@ -54,6 +54,9 @@ class Block:
         """All the rows at once, ready for products."""
         return self[:] if isinstance(self.dense, Columns) or isinstance(self.slopes, Columns) else self
 
+    def row_weights(self) -> np.ndarray:
+        return self.weighted(np.ones(len(self)))
+
     def weighted(self, values: np.ndarray) -> np.ndarray:
         return values if self.weights is None else values * self.weights
 

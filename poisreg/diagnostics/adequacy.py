@@ -118,7 +118,7 @@ def zero_test(model: Model, alternative: str) -> tuple[Test, float, float]:
         raws = design.raw(shift)
 
         def squares(block: Block) -> float:
-            weights = block.weighted(np.ones(len(block)))
+            weights = block.row_weights()
             fitted = sum(score * block.times(raw) for score, raw in zip(joint.scores(block), raws, strict=True))
             return float(weights @ np.square((block.y == 0) - chance(joint.predictors(block)) - fitted / weights))
 

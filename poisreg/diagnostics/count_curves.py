@@ -43,7 +43,7 @@ def rootogram(model: Model) -> Rootogram:
         return np.bincount(bars, block.weights, len(starts))
 
     rows = source.reduce(
-        lambda block: _condensed(np.vstack([block.weighted(np.ones(len(block))), *model.predictors(block)])),
+        lambda block: _condensed(np.vstack([block.row_weights(), *model.predictors(block)])),
         merge=lambda first, second: _condensed(np.hstack([first, second])),
     )
     weights, *etas = rows

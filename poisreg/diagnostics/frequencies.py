@@ -84,7 +84,7 @@ def simulate(model: Model, draws: int, seed: Any) -> pd.DataFrame:
         raise ArgumentError(f"The {model.family.name} family has no distribution to draw from.")
     packed, random = model.sample.in_memory("simulate()"), generator(seed)
     limits.require_memory(2.0 * draws * model.nobs, "That simulation", "Use a smaller nsim.")
-    etas, weights = model.predictors(packed.block.gathered()), packed.block.weighted(np.ones(model.nobs))
+    etas, weights = model.predictors(packed.block.gathered()), packed.block.row_weights()
     mean = model.moments(etas)[0]
     found = [
         distribution.draw(random, etas) if distribution else density.draw(random, mean, weights, model.dispersion)

@@ -59,9 +59,7 @@ def better(own: Solution | None, other: Solution | None) -> Solution | None:
 
 
 def mean_response(problem: Problem) -> float:
-    total, weight = problem.source.reduce(
-        lambda block: (block.weighted(block.y).sum(), block.weighted(np.ones(len(block))).sum())
-    )
+    total, weight = problem.source.reduce(lambda block: (block.weighted(block.y).sum(), block.row_weights().sum()))
     return float(total / weight)
 
 

@@ -36,6 +36,19 @@ class Edge(NamedTuple):
 class Distribution(ABC):
     predictors: int
 
+    @property
+    def is_hurdle(self) -> bool:
+        return False
+
+    @property
+    def is_inflated(self) -> bool:
+        return False
+
+    @property
+    def is_truncated(self) -> bool:
+        """Whether the count inside cannot be zero, as in a hurdle."""
+        return False
+
     @abstractmethod
     def log_probability(self, y: np.ndarray, etas: Predictors) -> np.ndarray: ...
 

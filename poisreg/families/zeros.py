@@ -26,6 +26,10 @@ class Truncated(Distribution):
     def predictors(self) -> int:  # type: ignore[override]
         return self.inner.predictors
 
+    @property
+    def is_truncated(self) -> bool:
+        return True
+
     def _held(self, etas: Predictors) -> Predictors:
         return [etas[0].clip(_LOWEST_TRUNCATED_LOG_MEAN, _HIGHEST_LOG_MEAN), *etas[1:]]
 
@@ -87,7 +91,15 @@ class Mixed(Distribution):
 
     @property
     def is_hurdle(self) -> bool:
-        return isinstance(self.inner, Truncated)
+        return self.inner.is_truncated
+
+    @property
+    def is_inflated(self) -> bool:
+        return not self.is_hurdle
+
+    @property
+    def is_truncated(self) -> bool:
+        return self.is_hurdle
 
     def _shares(self, etas: Predictors) -> tuple[np.ndarray, np.ndarray]:
         """The chances of the sure zero and of the inner count."""

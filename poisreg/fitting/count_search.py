@@ -25,6 +25,18 @@ def theta_column(problem: Problem) -> int | None:
     return problem.design.spans[1].start if any(problem.design.constant) else None
 
 
+def excess_variance(problem: Problem, beta: np.ndarray) -> tuple[float, float]:
+    """The squared errors beyond the Poisson's, and the squared means. Their ratio estimates 1 / theta."""
+    predict, link = problem.predictors(beta), problem.likelihood.family.link
+
+    def visit(block: Block) -> tuple[float, float]:
+        mu = link.linkinv(predict(block)[0])
+        return block.weighted(np.square(block.y - mu) - block.y).sum(), block.weighted(mu * mu).sum()
+
+    excess, squares = problem.source.reduce(visit)
+    return excess, squares
+
+
 @dataclass
 class CountSearch:
     problem: Problem
@@ -63,7 +75,7 @@ class CountSearch:
     def _start(self, columns: np.ndarray, held: np.ndarray) -> tuple[np.ndarray | None, bool]:
         """Rough GLM fits of each part, and a moment estimate of theta."""
         problem, distribution, design = self.problem, self.distribution, self.problem.design
-        is_hurdle = isinstance(distribution, Mixed) and distribution.is_hurdle
+        is_hurdle = distribution.is_hurdle
         parts = {0: (PositiveOnly if is_hurdle else GlmLikelihood)(problem.likelihood.family)}
         if isinstance(distribution, Mixed):
             parts[len(design.maps) - 1] = IsZero(binomial(distribution.link), zero_is_success=not is_hurdle)
@@ -79,12 +91,6 @@ class CountSearch:
         theta = theta_column(problem)
         if theta is None or not isinstance(distribution, Count):
             return start, True
-        predict = problem.predictors(start)
-
-        def visit(block: Block) -> tuple[float, float]:
-            mu = distribution.link.linkinv(predict(block)[0])
-            return block.weighted(np.square(block.y - mu) - block.y).sum(), block.weighted(mu * mu).sum()
-
-        excess, squares = problem.source.reduce(visit)
+        excess, squares = excess_variance(problem, start)
         start[theta] = np.log(squares / excess) if excess > 0 else 0.0
         return start, bool(excess > 0)

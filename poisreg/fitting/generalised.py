@@ -184,7 +184,7 @@ class GlmModel(Model):
                 return np.inf
             size = self.nobs
             if not density.weights_are_precisions:
-                size = self.sample.source.reduce(lambda block: block.weighted(np.ones(len(block))).sum())
+                size = self.sample.source.reduce(lambda block: block.row_weights().sum())
             dispersion = self.deviance / size
         return self.loglik_at(self.solution.beta, dispersion, self.problem)
 

@@ -15,7 +15,6 @@ from poisreg.engine.solution import Solution
 from poisreg.errors import FitError
 from poisreg.families.counts import Distribution
 from poisreg.families.family import Family
-from poisreg.families.zeros import Mixed, Truncated
 from poisreg.formula.terms import TermKey
 from poisreg.sample.sample import Sample
 
@@ -129,6 +128,11 @@ class Model(ABC):
     def df_residual(self) -> int:
         return self.nobs - self.rank
 
+    @property
+    def interval_df(self) -> float:
+        """As in R, intervals use t for a linear model and the normal law for all others."""
+        return self.df_residual if self.is_linear else np.inf
+
     @cached_property
     def _raws(self) -> list[np.ndarray]:
         return self.problem.design.raw(self.solution.beta)
@@ -162,12 +166,12 @@ class Model(ABC):
     def theta_vanishes(self) -> bool:
         """Whether theta runs to 0, as it can only where the counts are truncated."""
         counts = self.counts
-        is_truncated = isinstance(counts, Truncated) or (isinstance(counts, Mixed) and counts.is_hurdle)
+        is_truncated = counts is not None and counts.is_truncated
         return is_truncated and self.theta is not None and self.theta < _VANISHING_THETA
 
     @property
     def is_hurdle(self) -> bool:
-        return isinstance(self.counts, Mixed) and self.counts.is_hurdle
+        return self.counts is not None and self.counts.is_hurdle
 
     @property
     def theta_se(self) -> float:

@@ -3,7 +3,6 @@
 import numpy as np
 
 from poisreg.errors import counted, listing, warn
-from poisreg.families.zeros import Mixed
 from poisreg.fitting.model import Model
 
 
@@ -72,7 +71,7 @@ def _limit_notes(model: Model, pinned_rows: list[int]) -> list[str]:
         values = [_limit_text(model.estimates[column], is_open[column]) for column in columns]
         estimates = listing([f"{name_of[c]} = {value}" for c, value in zip(columns, values, strict=True)], 8)
         terms = listing([term.label for term in model.terms if np.isin(term.columns, columns).any()])
-        if part and isinstance(distribution, Mixed) and not distribution.is_hurdle:
+        if part and distribution and distribution.is_inflated:
             where = "any row" if rows == model.nobs else f"{counted(rows, 'row')}"
             found.append(
                 f"The zero-inflation part is at its boundary ({estimates}): there are no excess zeros, or nothing "

@@ -141,7 +141,7 @@ def resolve(model: Model, options: Mapping[str, Any]) -> Covariance:
         has_t = model.estimates_dispersion and (given is None or model.is_linear)
         return model_based(model, dispersion_of(model, given), model.df_residual if has_t else np.inf)
     kind, cluster = options.get("vcov"), options.get("cluster")
-    df = model.df_residual if model.is_linear else np.inf
+    df = model.interval_df
     if not (kind is None or isinstance(kind, str)):
         if cluster is not None:
             raise ArgumentError("A matrix given as vcov is used as it is, so cluster= has no meaning beside it.")

@@ -53,7 +53,7 @@ def _wald_columns(estimates: Any, errors: Any, df: float, critical: float) -> di
 
 def slopes(model: Model, covariance: Covariance, terms: object, level: float) -> pd.DataFrame:
     grid = Grid(model, "slopes()")
-    shares = grid.packed.block.weighted(np.ones(model.nobs))
+    shares = grid.packed.block.row_weights()
     shares, rows, found = shares / shares.sum(), [], []
     for name in progress(grid.named(terms) or list(grid.columns), "Averaging"):
         column = grid.columns[name]
@@ -74,7 +74,7 @@ def slopes(model: Model, covariance: Covariance, terms: object, level: float) ->
         rows.append((name, "dY/dX"))
     table = np.array(found).reshape(len(rows), len(model.estimates) + 1)
     errors = np.sqrt(np.diag(covariance.of(table[:, 1:])))
-    df = model.df_residual if model.is_linear else np.inf
+    df = model.interval_df
     labels = pd.DataFrame(rows, columns=["term", "contrast"])
     return labels.assign(**_wald_columns(table[:, 0], errors, df, critical_value(level, df)))
 

@@ -8,13 +8,13 @@ import numpy as np
 from scipy import linalg
 
 from poisreg import limits
-from poisreg.design.block import Block
 from poisreg.engine.problem import Problem
 from poisreg.engine.stepper import Point
 from poisreg.errors import ArgumentError
 from poisreg.families.counts import POISSON_LOG_THETA, Count
 from poisreg.families.densities import Normal
 from poisreg.families.zeros import innermost
+from poisreg.fitting.count_search import excess_variance
 from poisreg.fitting.model import Model
 from poisreg.inference.covariance import Covariance, dispersion_of, is_robust, quadratic_form, resolve
 from poisreg.inference.hypotheses import wald_result
@@ -171,10 +171,5 @@ def _theta_score(nesting: Nesting) -> float:
     small = nesting.small
     if not (nesting.is_on_boundary and isinstance(small.counts, Count)):
         raise ArgumentError("For these models the score test of theta is not available. Use lr_test().")
-
-    def visit(block: Block) -> tuple[float, float]:
-        mu = small.moments(small.predictors(block))[0]
-        return block.weighted(np.square(block.y - mu) - block.y).sum(), block.weighted(mu * mu).sum()
-
-    excess, squares = small.sample.source.reduce(visit)
+    excess, squares = excess_variance(small.problem, small.solution.beta)
     return float(max(excess, 0) ** 2 / (2 * squares))

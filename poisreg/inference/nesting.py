@@ -32,7 +32,7 @@ def require_same_rows(first: Model, second: Model) -> None:
         )
 
     def differences(one: Block, other: Block) -> tuple[Any, Any]:
-        weights = [block.weighted(np.ones(len(block))) for block in (one, other)]
+        weights = [block.row_weights() for block in (one, other)]
         return np.count_nonzero(one.y != other.y), np.count_nonzero(weights[0] != weights[1])
 
     responses, weights = first.sample.source.reduce(differences, second.sample.source)

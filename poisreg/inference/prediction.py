@@ -90,12 +90,23 @@ def predict(model: Model, sample: Sample, kind: str, name: str = "fit") -> Any:
     return sample.per_row(lambda block: target.of(predictors(block)), name)
 
 
+def residuals(model: Model, kind: str) -> Any:
+    """NaN where the fitted mean is."""
+    predictors = predictors_for(model, model.sample)
+
+    def visit(block: Block) -> np.ndarray:
+        found = model.residuals(block, kind)
+        return np.where(np.isnan(model.moments(predictors(block))[0]), np.nan, found) if model.is_hurdle else found
+
+    return model.sample.per_row(visit, "residual")
+
+
 def predict_with_errors(
     model: Model, sample: Sample, kind: str, covariance: Covariance, interval: str | None, level: float
 ) -> Any:
     predictors, target = predictors_for(model, sample), quantity(model, kind)
     variance_of = covariance.by_row(model.problem.design)
-    critical = critical_value(level, model.df_residual if model.is_linear else np.inf)
+    critical = critical_value(level, model.interval_df)
     if interval == "prediction":
         limits = _prediction_limits(model, covariance, variance_of, level)
 
@@ -134,7 +145,7 @@ def _prediction_limits(
         critical = critical_value(level, model.df_residual)
 
         def normal_limits(block: Block, etas: Etas, error: np.ndarray) -> list[np.ndarray]:
-            reach = critical * np.sqrt(error**2 + dispersion / block.weighted(np.ones(len(block))))
+            reach = critical * np.sqrt(error**2 + dispersion / block.row_weights())
             return [family.link.mean(etas[0]) + side * reach for side in (-1, 1)]
 
         return normal_limits

@@ -91,7 +91,7 @@ class FitBase(Guarded, Printout):
     @property
     def prior_weights(self) -> pd.Series:
         """The weights as given, times the number of trials for `cbind(successes, failures)`."""
-        return self._by_row("prior_weights", lambda block: block.weighted(np.ones(len(block))))
+        return self._by_row("prior_weights", lambda block: block.row_weights())
 
     @property
     def nobs(self) -> int:
@@ -166,7 +166,7 @@ class FitBase(Guarded, Printout):
         kind = choose("type", types[0] if type is None else type, types)
         if kind == "quantile":
             return frequencies.quantile_residuals(model, seed)
-        return self._by_row("residual", lambda block: model.residuals(block, kind))
+        return prediction.residuals(model, kind)
 
     def model_matrix(self) -> pd.DataFrame:
         """The columns of X on the fit's rows. Fitting itself never forms this matrix."""

@@ -57,7 +57,7 @@ def scales(model: Model) -> list[sentences.Scale]:
     elif recipe.offsets[0] and link == "log":
         mean = f"the rate of {response} (its expected value per unit of exposure)"
     if isinstance(counts, Mixed | Truncated):
-        is_inflated = isinstance(counts, Mixed) and not counts.is_hurdle
+        is_inflated = counts.is_inflated
         mean += " among rows that are not excess zeros" if is_inflated else " before truncation at zero"
     if not isinstance(counts, Mixed):
         return [_scale(link, mean)]
@@ -76,7 +76,7 @@ def _success(model: Model, response: str) -> str:
 
 def _offset_remarks(model: Model) -> list[str]:
     offsets, counts = model.sample.recipe.offsets, model.counts
-    is_truncated = isinstance(counts, Truncated) or (isinstance(counts, Mixed) and counts.is_hurdle)
+    is_truncated = counts is not None and counts.is_truncated
     if offsets[0] and not any(offsets[1:]) and model.family.link.name == "log" and not is_truncated:
         return ["Means are per unit of exposure (the offset is 0)"]
     # Here the mean is not proportional to an exposure.

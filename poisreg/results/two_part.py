@@ -23,20 +23,17 @@ class TwoPartFit(Counting):
     def _prediction_types(self) -> tuple[str, ...]:  # type: ignore[override]
         return ("response", "count", "prob", "link", *["zero"] * isinstance(self._model.distribution, Mixed))
 
-    @property
-    def _is_inflated(self) -> bool:
-        distribution = self._model.distribution
-        return isinstance(distribution, Mixed) and not distribution.is_hurdle
-
     def _law(self) -> str:
         return f"{self._call.function.__name__} {self._call.choices['dist']}"
 
     def _titles(self) -> list[str]:
         distribution = self._model.distribution
-        count = f"({'truncated ' * (not self._is_inflated)}{self._call.choices['dist']} with log link):"
+        count = (
+            f"({'truncated ' * (not self._model.distribution.is_inflated)}{self._call.choices['dist']} with log link):"
+        )
         if not isinstance(distribution, Mixed):
             return [f"Coefficients {count}"]
-        zero = "Zero-inflation" if self._is_inflated else "Zero hurdle"
+        zero = "Zero-inflation" if self._model.distribution.is_inflated else "Zero hurdle"
         return [
             f"Count model coefficients {count}",
             f"{zero} model coefficients (binomial with {distribution.link} link):",
@@ -64,7 +61,7 @@ class TwoPartFit(Counting):
             if model.theta is not None and not part:
                 names, span = [*names, "Log(theta)"], slice(span.start, span.stop + 1)
             tables.append(summary._printed_table(span, pd.Index(names)))
-            lines += [""] * (part and self._is_inflated) + [
+            lines += [""] * (part and self._model.distribution.is_inflated) + [
                 title,
                 coefficient_table(tables[-1], legend=False),
             ]
@@ -77,8 +74,7 @@ class TwoPartFit(Counting):
         ]
         if model.theta is not None:
             theta = format_number(round(model.theta, summaries.DIGITS))
-            is_hurdle = len(tables) > 1 and not self._is_inflated
-            lines.append(f"Theta: count = {theta}" if is_hurdle else f"Theta = {theta} ")
+            lines.append(f"Theta: count = {theta}" if model.is_hurdle else f"Theta = {theta} ")
         return [
             *lines,
             f"Number of iterations in Newton optimization: {self.iterations} ",
