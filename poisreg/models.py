@@ -27,7 +27,7 @@ from poisreg.results.guards import guarded
 from poisreg.results.linear import LinearFit
 from poisreg.results.two_part import TwoPartFit
 from poisreg.sample.offsets import warn_of_forgotten_log
-from poisreg.sample.recipe import make_recipe, warn_of_idle_contrasts
+from poisreg.sample.recipe import for_hurdle, make_recipe, warn_of_idle_contrasts
 from poisreg.sample.sample import Sample, draw_sample
 from poisreg.sample.table import open_data
 
@@ -69,10 +69,13 @@ def glm(formula: str, data: Any, family: Any = None, **options: Unpack[Options])
         formula: In R's language, such as "y ~ log(x) + a * b".
         data: A pandas, polars, Arrow or Dask frame, or a dict of columns.
         family: Required. A name such as "poisson", or a family such as `poisson("sqrt")`.
-        weights: R's prior weights. This and the next three take an expression over the columns, an array
-            (matched by position) or a Series (matched by index).
+        weights: R's prior weights: trials for a proportion, frequencies for whole counts, exposures for a
+            rate, and precisions otherwise. This and the next three take an expression over the columns, an
+            array (matched by position) or a Series (matched by index).
         offset: Added to the linear predictor.
-        exposure: `exposure="t"` means `offset="log(t)"`.
+        exposure: Multiplies the mean; under the log link `exposure="t"` is `offset="log(t)"`. Poisson and
+            quasi-Poisson fits take it under any link, other families under the log link, and the binomial
+            under cloglog too.
         subset: True for the rows to use.
         contrasts: By variable, such as `{"g": "contr.sum"}`: treatment, sum, helmert, poly, SAS, or a matrix.
         na_action: "omit" drops rows with missing values, "exclude" also keeps their place in per-row
@@ -137,7 +140,8 @@ def hurdle(
 ) -> TwoPartFit:
     """Fit a hurdle model, as `pscl::hurdle` does: whether the count is positive, and if so how large.
 
-    The zero part models the probability of a positive count. The arguments are those of `zeroinfl`.
+    The zero part models the probability of a positive count. The arguments are those of `zeroinfl`, but with
+    `exposure="t"` the zero part gets the term `log(t)`, unless it already uses `t`.
     """
     choices = _two_part_choices(dist, link)
     distribution = Mixed(Truncated(Count(_THETAS[choices["dist"]])), LINKS[choices["link"]])
@@ -177,7 +181,15 @@ def _two_part_choices(dist: str, link: str) -> dict[str, str]:
 
 def _count_fit(formula: str, data: Any, distribution: Distribution, options: Options, call: Call) -> TwoPartFit:
     has_zero_part = isinstance(distribution, Mixed)
-    sample, control, start = _prepare(formula, data, _POISSON, options, 1 + has_zero_part, int(not has_zero_part))
+    sample, control, start = _prepare(
+        formula,
+        data,
+        _POISSON,
+        options,
+        parts=2 if has_zero_part else 1,
+        least_count=0 if has_zero_part else 1,
+        is_hurdle=distribution.is_hurdle,
+    )
     return _result(TwoPartFit, CountModel.fit(sample, distribution, control, start), call)
 
 
@@ -188,6 +200,7 @@ def _prepare(
     options: Options,
     parts: int = 1,
     least_count: int | None = None,
+    is_hurdle: bool = False,
 ) -> tuple[Sample, Control, np.ndarray | None]:
     for keyword in options.keys() - Options.__annotations__:
         hint = suggestion(keyword, Options.__annotations__)
@@ -204,6 +217,8 @@ def _prepare(
     if family and parsed.response is None:
         raise FormulaError(f"The formula {parsed.text} has no response on the left of ~.")
     recipe = make_recipe(parsed, family, options, least_count)
+    if is_hurdle:
+        recipe = for_hurdle(recipe)
     warn_of_idle_contrasts(recipe)
     sample = draw_sample(recipe, table, control.threads)
     warn_of_forgotten_log(sample)

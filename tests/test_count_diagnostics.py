@@ -13,7 +13,7 @@ FITS = {
     "poisson": lambda: pr.glm("y ~ x + g", DATA, "poisson", exposure="t"),
     "negbin": lambda: pr.glm_nb("y ~ x + g", DATA, exposure="t"),
     "zeroinfl": lambda: pr.zeroinfl("y ~ x + g | z", DATA, dist="negbin", exposure="t"),
-    "hurdle": lambda: pr.hurdle("y ~ x + g | z", DATA, exposure="t"),
+    "hurdle": lambda: pr.hurdle("y ~ x + g | z", DATA, offset="log(t)"),
     "zerotrunc": lambda: pr.zerotrunc("positive ~ x + g", DATA, dist="geometric", exposure="t"),
 }
 

@@ -222,7 +222,7 @@ def test_data_is_never_changed(model):
 @pytest.mark.parametrize(("model", "kind"), [*((name, "pandas") for name in MODELS), *(("glm", k) for k in TABLES)])
 def test_pickle_holds_only_the_model(model, kind):
     data = TABLES[kind](frame())
-    fit = MODELS[model]("y ~ x + g", data, exposure="t", env={"unused": "patient-0"})
+    fit = MODELS[model]("y ~ x + g", data, offset="log(t)", env={"unused": "patient-0"})
     clustered, larger = fit.vcov(cluster="site"), fit.update(". ~ . + z")
     fit.vcov(cluster="secret")
     stored = pickle.dumps(fit)

@@ -68,7 +68,7 @@ def assert_derivatives(likelihood, rows, etas, directions):
 def test_glm_score_and_observed_curvature(family):
     random = np.random.default_rng(1)
     y, mu = random.uniform(0.1, 0.9, (2, ROWS))
-    rows = SimpleNamespace(y=y, weights=random.uniform(0.5, 2, ROWS))
+    rows = SimpleNamespace(y=y, weights=random.uniform(0.5, 2, ROWS), exposure=None)
     etas = [family.linkfun(mu)]
     np.testing.assert_allclose(family.linkinv(etas[0]), mu)
     assert_derivatives(GlmLikelihood(family, is_newton=True), rows, etas, [random.normal(size=ROWS)])
@@ -83,7 +83,7 @@ def test_glm_score_and_observed_curvature(family):
 def test_count_scores_and_curvatures(distribution, seed):
     random = np.random.default_rng(seed)
     etas = predictors(distribution, random)
-    rows = SimpleNamespace(y=distribution.draw(random, etas), weights=random.uniform(0.5, 2, ROWS))
+    rows = SimpleNamespace(y=distribution.draw(random, etas), weights=random.uniform(0.5, 2, ROWS), exposure=None)
     directions = [np.ones(ROWS) if np.ptp(eta) == 0 else random.normal(size=ROWS) for eta in etas]
     assert_derivatives(CountLikelihood(poisreg.poisson(), distribution=distribution), rows, etas, directions)
 

@@ -23,13 +23,16 @@ def example(name="glm"):
     return poisson if name == "glm" else getattr(poisreg, name), data
 
 
-@every_model
-@pytest.mark.parametrize("argument", ["offset", "exposure"])
+@pytest.mark.parametrize(
+    ("name", "argument"),
+    [("glm", "offset"), ("glm", "exposure"), ("lm", "offset"), ("glm_nb", "exposure"), ("hurdle", "exposure")],
+)
 @pytest.mark.parametrize("wrap", [np.asarray, pd.Series, list])
 def test_outside_offset_is_never_reused(name, argument, wrap):
     model, data = example(name)
-    fit = model("y ~ x", data, **{argument: wrap(np.log(data.t) if argument == "offset" else data.t)})
-    assert_allclose(fit.coef, model("y ~ x", data, exposure="t").coef)
+    expression = "log(t)" if argument == "offset" else "t"
+    fit = model("y ~ x", data, **{argument: wrap(data.eval(expression))})
+    assert_allclose(fit.coef, model("y ~ x", data, **{argument: expression}).coef)
     with pytest.raises(DataError, match=f"{argument} was given as an array"):
         fit.predict(data[::-1])
 

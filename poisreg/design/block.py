@@ -29,6 +29,7 @@ class Block:
     y: np.ndarray
     weights: np.ndarray | None = None
     trials: np.ndarray | None = None
+    exposure: np.ndarray | None = None  # multiplies the mean, under a link where no offset can
     tallies: dict[int, Tally] = field(default_factory=dict, init=False)  # by group, once made
 
     def __len__(self) -> int:
@@ -48,6 +49,7 @@ class Block:
             self.y[rows],
             part(self.weights),
             part(self.trials),
+            part(self.exposure),
         )
 
     def gathered(self) -> "Block":
@@ -59,6 +61,10 @@ class Block:
 
     def weighted(self, values: np.ndarray) -> np.ndarray:
         return values if self.weights is None else values * self.weights
+
+    def exposed(self, rates: np.ndarray) -> np.ndarray:
+        """Values for a unit of exposure as values for each row's own."""
+        return rates if self.exposure is None else rates * self.exposure
 
     def times(self, raw: np.ndarray) -> np.ndarray:
         """Z times a vector, or times a matrix (which gives rows x columns), in the precision of `raw`."""

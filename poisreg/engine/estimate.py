@@ -59,7 +59,12 @@ def better(own: Solution | None, other: Solution | None) -> Solution | None:
 
 
 def mean_response(problem: Problem) -> float:
-    total, weight = problem.source.reduce(lambda block: (block.weighted(block.y).sum(), block.row_weights().sum()))
+    """The weighted mean of the response, for a unit of any exposure that multiplies the mean."""
+
+    def totals(block: Block) -> tuple[float, float]:
+        return block.weighted(block.y).sum(), block.exposed(block.row_weights()).sum()
+
+    total, weight = problem.source.reduce(totals)
     return float(total / weight)
 
 

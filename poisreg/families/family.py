@@ -79,6 +79,15 @@ class Family:
         return isinstance(self.spread, variances.Proportion)
 
     @property
+    def has_poisson_variance(self) -> bool:
+        """Whether the variance is proportional to the mean, as for the Poisson and the quasi-Poisson."""
+        return isinstance(self.spread, variances.Mean)
+
+    @property
+    def is_for_counts(self) -> bool:
+        return isinstance(self.spread, variances.Mean | variances.Quadratic)
+
+    @property
     def counts(self) -> Count | None:
         """The count distribution, if the family is one."""
         return Count(self.density.theta, self.link) if isinstance(self.density, densities.CountDensity) else None

@@ -17,6 +17,15 @@ class Rows(Protocol):
     y: np.ndarray
     weights: np.ndarray | None
     trials: np.ndarray | None
+    exposure: np.ndarray | None
+
+
+def rates_and_weights(rows: Rows) -> tuple[np.ndarray, np.ndarray | None]:
+    """A count y with mean t mu has the Poisson likelihood of the rate y / t with weight t."""
+    if rows.exposure is None:
+        return rows.y, rows.weights
+    weights = rows.exposure if rows.weights is None else rows.exposure * rows.weights
+    return rows.y / rows.exposure, weights
 
 
 def _total(values: np.ndarray, weights: np.ndarray | None) -> float:
@@ -53,11 +62,11 @@ class Likelihood(ABC):
 
     def observe(self, rows: Rows) -> tuple[np.ndarray, np.ndarray | None]:
         """The response and the weights that the likelihood works on."""
-        y = rows.y
+        y, weights = rates_and_weights(rows)
         if self.barrier:
             for end in self.family.boundaries:
                 y = np.where(y == end, abs(end - self.barrier), y)
-        return y, rows.weights
+        return y, weights
 
     def starting_predictor(self, rows: Rows) -> np.ndarray:
         y, weights = self.observe(rows)

@@ -43,6 +43,10 @@ class Link(ABC):
         """The mean for users: exactly at its limit where `eta` is infinite."""
         return np.where(np.isinf(eta), np.where(eta < 0, *self.asymptotes), self.linkinv(eta))
 
+    def with_mean_times(self, eta: np.ndarray, factor: np.ndarray) -> np.ndarray:
+        """The linear predictor whose mean is `factor` times that of `eta`."""
+        return np.asarray(self.linkfun(factor * self.mean(eta)))
+
     def __repr__(self) -> str:
         return self.name
 

@@ -17,7 +17,7 @@ from poisreg.engine.solution import Solution
 from poisreg.errors import FitError
 from poisreg.families.counts import Distribution
 from poisreg.families.family import Family
-from poisreg.families.likelihoods import GlmLikelihood
+from poisreg.families.likelihoods import GlmLikelihood, rates_and_weights
 from poisreg.families.variances import PowerOfMean
 from poisreg.fitting.model import Model
 from poisreg.sample.sample import Sample
@@ -98,16 +98,23 @@ class GlmModel(Model):
         return np.where(np.isinf(etas[0]), 0, weights) if self.problem.pins else weights
 
     def residuals(self, block: Block, kind: str) -> np.ndarray:
-        family, eta = self.family, self.predictors(block)[0]
-        mu, found, variance, divergence = family.spread.compare(block.y, eta, family.link)
+        family = self.family
+        eta = self.predictors(block)[0]
+        y, weights = rates_and_weights(block)
+        if weights is None:
+            weights = np.ones(1)
+        mu, residuals, variance, divergence = family.spread.compare(y, eta, family.link)
         if kind == "working":
-            found /= family.link.slope(eta, mu)
+            return np.asarray(residuals / family.link.slope(eta, mu))
+        if kind == "response":
+            residuals = block.exposed(residuals)
         elif kind == "pearson":
-            found *= np.sqrt(block.weighted(1 / variance))
-        elif kind == "deviance":
-            squares = 2 * block.weighted(divergence)
-            found = np.copysign(np.sqrt(np.maximum(squares, 0)), found) * (self.df_residual > 0)
-        return np.where(np.isinf(eta), 0, found) if self.problem.pins and kind != "working" else found
+            residuals *= np.sqrt(weights / variance)
+        elif self.df_residual:
+            residuals = np.copysign(np.sqrt(np.maximum(2 * weights * divergence, 0)), residuals)
+        else:
+            residuals = np.zeros(len(block))
+        return np.where(np.isinf(eta), 0, residuals) if self.problem.pins else residuals
 
     def scores(self, block: Block) -> list[np.ndarray]:
         return [self.working_weights(block) * self.residuals(block, "working")]
@@ -154,7 +161,7 @@ class GlmModel(Model):
     def dispersion(self) -> float:
         if not self.estimates_dispersion:
             return 1.0
-        if not self.df_residual:
+        if not self.df_error:
             return np.nan
         if self.is_linear:
             return self.solution.objective / self.df_residual
@@ -162,7 +169,7 @@ class GlmModel(Model):
         total = self.sample.source.reduce(
             lambda block: self.working_weights(block) @ np.square(self.residuals(block, "working"))
         )
-        return float(total / self.df_residual)
+        return float(total / self.df_error)
 
     def loglik_at(self, beta: np.ndarray, dispersion: float, problem: Problem | None = None) -> float:
         density, link = self.family.density, self.family.link
@@ -172,7 +179,8 @@ class GlmModel(Model):
 
         def visit(block: Block) -> float:
             weights = 1.0 if block.weights is None else block.weights
-            return density.log(block.y, link.linkinv(predict(block)[0]), weights, block.trials, dispersion).sum()
+            mu = block.exposed(link.linkinv(predict(block)[0]))
+            return density.log(block.y, mu, weights, block.trials, dispersion).sum()
 
         return float(self.sample.source.reduce(visit))
 

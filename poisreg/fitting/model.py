@@ -15,11 +15,14 @@ from poisreg.engine.solution import Solution
 from poisreg.errors import FitError
 from poisreg.families.counts import Distribution
 from poisreg.families.family import Family
+from poisreg.fitting.observations import Observations, as_observations
 from poisreg.formula.terms import TermKey
 from poisreg.sample.sample import Sample
+from poisreg.sample.weights import WeightMeaning
 
 _MOST_PROJECTED = 500
 _VANISHING_THETA = 1e-6
+_NO_VARIANCE = 1e-12  # a truncated count at its limit keeps a variance of rounding size
 
 
 class Term(NamedTuple):
@@ -128,10 +131,43 @@ class Model(ABC):
     def df_residual(self) -> int:
         return self.nobs - self.rank
 
+    def observations(self, block: Block) -> Observations:
+        """The block's rows as counts, proportions or measurements, with what their weights say of them."""
+        predictors = self.predictors(block)
+        is_at_limit = np.zeros(len(block), bool)
+        if self.solution.limit:
+            is_at_limit = np.isinf(predictors).any(axis=0)
+            if len(predictors) > 1:
+                # With one of two parts at its limit, the other may still leave the count to chance.
+                is_at_limit &= self.moments(predictors)[1] < _NO_VARIANCE
+        return as_observations(block, predictors, self.family.link, self.sample.weight_meaning, is_at_limit)
+
+    @cached_property
+    def counted_rows(self) -> int:
+        """The rows that are not at their limit."""
+        if not self.solution.limit:
+            return self.nobs
+        return int(self.sample.source.reduce(lambda block: np.count_nonzero(~self.observations(block).is_at_limit)))
+
     @property
-    def interval_df(self) -> float:
-        """As in R, intervals use t for a linear model and the normal law for all others."""
-        return self.df_residual if self.is_linear else np.inf
+    def df_error(self) -> int:
+        """The residual degrees of freedom without the rows at their limit, and the directions that only they fix."""
+        limit = self.solution.limit
+        if not limit:
+            return self.df_residual
+        return max(self.df_residual - (self.nobs - self.counted_rows) + limit.null.shape[1], 0)
+
+    @cached_property
+    def df_observations(self) -> float:
+        """As `df_error`, but with each row counted as often as its frequency says."""
+        sample = self.sample
+        if "weights" not in sample.recipe.extras or not self.counted_rows:
+            return self.df_error
+        total = float(sample.source.reduce(lambda block: self.observations(block).frequencies.sum()))
+        if sample.fractions.in_weights and sample.weight_meaning is WeightMeaning.FREQUENCIES:
+            # Fractions are no literal repeats and their scale is arbitrary, so each row keeps its share.
+            return total * self.df_error / self.counted_rows
+        return total - (self.counted_rows - self.df_error)
 
     @cached_property
     def _raws(self) -> list[np.ndarray]:

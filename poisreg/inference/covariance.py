@@ -42,6 +42,7 @@ class Covariance:
     dispersion: float = 1.0
     df: float = np.inf  # of Wald statistics: t where finite, else z
     robust: str = ""  # names errors that are not the model's own
+    interval_df: float = np.inf  # as in R, intervals use t for a linear model and z for the others
 
     def _left(self) -> np.ndarray:
         return self.right if self.left is None else self.left
@@ -119,7 +120,12 @@ def quadratic_form(values: np.ndarray, covariance: np.ndarray) -> float:
 
 def model_based(model: Model, dispersion: float, df: float = np.inf) -> Covariance:
     inverse = model.solution.inverse
-    return Covariance(inverse.root, dispersion * inverse.diagonal, dispersion, dispersion=dispersion, df=df)
+    diagonal = dispersion * inverse.diagonal
+    return Covariance(inverse.root, diagonal, dispersion, dispersion=dispersion, df=df, interval_df=_interval_df(model))
+
+
+def _interval_df(model: Model) -> float:
+    return model.df_residual if model.is_linear else np.inf
 
 
 def is_robust(options: Mapping[str, Any]) -> bool:
@@ -139,9 +145,9 @@ def resolve(model: Model, options: Mapping[str, Any]) -> Covariance:
     if not is_robust(options):
         given = options.get("dispersion")
         has_t = model.estimates_dispersion and (given is None or model.is_linear)
-        return model_based(model, dispersion_of(model, given), model.df_residual if has_t else np.inf)
+        return model_based(model, dispersion_of(model, given), model.df_error if has_t else np.inf)
     kind, cluster = options.get("vcov"), options.get("cluster")
-    df = model.interval_df
+    df = _interval_df(model)
     if not (kind is None or isinstance(kind, str)):
         if cluster is not None:
             raise ArgumentError("A matrix given as vcov is used as it is, so cluster= has no meaning beside it.")
@@ -150,7 +156,7 @@ def resolve(model: Model, options: Mapping[str, Any]) -> Covariance:
     left, block, label = robust.sandwich(model, kind, cluster, options.get("data"))
     block = sparse.csr_array(block) if block is not None else None
     diagonal = np.zeros(len(left)) if block is None else block.diagonal()
-    found = Covariance(model.solution.inverse.root, diagonal, 1.0, left, block, model.dispersion, df, label)
+    found = Covariance(model.solution.inverse.root, diagonal, 1.0, left, block, model.dispersion, df, label, df)
     if (found.variances()[model.regular] < 0).any():
         warn("With so few clusters some two-way variances are negative, and their standard errors are NaN.")
     return found
@@ -193,7 +199,7 @@ def _given(model: Model, matrix: Any, df: float) -> Covariance:
         slopes = np.linalg.solve(own[:-1, :-1], own[:-1, -1])
         whole[shown, column] = whole[column, shown] = whole[np.ix_(shown, shown)] @ slopes
         whole[column, column] = own[-1, -1] + slopes @ (whole[shown, column] - own[:-1, -1])
-    return Covariance(np.eye(size), np.zeros(size), 1.0, whole, None, model.dispersion, df, "from the given matrix")
+    return Covariance(np.eye(size), np.zeros(size), 1.0, whole, None, model.dispersion, df, "from the given matrix", df)
 
 
 def standard_errors(model: Model, covariance: Covariance) -> np.ndarray:

@@ -74,7 +74,7 @@ def slopes(model: Model, covariance: Covariance, terms: object, level: float) ->
         rows.append((name, "dY/dX"))
     table = np.array(found).reshape(len(rows), len(model.estimates) + 1)
     errors = np.sqrt(np.diag(covariance.of(table[:, 1:])))
-    df = model.interval_df
+    df = covariance.interval_df
     labels = pd.DataFrame(rows, columns=["term", "contrast"])
     return labels.assign(**_wald_columns(table[:, 0], errors, df, critical_value(level, df)))
 

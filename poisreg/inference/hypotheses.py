@@ -45,7 +45,7 @@ def linear_hypothesis(model: Model, covariance: Covariance, hypothesis: Any, rhs
         )
     test = wald_result("Linear hypothesis test", model, statistic, len(matrix), covariance)
     errors = np.sqrt(np.diag(variance))
-    reach = errors * critical_value(level, model.interval_df)
+    reach = errors * critical_value(level, covariance.interval_df)
     test.table = pd.DataFrame(
         {"term": labels, "null_value": targets, "estimate": estimates, "std_error": errors}
         | {"conf_low": estimates - reach, "conf_high": estimates + reach}

@@ -118,7 +118,7 @@ def _changes(model: Model, term: Term, layout: TermColumns) -> Iterator[tuple[Ef
 
 def effects(model: Model, level: float, options: Mapping[str, Any]) -> list[Effect]:
     covariance, found = resolve(model, options), dict[Any, Effect]()
-    critical = critical_value(level, model.interval_df)
+    critical = critical_value(level, covariance.interval_df)
 
     def measured(weights: np.ndarray) -> tuple[float, ...]:
         """A single coefficient gets the interval of confint(), and a combination Wald's."""

@@ -35,7 +35,7 @@ def intervals(
     """The lower and upper limit of each parameter in `columns`."""
     chosen, covariance = interval_method(model, method, options), resolve(model, options)
     # A linear model's profile is exactly Wald's interval, with t.
-    critical = critical_value(level, model.interval_df)
+    critical = critical_value(level, covariance.interval_df)
     is_coarse = model.joint.objective > _COARSEST_DEVIANCE * covariance.dispersion > 0
     if chosen == "profile" and is_coarse and not (model.solution.on_boundary or model.solution.limit):
         chosen = "wald"

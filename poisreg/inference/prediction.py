@@ -106,7 +106,7 @@ def predict_with_errors(
 ) -> Any:
     predictors, target = predictors_for(model, sample), quantity(model, kind)
     variance_of = covariance.by_row(model.problem.design)
-    critical = critical_value(level, model.interval_df)
+    critical = critical_value(level, covariance.interval_df)
     if interval == "prediction":
         limits = _prediction_limits(model, covariance, variance_of, level)
 

@@ -69,7 +69,7 @@ class ProfileCurve:
 def profile_curves(model: Model, parm: object, level: float, options: Mapping[str, Any]) -> list[ProfileCurve]:
     interval_method(model, "profile", options)
     places, covariance = _chosen(model, parm), resolve(model, options)
-    critical = critical_value(level, model.interval_df)
+    critical = critical_value(level, covariance.interval_df)
     if not covariance.dispersion > 0:
         raise ArgumentError("The fit leaves no residuals to estimate its dispersion from, so it has no profile.")
     known = places[~np.isnan(model.estimates[model.public[places]])]

@@ -48,7 +48,8 @@ class FitBase(Guarded, Printout):
     @property
     def formula(self) -> str:
         """The formula, as R prints it: with a dot spelt out."""
-        formula = self._model.sample.recipe.formula
+        recipe = self._model.sample.recipe
+        formula = recipe.written_formula or recipe.formula
         return (formula.with_parts([p.written for p in formula.parts]) if _DOT.search(formula.text) else formula).text
 
     @property
@@ -79,13 +80,16 @@ class FitBase(Guarded, Printout):
 
     @property
     def linear_predictor(self) -> pd.Series:
-        """X beta plus the offset. For a two-part model, that of the count part."""
+        """X beta plus the offset. For a two-part model, that of the count part.
+
+        Under a link other than the log, an exposure is not in it: the mean is the exposure times its inverse link.
+        """
         model = self._model
         return self._by_row("linear_predictor", lambda block: model.predictors(block)[0])
 
     @property
     def offset(self) -> pd.Series:
-        """The sum of all offsets, log(exposure) included; zeros if there is none."""
+        """The sum of all offsets, with log(exposure) where that is one; zeros if there is none."""
         return self._by_row("offset", lambda b: np.zeros(len(b)) if b.offsets[0] is None else b.offsets[0])
 
     @property

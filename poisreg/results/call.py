@@ -37,7 +37,9 @@ class Call:
             raise ArgumentError('update() takes a formula such as ". ~ . + x" first, and other changes by name.')
         sample = model.sample
         recipe = sample.recipe
-        formula = recipe.formula if change is None else recipe.formula.updated(change)
+        formula = recipe.written_formula or recipe.formula
+        if change is not None:
+            formula = formula.updated(change)
         env = {name: value for name, value in recipe.env.items() if not name.startswith("(")}
         kept = {name: recipe.env.get(f"({name})", node.label) for name, node in recipe.extras.items()}
         contrasts = {label: found for label, node in formula.variables.items() if (found := contrast_for(recipe, node))}

@@ -55,7 +55,7 @@ def pack(rows: Rows, plan: Plan, threads: int | None) -> Packed:
     groups = list(zip(plan.groups, layout.cells, strict=True))
     codes = over_columns(lambda group: _joint_code(rows, plan, *group), groups, count, threads)
     y = np.broadcast_to(np.nan, count) if rows.y is None else rows.y
-    block = Block(layout, dense, codes, slopes, rows.offsets, y, rows.weights, rows.trials)
+    block = Block(layout, dense, codes, slopes, rows.offsets, y, rows.weights, rows.trials, rows.exposure)
     return Packed(block, rows.table, rows.kept, rows.shown)
 
 

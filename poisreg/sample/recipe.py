@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -11,7 +11,8 @@ from poisreg.families.family import Family
 from poisreg.formula.contrasts import Contrast, read_contrast
 from poisreg.formula.formula import Formula
 from poisreg.formula.parser import parse_expression
-from poisreg.formula.syntax import Call, Name, Node
+from poisreg.formula.syntax import Name, Node
+from poisreg.sample import exposure
 
 ROW_ARGUMENTS = ("weights", "offset", "exposure", "subset")
 NA_ACTIONS = ("omit", "exclude", "fail")
@@ -27,6 +28,7 @@ class Recipe:
     env: dict[str, Any] = field(default_factory=dict)
     least_count: int | None = None  # set where the response must be whole numbers
     also_required: tuple[Node, ...] = ()  # not in the model, but rows where they are missing are dropped
+    written_formula: Formula | None = None  # set where `formula` has a term that the user did not write
 
     @cached_property
     def offsets(self) -> list[tuple[Node, ...]]:
@@ -34,14 +36,23 @@ class Recipe:
         first, *others = (part.offsets for part in self.formula.parts)
         if "offset" in self.extras:
             first += (self.extras["offset"],)
-        if "exposure" in self.extras:
-            first += (Call("log", [(None, self.extras["exposure"])]),)
+        if "exposure" in self.extras and self.multiplier is None:
+            first += (exposure.log_of(self.extras["exposure"]),)
         return [first, *others]
+
+    @cached_property
+    def multiplier(self) -> Node | None:
+        """The exposure, under a link where it multiplies the mean without being an offset."""
+        if "exposure" in self.extras and self.family and not exposure.is_an_offset(self.family):
+            return self.extras["exposure"]
+        return None
 
     @cached_property
     def predictor_nodes(self) -> dict[str, Node]:
         """What new rows must supply."""
-        return self.formula.variables | {node.label: node for nodes in self.offsets for node in nodes}
+        offsets = {node.label: node for nodes in self.offsets for node in nodes}
+        multipliers = {self.multiplier.label: self.multiplier} if self.multiplier else {}
+        return self.formula.variables | offsets | multipliers
 
     @cached_property
     def model_nodes(self) -> dict[str, Node]:
@@ -95,6 +106,8 @@ def _read_recipe(
             # No formula can spell this name without backticks, so it shadows nothing.
             env[f"({argument})"] = given
             extras[argument] = Name(f"({argument})", label=f"<{argument}>")
+    if family and "exposure" in extras:
+        exposure.require_meaning(family)
     recipe = Recipe(
         formula,
         family,
@@ -108,6 +121,14 @@ def _read_recipe(
         for name in env.keys() & set(recipe.names(recipe.nodes)):
             env[name] = copy.copy(env[name]) if hasattr(env[name], "__len__") else env[name]
     return recipe
+
+
+def for_hurdle(recipe: Recipe) -> Recipe:
+    """The recipe with the exposure in the zero part too."""
+    if "exposure" not in recipe.extras:
+        return recipe
+    formula = exposure.with_exposure_in_zero_part(recipe.formula, recipe.extras["exposure"])
+    return replace(recipe, formula=formula, written_formula=recipe.formula)
 
 
 def _read_contrasts(given: object) -> dict[str, Contrast]:

@@ -12,14 +12,17 @@ from poisreg.formula.levels import as_factor
 from poisreg.formula.memory import Context, Memory
 from poisreg.formula.values import Factor, Matrix, Value, numbers
 from poisreg.sample.flags import Flagged
+from poisreg.sample.weights import Fractions
 
 Flag = Callable[[np.ndarray], Flagged]
+_ROUNDED_SUCCESSES = 1e-3  # R's allowance for proportions that were rounded before they were saved
 
 
 class Response(NamedTuple):
     y: np.ndarray
     weights: np.ndarray | None
     trials: np.ndarray | None
+    fractions: Fractions
     doubts: dict[str, Flagged]  # warnings, with {} where the rows go
 
 
@@ -68,31 +71,52 @@ def read_response(
         refuse(y == low, "is zero", f"The {family.name} family needs positive values; tweedie(1.5) allows zeros.")
     if least_count and lowest < least_count:
         refuse(y == 0, "is zero", f'A zero-truncated model has no zeros: use subset="{label} > 0", or hurdle().')
-    if isinstance(family.density, CountDensity) and (fractions := _fractions(y)) is not None:
+    if not (family.is_for_counts or family.is_proportion):
+        return Response(y, weights, trials, Fractions(), doubts)
+
+    sizes = weights if trials is None else trials
+    fractional_responses = _fractions(y)
+    fractional_totals = fractional_responses if sizes is None else _fractional_totals(y, sizes, family)
+    if fractional_responses is not None and isinstance(family.density, CountDensity):
         remedy = 'For a rate, model the count and give exposure="t" or offset(log(t)).'
-        if 1 <= y[fractions].min() <= y.max() < 1000 and _fractions(1000 * y, 1e-6) is None:
+        if 1 <= y[fractional_responses].min() <= y.max() < 1000 and _fractions(1000 * y, 1e-6) is None:
             remedy += ' If a point marks thousands, read the file with thousands=".".'
         if least_count is not None:
-            refuse(fractions, "is not a whole number", remedy)
-        doubts[
-            f"The response {label} is not a whole number in {{}}, so it is no count and the standard errors "
-            f"do not hold. {remedy} For other non-integer data use quasipoisson."
-        ] = flag(fractions)
-    if isinstance(family.density, Binomial):
-        counts = y if weights is None else y * (weights if trials is None else trials)
-        if (fractions := _fractions(counts, 1e-3)) is not None:
+            refuse(fractional_responses, "is not a whole number", remedy)
+        # A Poisson rate with its exposure as the weight is a count in all but name.
+        suspects = fractional_totals if family.has_poisson_variance else fractional_responses
+        if suspects is not None and (suspects & fractional_responses).any():
             doubts[
-                f"The response {label} gives a non-integer number of successes in {{}}. With proportions, "
-                "give the numbers of trials as weights, or use quasibinomial."
-            ] = flag(fractions)
-    return Response(y, weights, trials, doubts)
+                f"The response {label} is not a whole number in {{}}, so it is no count and the standard errors "
+                f"do not hold. {remedy} For other non-integer data use quasipoisson."
+            ] = flag(suspects & fractional_responses)
+    if fractional_totals is not None and isinstance(family.density, Binomial):
+        doubts[
+            f"The response {label} gives a non-integer number of successes in {{}}. With proportions, "
+            "give the numbers of trials as weights, or use quasibinomial."
+        ] = flag(fractional_totals)
+    fractions = Fractions(
+        in_response=fractional_responses is not None,
+        in_weights=weights is not None and _fractions(weights) is not None,
+        in_totals=fractional_totals is not None,
+    )
+    return Response(y, weights, trials, fractions, doubts)
 
 
 def _fractions(values: np.ndarray, tolerance: float = 0.0) -> np.ndarray | None:
+    """A mask of the values that are no whole numbers, or None if there are none."""
     if (np.rint(values) == values).all():
         return None
-    rows = is_fraction(values) & (np.abs(values - np.rint(values)) > tolerance)
+    # A tiny positive value is near 0, but is no rounding error of it.
+    rows = (is_fraction(values) & (np.abs(values - np.rint(values)) > tolerance)) | (
+        (values > 0) & (values < 0.5) & (values > tolerance)
+    )
     return rows if rows.any() else None
+
+
+def _fractional_totals(y: np.ndarray, sizes: np.ndarray, family: Family) -> np.ndarray | None:
+    """Where the response times its trials, or its exposure, is no count."""
+    return _fractions(y * sizes, _ROUNDED_SUCCESSES if family.is_proportion else 0.0)
 
 
 def _successes(label: str, value: Factor, memory: Memory, doubts: dict[str, Flagged]) -> np.ndarray:

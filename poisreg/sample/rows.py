@@ -12,11 +12,13 @@ from poisreg.formula.evaluate import Scope
 from poisreg.formula.memory import Memory
 from poisreg.formula.syntax import Constant, Name, Node
 from poisreg.formula.values import Factor, Logical, Matrix, Value, is_clean, missing_rows, numbers, take
+from poisreg.sample.exposure import log_of, refuse_repeat
 from poisreg.sample.flags import Flagged
 from poisreg.sample.misreadings import misreadings
 from poisreg.sample.recipe import Recipe
 from poisreg.sample.response import is_paired, read_response
 from poisreg.sample.table import Table
+from poisreg.sample.weights import Fractions
 
 MISSING, ZERO_WEIGHT, ZERO_EXPOSURE, OUTSIDE_SUBSET = "missing", "zero weight", "zero exposure", "subset"
 
@@ -27,10 +29,12 @@ class Rows:
     variables: dict[str, Value]  # over all of the table's rows
     kept: np.ndarray | None = None  # positions; None for all
     shown: np.ndarray | None = None  # the rows that per-row results have: the kept ones, or more
-    offsets: list[np.ndarray | None] = field(default_factory=list)  # these four over the kept rows
+    offsets: list[np.ndarray | None] = field(default_factory=list)  # these five over the kept rows
     y: np.ndarray | None = None
     weights: np.ndarray | None = None
     trials: np.ndarray | None = None
+    exposure: np.ndarray | None = None  # only where it is no offset
+    fractions: Fractions = field(default_factory=Fractions)
     dropped: Counter[str] = field(default_factory=Counter)  # by reason
     gaps: Counter[str] = field(default_factory=Counter)  # missing values, by variable
     doubts: dict[str, Flagged] = field(default_factory=dict)
@@ -82,18 +86,35 @@ def read_rows(table: Table, memory: Memory, recipe: Recipe, threads: int | None 
     are_clean = over_columns(is_clean, values.values(), table.rows, threads)
     unclean = {label: values[label] for label, clean in zip(values, are_clean, strict=True) if not clean}
     has_pairs = response and family and is_paired(values[response.label], family)
-    if unclean or recipe.extras.keys() & {"weights", "subset"} or has_pairs:
+    _refuse_repeated_exposure(recipe, scope, values)
+    if unclean or recipe.extras.keys() & {"weights", "subset"} or has_pairs or recipe.multiplier:
         _choose_rows(rows, recipe, scope, values, unclean, weights, offsets[0])
+    if recipe.multiplier:
+        rows.exposure = rows.at_kept(_vector(values, recipe.multiplier))
     rows.offsets = [offset if offset is None or rows.kept is None else offset[rows.kept] for offset in offsets]
     if response and family:
         weights = weights if weights is None or rows.kept is None else weights[rows.kept]
         value = rows.at_kept(values[response.label])
         found = read_response(response.label, value, weights, family, recipe.least_count, memory, rows.flag)
-        rows.y, rows.weights, rows.trials, doubts = found
+        rows.y, rows.weights, rows.trials, rows.fractions, doubts = found
         rows.doubts |= doubts
         if not memory.partial:
             rows.doubts |= misreadings(table, recipe, values[response.label], rows.kept)
     return rows
+
+
+def _refuse_repeated_exposure(recipe: Recipe, scope: Scope, values: dict[str, Value]) -> None:
+    exposure = recipe.extras.get("exposure")
+    if exposure is None:
+        return
+    offsets = recipe.offsets[0] if recipe.multiplier else recipe.offsets[0][:-1]
+    for offset in offsets:
+        refuse_repeat(offset, _vector(values, offset), exposure, numbers(scope.variable(exposure)))
+
+
+def _refuse_negative_exposure(table: Table, exposure: Node, is_negative: np.ndarray) -> None:
+    if is_negative.any():
+        raise DataError(f"The exposure {exposure.label} is negative in {Flagged.of(table.index, is_negative)}.")
 
 
 def _choose_rows(
@@ -129,6 +150,15 @@ def _choose_rows(
         outcome = values[response.label]
         if isinstance(outcome, Matrix) and is_paired(outcome, family):
             drop(ZERO_WEIGHT, (outcome.values == 0).all(axis=0))
+        elif recipe.multiplier:
+            exposure = _vector(values, recipe.multiplier)
+            _refuse_negative_exposure(rows.table, recipe.multiplier, (exposure < 0) & keep)
+            drop(ZERO_EXPOSURE, (exposure == 0) & (numbers(outcome) == 0))
+            if (has_events := (exposure == 0) & keep).any():
+                raise DataError(
+                    f"The exposure {recipe.multiplier.label} is zero in {Flagged.of(index, has_events)}, and a row "
+                    "with zero exposure cannot have events. Mend those values, or leave the rows out with subset=."
+                )
         elif offset is not None and family.link.asymptotes[0] == 0 and not isinstance(outcome, Factor | Matrix):
             drop(ZERO_EXPOSURE, (offset == -np.inf) & (numbers(outcome) == 0))
     _refuse_infinite(rows, recipe, {key: unclean[key] for key in unclean if key in recipe.model_nodes}, keep)
@@ -180,9 +210,14 @@ def _refuse_infinite(rows: Rows, recipe: Recipe, unclean: dict[str, Value], keep
                 raise DataError(f"{label} is infinite in {Flagged.of(rows.table.index, infinite)}. {remedy}")
 
 
-def read_new_rows(table: Table, memory: Memory, recipe: Recipe, with_offsets: bool = True) -> Rows:
+def read_new_rows(
+    table: Table, memory: Memory, recipe: Recipe, with_offsets: bool = True, with_weights: bool = False
+) -> Rows:
     """Rows to predict for. Those with a missing value stay in the result, as NaN."""
     nodes = recipe.predictor_nodes if with_offsets else recipe.formula.variables
+    weights = recipe.extras["weights"] if with_weights else None
+    if weights:
+        nodes = nodes | {weights.label: weights}
     values = Scope(table, recipe.env, memory, new_rows=True).variables(nodes)
     rows = Rows(table, {label: values[label] for label in recipe.formula.variables})
     keep = np.ones(table.rows, bool)
@@ -190,8 +225,28 @@ def read_new_rows(table: Table, memory: Memory, recipe: Recipe, with_offsets: bo
         for value in unclean.values():
             keep &= ~missing_rows(value)
         # An infinite offset is no fault here: zero exposure predicts no events.
-        _refuse_infinite(rows, recipe, {key: unclean[key] for key in unclean if key in rows.variables}, keep)
+        if with_offsets and recipe.written_formula:
+            _hide_zero_exposure(rows, log_of(recipe.extras["exposure"]).label)
+        _refuse_infinite(rows, recipe, {key: rows.variables[key] for key in unclean if key in rows.variables}, keep)
         rows.kept = None if keep.all() else np.flatnonzero(keep)
     offsets = _total_offsets(recipe, values)
     rows.offsets = [offset if offset is None or rows.kept is None else offset[keep] for offset in offsets]
+    if recipe.multiplier and with_offsets:
+        exposure = _vector(values, recipe.multiplier)
+        _refuse_negative_exposure(table, recipe.multiplier, exposure < 0)
+        rows.exposure = rows.at_kept(exposure)
+    if weights:
+        rows.weights = rows.at_kept(_vector(values, weights))
+        if (is_not_positive := rows.weights <= 0).any():
+            raise DataError(
+                f"The weight {weights.label} is not positive in {rows.flag(is_not_positive)}, so a new response "
+                "there has no finite variance."
+            )
     return rows
+
+
+def _hide_zero_exposure(rows: Rows, label: str) -> None:
+    """Keep log(0) out of a hurdle's zero part. The offset still marks the row as one where nothing can happen."""
+    if label in rows.variables:
+        log_exposure = numbers(rows.variables[label])
+        rows.variables[label] = np.where(log_exposure == -np.inf, 0.0, log_exposure)

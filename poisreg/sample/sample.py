@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from operator import attrgetter
 from typing import Any
 
@@ -24,6 +24,7 @@ from poisreg.sample.recipe import Recipe
 from poisreg.sample.rows import read_new_rows, read_rows
 from poisreg.sample.survey import Survey
 from poisreg.sample.table import Table, open_data
+from poisreg.sample.weights import Fractions, WeightMeaning, weight_meaning
 
 
 @dataclass(eq=False)
@@ -37,6 +38,20 @@ class Sample:
     rows: int
     dropped: Counter[str]
     threads: int | None
+    fractions: Fractions
+
+    @cached_property
+    def weight_meaning(self) -> WeightMeaning:
+        recipe = self.recipe
+        assert recipe.family and recipe.formula.response
+        return weight_meaning(recipe.family, recipe.formula.response, recipe.extras.get("weights"), self.fractions)
+
+    @property
+    def has_counts(self) -> bool:
+        """Whether each row holds a whole number of events or successes, if need be as a rate or a share."""
+        if self.weight_meaning is WeightMeaning.FREQUENCIES:
+            return True
+        return self.weight_meaning is not WeightMeaning.PRECISIONS and not self.fractions.in_totals
 
     def per_row(self, visit: Callable[[Block], np.ndarray], names: str | Sequence[Any], width: int = 0) -> Any:
         """A Series with that name, or a frame with those columns. On Dask it is lazy."""
@@ -65,12 +80,13 @@ class Sample:
         packed: Packed = self.parts.item
         return packed
 
-    def new_rows(self, data: Any, with_offsets: bool = True) -> "Sample":
+    def new_rows(self, data: Any, with_offsets: bool = True, with_weights: bool = False) -> "Sample":
         """Other rows, treated as this sample's were."""
         table, recipe = open_data(data), self.recipe
-        read = partial(read_new_rows, recipe=recipe, with_offsets=with_offsets)
+        read = partial(read_new_rows, recipe=recipe, with_offsets=with_offsets, with_weights=with_weights)
         # What new rows add to the memory must not stay in the fit's.
-        rows = table.parts(recipe.names(recipe.predictor_nodes)).learn(read, Memory(dict(self.memory.facts)))
+        names = recipe.names(recipe.predictor_nodes) + (recipe.extras["weights"].names() if with_weights else [])
+        rows = table.parts(names).learn(read, Memory(dict(self.memory.facts)))
         parts = rows.map(partial(pack, plan=self.plan, threads=1 if rows.is_lazy else self.threads))
         return replace(self, data=table, parts=parts, source=parts.map(attrgetter("block")).source(self.threads))
 
@@ -124,7 +140,7 @@ def draw_sample(
     _check_memory(plan, survey.rows * in_memory)
     parts = rows.map(partial(pack, plan=plan, threads=own_threads))
     source = parts.map(attrgetter("block")).source(threads)
-    return Sample(recipe, data, memory, plan, parts, source, survey.rows, survey.dropped, threads)
+    return Sample(recipe, data, memory, plan, parts, source, survey.rows, survey.dropped, threads, survey.fractions)
 
 
 def _check_memory(plan: Plan, rows: int) -> None:

@@ -16,6 +16,7 @@ from poisreg.formula.values import Factor, Logical, Matrix, Value, numbers
 from poisreg.sample.flags import Flagged
 from poisreg.sample.recipe import Recipe, contrast_for
 from poisreg.sample.rows import Rows
+from poisreg.sample.weights import Fractions
 
 _NUMBERS = Kind()
 _TREATMENT, _POLYNOMIAL = Contrast("treatment"), Contrast("poly")
@@ -37,11 +38,12 @@ class Survey:
     dropped: Counter[str]
     gaps: Counter[str]
     doubts: dict[str, Flagged]
+    fractions: Fractions
 
     @classmethod
     def of(cls, rows: Rows) -> "Survey":
         seen = {label: _see(value, rows) for label, value in rows.variables.items()}
-        return cls(len(rows), seen, rows.dropped, rows.gaps, rows.doubts)
+        return cls(len(rows), seen, rows.dropped, rows.gaps, rows.doubts, rows.fractions)
 
     def merged(self, other: "Survey") -> "Survey":
         seen = {
@@ -52,7 +54,8 @@ class Survey:
         }
         both = {key: rows.merged(other.doubts[key]) for key, rows in self.doubts.items() if key in other.doubts}
         counts = self.dropped + other.dropped, self.gaps + other.gaps
-        return Survey(self.rows + other.rows, seen, *counts, self.doubts | other.doubts | both)
+        doubts = self.doubts | other.doubts | both
+        return Survey(self.rows + other.rows, seen, *counts, doubts, self.fractions.merged(other.fractions))
 
     def kinds(self, recipe: Recipe, quiet: bool) -> dict[str, Kind]:
         if not self.rows:

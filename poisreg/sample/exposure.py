@@ -1,0 +1,78 @@
+"""What `exposure=` means under each family and link: it multiplies the mean, or it is refused."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from poisreg.errors import ArgumentError, DataError
+from poisreg.families.family import Family
+from poisreg.formula.formula import Formula
+from poisreg.formula.syntax import Call, Node, joined
+from poisreg.formula.terms import expand
+
+# A column of logs that was rounded to a few digits still differs from the exact log by less than this share.
+_SAME_UP_TO_ROUNDING = 1e-3
+
+
+def log_of(exposure: Node) -> Node:
+    return Call("log", [(None, exposure)])
+
+
+def is_an_offset(family: Family) -> bool:
+    """Whether log(exposure) is added to the linear predictor.
+
+    Under the log link that multiplies the mean, and under the binomial's cloglog the cumulative hazard.
+    """
+    return family.link.name == "log" or (family.link.name == "cloglog" and family.is_proportion)
+
+
+def require_meaning(family: Family) -> None:
+    """Only the Poisson variance lets a mean be multiplied under any link, since a sum of Poisson counts is Poisson."""
+    if is_an_offset(family) or family.has_poisson_variance:
+        return
+    remedy = 'Use the log link, or for a chance of at least one event binomial("cloglog").'
+    if not family.is_proportion:
+        remedy = "Use the log link, or make the exposure a predictor."
+    raise ArgumentError(
+        f"exposure= multiplies the mean, which has no meaning under the {family.link} link of this model. {remedy}"
+    )
+
+
+def refuse_repeat(offset: Node, offset_values: np.ndarray, exposure: Node, exposure_values: np.ndarray) -> None:
+    """Refuse an offset that is the exposure, or its log, in any unit and under any name."""
+    written = offset.children[0] if isinstance(offset, Call) and offset.function == "offset" else offset
+    log_exposure = np.log(exposure_values)
+    is_repeat = (
+        written.label in (exposure.label, log_of(exposure).label)
+        or _differ_by_a_constant(offset_values, log_exposure)
+        or _differ_by_a_constant(np.log(offset_values), log_exposure)
+    )
+    if is_repeat:
+        raise DataError(
+            f"The offset {written.label} repeats the exposure {exposure.label}, which would then count twice. "
+            "Give either exposure= or the offset."
+        )
+
+
+def _differ_by_a_constant(values: np.ndarray, log_exposure: np.ndarray) -> bool:
+    usable = np.isfinite(values) & np.isfinite(log_exposure)
+    # Two rows agree by chance too easily.
+    if np.count_nonzero(usable) < 3:
+        return False
+    return bool(np.ptp((values - log_exposure)[usable]) < _SAME_UP_TO_ROUNDING * np.ptp(log_exposure[usable]))
+
+
+def with_exposure_in_zero_part(formula: Formula, exposure: Node) -> Formula:
+    """A hurdle's formula with log(exposure) as a term of the zero part, unless that part already uses the exposure.
+
+    A row that is watched for longer is more likely to pass the hurdle. It is a term and no offset, since
+    the odds of passing are not proportional to the exposure.
+    """
+    count_part, zero_part = formula.parts
+    used = {name for node in (*zero_part.used.values(), *zero_part.offsets) for name in node.names()}
+    if used.issuperset(exposure.names()):
+        return formula
+    with_term = expand(joined("+", [zero_part.simplified(), log_of(exposure)]), formula.response)
+    # Variables that were taken out with a minus still drop the rows where they are missing.
+    with_term = replace(with_term, variables=zero_part.variables | with_term.variables, warnings=zero_part.warnings)
+    return replace(formula, parts=(count_part, with_term))
