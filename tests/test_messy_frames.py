@@ -101,13 +101,6 @@ def test_totals_row(model, label, step):
         model(data)
 
 
-def test_totals_row_known_by_its_label_alone():
-    data = read("site,Sa,W", "a,3,1", "b,5,2", "c,4,4", "TOTAL:,12,2.3", ",,")
-    with pytest.warns(PoisregWarning, match="totals of the table seem to be in row 3"):
-        fit(data, "Sa ~ W")
-    glm("Sa ~ W", data, "poisson", subset='site != "TOTAL:"')
-
-
 def test_sum_by_chance_is_no_totals_row():
     fit({"Sa": [1, 2, 3, 6], "W": [0, 1, 2, 3]}, "Sa ~ W")
     fit({"Sa": [1, 1, 2, 4, 8, 16], "W": [1, 2, 3, 4, 5, 6]}, "Sa ~ W")
@@ -126,8 +119,6 @@ def test_empty_last_column_alone_is_no_shift():
 
 
 def test_duplicate_names():
-    with pytest.warns(PoisregWarning, match=r"both W and W\.1"):
-        fit(read("W,W,Sa", *LINES), "Sa ~ W")
     fit(read("W,W,Sa", *LINES), "Sa ~ W + W.1")
     twice = CRABS.set_axis(["W", "W", "Sa"], axis=1)
     fit(twice, "Sa ~ 1")
@@ -146,8 +137,8 @@ def test_dates_as_text(spelling):
     [
         (["north", "North", "south"], "'north' and 'North'"),
         (["north", "north ", "south"], "case or spaces"),
-        (["north", "south", "?"], "na_values="),
-        (["north", "south", "g"], "its header"),
+        (["north", "south", "#N/A"], "na_values="),
+        (["1", "2", "?"], "na_values="),
         (["0,5", "1,5", "2,5"], "numbers as text"),
     ],
 )

@@ -27,7 +27,11 @@ _GROUP_LIKE = re.compile(
     r"\d+|[<>≤≥]=?\s?\d+|\d+\s?(\+|-\s?\d+|(or|and) \w+)|[\d.]+\s?(%|[^\W\d][\w/]{0,5})|control|placebo|none|other",
     re.IGNORECASE,
 )
-_MISSING_MARKS = frozenset({"", "-", "--", ".", "?", "n/a", "n.a.", "#n/a", "nan", "null", "#value!", "#div/0!"})
+# What a program leaves where it had no value: a spreadsheet's errors, and pandas' missing values after astype(str).
+_FAILED_VALUES = frozenset({"", "#N/A", "#VALUE!", "#DIV/0!", "#REF!", "#NAME?", "#NUM!", "nan", "<NA>", "NaT"})
+# What people type for a missing number. Among words, each may well be a category.
+_MISSING_NUMBERS = frozenset({"-", "--", ".", "?", "n/a", "n.a.", "null"})
+_GENOTYPE = re.compile(r"(([a-z])/?\2)+")  # AA, Aa and aa differ by case on purpose
 
 _MANY_NUMBERS = 10
 _MANY_CODES = 32  # clean whole numbers and dates are often codes: months, hours, days
@@ -87,39 +91,56 @@ def refuse_disguised(name: str, labels: Collection[str], rows: int, left_out: Co
 
 
 def level_warnings(name: str, levels: Sequence[str], left_out: Collection[str]) -> list[str]:
-    """What looks unintended among the levels of a text column."""
-    found = []
-    meant = f"If that is meant, write factor({name}) or make the column a Categorical."
+    """What is evidently unintended among the levels of a text column. `left_out` occurs only in unused rows."""
+    problems = (
+        _spelt_two_ways(name, levels),
+        _missing_as_text(name, levels) or _numbers_as_text(name, levels, left_out),
+    )
+    if_meant = f"If that is meant, write factor({name}) or make the column a Categorical."
+    return [f"{problem} {if_meant}" for problem in problems if problem]
+
+
+def _spelt_two_ways(name: str, levels: Sequence[str]) -> str | None:
     spellings = defaultdict(list)
     for label in levels:
-        spellings[" ".join(unicodedata.normalize("NFKC", label).casefold().split())].append(label)
-    if alike := [" and ".join(map(repr, same)) for same in spellings.values() if len(same) > 1]:
-        found.append(
-            f"{name} has levels that differ only by case or spaces, and each is fitted apart: "
-            f"{'; '.join(alike[:5])}. Mend them with .str.strip() or .str.lower(). {meant}"
-        )
+        tidied = " ".join(unicodedata.normalize("NFKC", label).split())
+        folded = tidied.casefold()
+        spellings[tidied if _GENOTYPE.fullmatch(folded) else folded].append(label)
+    alike = [" and ".join(map(repr, labels)) for labels in spellings.values() if len(labels) > 1]
+    if not alike:
+        return None
+    return (
+        f"{name} has levels that differ only by case or spaces, and each is fitted apart: "
+        f"{'; '.join(alike[:5])}. Mend them with .str.strip() or .str.lower()."
+    )
+
+
+def _missing_as_text(name: str, levels: Sequence[str]) -> str | None:
+    marks = [label for label in levels if label.strip() in _FAILED_VALUES]
+    if not marks:
+        words = [label for label in levels[:_MOST_EXAMINED] if read_number(label) is None]
+        if all(word.strip().casefold() in _MISSING_NUMBERS for word in words):
+            marks = words
+    if not marks:
+        return None
+    return (
+        f"{name} has the text {quoted(marks)}, which is fitted as a level. If it marks missing "
+        "values, pass it to pd.read_csv as na_values=."
+    )
+
+
+def _numbers_as_text(name: str, levels: Sequence[str], left_out: Collection[str]) -> str | None:
     examined = levels[:_MOST_EXAMINED]
-    if name in levels:
-        found.append(f"{name} has a level {name!r}, which looks like its header read as data. {meant}")
-    elif marks := [label for key, same in spellings.items() if key in _MISSING_MARKS for label in same]:
-        # A minus beside a plus is a test result.
-        if "+" not in levels:
-            found.append(
-                f"{name} has the text {quoted(marks)}, which is fitted as a level. If it marks missing "
-                f"values, pass it to pd.read_csv as na_values=. {meant}"
-            )
-    elif sum(map(_looks_numeric, examined)) > max(2, len(examined) / 2) and not all(
-        map(_GROUP_LIKE.fullmatch, examined)
-    ):
-        found.append(f"{name} holds numbers as text ({quoted(levels)}) and is fitted as a factor. {meant}")
-    elif (notes := sorted(label for label in left_out if not _looks_numeric(label))) and all(
-        read_number(label) is not None for label in examined
-    ):
-        found.append(
+    are_mostly_numbers = sum(map(_looks_numeric, examined)) > max(2, len(examined) / 2)
+    if are_mostly_numbers and not all(map(_GROUP_LIKE.fullmatch, examined)):
+        return f"{name} holds numbers as text ({quoted(levels)}) and is fitted as a factor."
+    notes = sorted(label for label in left_out if not _looks_numeric(label))
+    if notes and all(read_number(label) is not None for label in examined):
+        return (
             f"{name} holds numbers, but is fitted as a factor because of the text {quoted(notes)} in rows that "
-            f"are left out. Drop those rows and convert it with pd.to_numeric. {meant}"
+            "are left out. Drop those rows and convert it with pd.to_numeric."
         )
-    return found
+    return None
 
 
 def _looks_numeric(label: str) -> bool:
