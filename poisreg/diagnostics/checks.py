@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from poisreg.diagnostics import adequacy
+from poisreg.diagnostics import dispersion, zeros
 from poisreg.diagnostics.collinearity import inflation_factors
 from poisreg.diagnostics.influence import SATURATED, Influence
 from poisreg.errors import counted, listing
@@ -90,8 +90,8 @@ def _dispersion(model: Model) -> Iterator[Finding]:
     if model.estimates_dispersion:
         return
     if model.counts:
-        test, ratio = adequacy.dispersion_test(model, "greater")
-        p_value = test.p_value
+        ratio, test = dispersion.measure_dispersion(model)
+        p_value = test.tails.upper
         if isinstance(model, GlmModel):
             ratio = model.pearson / model.df_residual
     elif isinstance(model, GlmModel) and _has_fractions(model):  # a 0/1 response shows no dispersion
@@ -111,9 +111,9 @@ def _dispersion(model: Model) -> Iterator[Finding]:
 def _zeros(model: Model) -> Iterator[Finding]:
     if not model.counts or isinstance(model.counts, Truncated | Mixed) or _has_fractions(model):
         return
-    test, observed, expected = adequacy.zero_test(model, "greater")
+    observed, expected, test, _ = zeros.measure_zeros(model)
     text = f"{format_number(observed)} observed, where the model expects {expected:,.1f}."
-    is_problem = bool(test.p_value < _SIGNIFICANT and observed > max(_NOTABLE_RATIO * expected, 1))
+    is_problem = bool(test.tails.upper < _SIGNIFICANT and observed > max(_NOTABLE_RATIO * expected, 1))
     is_negative_binomial = model.theta is not None or innermost(model.counts).theta < np.inf
     remedy = _refit_call(model, "hurdle", *['dist="negbin"'] * is_negative_binomial)
     yield Finding("Excess zeros", is_problem, text, remedy * is_problem)

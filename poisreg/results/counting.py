@@ -5,7 +5,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from poisreg.diagnostics import adequacy, frequencies
+from poisreg.diagnostics import dispersion, frequencies, zeros
 from poisreg.errors import ArgumentError
 from poisreg.families.zeros import Mixed, innermost
 from poisreg.inference.covariance import ErrorOptions
@@ -51,19 +51,23 @@ class Counting(Fit, CountPlotting):
         table["relative_to"] = comparisons(model)
         return table[["term", "estimate", "conf_low", "conf_high", "p_value", "relative_to"]]
 
-    def dispersion_test(self, alternative: str = "greater") -> TestResult:
-        """Cameron and Trivedi's test of more variance than the model allows, as AER's `dispersiontest`.
+    def dispersion_test(self, alternative: str = "greater", adjust: bool = True) -> TestResult:
+        """A test of more variance than the model allows; for a quasi-Poisson fit, more than the Poisson's.
 
-        `alternative` is "greater", "less" or "two.sided".
+        Args:
+            alternative: "greater", "less" or "two.sided".
+            adjust: Allow for leverage, for the estimated parameters and for the skewness of the statistic.
+                False gives Cameron and Trivedi's test as in AER's `dispersiontest`, which does not.
         """
-        return TestResult(**vars(adequacy.dispersion_test(self._model, alternative)[0]))
+        return TestResult(**vars(dispersion.dispersion_test(self._model, alternative, adjust)))
 
     def zero_test(self, alternative: str = "greater") -> TestResult:
-        """A z test of the number of zeros against the number that the model expects.
+        """A test of the number of zeros against the number that the model expects.
 
-        `alternative` is "greater", "less" or "two.sided".
+        `alternative` is "greater", "less" or "two.sided". A quasi-Poisson fit expects the zeros of the negative
+        binomial with its mean and variance.
         """
-        return TestResult(**vars(adequacy.zero_test(self._model, alternative)[0]))
+        return TestResult(**vars(zeros.zero_test(self._model, alternative)))
 
     def count_table(self, at: Any = None) -> pd.DataFrame:
         """How many rows have each count, `observed` and `expected`; by default 0 to the largest, up to 1,000."""

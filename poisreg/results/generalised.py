@@ -1,6 +1,6 @@
 """The result of `glm` and `glm_nb`."""
 
-from poisreg.diagnostics.adequacy import goodness_of_fit
+from poisreg.diagnostics.goodness_of_fit import goodness_of_fit
 from poisreg.errors import choose
 from poisreg.fitting.generalised import RESIDUAL_TYPES
 from poisreg.report import summaries
@@ -17,9 +17,9 @@ class GlmFit(Regression, Counting):
     _residual_types = (*RESIDUAL_TYPES, "quantile")
 
     def gof_test(self, type: str = "deviance") -> TestResult:
-        """The "deviance" or "pearson" statistic against the chi-square law.
+        """The "deviance" or "pearson" statistic against the chi-square distribution.
 
-        It warns when expected counts are too small for that law.
+        It warns when expected counts are too small for that distribution. Rows at their limit do not count.
         """
         return TestResult(**vars(goodness_of_fit(self._model, choose("type", type, ("deviance", "pearson")))))
 

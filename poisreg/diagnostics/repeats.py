@@ -1,0 +1,60 @@
+"""How often each row counts in a test of the model."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from poisreg.design.block import Block
+from poisreg.fitting.model import Model
+from poisreg.fitting.observations import Observations
+from poisreg.sample.weights import WeightMeaning
+
+
+class Repeats(NamedTuple):
+    """A row stands for `copies` independent observations, and the fit gave each of them `weights`.
+
+    Whole frequencies are copies. Fractions cannot be, so such a row is one observation with that weight.
+    A row at its limit has no copies.
+    """
+
+    copies: np.ndarray
+    weights: np.ndarray
+
+    def total(self, values: np.ndarray | float, power: int = 1) -> float:
+        """The sum of weight^power x value over observations, as in that cumulant of a weighted sum."""
+        return float(np.sum(self.copies * self.weights**power * values, where=self.copies > 0))
+
+
+def repeats_of(model: Model, block: Block, observations: Observations) -> Repeats:
+    sample = model.sample
+    are_frequencies = sample.weight_meaning is WeightMeaning.FREQUENCIES or block.trials is not None
+    if are_frequencies and sample.fractions.in_weights:
+        return Repeats(1.0 * ~observations.is_at_limit, observations.repeats)
+    return Repeats(observations.frequencies, np.ones(len(block)))
+
+
+class SampleSize(NamedTuple):
+    observations: float
+    df: float  # the observations less the parameters that they determine
+    mean_weight: float  # 1 unless the frequencies are fractions
+
+
+def sample_size(model: Model) -> SampleSize:
+    def visit(block: Block) -> tuple[float, float]:
+        repeats = repeats_of(model, block, model.observations(block))
+        return float(repeats.copies.sum()), repeats.total(1.0)
+
+    observations, total_weight = model.sample.source.reduce(visit)
+    parameters = model.counted_rows - model.df_error
+    return SampleSize(observations, observations - parameters, total_weight / observations if observations else 1.0)
+
+
+def pearson_dispersion(model: Model) -> float:
+    """Pearson's statistic over its degrees of freedom, with the rows taken as the observations they stand for."""
+
+    def visit(block: Block) -> float:
+        is_counted = ~model.observations(block).is_at_limit
+        return float(np.square(model.residuals(block, "pearson")).sum(where=is_counted))
+
+    df = model.df_observations
+    return float(model.sample.source.reduce(visit) / df) if df > 0 else np.nan
