@@ -9,7 +9,7 @@ import pandas as pd
 from poisreg.engine.control import Control
 from poisreg.errors import ArgumentError, FormulaError, choose, suggestion
 from poisreg.families.counts import Count, Distribution
-from poisreg.families.family import Family, gaussian, negative_binomial, poisson, read_family
+from poisreg.families.family import Family, family_of_counts, gaussian, negative_binomial, read_family
 from poisreg.families.links import LINKS, PROBABILITY_LINKS
 from poisreg.families.zeros import Mixed, Truncated
 from poisreg.fitting.counts import CountModel, NegativeBinomialModel
@@ -39,12 +39,9 @@ _OWNERS = {
     "link": 'glm_nb(), zeroinfl() and hurdle(); glm() takes it in the family, as in poisson("sqrt")',
 }
 _THETAS = {"poisson": np.inf, "negbin": None, "geometric": 1.0}
-_GAUSSIAN, _POISSON, _NEGATIVE_BINOMIAL, _DEFAULT_CONTROL = (
-    gaussian(),
-    poisson(),
-    negative_binomial(1),
-    Control(),
-)
+_GAUSSIAN = gaussian()
+_NEGATIVE_BINOMIAL = negative_binomial(1)
+_DEFAULT_CONTROL = Control()
 
 
 class Options(TypedDict, total=False):
@@ -184,7 +181,7 @@ def _count_fit(formula: str, data: Any, distribution: Distribution, options: Opt
     sample, control, start = _prepare(
         formula,
         data,
-        _POISSON,
+        family_of_counts(distribution),
         options,
         parts=2 if has_zero_part else 1,
         least_count=0 if has_zero_part else 1,

@@ -6,11 +6,12 @@ import numpy as np
 
 from poisreg.design.block import Block
 from poisreg.design.source import Largest
-from poisreg.diagnostics.adequacy import count_distribution
+from poisreg.diagnostics.frequencies import distribution_of_counts
 from poisreg.diagnostics.influence import require_residual_df
 from poisreg.families import variances
 from poisreg.fitting.generalised import GlmModel
 from poisreg.fitting.model import Model
+from poisreg.sample.weights import WeightMeaning
 
 _MOST_DISTINCT_ROWS = 5_000
 _STEPS_PER_DOUBLING = 8
@@ -35,34 +36,43 @@ class Rootogram:
 
 
 def rootogram(model: Model) -> Rootogram:
-    distribution, source = count_distribution(model, "plot_rootogram()"), model.sample.source
+    distribution, source = distribution_of_counts(model, "plot_rootogram()"), model.sample.source
     starts, width, is_open = _bars(model)
 
     def tally(block: Block) -> np.ndarray:
-        bars = np.minimum((block.y - starts[0]) // width, len(starts) - 1).astype(np.intp)
-        return np.bincount(bars, block.weights, len(starts))
+        observations = model.observations(block)
+        bars = np.minimum((observations.y - starts[0]) // width, len(starts) - 1).astype(np.intp)
+        return np.bincount(bars, observations.repeats, len(starts))
 
-    rows = source.reduce(
-        lambda block: _condensed(np.vstack([block.row_weights(), *model.predictors(block)])),
-        merge=lambda first, second: _condensed(np.hstack([first, second])),
-    )
+    def distinct_rows(block: Block) -> np.ndarray:
+        observations = model.observations(block)
+        return _condensed(np.vstack([observations.repeats, *observations.predictors]))
+
+    rows = source.reduce(distinct_rows, merge=lambda first, second: _condensed(np.hstack([first, second])))
     weights, *etas = rows
     beyond = [
         (weights * distribution.exceeds(np.array([count]), etas)).sum() if count >= 0 else weights.sum()
         for count in np.append(starts, starts[-1] + width) - 1
     ]
     expected = -np.diff([*beyond[:-1], 0 if is_open else beyond[-1]])
-    response = str(model.sample.recipe.formula.response)
-    return Rootogram(response, starts, width, source.reduce(tally), np.maximum(expected, 0), is_open)
+    return Rootogram(_count_name(model), starts, width, source.reduce(tally), np.maximum(expected, 0), is_open)
+
+
+def _count_name(model: Model) -> str:
+    recipe = model.sample.recipe
+    if model.sample.weight_meaning is WeightMeaning.EXPOSURES:
+        return f"{recipe.formula.response} times {recipe.extras['weights']}"
+    return str(recipe.formula.response)
 
 
 def _bars(model: Model) -> tuple[np.ndarray, float, bool]:
     """One bar for each count where they are few. A far outlier joins the last bar, and squeezes no others."""
 
     def visit(block: Block) -> list[object]:
-        steps = (_STEPS_PER_DOUBLING * np.log2(1 + block.y)).astype(np.intp)
+        counts = model.observations(block).y
+        steps = (_STEPS_PER_DOUBLING * np.log2(1 + counts)).astype(np.intp)
         tallies = np.bincount(steps, minlength=1024 * _STEPS_PER_DOUBLING)
-        return [Largest(-block.y.min()), Largest(block.y.max()), tallies]
+        return [Largest(-counts.min()), Largest(counts.max()), tallies]
 
     minus_least, largest, tallies = model.sample.source.reduce(visit)
     most_bars = np.clip(4 * np.sqrt(model.nobs), _FEWEST_BARS, _MOST_BARS)
@@ -102,16 +112,11 @@ class MeanVariance:
 def mean_variance(model: Model) -> MeanVariance:
     packed = model.sample.in_memory("plot_mean_variance()")
     require_residual_df(model)
-    block = packed.block.gathered()
-    means, spreads = model.moments(model.predictors(block))
-    squares, shares = (block.y - means) ** 2, np.ones(len(block))
-    # A distribution of counts takes its weights as frequencies; other families take them as precisions.
-    if model.counts and not (block.y % 1).any():
-        shares = block.weighted(shares)
-    else:
-        squares = block.weighted(squares)
-    squares *= shares.sum() / (shares.sum() - model.rank if shares.sum() > model.rank else shares.sum())
-    shares = shares * (spreads > 0)  # a row at an infinite predictor has no variance to compare
+    observations = model.observations(packed.block.gathered())
+    means, spreads = model.moments(observations.predictors)
+    shares = observations.frequencies
+    # Residuals fall short of the errors by the degrees of freedom that the fit took.
+    squares = observations.precisions * (observations.y - means) ** 2 * shares.sum() / model.df_observations
     count = int(np.clip(np.sqrt(model.nobs), 2, _MOST_GROUPS))
     # Rounding keeps a cell's rows together when their means differ by noise.
     keys = means.astype(np.float32)
@@ -123,10 +128,11 @@ def mean_variance(model: Model) -> MeanVariance:
 
     centres, family = by_group(means), model.family
     is_poisson = isinstance(model, GlmModel) and isinstance(family.spread, variances.Mean)
-    laws = {"This model": model.dispersion * by_group(spreads)}
+    dispersion = model.dispersion * model.df_error / model.df_observations if model.estimates_dispersion else 1.0
+    laws = {"This model": dispersion * by_group(spreads)}
     if is_poisson and not model.estimates_dispersion:
         ratio = np.nansum(shares * squares / means) / shares.sum()
         laws = {"This model: variance = mean": centres, f"Quasi-Poisson: {ratio:.3g} · mean": ratio * centres}
     elif is_poisson or model.counts:
         laws["Poisson: variance = mean"] = centres
-    return MeanVariance(str(model.sample.recipe.formula.response), centres, by_group(squares), laws)
+    return MeanVariance(_count_name(model), centres, by_group(squares), laws)

@@ -1,7 +1,6 @@
-"""The fitted distribution against the data: expected frequencies, quantile residuals and simulation."""
+"""The fitted distribution of counts against the data: probabilities, expected frequencies and quantile residuals."""
 
-from numbers import Integral
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -11,83 +10,148 @@ from poisreg import limits
 from poisreg.design.block import Block
 from poisreg.design.source import Largest, over_blocks
 from poisreg.diagnostics.adequacy import count_distribution
+from poisreg.diagnostics.simulation import Seed, generator
 from poisreg.errors import ArgumentError
+from poisreg.families.counts import Distribution
 from poisreg.fitting.model import Model
-from poisreg.progress import progress
+from poisreg.fitting.observations import as_observations
+from poisreg.inference.prediction import predictors_for
+from poisreg.sample.sample import Sample
 
-_MOST_BY_DEFAULT = 1000
-_MOST_COUNTS = 100_000
+_STARTS_AT_ZERO_UP_TO = 1_000  # beyond this, a table from 0 would be mostly empty
+_MOST_SINGLE_COUNTS = 10_000  # each costs a pass over the rows; a wider range is cut into classes
+_CLASSES = 1_000
+_MOST_ASKED = 100_000
+_UPPER_TAIL_FROM = 0.999  # above this, P(Y <= y) has lost digits that P(Y > y) still has
 
 
-def read_counts(model: Model, at: Any) -> list[int]:
-    """The counts asked for; by default 0 up to the largest observed."""
+def distribution_of_counts(model: Model, purpose: str) -> Distribution:
+    """The fit's distribution, for a purpose that sets it beside the observed counts."""
+    distribution = count_distribution(model, purpose)
+    if not model.sample.has_counts:
+        raise ArgumentError(
+            f"{purpose} needs counts, and the response {model.sample.recipe.formula.response} is no whole number "
+            'in some rows. For a rate, model the count and give exposure="t".'
+        )
+    return distribution
+
+
+@dataclass(frozen=True)
+class CountClasses:
+    """Class k holds the counts from `starts[k]` up to, but not including, `stops[k]`."""
+
+    starts: np.ndarray
+    stops: np.ndarray
+
+    @property
+    def labels(self) -> pd.Index:
+        """The counts themselves, unless some class holds several."""
+        starts, stops = self.starts.astype(np.int64), self.stops.astype(np.int64)
+        return pd.Index(starts) if (stops == starts + 1).all() else pd.IntervalIndex.from_arrays(starts, stops, "left")
+
+    def probability(self, place: int, distribution: Distribution, predictors: list[np.ndarray]) -> np.ndarray:
+        """Each row's probability of a count in one class."""
+        first, last = self.starts[place : place + 1], self.stops[place : place + 1] - 1
+        if first == last:
+            return np.asarray(np.exp(distribution.log_probability(first, predictors)))
+        from_first = distribution.exceeds(first - 1, predictors) if first > 0 else 1.0
+        return np.asarray(np.maximum(from_first - distribution.exceeds(last, predictors), 0))
+
+
+def read_counts(model: Model, at: object) -> CountClasses:
+    """The counts asked for; by default those that cover the data."""
     if at is None:
-        highest = model.sample.source.reduce(lambda block: Largest(block.y.max()))
-        return list(range(int(min(highest, _MOST_BY_DEFAULT)) + 1))
+        return _covering_classes(model)
     try:
-        if isinstance(at, range) and len(at) > _MOST_COUNTS:
+        if isinstance(at, range) and len(at) > _MOST_ASKED:
             raise ValueError
         counts = np.array(at, dtype=float, ndmin=1)
     except (TypeError, ValueError):
         counts = np.empty(0)
-    if counts.ndim > 1 or not 0 < len(counts) <= _MOST_COUNTS or not ((counts >= 0) & (counts % 1 == 0)).all():
-        raise ArgumentError(f"at must be whole numbers from 0 up, as in range(5), and at most {_MOST_COUNTS:,}.")
-    return [int(count) for count in counts]
+    if counts.ndim > 1 or not 0 < len(counts) <= _MOST_ASKED or not ((counts >= 0) & (counts % 1 == 0)).all():
+        raise ArgumentError(f"at must be whole numbers from 0 up, as in range(5), and at most {_MOST_ASKED:,}.")
+    return CountClasses(counts, counts + 1)
 
 
-def count_table(model: Model, at: Any) -> pd.DataFrame:
-    distribution, counts = count_distribution(model, "count_table()"), read_counts(model, at)
+def _covering_classes(model: Model) -> CountClasses:
+    def extremes(block: Block) -> tuple[Largest, Largest]:
+        counts = model.observations(block).y
+        return Largest(-counts.min()), Largest(counts.max())
+
+    minus_least, greatest = model.sample.source.reduce(extremes)
+    greatest = np.floor(greatest)
+    least = np.floor(-minus_least) if greatest > _STARTS_AT_ZERO_UP_TO else 0.0
+    if greatest - least < _MOST_SINGLE_COUNTS:
+        edges = np.arange(least, greatest + 2)
+    else:
+        # Classes that widen with the count leave small counts single, and are nearly equal far from zero.
+        edges = np.unique(np.rint(np.geomspace(least + 1, greatest + 2, _CLASSES + 1))) - 1
+    return CountClasses(edges[:-1], edges[1:])
+
+
+def probabilities(model: Model, sample: Sample, at: object) -> pd.DataFrame:
+    """For each row of `sample`, the probability of each count."""
+    distribution = count_distribution(model, 'type="prob"')
+    classes = read_counts(model, at)
+    width = len(classes.starts)
+    if not sample.parts.is_lazy:
+        rows = len(sample.in_memory("").block)
+        limits.require_memory(2.0 * rows * width, "That table of probabilities", "Choose fewer counts with at=.")
+    predictors_of = predictors_for(model, sample)
+    link, meaning = model.family.link, model.sample.weight_meaning
 
     def visit(block: Block) -> np.ndarray:
-        etas, rows = model.predictors(block), []
-        for count in counts:
-            chances = np.exp(distribution.log_probability(np.array([count], float), etas))
-            rows.append([block.weighted(values).sum() for values in (block.y == count, chances)])
-        return np.array(rows)
+        observations = as_observations(block, predictors_of(block), link, meaning, np.zeros(len(block), bool))
+        columns = [classes.probability(place, distribution, observations.predictors) for place in range(width)]
+        return np.transpose(columns)
 
-    totals = model.sample.source.reduce(visit)
-    return pd.DataFrame(totals, pd.Index(counts, name="count"), ["observed", "expected"])
+    return sample.per_row(visit, classes.labels, width=width)
 
 
-def generator(seed: Any) -> np.random.Generator:
-    try:
-        return np.random.default_rng(seed)
-    except (TypeError, ValueError):
-        raise ArgumentError(f"seed must be a whole number from 0 up, or a NumPy Generator, not {seed!r}.") from None
+def count_table(model: Model, at: object) -> pd.DataFrame:
+    """How many observations have each count, and how many the model expects."""
+    distribution = distribution_of_counts(model, "count_table()")
+    classes = read_counts(model, at)
+
+    def visit(block: Block) -> np.ndarray:
+        observations = model.observations(block)
+        frequencies = np.empty((len(classes.starts), 2))
+        for place, (start, stop) in enumerate(zip(classes.starts, classes.stops, strict=True)):
+            is_inside = (start <= observations.y) & (observations.y < stop)
+            chances = classes.probability(place, distribution, observations.predictors)
+            frequencies[place] = observations.repeats @ is_inside, observations.repeats @ chances
+        return frequencies
+
+    return pd.DataFrame(model.sample.source.reduce(visit), classes.labels.rename("count"), ["observed", "expected"])
 
 
-def quantile_residuals(model: Model, seed: Any) -> pd.Series:
-    """Dunn and Smyth's (1996): standard normal if the model is right."""
-    distribution = count_distribution(model, "The quantile residual")
-    packed = model.sample.in_memory("Drawing quantile residuals")
+def quantile_residuals(model: Model, seed: Seed) -> pd.Series:
+    """One for each row."""
+    distribution_of_counts(model, "The quantile residual")
+    rows = model.sample.in_memory("Drawing quantile residuals")
+    return rows.labelled(quantile_residuals_of(model, rows.block, seed), "residual")
+
+
+def quantile_residuals_of(model: Model, rows: Block, seed: Seed) -> np.ndarray:
+    """Dunn and Smyth's (1996): the normal quantile of a point drawn between P(Y < y) and P(Y <= y).
+
+    They are standard normal if the model is right.
+    """
+    distribution = distribution_of_counts(model, "The quantile residual")
 
     def visit(block: Block, uniform: np.ndarray) -> np.ndarray:
-        etas, y = model.predictors(block), block.y
-        own = distribution.log_probability(y, etas)
-        below = np.where(y >= 1, distribution.at_most(np.maximum(y - 1, 0), etas), 0)
+        observations = model.observations(block)
+        y, predictors = observations.y, observations.predictors
+        log_probability = distribution.log_probability(y, predictors)
+        below = np.where(y >= 1, distribution.at_most(np.maximum(y - 1, 0), predictors), 0)
         # Each tail is taken from its own end, on the log scale, so that outliers stay finite.
-        tails = np.logaddexp(np.log(below), np.log(uniform) + own)
-        far = tails > np.log(0.999)
-        above = distribution.exceeds(y[far], [eta[far] for eta in etas])
-        tails[far] = np.logaddexp(np.log(above), np.log1p(-uniform[far]) + own[far])
-        return np.asarray(special.ndtri_exp(np.minimum(tails, -1e-17)) * np.where(far, -1, 1))
+        log_tail = np.logaddexp(np.log(below), np.log(uniform) + log_probability)
+        is_high = log_tail > np.log(_UPPER_TAIL_FROM)
+        above = distribution.exceeds(y[is_high], [eta[is_high] for eta in predictors])
+        log_tail[is_high] = np.logaddexp(np.log(above), np.log1p(-uniform[is_high]) + log_probability[is_high])
+        # Rounding must not carry a tail to 1, whose quantile is infinite.
+        residuals = special.ndtri_exp(np.minimum(log_tail, -np.finfo(float).eps))
+        return np.where(is_high, -residuals, residuals)
 
-    columns = [packed.block, generator(seed).random(model.nobs)]
-    return packed.labelled(np.concatenate(list(over_blocks(visit, columns, 0, model.sample.threads))), "residual")
-
-
-def simulate(model: Model, draws: int, seed: Any) -> pd.DataFrame:
-    if not (isinstance(draws, Integral) and draws > 0):
-        raise ArgumentError(f"nsim must be a positive whole number, not {draws!r}.")
-    density, distribution = model.family.density, model.counts
-    if density is None:
-        raise ArgumentError(f"The {model.family.name} family has no distribution to draw from.")
-    packed, random = model.sample.in_memory("simulate()"), generator(seed)
-    limits.require_memory(2.0 * draws * model.nobs, "That simulation", "Use a smaller nsim.")
-    etas, weights = model.predictors(packed.block.gathered()), packed.block.row_weights()
-    mean = model.moments(etas)[0]
-    found = [
-        distribution.draw(random, etas) if distribution else density.draw(random, mean, weights, model.dispersion)
-        for _ in progress(range(draws), "Simulating")
-    ]
-    return packed.labelled(np.array(found).T, [f"sim_{number + 1}" for number in range(draws)])
+    columns = [rows, generator(seed).random(len(rows))]
+    return np.concatenate(list(over_blocks(visit, columns, 0, model.sample.threads)))

@@ -17,8 +17,13 @@ SATURATED = "The fit is saturated: with no residual degrees of freedom, nothing 
 
 
 def require_residual_df(model: Model) -> None:
-    if model.df_residual <= 0:
+    if model.df_error <= 0:
         raise ArgumentError(SATURATED)
+
+
+def finite_rank(model: Model) -> int:
+    """The number of coefficients that the rows short of their limit determine. The hat values add up to it."""
+    return model.counted_rows - model.df_error
 
 
 class Influence:
@@ -49,11 +54,11 @@ class Influence:
 
     def _deleted_sigma(self, residuals: np.ndarray, rest: np.ndarray) -> np.ndarray:
         """The residual scale with each row left out."""
-        return np.asarray(np.sqrt((self.model.objective - residuals**2 / rest) / (self.model.df_residual - 1)))
+        return np.asarray(np.sqrt((self.model.objective - residuals**2 / rest) / (self.model.df_error - 1)))
 
     def cooks_distance(self) -> Any:
         model = self.model
-        scale = model.dispersion * model.rank
+        scale = model.dispersion * finite_rank(model)
         return self._measure(
             "cooks_distance",
             lambda block, hats, rest: (model.residuals(block, "pearson") / rest) ** 2 * hats / scale,

@@ -10,8 +10,8 @@ import numpy as np
 from scipy import special
 
 from poisreg.diagnostics.count_curves import round_step
-from poisreg.diagnostics.frequencies import quantile_residuals
-from poisreg.diagnostics.influence import Influence, require_residual_df
+from poisreg.diagnostics.frequencies import quantile_residuals_of
+from poisreg.diagnostics.influence import Influence, finite_rank, require_residual_df
 from poisreg.diagnostics.smoothers import Curve, loess, lowess
 from poisreg.errors import ArgumentError, counted, listing
 from poisreg.fitting.generalised import GlmModel
@@ -21,6 +21,7 @@ from poisreg.inference.effect_curves import level_combinations
 from poisreg.inference.grid import Grid
 
 _NAMED_ROWS = 3
+_MOST_OBSERVATIONS = 1_000_000  # more would not change how a Q-Q plot looks
 _QUASI_COUNTS = ("quasipoisson", "quasibinomial")
 _COOK_LEVELS = (0.5, 1.0)
 
@@ -103,17 +104,23 @@ class Panels:
     def _scaled(self) -> tuple[str, np.ndarray]:
         return "Pearson residuals", self._pearson
 
-    def _panel(self, title: str, x: tuple[str, np.ndarray], y: tuple[str, np.ndarray], size: np.ndarray) -> Panel:
-        """The rows that can be drawn, of which those of the greatest `size` are named."""
+    def _panel(
+        self,
+        title: str,
+        x: tuple[str, np.ndarray],
+        y: tuple[str, np.ndarray],
+        size: np.ndarray,
+        row_of_point: np.ndarray | None = None,
+    ) -> Panel:
+        """The points that can be drawn, of which those of the greatest `size` are named after their rows."""
         rows = np.flatnonzero(np.isfinite(x[1]) & np.isfinite(y[1]))
         if not len(rows):
             raise ArgumentError(f"No row has finite values for the plot {title!r}: the fit leaves no residuals.")
         count, sizes = min(_NAMED_ROWS, len(rows)), size[rows]
         candidates = np.flatnonzero(sizes >= np.partition(np.nan_to_num(sizes), -count)[-count])
         named = rows[candidates[np.argsort(-sizes[candidates], kind="stable")[:count]]]
-        labels = [
-            ", ".join(map(label_of, k)) if isinstance(k, tuple) else label_of(k) for k in self.packed.index[named]
-        ]
+        keys = self.packed.index[named if row_of_point is None else row_of_point[named]]
+        labels = [", ".join(map(label_of, key)) if isinstance(key, tuple) else label_of(key) for key in keys]
         extremes = list(zip(x[1][named], y[1][named], labels, strict=True))
         hidden = len(size) - len(rows)
         note = f"not shown: {counted(hidden, 'row')} fitted exactly" if hidden else ""
@@ -137,8 +144,21 @@ class Panels:
 
     def quantile_qq(self) -> Panel:
         """Against the diagonal: a line through the quartiles would hide overdispersion."""
-        residuals = self._unpadded(quantile_residuals(self.model, self.seed))
-        return replace(self._qq("Q-Q Quantile Residuals", ("Randomised quantile residuals", residuals)), line=(0, 1))
+        rows = self._row_of_each_observation()
+        residuals = quantile_residuals_of(self.model, self.packed.block[rows], self.seed)
+        y = ("Randomised quantile residuals", residuals)
+        x = ("Theoretical quantiles", _normal_scores(residuals, is_half=False))
+        return replace(self._panel("Q-Q Quantile Residuals", x, y, np.abs(residuals), rows), line=(0, 1))
+
+    def _row_of_each_observation(self) -> np.ndarray:
+        """Each row as often as its frequency says, or in proportion to it if that would be too many."""
+        rows = np.arange(self.model.nobs)
+        if self.model.sample.fractions.in_weights:
+            return rows
+        repeats = self._per_row(lambda block: self.model.observations(block).repeats)
+        size = int(min(repeats.sum(), max(_MOST_OBSERVATIONS, len(rows))))
+        evenly_spaced = (np.arange(size) + 0.5) * (repeats.sum() / size)
+        return np.searchsorted(np.cumsum(repeats), evenly_spaced)
 
     def tukey_anscombe(self) -> Panel:
         is_linear, x = self.model.is_linear, ("Linear predictor", self._linear_predictor)
@@ -187,7 +207,7 @@ class RegressionPanels(Panels):
 
     @cached_property
     def _cooks(self) -> tuple[str, np.ndarray]:
-        return "Cook's distance", self._scaled[1] ** 2 * self._odds / max(self.model.rank, 1)
+        return "Cook's distance", self._scaled[1] ** 2 * self._odds / max(finite_rank(self.model), 1)
 
     def standardised_qq(self) -> Panel:
         is_half, y = not self.model.is_linear, self._scaled
@@ -208,7 +228,7 @@ class RegressionPanels(Panels):
         panel = self._panel("Residuals vs Leverage", ("Leverage", self._hats), self._scaled, self._cooks[1])
         hats = np.linspace(0, min(1.04 * panel.x.max(), 1), 300)[1:]
         contours = [
-            (f"{level:g}", (hats, side * np.sqrt(level * self.model.rank * (1 - hats) / hats)))
+            (f"{level:g}", (hats, side * np.sqrt(level * finite_rank(self.model) * (1 - hats) / hats)))
             for level in _COOK_LEVELS
             for side in (1, -1)
         ]
@@ -231,7 +251,7 @@ class RegressionPanels(Panels):
         """Rows with equal standardised residuals lie on a line through the origin."""
         x = ("Leverage h, spaced as h / (1 - h)", self._odds)
         panel = self._panel("Cook's distance vs Leverage", x, self._cooks, self._cooks[1])
-        odds, rank = np.linspace(0, 1.04 * panel.x.max(), 300), max(self.model.rank, 1)
+        odds, rank = np.linspace(0, 1.04 * panel.x.max(), 300), max(finite_rank(self.model), 1)
         sizes = _round_values(np.nanmax(np.abs(self._scaled[1])), 6)[1:]
         contours = [(f"{size:g}", (odds, size**2 * odds / rank)) for size in sizes]
         hats = dict.fromkeys(_rounded(value / (1 + value)) for value in np.linspace(0, panel.x.max(), 5))

@@ -10,6 +10,7 @@ from scipy import special
 
 from poisreg.families import gamma
 from poisreg.families.links import LINKS, Link, Log
+from poisreg.families.tails import negative_binomial_exceeds, poisson_exceeds
 from poisreg.families.variances import log_ratio, negative_binomial_divergence, poisson_divergence
 
 Predictors = Sequence[np.ndarray]
@@ -164,7 +165,7 @@ class Count(Distribution):
 
     def exceeds(self, y: np.ndarray, etas: Predictors) -> np.ndarray:
         mu, theta = self._parameters(etas)
-        return special.pdtrc(y, mu) if _is_poisson(theta) else special.betainc(y + 1, theta, mu / (mu + theta))
+        return poisson_exceeds(y, mu) if _is_poisson(theta) else negative_binomial_exceeds(y, mu, theta)
 
     def at_most(self, y: np.ndarray, etas: Predictors) -> np.ndarray:
         mu, theta = self._parameters(etas)

@@ -78,7 +78,9 @@ class CountDensity(Density):
         return np.where(is_fraction(y), -np.inf, value) if self.theta == np.inf else value
 
     def draw(self, random: np.random.Generator, mu: np.ndarray, weights: Any, dispersion: float) -> Any:
-        return Count(self.theta, LINKS["identity"]).draw(random, [mu])
+        # The mean of w counts is their sum, which has w times the mean and w times the shape, over w.
+        theta = self.theta if self.theta == np.inf else self.theta * weights
+        return Count(theta, LINKS["identity"]).draw(random, [mu * weights]) / weights
 
 
 def is_fraction(values: np.ndarray) -> np.ndarray:

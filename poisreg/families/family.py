@@ -1,7 +1,7 @@
 """R's GLM families."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any
 
@@ -9,8 +9,9 @@ import numpy as np
 
 from poisreg.errors import ArgumentError, choose
 from poisreg.families import densities, variances
-from poisreg.families.counts import Count
+from poisreg.families.counts import Count, Distribution
 from poisreg.families.links import LINKS, PROBABILITY_LINKS, Link, Log, Logit, Power, read_link
+from poisreg.families.zeros import innermost
 from poisreg.formatting import format_number
 
 LinkName = str | float | Link
@@ -195,6 +196,20 @@ def tweedie(var_power: float, link: LinkName | None = None) -> Family:
     chosen = read_link(1 - power if link is None else link)
     label = f"mu^{chosen.exponent if isinstance(chosen, Power) else 0:g}"
     return _family("Tweedie", chosen, spread, _Shifted(at_zero=0.1), None, True, False, label, arguments=f"{power:g}, ")
+
+
+@cache
+def family_of_counts(distribution: Distribution) -> Family:
+    """The family that gives a count model its link and its starting means, under the distribution's name."""
+    count = innermost(distribution)
+    name = {np.inf: "poisson", 1.0: "geometric", None: "negbin"}[count.theta]
+    if distribution.is_hurdle:
+        name = f"hurdle {name}"
+    elif distribution.is_inflated:
+        name = f"zero-inflated {name}"
+    elif distribution.is_truncated:
+        name = f"zero-truncated {name}"
+    return replace(poisson(count.link), name=name, spelling=name)
 
 
 _PLAIN = [poisson, quasipoisson, binomial, quasibinomial, gaussian, Gamma, inverse_gaussian, quasi]

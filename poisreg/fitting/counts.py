@@ -14,7 +14,7 @@ from poisreg.engine.separation import take_limits
 from poisreg.engine.solution import Solution
 from poisreg.errors import DataError
 from poisreg.families.counts import POISSON_LOG_THETA, Count, Distribution
-from poisreg.families.family import Family, negative_binomial, poisson
+from poisreg.families.family import Family, family_of_counts, negative_binomial
 from poisreg.families.likelihoods import CountLikelihood
 from poisreg.families.zeros import innermost
 from poisreg.fitting.count_search import CountSearch, theta_column
@@ -37,7 +37,7 @@ class CountModel(Model):
         quick: bool = False,
     ) -> Self:
         count, design = innermost(distribution), sample.plan.design
-        likelihood = CountLikelihood(poisson(count.link), distribution=distribution)
+        likelihood = CountLikelihood(family_of_counts(distribution), distribution=distribution)
         problem = Problem(sample.source, design.with_constant() if count.theta is None else design, likelihood)
         if not mean_response(problem):
             label = sample.recipe.formula.response

@@ -1,7 +1,8 @@
 """Predictions, with standard errors by the delta method and intervals built on the link scale."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,16 +10,15 @@ import pandas as pd
 
 from poisreg.design.block import Block
 from poisreg.design.design import as_dense
-from poisreg.errors import ArgumentError, counted, listing, warn
-from poisreg.families import variances
-from poisreg.families.counts import Count, Distribution
+from poisreg.errors import counted, listing, warn
 from poisreg.families.links import LINKS, Link
-from poisreg.families.zeros import Mixed, around, innermost
+from poisreg.families.zeros import Mixed, innermost
 from poisreg.fitting.generalised import GlmModel
 from poisreg.fitting.model import Model
 from poisreg.inference.covariance import Covariance
 from poisreg.inference.estimability import undetermined_rows
 from poisreg.inference.laws import critical_value
+from poisreg.inference.prediction_intervals import NewResponse
 from poisreg.sample.sample import Sample
 
 Etas = list[np.ndarray]
@@ -64,13 +64,27 @@ def quantity(model: Model, kind: str) -> Quantity:
     return Quantity(lambda etas: zero_link.mean(etas[-1]) / count.exceeds(np.zeros(1), etas[:-1]), link)
 
 
+def _has_no_exposure(block: Block) -> np.ndarray:
+    if block.exposure is not None:
+        return block.exposure == 0
+    return np.zeros(len(block), bool) if block.offsets[0] is None else block.offsets[0] == -np.inf
+
+
+def _predictors(model: Model, block: Block) -> Etas:
+    etas = model.predictors(block)
+    if model.is_hurdle:
+        # With no exposure no row passes the hurdle.
+        etas[-1] = np.where(_has_no_exposure(block), -np.inf, etas[-1])
+    return etas
+
+
 def predictors_for(model: Model, sample: Sample) -> Callable[[Block], Etas]:
     """As `model.predictors`, but NaN in rows whose value the data do not determine."""
     # The fit's own rows are determined, except for the zeros in a hurdle's count part, which it warned of.
     is_new = sample is not model.sample
     undetermined = undetermined_rows(model) if is_new or model.is_hurdle else None
     if undetermined is None:
-        return model.predictors
+        return partial(_predictors, model)
     if is_new and (
         count := sample.source.reduce(lambda b: np.count_nonzero(np.any(undetermined(b), axis=0)), width=32)
     ):
@@ -81,13 +95,18 @@ def predictors_for(model: Model, sample: Sample) -> Callable[[Block], Etas]:
             f"cannot estimate ({cause})."
         )
     return lambda block: [
-        np.where(rows, np.nan, eta) for rows, eta in zip(undetermined(block), model.predictors(block), strict=True)
+        np.where(rows, np.nan, eta) for rows, eta in zip(undetermined(block), _predictors(model, block), strict=True)
     ]
 
 
 def predict(model: Model, sample: Sample, kind: str, name: str = "fit") -> Any:
     predictors, target = predictors_for(model, sample), quantity(model, kind)
-    return sample.per_row(lambda block: target.of(predictors(block)), name)
+
+    def visit(block: Block) -> np.ndarray:
+        values = target.of(predictors(block))
+        return values if kind == "link" else block.exposed(values)
+
+    return sample.per_row(visit, name)
 
 
 def residuals(model: Model, kind: str) -> Any:
@@ -102,13 +121,19 @@ def residuals(model: Model, kind: str) -> Any:
 
 
 def predict_with_errors(
-    model: Model, sample: Sample, kind: str, covariance: Covariance, interval: str | None, level: float
+    model: Model,
+    sample: Sample,
+    kind: str,
+    covariance: Covariance,
+    interval: str | None,
+    level: float,
+    is_dispersion_given: bool,
 ) -> Any:
     predictors, target = predictors_for(model, sample), quantity(model, kind)
     variance_of = covariance.by_row(model.problem.design)
     critical = critical_value(level, covariance.interval_df)
     if interval == "prediction":
-        limits = _prediction_limits(model, covariance, variance_of, level)
+        new_response = NewResponse.of(model, covariance, level, is_dispersion_given)
 
     def visit(block: Block) -> np.ndarray:
         etas = predictors(block)
@@ -117,12 +142,14 @@ def predict_with_errors(
         columns = [fit, error * np.abs(target.link.slope(centre, fit))]
         if interval == "confidence":
             columns += band(target.link, centre, critical * error)
-        elif interval == "prediction":
-            columns += limits(block, etas, columns[1])
-        found = np.column_stack(columns)
-        if block.offsets[0] is not None and kind != "zero":
-            found[(block.offsets[0] == -np.inf) & (fit == 0)] = 0  # with no exposure nothing happens, for certain
-        return found
+        if kind != "link":
+            columns = [block.exposed(column) for column in columns]
+        if interval == "prediction":
+            columns += new_response.limits(block, etas)
+        table = np.column_stack(columns)
+        if kind != "zero":
+            table[_has_no_exposure(block) & (columns[0] == 0)] = 0  # nothing happens there, for certain
+        return table
 
     names = ["fit", "se_fit", "lwr", "upr"][: 4 if interval else 2]
     return sample.per_row(visit, names, width=covariance.right.shape[1])
@@ -135,47 +162,6 @@ def band(link: Link, centre: np.ndarray, reach: np.ndarray) -> list[np.ndarray]:
         ends = [np.where(end * centre < 0, 0 * centre, end) for end in ends]
     low, high = (link.linkinv(end) for end in ends)
     return [np.minimum(low, high), np.maximum(low, high)]
-
-
-def _prediction_limits(
-    model: Model, covariance: Covariance, variance_of: Callable[..., np.ndarray], level: float
-) -> Callable[[Block, Etas, np.ndarray], list[np.ndarray]]:
-    family, dispersion = model.family, covariance.dispersion
-    if isinstance(family.spread, variances.Constant):
-        critical = critical_value(level, model.df_residual)
-
-        def normal_limits(block: Block, etas: Etas, error: np.ndarray) -> list[np.ndarray]:
-            reach = critical * np.sqrt(error**2 + dispersion / block.row_weights())
-            return [family.link.mean(etas[0]) + side * reach for side in (-1, 1)]
-
-        return normal_limits
-    distribution = model.counts or (Count(np.inf, family.link) if isinstance(family.spread, variances.Mean) else None)
-    if distribution is None:
-        raise ArgumentError(f"Prediction intervals are for counts and for Gaussian models, not for {family.name}.")
-    count = innermost(distribution)
-    excess = 1 / (model.theta or count.theta)
-    extra = dispersion - 1 if excess == 0 else 0.0
-
-    def count_limits(block: Block, etas: Etas, error: np.ndarray) -> list[np.ndarray]:
-        # The estimate's own variance widens the count as a gamma-distributed mean would.
-        mu = count.link.linkinv(etas[0])
-        relative = variance_of(block, [count.link.slope(etas[0], mu) / mu, *[None] * (len(etas) - 1)])
-        theta = 1 / np.maximum(excess + (1 + excess) * relative + extra / mu, 1e-9)
-        widened = around(distribution, replace(count, theta=theta))
-        own = [etas[0], *etas[count.predictors :]]
-        return [widened.quantile(share, own) for share in ((1 - level) / 2, (1 + level) / 2)]
-
-    return count_limits
-
-
-def probabilities(model: Model, sample: Sample, distribution: Distribution, counts: Sequence[int]) -> Any:
-    predictors = predictors_for(model, sample)
-
-    def visit(block: Block) -> np.ndarray:
-        etas = predictors(block)
-        return np.exp([distribution.log_probability(np.array([count], float), etas) for count in counts]).T
-
-    return sample.per_row(visit, counts, width=len(counts))
 
 
 def predict_terms(model: Model, sample: Sample, covariance: Covariance | None) -> Any:

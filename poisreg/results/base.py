@@ -3,20 +3,21 @@
 import re
 from abc import abstractmethod
 from collections.abc import Callable
+from numbers import Real
 from typing import Any, Self, Unpack
 
 import numpy as np
 import pandas as pd
 
 from poisreg.design.block import Block
-from poisreg.diagnostics import frequencies
-from poisreg.diagnostics.adequacy import count_distribution
+from poisreg.diagnostics import frequencies, simulation
 from poisreg.errors import ArgumentError, choose
 from poisreg.families.family import Family
 from poisreg.fitting.model import Model
 from poisreg.inference import prediction
 from poisreg.inference.covariance import ErrorOptions, is_robust, model_based, resolve, standard_errors
 from poisreg.inference.laws import critical_value
+from poisreg.inference.prediction_intervals import needs_weights
 from poisreg.report.display import Printout
 from poisreg.results.call import Call
 from poisreg.results.guards import Guarded
@@ -54,7 +55,7 @@ class FitBase(Guarded, Printout):
 
     @property
     def family(self) -> Family:
-        """The family, with its link. For a two-part model, that of the count part."""
+        """The family, with its link. For a two-part model the link and variance are those of the count part."""
         return self._model.family
 
     @property
@@ -195,9 +196,10 @@ class FitBase(Guarded, Printout):
                 default to "response", and add "count" and "zero".
             se_fit: Return a frame with `fit` and `se_fit`.
             interval: "confidence" for the mean, or "prediction" for a new response. Adds `lwr` and `upr`.
+                Where weights are precisions or exposures, a new response needs its weight in `newdata`.
             level: The coverage of the interval.
-            at: The counts whose probabilities `type="prob"` gives; by default 0 to the largest observed,
-                up to 1,000.
+            at: The counts whose probabilities `type="prob"` gives; by default those that cover the data,
+                as in `count_table`.
 
         >>> from poisreg import datasets, glm
         >>> fit = glm("Sa ~ W", datasets.load("crabs"), "poisson")
@@ -220,19 +222,27 @@ class FitBase(Guarded, Printout):
             raise ArgumentError(f'type="{kind}" has no {"interval" if interval else "standard errors"}.')
         if at is not None and kind != "prob":
             raise ArgumentError('at= gives the counts for type="prob". New values of the predictors go in newdata.')
-        sample = model.sample if newdata is None else model.sample.new_rows(newdata, with_offsets=kind != "terms")
+        sample = model.sample
+        if newdata is not None:
+            with_weights = (interval == "prediction" or kind == "prob") and needs_weights(model)
+            sample = sample.new_rows(newdata, with_offsets=kind != "terms", with_weights=with_weights)
         if kind == "prob":
-            distribution = count_distribution(model, 'type="prob"')
-            return prediction.probabilities(model, sample, distribution, frequencies.read_counts(model, at))
+            return frequencies.probabilities(model, sample, at)
         if kind == "terms":
             return prediction.predict_terms(model, sample, resolve(model, errors) if se_fit else None)
         if not (se_fit or interval):
             return prediction.predict(model, sample, kind)
-        return prediction.predict_with_errors(model, sample, kind, resolve(model, errors), interval, level)
+        covariance = resolve(model, errors)
+        is_dispersion_given = isinstance(errors.get("dispersion"), Real)
+        return prediction.predict_with_errors(model, sample, kind, covariance, interval, level, is_dispersion_given)
 
     def simulate(self, nsim: int = 1, seed: Any = None) -> pd.DataFrame:
-        """New responses drawn from the fitted distribution, one column for each of `nsim` draws."""
-        return frequencies.simulate(self._model, nsim, seed)
+        """New responses drawn from the fitted distribution, one column for each of `nsim` draws.
+
+        A proportion is drawn with the row's trials, and a rate with its exposure. A row with a frequency gets one
+        draw, like any other.
+        """
+        return simulation.simulate(self._model, nsim, seed)
 
     def update(self, formula: str | None = None, **changes: Any) -> Self:
         """Fit again with changes. In `formula` a dot stands for that side of the present one.

@@ -1,9 +1,12 @@
 """The result of `zeroinfl`, `hurdle` and `zerotrunc`."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
-from poisreg.families.zeros import Mixed
+from poisreg.families.family import Family, negative_binomial, poisson
+from poisreg.families.zeros import Mixed, innermost
 from poisreg.fitting.counts import CountModel
 from poisreg.formatting import format_general, format_number
 from poisreg.inference.quantiles import five_numbers
@@ -22,6 +25,14 @@ class TwoPartFit(Counting):
     @property
     def _prediction_types(self) -> tuple[str, ...]:  # type: ignore[override]
         return ("response", "count", "prob", "link", *["zero"] * isinstance(self._model.distribution, Mixed))
+
+    @property
+    def family(self) -> Family:
+        """The distribution by its name, with the link and the variance of its count part."""
+        model = self._model
+        theta = model.theta or innermost(model.distribution).theta
+        count_family = poisson() if theta == np.inf else negative_binomial(theta)
+        return replace(count_family, name=model.family.name, spelling=model.family.spelling)
 
     def _law(self) -> str:
         return f"{self._call.function.__name__} {self._call.choices['dist']}"

@@ -217,6 +217,7 @@ def read_new_rows(
     nodes = recipe.predictor_nodes if with_offsets else recipe.formula.variables
     weights = recipe.extras["weights"] if with_weights else None
     if weights:
+        _require_weights(table, recipe, weights)
         nodes = nodes | {weights.label: weights}
     values = Scope(table, recipe.env, memory, new_rows=True).variables(nodes)
     rows = Rows(table, {label: values[label] for label in recipe.formula.variables})
@@ -243,6 +244,15 @@ def read_new_rows(
                 "there has no finite variance."
             )
     return rows
+
+
+def _require_weights(table: Table, recipe: Recipe, weights: Node) -> None:
+    absent = [name for name in weights.names() if name not in table and name not in recipe.env]
+    if absent:
+        raise DataError(
+            f"The distribution of a new response depends on its weight, {weights.label}, so the new rows need the "
+            f"column {absent[0]}."
+        )
 
 
 def _hide_zero_exposure(rows: Rows, label: str) -> None:

@@ -1,0 +1,48 @@
+"""New responses drawn from a fitted model."""
+
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+
+from poisreg import limits
+from poisreg.errors import ArgumentError
+from poisreg.fitting.model import Model
+from poisreg.fitting.observations import Observations
+from poisreg.progress import progress
+from poisreg.sample.weights import WeightMeaning
+
+Seed = int | np.random.Generator | None
+
+
+def generator(seed: Seed) -> np.random.Generator:
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise ArgumentError(f"seed must be a whole number from 0 up, or a NumPy Generator, not {seed!r}.") from None
+
+
+def simulate(model: Model, draws: int, seed: Seed) -> pd.DataFrame:
+    """Responses of the kind that was fitted: a share of the row's trials, a rate at its exposure, or one count."""
+    if not (isinstance(draws, Integral) and draws > 0):
+        raise ArgumentError(f"nsim must be a positive whole number, not {draws!r}.")
+    if model.family.density is None:
+        raise ArgumentError(f"The {model.family.name} family has no distribution to draw from.")
+    rows = model.sample.in_memory("simulate()")
+    random = generator(seed)
+    limits.require_memory(2.0 * draws * model.nobs, "That simulation", "Use a smaller nsim.")
+
+    block = rows.block.gathered()
+    observations = model.observations(block)
+    responses = np.array([_draw(model, observations, random) for _ in progress(range(draws), "Simulating")])
+    if model.sample.weight_meaning is WeightMeaning.EXPOSURES:
+        responses /= block.row_weights()
+    return rows.labelled(responses.T, [f"sim_{number + 1}" for number in range(draws)])
+
+
+def _draw(model: Model, observations: Observations, random: np.random.Generator) -> np.ndarray:
+    if model.counts and model.sample.has_counts:
+        return model.counts.draw(random, observations.predictors)
+    assert model.family.density
+    mean = model.moments(observations.predictors)[0]
+    return np.asarray(model.family.density.draw(random, mean, observations.precisions, model.dispersion))

@@ -1,0 +1,134 @@
+"""Intervals for a new response, which allow for its own variance and for that of its estimated mean."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from poisreg.design.block import Block
+from poisreg.errors import ArgumentError
+from poisreg.families import variances
+from poisreg.families.counts import Count
+from poisreg.families.zeros import around, innermost
+from poisreg.fitting.model import Model
+from poisreg.fitting.observations import as_observations
+from poisreg.inference.covariance import Covariance
+from poisreg.inference.laws import critical_value
+from poisreg.sample.weights import WeightMeaning
+
+Limits = list[np.ndarray]  # the lower, then the upper
+
+# Within this share of its mean a variance counts as the Poisson's, which neither of its neighbours can reach exactly.
+_NEARLY_POISSON = 1e-6
+
+
+def needs_weights(model: Model) -> bool:
+    """Whether a row's weight bears on the distribution of its response. A frequency does not."""
+    has_weights = "weights" in model.sample.recipe.extras
+    return has_weights and model.sample.weight_meaning is not WeightMeaning.FREQUENCIES
+
+
+@dataclass
+class NewResponse:
+    """Gives the limits within which a new response falls with probability `level`."""
+
+    model: Model
+    level: float
+    dispersion: float  # of one observation
+    df: float  # behind that dispersion
+    variance_of_predictor: Callable[[Block], np.ndarray]  # the first one: that of the count part
+
+    @classmethod
+    def of(cls, model: Model, covariance: Covariance, level: float, is_dispersion_given: bool) -> "NewResponse":
+        family = model.family
+        if not (family.is_for_counts or isinstance(family.spread, variances.Constant)):
+            raise ArgumentError(f"Prediction intervals are for counts and for Gaussian models, not for {family.name}.")
+        dispersion = covariance.dispersion
+        df = np.inf
+        correction = 1.0
+        if not is_dispersion_given and (model.estimates_dispersion or dispersion != 1):
+            # R's dispersion takes a row that was observed many times for one observation of great precision.
+            share_of_rows = np.divide(model.df_error, model.df_observations)
+            dispersion *= share_of_rows
+            df = model.df_error
+            if not (covariance.robust or model.sample.fractions.in_weights):
+                correction = share_of_rows
+                df = model.df_observations
+        elif model.is_linear:
+            df = model.df_error
+        variance_of = covariance.by_row(model.problem.design)
+        only_first = [1.0] + [None] * (len(model.problem.design.maps) - 1)
+        return cls(model, level, dispersion, df, lambda block: correction * variance_of(block, only_first))
+
+    def limits(self, block: Block, predictors: list[np.ndarray]) -> Limits:
+        sample, link = self.model.sample, self.model.family.link
+        eta = predictors[0]
+        mu = link.linkinv(eta)
+        variance_of_mean = self.variance_of_predictor(block) * link.slope(eta, mu) ** 2
+        if not self.model.family.is_for_counts:
+            return self._normal_limits(link.mean(eta), self.dispersion / block.row_weights() + variance_of_mean)
+        if not sample.has_counts:
+            own_variance = self.dispersion * self._count.moments([eta])[1] / block.exposed(block.row_weights())
+            return [block.exposed(limit) for limit in self._gamma_limits(mu, own_variance + variance_of_mean)]
+
+        observations = as_observations(block, predictors, link, sample.weight_meaning, np.zeros(len(block), bool))
+        counts = self._count_limits(observations.predictors, variance_of_mean / mu**2)
+        if sample.weight_meaning is WeightMeaning.EXPOSURES:
+            return [limit / block.row_weights() for limit in counts]
+        return counts
+
+    @property
+    def _count(self) -> Count:
+        """The count distribution at the fit's theta, before any truncation or inflation."""
+        distribution = self.model.counts
+        if distribution is None:
+            return Count(np.inf, self.model.family.link)
+        count = innermost(distribution)
+        return replace(count, theta=self.model.theta or count.theta)
+
+    @property
+    def _shares(self) -> tuple[float, float]:
+        """The cumulative probabilities of the two limits, moved out as by Student's t for an estimated dispersion."""
+        tail = float(special.ndtr(-critical_value(self.level, self.df)))
+        return tail, 1 - tail
+
+    def _normal_limits(self, mean: np.ndarray, variance: np.ndarray) -> Limits:
+        reach = critical_value(self.level, self.df) * np.sqrt(variance)
+        return [mean - reach, mean + reach]
+
+    def _gamma_limits(self, mean: np.ndarray, variance: np.ndarray) -> Limits:
+        """For amounts that are no counts: the gamma distribution with these moments, which has no unit of its own."""
+        shape = mean**2 / variance
+        lower, upper = (special.gammaincinv(shape, share) * variance / mean for share in self._shares)
+        # Such amounts may be exactly zero, about as often as a multiple of a Poisson count with these moments is.
+        return [np.where(np.exp(-shape) > self._shares[0], 0.0, lower), upper]
+
+    def _count_limits(self, predictors: list[np.ndarray], relative_variance: np.ndarray) -> Limits:
+        """Quantiles of the negative binomial, or below the Poisson's variance the binomial, with the right moments.
+
+        `relative_variance` is that of the estimated mean, over its square.
+        """
+        count = self._count
+        mu = count.link.linkinv(predictors[0])
+        # The uncertain mean widens the count as a mean drawn from a gamma distribution would.
+        variance = self.dispersion * (mu + mu**2 / count.theta) + (1 + 1 / count.theta) * relative_variance * mu**2
+        theta = mu / np.maximum(variance / mu - 1, _NEARLY_POISSON)
+        distribution = self.model.counts or count
+        widened = around(distribution, replace(count, theta=theta))
+        without_theta = [predictors[0], *predictors[innermost(distribution).predictors :]]
+        limits = [widened.quantile(share, without_theta) for share in self._shares]
+
+        is_underdispersed = variance < (1 - _NEARLY_POISSON) * mu
+        if is_underdispersed.any():
+            for limit, share in zip(limits, self._shares, strict=True):
+                limit[is_underdispersed] = _binomial_quantile(share, mu[is_underdispersed], variance[is_underdispersed])
+        return limits
+
+
+def _binomial_quantile(share: float, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """Of the binomial with this mean, and the least variance that reaches `variance`."""
+    from scipy.stats import binom
+
+    trials = np.ceil(mean**2 / (mean - variance))
+    return np.asarray(binom.ppf(share, trials, mean / trials))
