@@ -19,16 +19,9 @@ from scipy import optimize, special, stats
 from poisreg import PoisregError, PoisregWarning, datasets, glm, glm_nb, hurdle, lm, zeroinfl
 from poisreg.plots.canvas import RED
 
-matplotlib.use("Agg")
 R = json.loads((Path(__file__).parent / "r" / "smoothers.json").read_text())
 GALA, CRABS, WARPBREAKS, BRESLOW = map(datasets.load, ["gala", "crabs", "warpbreaks", "breslow"])
 Z = stats.norm.ppf(0.975)
-
-
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    pyplot.close("all")
 
 
 @pytest.fixture(scope="module")
