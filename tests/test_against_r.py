@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import poisreg
-from tests.r.case import assert_same
+from tests.r.case import assert_same, assert_warnings
 from tests.r.cases import CASES
 from tests.r.frames import frames
 from tests.r.record import recorded
@@ -43,11 +43,12 @@ fitted = cache(evaluate)
 def test_case(case):
     fingerprint, *answer = ANSWERS.get(case.name, [None])
     assert fingerprint == case.fingerprint, "The case is new or has changed: run python -m tests.r.record"
-    with warnings.catch_warnings():
-        if case.warns:
-            warnings.filterwarnings("ignore", f".*{case.warns}", poisreg.PoisregWarning)
-        found = evaluate(case.python, case.data, fit=case.call and fitted(case.call.python, case.data))
+    fit = case.call and fitted(case.call.python, case.data)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", poisreg.PoisregWarning)
+        found = evaluate(case.python, case.data, fit=fit)
     assert_same(case, found, answer)
+    assert_warnings(case, [str(warning.message) for warning in caught])
 
 
 def test_each_answer_belongs_to_one_case():

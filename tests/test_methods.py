@@ -47,7 +47,9 @@ def test_every_method_takes_the_three_keywords(method):
     fit, spread = FITS["poisson"]("x + g", DATA), SPREADS[method]
     np.testing.assert_allclose(spread(fit, dispersion=4), 2 * spread(fit))
     np.testing.assert_allclose(spread(fit, vcov=9 * fit.vcov()), 3 * spread(fit))
-    np.testing.assert_allclose(spread(fit, cluster="site"), spread(fit, vcov=fit.vcov(cluster="site")))
+    np.testing.assert_allclose(spread(fit, vcov="HC1"), spread(fit, vcov=fit.vcov("HC1")))
+    if method not in ("confint", "wald_test", "anova"):  # with clusters these use t or F, which a matrix cannot
+        np.testing.assert_allclose(spread(fit, cluster="site"), spread(fit, vcov=fit.vcov(cluster="site")))
     with pytest.raises(pr.ArgumentError, match="not both"):
         spread(fit, dispersion=4, vcov="HC0")
 

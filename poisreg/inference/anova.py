@@ -35,9 +35,10 @@ def default_test(model: Model, type: int, options: Options) -> str:
 
 
 def error_df(model: Model, options: Options) -> float:
-    given = options.get("dispersion")
-    is_estimated = model.estimates_dispersion if given is None else isinstance(given, str)
-    return model.df_residual if is_estimated else np.inf
+    """The denominator's degrees of freedom in an F test; infinite where the dispersion is known."""
+    choice = options.get("dispersion")
+    is_estimated = model.estimates_dispersion if choice is None else isinstance(choice, str)
+    return model.df_error if is_estimated else np.inf
 
 
 def _test_columns(model: Model, test: str, options: Options, df: Any, gains: Any, scores: Any) -> Columns:
@@ -88,15 +89,20 @@ def sequential(model: Model, test: str, options: Options) -> pd.DataFrame:
 
 def _wald(model: Model, options: Options, tested: list[tuple[Term, list[Term]]]) -> pd.DataFrame:
     """Each term's statistic is what it adds to that of the terms which are set aside with it."""
-    covariance, rows = resolve(model, options), []
-    for term, aside in tested:
-        both, rest = (wald_statistic(model, covariance, columns_of(each)) for each in ([term, *aside], aside))
-        rows.append((both[1] - rest[1], both[0] - rest[0] if both[1] > rest[1] else np.nan))
-    df, statistics = np.array(rows).reshape(-1, 2).T
+    covariance = resolve(model, options)
+    df = np.zeros(len(tested))
+    statistics = np.full(len(tested), np.nan)
+    for row, (term, aside) in enumerate(tested):
+        with_term, df_with_term = wald_statistic(model, covariance, columns_of([term, *aside]))
+        without_term, df_without_term = wald_statistic(model, covariance, columns_of(aside))
+        df[row] = df_with_term - df_without_term
+        if df[row]:
+            statistics[row] = with_term - without_term
     labels = [term.label for term, _ in tested]
-    if model.is_linear:
-        columns = {"Df": df, "F": statistics / df, "Pr(>F)": f_tail(statistics / df, df, model.df_residual)}
-        return _with_residuals(columns, labels, {"Df": model.df_residual})
+    if model.is_linear or covariance.interval_df < np.inf:
+        ratios = statistics / df
+        columns = {"Df": df, "F": ratios, "Pr(>F)": f_tail(ratios, df, covariance.interval_df)}
+        return _with_residuals(columns, labels, {"Df": covariance.interval_df})
     return frame({"Df": df, "Chisq": statistics, "Pr(>Chisq)": chi_square_tail(statistics, df)}, labels)
 
 
@@ -118,9 +124,10 @@ def marginal(model: Model, type: int, test: str, options: Options) -> pd.DataFra
     gains = np.array([step.score() if test == "Rao" else step.gain if step.df else np.nan for step in steps])
     if test == "F" and isinstance(model, GlmModel):
         dispersion = dispersion_of(model, options.get("dispersion") or "pearson")
-        ratio, name = gains / df / dispersion, "F values" if type == 3 and not model.is_linear else "F value"
-        columns = {"Sum Sq": gains, "Df": df, name: ratio, "Pr(>F)": f_tail(ratio, df, model.df_residual)}
-        last = {"Sum Sq": dispersion * model.df_residual, "Df": model.df_residual}
+        ratio = gains / df / dispersion
+        name = "F values" if type == 3 and not model.is_linear else "F value"
+        columns = {"Sum Sq": gains, "Df": df, name: ratio, "Pr(>F)": f_tail(ratio, df, model.df_error)}
+        last = {"Sum Sq": dispersion * model.df_error, "Df": model.df_error}
         return _with_residuals(columns, labels, last)
     columns = {"Rao" if test == "Rao" else "LR Chisq": gains / dispersion, "Df": df}
     return frame(columns | {"Pr(>Chisq)": chi_square_tail(gains / dispersion, df)}, labels)
@@ -140,9 +147,10 @@ def several(models: Sequence[Model], test: str, options: Options) -> pd.DataFram
         return [function(each.small, each.large, given) if each.df else None for each in nestings]
 
     if test == "Wald":
-        found = statistics(nested_tests.wald_test, options)
-        symbol = "F" if models[0].is_linear else "Chisq"
-        values, tails = np.array([(t.statistic, t.p_value) if t else (np.nan, np.nan) for t in found]).T
+        wald_tests = statistics(nested_tests.wald_test, options)
+        symbol = "F" if models[0].is_linear or options.get("cluster") is not None else "Chisq"
+        values = [wald.statistic if wald else np.nan for wald in wald_tests]
+        tails = [wald.p_value if wald else np.nan for wald in wald_tests]
         columns = {
             "Res.Df": residual_df,
             "Df": below(df),

@@ -1,24 +1,27 @@
 """The covariance of the estimates, and the one place that reads `dispersion=`, `vcov=` and `cluster=`."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from numbers import Real
 from typing import Any, TypedDict
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
 
-from poisreg import limits
 from poisreg.design.block import Block
 from poisreg.design.design import Design
-from poisreg.errors import ArgumentError, choose, suggestion, warn
+from poisreg.errors import ArgumentError, choose, listing, suggestion, warn
 from poisreg.fitting.generalised import GlmModel
 from poisreg.fitting.model import Model
-from poisreg.inference import robust
+from poisreg.formatting import format_number
+from poisreg.inference.blind_spots import BlindSpots
+from poisreg.inference.factored import MANY_COLUMNS, FactoredMatrix, RowFactors, RowVariances, quadratic_form
+from poisreg.inference.given_covariance import read_covariance
+from poisreg.inference.robust import sandwich
 
 KINDS = ("model", "HC0", "HC1", "HC2", "HC3")
-_MANY_COLUMNS = 300
+_DISPERSION_SOURCES = {"pearson": "from the Pearson residuals", "deviance": "from the deviance"}
+_NEGATIVE_VARIANCES = "With so few clusters some two-way variances are negative, and their standard errors are NaN."
 
 
 class ErrorOptions(TypedDict, total=False):
@@ -31,175 +34,250 @@ class ErrorOptions(TypedDict, total=False):
 
 
 @dataclass(eq=False)
-class Covariance:
-    """block + scale * (left @ right.T, symmetrised), over all parameters. It is never formed unless asked for."""
+class Covariance(FactoredMatrix):
+    """Of all parameters, with what tests and intervals need to know about it."""
 
-    right: np.ndarray
-    diagonal: np.ndarray  # of `block`
-    scale: float = 1.0
-    left: np.ndarray | None = None  # None where it equals `right`
-    block: Any = None  # sparse; None where it is diagonal
     dispersion: float = 1.0
-    df: float = np.inf  # of Wald statistics: t where finite, else z
+    df: float = np.inf  # of a single Wald statistic: t where finite, else z
+    interval_df: float = np.inf  # of intervals and joint tests: t and F for a linear model or clusters
     robust: str = ""  # names errors that are not the model's own
-    interval_df: float = np.inf  # as in R, intervals use t for a linear model and z for the others
+    dispersion_source: str = ""  # names a dispersion that is not the model's own
 
-    def _left(self) -> np.ndarray:
-        return self.right if self.left is None else self.left
+    @property
+    def remarks(self) -> list[str]:
+        """The line that says which errors a table shows; none for the model's own."""
+        if self.robust:
+            return [f"Standard errors: {self.robust}"]
+        if self.dispersion_source:
+            return [f"Dispersion: {format_number(self.dispersion, 5)}, {self.dispersion_source}"]
+        return []
+
+    @property
+    def notes(self) -> list[str]:
+        """Why some standard errors are missing."""
+        return []
+
+    @property
+    def most_restrictions(self) -> float:
+        """How many restrictions one Wald test can have."""
+        return np.inf
+
+    def obstacle_to_test(self, columns: np.ndarray) -> str:
+        """Why these errors allow no joint test of these parameters; empty if they do."""
+        return ""
+
+    def distance_of(self, combinations: np.ndarray, values: np.ndarray) -> float:
+        """The Wald statistic of `values`, which estimate `combinations @ beta`."""
+        return quadratic_form(values, self.of(combinations))
+
+
+@dataclass(eq=False, kw_only=True)
+class SandwichCovariance(Covariance):
+    """Gives NaN for whatever lies in a blind spot, and warns once when it does."""
+
+    model: Model
+    blind_spots: BlindSpots
+    clusters: int | None
+    _warnings: set[str] = field(default_factory=set)
+
+    @cached_property
+    def _is_blind(self) -> np.ndarray:
+        return self.blind_spots.among(FactoredMatrix.variances) & self.model.regular
+
+    @cached_property
+    def _blind_message(self) -> str:
+        names = self.model.names[self._is_blind[self.model.public]].tolist()
+        subject = listing(names) if names else "some estimates"
+        return (
+            f"The robust variance of {subject} is zero by construction, wholly or in large part: "
+            f"{self.blind_spots.cause}. Such standard errors and tests are NaN, as are those of the means and "
+            "predictions that rest on them. Use the model's own errors for these."
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        return [self._blind_message] if self._is_blind.any() else []
+
+    @property
+    def most_restrictions(self) -> float:
+        # The clusters' scores sum to zero, so they span one dimension fewer than there are clusters.
+        return np.inf if self.clusters is None else self.clusters - 1
 
     def variances(self) -> np.ndarray:
-        return np.asarray(self.scale * np.add.reduce(self._left() * self.right, axis=1) + self.diagonal)
-
-    def _symmetric(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        product = self.scale * left @ right.T
-        return np.asarray((product + product.T) / 2)
+        self._warn_of_parameters(self.model.public)
+        return np.where(self._is_blind, np.nan, super().variances())
 
     def among(self, columns: np.ndarray) -> np.ndarray:
-        limits.require_memory(
-            4.0 * len(columns) ** 2,
-            f"The covariance of {len(columns):,} coefficients",
-            "The standard errors alone are in std_errors and summary().",
-        )
-        found = self._symmetric(self._left()[columns], self.right[columns])
-        if self.block is not None:
-            return np.asarray(found + self.block[columns][:, columns].toarray())
-        found[np.diag_indices(len(columns))] += self.diagonal[columns]
-        return found
+        self._warn_of_parameters(columns)
+        return _without(super().among(columns), self._is_blind[columns])
 
     def of(self, combinations: np.ndarray) -> np.ndarray:
-        """The covariance of `combinations @ beta`."""
-        weighted = combinations * self.diagonal if self.block is None else combinations @ self.block
-        found = self._symmetric(combinations @ self._left(), combinations @ self.right)
-        return np.asarray(found + weighted @ combinations.T)
+        return _without(super().of(combinations), self._blind_combinations(combinations))
 
-    def distance(self, columns: np.ndarray, values: np.ndarray) -> float:
-        """The Wald statistic of these parameters' `values`; NaN if their covariance is singular."""
-        if len(columns) > _MANY_COLUMNS and (self.block is None or sparse.triu(self.block, 1).nnz == 0):
-            return self._distance_over_diagonal(columns, values)
-        limits.require_dense(len(columns), "A Wald test with these errors")
-        return quadratic_form(values, self.among(columns))
+    def variances_of(self, combinations: np.ndarray) -> np.ndarray:
+        return np.where(self._blind_combinations(combinations), np.nan, super().variances_of(combinations))
 
-    def _distance_over_diagonal(self, columns: np.ndarray, values: np.ndarray) -> float:
-        """Solves V x = values for V = D + U C U', in t = C U'x and the few entries of x where D is zero."""
-        diagonal, sides = self.diagonal[columns], np.hstack([self._left()[columns], self.right[columns]])
-        wide, width = diagonal > 0, self.right.shape[1]
-        scaled, few = sides[wide] / diagonal[wide, None], sides[~wide]
-        if len(few) > width:
-            return np.nan
-        inner = np.kron([[0, 2 / self.scale], [2 / self.scale, 0]], np.eye(width)) + sides[wide].T @ scaled
-        system = np.block([[inner, -few.T], [few, np.zeros((len(few), len(few)))]])
-        t, x = np.split(np.linalg.solve(system, np.append(values[wide] @ scaled, values[~wide])), [2 * width])
-        return float(values[wide] @ (values[wide] / diagonal[wide] - scaled @ t) + values[~wide] @ x)
+    def by_row(self, design: Design) -> RowVariances:
+        # The rows may be computed later and elsewhere, where no warning would reach the user.
+        if self.blind_spots.unseen or self._is_blind.any():
+            self._warn_once(self._blind_message)
+        self._warn_of_parameters(self.model.public)
+        robust_variances = self.blind_spots.robust.by_row(design)
+        are_blind = self.blind_spots.by_row(design)
 
-    def by_row(self, design: Design) -> Callable[[Block, Sequence[Any]], np.ndarray]:
-        """Gives each row's variance of sum(gradient * predictor). A gradient of None leaves its predictor out."""
-        sides = [design.raw(side) for side in (self.right, self.left) if side is not None]
-        diagonal = design.raw(self.diagonal)[0] if len(design.diagonal) else None
-
-        def variances(block: Block, gradients: Sequence[Any]) -> np.ndarray:
-            rows = [robust.combined_rows(block, raws, gradients) for raws in sides]
-            found = self.scale * np.einsum("ij,ij->i", rows[0], rows[-1])
-            if diagonal is not None and gradients[0] is not None:
-                found += block.times(diagonal) * np.square(gradients[0])
-            return np.asarray(np.maximum(found, 0))
+        def variances(block: Block, gradients: RowFactors) -> np.ndarray:
+            robust = robust_variances(block, gradients)
+            return np.where(are_blind(block, gradients, robust) | (robust < 0), np.nan, robust)
 
         return variances
 
+    def obstacle_to_test(self, columns: np.ndarray) -> str:
+        if self._is_blind[columns].any():
+            return self._blind_message
+        return self._obstacle(len(columns), lambda matrix: matrix.among(columns))
 
-def quadratic_form(values: np.ndarray, covariance: np.ndarray) -> float:
-    """values' covariance^-1 values, or NaN if the covariance is singular."""
-    if not len(values):
-        return 0.0
-    units = np.sqrt(np.diag(covariance))
-    correlation = covariance / units / units[:, None]
-    if not np.isfinite(correlation).all():
-        return np.nan
-    spectrum, vectors = np.linalg.eigh(correlation)
-    return float(np.sum(np.square((values / units) @ vectors) / spectrum)) if spectrum[0] > 1e-14 else np.nan
+    def distance(self, columns: np.ndarray, values: np.ndarray) -> float:
+        if obstacle := self.obstacle_to_test(columns):
+            self._warn_once(obstacle)
+            return np.nan
+        return self._warn_if_missing(super().distance(columns, values))
+
+    def distance_of(self, combinations: np.ndarray, values: np.ndarray) -> float:
+        if self._blind_combinations(combinations).any():
+            return np.nan
+        if obstacle := self._obstacle(len(combinations), lambda matrix: matrix.of(combinations)):
+            self._warn_once(obstacle)
+            return np.nan
+        return self._warn_if_missing(super().distance_of(combinations, values))
+
+    def _warn_if_missing(self, statistic: float) -> float:
+        if np.isnan(statistic):
+            self._warn_once(
+                "The robust covariance of the tested coefficients is not positive definite, so their test is NaN. "
+                "Too few clusters or rows bear on them."
+            )
+        return statistic
+
+    def _obstacle(self, restrictions: int, covariance: Callable[[FactoredMatrix], np.ndarray]) -> str:
+        if restrictions > self.most_restrictions:
+            return (
+                f"With {self.clusters:,} clusters a joint test can have at most {self.most_restrictions:,} "
+                "restrictions, so a test of more is NaN. Test fewer coefficients at once."
+            )
+        if 1 < restrictions <= MANY_COLUMNS and self.blind_spots.within_span(covariance):
+            return self._blind_message
+        return ""
+
+    def _blind_combinations(self, combinations: np.ndarray) -> np.ndarray:
+        are_blind = self.blind_spots.among(lambda matrix: matrix.variances_of(combinations))
+        if are_blind.any():
+            self._warn_once(self._blind_message)
+        if (self.blind_spots.robust.variances_of(combinations)[~are_blind] < 0).any():
+            self._warn_once(_NEGATIVE_VARIANCES)
+        return are_blind
+
+    def _warn_of_parameters(self, columns: np.ndarray) -> None:
+        is_blind = self._is_blind[columns]
+        if is_blind.any():
+            # Fixed effects beside slopes, clustered by their own unit, are the usual panel model. It is sound, and
+            # the summary's note says why the dummies have no errors.
+            is_usual = self.blind_spots.has_fixed_effects and not self.blind_spots.vanishing_parameters().any()
+            if not is_usual:
+                self._warn_once(self._blind_message)
+        is_negative = (super().variances() < 0) & self.model.regular
+        if (is_negative[columns] & ~is_blind).any():
+            self._warn_once(_NEGATIVE_VARIANCES)
+
+    def _warn_once(self, message: str) -> None:
+        if message not in self._warnings:
+            self._warnings.add(message)
+            warn(message)
 
 
-def model_based(model: Model, dispersion: float, df: float = np.inf) -> Covariance:
-    inverse = model.solution.inverse
-    diagonal = dispersion * inverse.diagonal
-    return Covariance(inverse.root, diagonal, dispersion, dispersion=dispersion, df=df, interval_df=_interval_df(model))
+def _without(matrix: np.ndarray, unknown: np.ndarray) -> np.ndarray:
+    matrix[unknown] = np.nan
+    matrix[:, unknown] = np.nan
+    return matrix
 
 
-def _interval_df(model: Model) -> float:
-    return model.df_residual if model.is_linear else np.inf
+def resolve(model: Model, options: Mapping[str, Any]) -> Covariance:
+    """The covariance that a user's keywords ask for."""
+    if not is_robust(options):
+        return _at_dispersion(model, options.get("dispersion"))
+    kind = options.get("vcov")
+    cluster = options.get("cluster")
+    df = _interval_df(model)
+    if kind is None or isinstance(kind, str):
+        robust = sandwich(model, choose("vcov", kind or "model", KINDS), cluster, options.get("data"))
+        if robust.clusters is not None:
+            df = robust.clusters - 1
+        return SandwichCovariance(
+            **vars(robust.matrix),
+            dispersion=model.dispersion,
+            df=df,
+            interval_df=df,
+            robust=robust.description,
+            model=model,
+            blind_spots=robust.blind_spots,
+            clusters=robust.clusters,
+        )
+    if cluster is not None:
+        raise ArgumentError("A matrix given as vcov is used as it is, so cluster= has no meaning beside it.")
+    matrix = read_covariance(model, kind)
+    return Covariance(
+        **vars(matrix), dispersion=model.dispersion, df=df, interval_df=df, robust="from the given matrix"
+    )
 
 
 def is_robust(options: Mapping[str, Any]) -> bool:
+    """Whether the keywords ask for errors that do not come from the likelihood. It also checks them."""
     for keyword in options:
         if keyword not in ErrorOptions.__annotations__:
             hint = suggestion(keyword, ErrorOptions.__annotations__)
             raise ArgumentError(f"There is no argument {keyword}.{hint}")
     kind = options.get("vcov")
     is_model = kind is None or (isinstance(kind, str) and choose("vcov", kind, KINDS) == "model")
-    is_sandwich = not is_model or options.get("cluster") is not None
-    if is_sandwich and options.get("dispersion") is not None:
+    if is_model and options.get("cluster") is None:
+        return False
+    if options.get("dispersion") is not None:
         raise ArgumentError("Robust errors do not depend on the dispersion. Give dispersion= or them, not both.")
-    return is_sandwich
+    return True
 
 
-def resolve(model: Model, options: Mapping[str, Any]) -> Covariance:
-    if not is_robust(options):
-        given = options.get("dispersion")
-        has_t = model.estimates_dispersion and (given is None or model.is_linear)
-        return model_based(model, dispersion_of(model, given), model.df_error if has_t else np.inf)
-    kind, cluster = options.get("vcov"), options.get("cluster")
-    df = _interval_df(model)
-    if not (kind is None or isinstance(kind, str)):
-        if cluster is not None:
-            raise ArgumentError("A matrix given as vcov is used as it is, so cluster= has no meaning beside it.")
-        return _given(model, kind, df)
-    kind = choose("vcov", kind or "model", KINDS)
-    left, block, label = robust.sandwich(model, kind, cluster, options.get("data"))
-    block = sparse.csr_array(block) if block is not None else None
-    diagonal = np.zeros(len(left)) if block is None else block.diagonal()
-    found = Covariance(model.solution.inverse.root, diagonal, 1.0, left, block, model.dispersion, df, label, df)
-    if (found.variances()[model.regular] < 0).any():
-        warn("With so few clusters some two-way variances are negative, and their standard errors are NaN.")
-    return found
+def model_based(model: Model, dispersion: float, df: float = np.inf) -> Covariance:
+    """The dispersion times the inverse of the information."""
+    inverse = model.solution.inverse
+    diagonal = dispersion * inverse.diagonal
+    return Covariance(inverse.root, diagonal, dispersion, dispersion=dispersion, df=df, interval_df=_interval_df(model))
 
 
-def dispersion_of(model: Model, given: object) -> float:
-    if given is None:
+def _interval_df(model: Model) -> float:
+    """As in R, intervals use t for a linear model and z for all others."""
+    return model.df_residual if model.is_linear else np.inf
+
+
+def _at_dispersion(model: Model, choice: object) -> Covariance:
+    has_t = model.estimates_dispersion and (choice is None or model.is_linear)
+    covariance = model_based(model, dispersion_of(model, choice), model.df_error if has_t else np.inf)
+    if choice is not None:
+        covariance.dispersion_source = _DISPERSION_SOURCES.get(str(choice).lower(), "as given")
+    return covariance
+
+
+def dispersion_of(model: Model, choice: object) -> float:
+    """The dispersion that `dispersion=` asks for: the model's own, an estimate, or a number."""
+    if choice is None:
         return model.dispersion
     if not isinstance(model, GlmModel):
         raise ArgumentError('This model has no dispersion parameter. Use dist="negbin", or vcov="HC0".')
-    if isinstance(given, str):
-        is_pearson = choose("dispersion", given, ("pearson", "deviance")) == "pearson"
-        if not model.df_residual:
+    if isinstance(choice, str):
+        is_pearson = choose("dispersion", choice, _DISPERSION_SOURCES) == "pearson"
+        if not model.df_error:
             raise ArgumentError("The fit is saturated: no residual degrees of freedom are left for a dispersion.")
-        return (model.pearson if is_pearson else model.deviance) / model.df_residual
-    if isinstance(given, bool) or not (isinstance(given, Real) and 0 < float(given) < np.inf):
-        raise ArgumentError(f'dispersion must be a positive number, "pearson" or "deviance", not {given!r}.')
-    return float(given)
-
-
-def _given(model: Model, matrix: Any, df: float) -> Covariance:
-    names, size = model.names, len(model.estimates)
-    if isinstance(matrix, pd.DataFrame) and names.is_unique and set(matrix.index) == set(matrix.columns) == set(names):
-        matrix = matrix.loc[names, names]
-    try:
-        values = np.array(matrix, dtype=float)
-    except (TypeError, ValueError):
-        values = np.empty(0)
-    if values.shape != (len(names), len(names)):
-        raise ArgumentError(f'vcov must be "model", "HC0" to "HC3", or a {len(names)} x {len(names)} matrix.')
-    whole = np.zeros((size, size))
-    whole[np.ix_(model.public, model.public)] = values
-    whole[~model.regular], whole[:, ~model.regular] = 0, 0
-    if not np.isfinite(whole).all() or (np.diag(whole) < 0).any():
-        raise ArgumentError("The matrix given as vcov is no covariance: it has missing values or negative variances.")
-    if len(hidden := np.setdiff1d(np.flatnonzero(model.regular), model.public)):
-        # The matrix leaves out log(theta), which keeps its model-based law given the coefficients.
-        (column,), shown = hidden, np.intersect1d(np.flatnonzero(model.regular), model.public)
-        own = model_based(model, 1.0).among(np.append(shown, column))
-        slopes = np.linalg.solve(own[:-1, :-1], own[:-1, -1])
-        whole[shown, column] = whole[column, shown] = whole[np.ix_(shown, shown)] @ slopes
-        whole[column, column] = own[-1, -1] + slopes @ (whole[shown, column] - own[:-1, -1])
-    return Covariance(np.eye(size), np.zeros(size), 1.0, whole, None, model.dispersion, df, "from the given matrix", df)
+        return (model.pearson if is_pearson else model.deviance) / model.df_error
+    if isinstance(choice, bool) or not (isinstance(choice, Real) and 0 < float(choice) < np.inf):
+        raise ArgumentError(f'dispersion must be a positive number, "pearson" or "deviance", not {choice!r}.')
+    return float(choice)
 
 
 def standard_errors(model: Model, covariance: Covariance) -> np.ndarray:

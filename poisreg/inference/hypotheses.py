@@ -12,44 +12,51 @@ from poisreg.fitting.model import Model
 from poisreg.formatting import format_number
 from poisreg.formula.parser import parse_expression
 from poisreg.formula.syntax import Bracket, Chain, Name, Node, Number, Unary
-from poisreg.inference.covariance import Covariance, quadratic_form
+from poisreg.inference.covariance import Covariance, model_based
 from poisreg.inference.estimability import combination_estimates
 from poisreg.inference.laws import Test, chi_square_tail, critical_value, f_tail
 
 
 def wald_result(name: str, model: Model, statistic: float, df: int, covariance: Covariance) -> Test:
-    """As in car: F for a linear model, and chi-square for the others."""
-    remarks = [f"Standard errors: {covariance.robust}"] if covariance.robust else []
-    if model.is_linear:
-        pair = (df, model.df_residual)
-        return Test(name, "F", statistic / df, pair, float(f_tail(statistic / df, *pair)), remarks)
-    return Test(name, "Chisq", statistic, df, float(chi_square_tail(statistic, df)), remarks)
+    """The test for a Wald statistic: F for a linear model or for clusters, and otherwise chi-square, as in car."""
+    if model.is_linear or covariance.interval_df < np.inf:
+        ratio = statistic / df
+        p_value = float(f_tail(ratio, df, covariance.interval_df))
+        return Test(name, "F", ratio, (df, covariance.interval_df), p_value, covariance.remarks)
+    return Test(name, "Chisq", statistic, df, float(chi_square_tail(statistic, df)), covariance.remarks)
 
 
 def linear_hypothesis(model: Model, covariance: Covariance, hypothesis: Any, rhs: Any, level: float) -> Test:
-    matrix, targets = _read(hypothesis, rhs, model.names.tolist())
+    """The joint test of all rows of C beta = d, with each row's estimate and interval."""
+    names = model.names.tolist()
+    matrix, targets = _read(hypothesis, rhs, names)
+    labels = [_spelt(row, names) for row in matrix]
     combinations = np.zeros((len(matrix), len(model.estimates)))
     combinations[:, model.public] = matrix
-    estimates, variance = combination_estimates(model, combinations), covariance.of(combinations)
-    labels = [_spelt(row, model.names.tolist()) for row in matrix]
-    if not np.isfinite(estimates).all():
+    estimates = combination_estimates(model, combinations)
+    unknown = [label for label, estimate in zip(labels, estimates, strict=True) if not np.isfinite(estimate)]
+    if unknown:
         raise ArgumentError(
-            f"{listing([label for label, value in zip(labels, estimates, strict=True) if not np.isfinite(value)])} "
-            "rests on a coefficient that is aliased or infinite, so it has no Wald test. Use lr_test()."
+            f"{listing(unknown)} rests on a coefficient that is aliased or infinite, so it has no Wald test. "
+            "Use lr_test()."
         )
-    statistic = quadratic_form(estimates - targets, variance)
-    if np.isnan(statistic):
-        raise ArgumentError(
-            "The hypotheses cannot be tested together: one follows from the others, or too few residual "
-            "degrees of freedom or clusters are left."
-        )
+    if np.isnan(model_based(model, 1.0).distance_of(combinations, estimates)):
+        raise ArgumentError("The hypotheses cannot be tested together: one follows from the others.")
+    if np.isnan(covariance.dispersion) and not covariance.robust:
+        raise ArgumentError("The fit is saturated: no residual degrees of freedom are left to test hypotheses with.")
+
+    statistic = covariance.distance_of(combinations, estimates - targets)
     test = wald_result("Linear hypothesis test", model, statistic, len(matrix), covariance)
-    errors = np.sqrt(np.diag(variance))
-    reach = errors * critical_value(level, covariance.interval_df)
-    test.table = pd.DataFrame(
-        {"term": labels, "null_value": targets, "estimate": estimates, "std_error": errors}
-        | {"conf_low": estimates - reach, "conf_high": estimates + reach}
-    )
+    errors = np.sqrt(covariance.variances_of(combinations))
+    margins = errors * critical_value(level, covariance.interval_df)
+    test.table = pd.DataFrame({
+        "term": labels,
+        "null_value": targets,
+        "estimate": estimates,
+        "std_error": errors,
+        "conf_low": estimates - margins,
+        "conf_high": estimates + margins,
+    })  # fmt: skip
     return test
 
 

@@ -16,6 +16,11 @@ def without_row_labels(frame: pd.DataFrame) -> str:
     return plain_table(frame, index=False)
 
 
+def _caption(lines: Sequence[str]) -> str:
+    """The lines around a printed table, as one line for its export."""
+    return ". ".join(line.rstrip(". ") for line in lines if line)
+
+
 @dataclass(eq=False, repr=False)
 class Table(Printout):
     """A table that prints as R's does. Its numbers are in `table`."""
@@ -29,7 +34,7 @@ class Table(Printout):
         return "\n".join([*self.heading, self.layout(self.table), *self.footer])
 
     def _frames(self) -> list[tuple[str, pd.DataFrame]]:
-        return [(". ".join(line for line in (*self.heading[:1], *self.footer) if line), self.table)]
+        return [(_caption([*self.heading[:1], *self.footer]), self.table)]
 
 
 @dataclass(eq=False, repr=False)
@@ -59,8 +64,11 @@ class TestResult(Printout):
 
     def _frames(self) -> list[tuple[str, pd.DataFrame]]:
         degrees = dict(zip(("df", "df_residual"), np.atleast_1d(self.df), strict=False))
-        own = pd.DataFrame([{self.symbol: self.statistic, **degrees, "p_value": self.p_value}])
-        return [(self.name, own), *([] if self.table is None else [("", self.table)])]
+        figures = pd.DataFrame([{self.symbol: self.statistic, **degrees, "p_value": self.p_value}])
+        frames = [(_caption([self.name, *self.remarks]), figures)]
+        if self.table is not None:
+            frames.append(("", self.table))
+        return frames
 
 
 class Prose(str):

@@ -11,8 +11,9 @@ from poisreg.inference import anova, hypotheses, likelihood, selection
 from poisreg.inference.coefficients import coefficient_vector, positions, wald_rows
 from poisreg.inference.covariance import ErrorOptions, resolve
 from poisreg.inference.intervals import intervals
+from poisreg.inference.laws import critical_value
 from poisreg.inference.steps import read_test
-from poisreg.report import headings, summaries
+from poisreg.report import headings
 from poisreg.report.printouts import Table, TestResult
 from poisreg.results.base import FitBase
 from poisreg.results.summary import Summary
@@ -60,9 +61,14 @@ class Inferring(FitBase):
     ) -> pd.DataFrame:
         """One row for each coefficient. As in broom, `exponentiate` acts on the estimate and its interval."""
         model = self._model
-        rows = wald_rows(model, resolve(model, errors))[model.public]
+        covariance = resolve(model, errors)
+        rows = wald_rows(model, covariance)[model.public]
         table = pd.DataFrame(rows, columns=["estimate", "std_error", "statistic", "p_value"])
-        if conf_int:
+        if conf_int and covariance.robust:
+            margins = critical_value(level, covariance.interval_df) * table["std_error"]
+            table["conf_low"] = table["estimate"] - margins
+            table["conf_high"] = table["estimate"] + margins
+        elif conf_int:
             table[["conf_low", "conf_high"]] = intervals(model, model.public, level, None, errors)
         if exponentiate:
             scaled = table.columns.intersection(["estimate", "conf_low", "conf_high"])
@@ -71,8 +77,9 @@ class Inferring(FitBase):
         return table
 
     def _table_footer(self, errors: ErrorOptions, test: str) -> list[str]:
-        if test == "Wald":
-            return summaries.robust(resolve(self._model, errors).robust)
+        """Names the errors or the dispersion behind a table's tests, unless they are the model's own."""
+        if test == "Wald" or errors.get("dispersion") is not None:
+            return resolve(self._model, errors).remarks
         return []
 
     def anova(self, *, type: int | str = 1, test: Any = None, **errors: Unpack[ErrorOptions]) -> Table:

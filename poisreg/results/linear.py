@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from poisreg.errors import counted
 from poisreg.fitting.generalised import LinearModel
-from poisreg.inference.coefficients import wald_statistic
+from poisreg.inference.covariance import Covariance
 from poisreg.inference.laws import f_tail
 from poisreg.inference.steps import columns_of, model_terms
 from poisreg.report import summaries
@@ -59,11 +60,20 @@ class LinearFit(Regression):
         lines += summary._coefficient_lines() + summaries.residual_error(self.sigma, self.df_residual)
         lines += summaries.left_out(model.sample.dropped)
         if model.df_model:
-            statistic, df = (
-                self.f_statistic * model.dispersion / summary.dispersion,
-                (model.df_model, self.df_residual),
-            )
-            if summary._covariance.robust:
-                statistic = wald_statistic(model, summary._covariance, columns_of(model_terms(model)))[0] / df[0]
+            statistic = self._overall_f(summary._covariance)
+            df = (model.df_model, int(summary._covariance.interval_df))
             lines += summaries.explained(self.r_squared, self.adj_r_squared, statistic, df, f_tail(statistic, *df))
+            most = summary._covariance.most_restrictions
+            if model.df_model > most:
+                lines.append(f"  (these clusters allow a joint test of at most {counted(int(most), 'coefficient')})")
         return [*lines, "", *summary._correlation_lines()]
+
+    def _overall_f(self, covariance: Covariance) -> float:
+        """The F statistic of all terms together, with these errors."""
+        model = self._model
+        if not covariance.robust:
+            return self.f_statistic * model.dispersion / covariance.dispersion
+        columns = np.intersect1d(columns_of(model_terms(model)), model.solution.estimated)
+        if covariance.obstacle_to_test(columns):
+            return np.nan
+        return covariance.distance(columns, model.estimates[columns]) / model.df_model

@@ -42,7 +42,11 @@ class Summary(Guarded, Printout):
     def _coefficient_lines(self) -> list[str]:
         model = self._fit._model
         table = self._printed_table(model.public, model.names)
-        return summaries.coefficients(table, len(model.names) - model.rank) + summaries.robust(self._covariance.robust)
+        lines = summaries.coefficients(table, len(model.names) - model.rank)
+        # R's summary of a GLM has a line of its own for the dispersion.
+        if self._covariance.robust or model.is_linear:
+            lines += self._covariance.remarks
+        return lines
 
     def _residual_lines(self, title: str, kind: str) -> list[str]:
         model = self._fit._model
@@ -64,11 +68,12 @@ class Summary(Guarded, Printout):
     def _text(self) -> str:
         fit = self._fit
         lines = ["", "Call:", *summaries.call(fit._call.text(fit._model)), "", *fit._summary_lines(self)]
-        if remarks := [f"Note: {note}" for note in notes(fit._model)]:
-            lines += [""] * bool(lines[-1]) + summaries.paragraphs(remarks)
-        return "\n".join(lines)
+        remarks = [f"Note: {note}" for note in [*notes(fit._model), *self._covariance.notes]]
+        if remarks and lines[-1]:
+            lines.append("")
+        return "\n".join(lines + summaries.paragraphs(remarks))
 
     def _frames(self) -> list[tuple[str, pd.DataFrame]]:
-        robust = self._covariance.robust
-        caption = f"{self._fit.formula}{f'; standard errors {robust}' if robust else ''}"
-        return [(caption, self._printed_table(self._fit._model.public, self._fit._model.names))]
+        model = self._fit._model
+        caption = ". ".join([self._fit.formula, *self._covariance.remarks])
+        return [(caption, self._printed_table(model.public, model.names))]

@@ -22,7 +22,14 @@ class Call:
     def r(self):
         options = [_r_option(name, value) for name, value in self.options.items()]
         options += [f"control = {_CONTROLS[self.function]}"] if self.function in _CONTROLS else []
-        return f"{self.function.replace('_', '.')}({', '.join([self.formula, 'data = d', *options])})"
+        return f"{self.function.replace('_', '.')}({', '.join([self._r_formula, 'data = d', *options])})"
+
+    @property
+    def _r_formula(self):
+        """poisreg gives a hurdle's zero part log(exposure) as a term, which R must be told."""
+        if self.function == "hurdle" and "exposure" in self.options:
+            return f"{self.formula} + log({self.options['exposure']})"
+        return self.formula
 
 
 def _r_option(name, value):

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+_FAR_TAIL = 1e-8
+
 
 class Case(NamedTuple):
     """`r` and `python` are code whose last expression is the answer; `d` is the frame named by `data`."""
@@ -18,7 +20,9 @@ class Case(NamedTuple):
     rtol: float = 1e-6
     data: str = "made"
     call: object = None  # makes `fit`
-    warns: str = ""  # the warning that poisreg may give
+    warns: str = ""  # a pattern for the warning that poisreg must give
+    may_warn: str = ""  # and for one that depends on the data, in a check that runs on many models
+    zero: float = 1e-300  # where R's answer is smaller than this it has no digits, and poisreg's must be as small
 
     @property
     def r_code(self):
@@ -53,5 +57,26 @@ def assert_same(case, found, recorded):
         labels = [*found.index, *(found.columns if isinstance(found, pd.DataFrame) else [])]
         assert "|".join(map(str, labels)) == recorded[1]
     expected = np.array(recorded[0].replace("NA", "nan").split(), dtype=float)
-    # A number that is zero but for rounding has no relative accuracy.
-    np.testing.assert_allclose(_flat(found), expected, rtol=case.rtol, atol=1e-10 if case.rtol <= 1e-6 else 1e-8)
+    _assert_close(_flat(found), expected, case)
+
+
+def _assert_close(actual, expected, case):
+    """Every number is compared relatively, so that a p-value of 1e-20 cannot pass for one of 1e-12."""
+    assert actual.shape == expected.shape
+    is_zero = np.abs(expected) < case.zero
+    np.testing.assert_array_less(np.abs(actual[is_zero]), case.zero)
+    # Far in a tail p is about exp(-z^2 / 2), so the relative accuracy of z is that of log(p), doubled.
+    is_tiny = (expected > 0) & (expected < _FAR_TAIL) & ~is_zero
+    assert (actual[is_tiny] > 0).all()
+    np.testing.assert_allclose(np.log(actual[is_tiny]), np.log(expected[is_tiny]), rtol=2 * case.rtol)
+    is_ordinary = ~is_zero & ~is_tiny
+    np.testing.assert_allclose(actual[is_ordinary], expected[is_ordinary], rtol=case.rtol)
+
+
+def assert_warnings(case, messages):
+    """The case's warning was given, and no other."""
+    allowed = [pattern for pattern in (case.warns, case.may_warn) if pattern]
+    unexpected = [message for message in messages if not any(re.search(pattern, message) for pattern in allowed)]
+    assert not unexpected
+    if case.warns:
+        assert any(re.search(case.warns, message) for message in messages), f"No warning says {case.warns!r}"

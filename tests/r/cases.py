@@ -121,16 +121,31 @@ def _clusters():
     yield from on(
         "poisson quasi lm",
         "robust-table",
-        "v <- sandwich::vcovCL(fit, ~ firm); list(lmtest::coeftest(fit, v)[, 1:4], lmtest::coefci(fit, vcov. = v))",
+        "v <- sandwich::vcovCL(fit, ~ firm); df <- nlevels(d$firm) - 1\n"
+        "list(lmtest::coeftest(fit, v, df)[, 1:4], lmtest::coefci(fit, vcov. = v, df = df))",
         '[fit.summary(cluster="firm").coefficients, fit.confint(cluster="firm")]',
+    )
+    yield from on(
+        "poisson quasi lm nb",
+        "cluster-joint",
+        'v <- sandwich::vcovCL(fit, ~ firm); b <- c("gb", "gc")\n'
+        "f <- sum(coef(fit)[b] * solve(v[b, b], coef(fit)[b]))\n"
+        "rep(c(f / 2, pf(f / 2, 2, nlevels(d$firm) - 1, lower.tail = FALSE)), 3)",
+        'by = {"cluster": "firm"}\n'
+        'tests = fit.linear_hypothesis(["gb", "gc"], **by), wald_test(fit.update(". ~ x"), fit, **by)\n'
+        '[[(t.statistic, t.p_value) for t in tests], fit.anova(type=2, **by).table.loc["g", ["F", "Pr(>F)"]]]',
     )
     errors = {kind: (f'vcovHC(fit, "{kind}")', f'"{kind}"') for kind in ("HC0", "HC1", "HC2", "HC3")} | {
         "one-way": ("vcovCL(fit, ~ region)", 'cluster="region"'),
-        "own-unit": ("vcovCL(fit, ~ unit)", 'cluster="unit"'),
-        "two-way": ("vcovCL(fit, ~ unit + region)", 'cluster=["unit", "region"]'),
     }
+    by_unit = {"own-unit": ("~ unit", '"unit"'), "two-way": ("~ unit + region", '["unit", "region"]')}
     for call in (glm_call("y ~ x + unit + year", "poisson()"), Call("lm", "y ~ x + unit + year", {"weights": "w"})):
-        options = {"data": "panel", "call": call, "warns": "two-way variances are negative"}
+        options = {"data": "panel", "call": call}
+        for name, (theirs, ours) in by_unit.items():
+            # Of the slope and the years. R's variances for the units' own dummies leave out nearly all of the truth.
+            r = f"sandwich::vcovCL(fit, {theirs})[c(2, 122, 124), c(2, 125)]"
+            python = f"fit.vcov(cluster={ours}).iloc[[1, 121, 123], [1, 124]]"
+            yield Case(f"many-levels/{call.function}/{name}", r, python, **options)
         for name, (theirs, ours) in errors.items():
             code = f"sandwich::{theirs}[c(1, 2, 50, 124), c(2, 50)]", f"fit.vcov({ours}).iloc[[0, 1, 49, 123], [1, 49]]"
             yield Case(f"many-levels/{call.function}/{name}", *code, **options)
@@ -143,7 +158,8 @@ def _truncated():
     """A hurdle model's count part is the zero-truncated model of the positive counts."""
     for dist in ("poisson", "negbin", "geometric"):
         for name, options in {"plain": {}, "weighted": {"weights": "w", "exposure": "t"}}.items():
-            whole = Call("hurdle", "zi ~ x + h | 1", {"dist": dist, **options})
+            in_r = {"weights": "w", "offset": "log(t)"} if options else {}  # which leaves the zero part a constant
+            whole = Call("hurdle", "zi ~ x + h | 1", {"dist": dist, **in_r})
             part = Call("zerotrunc", "zi ~ x + h", {"dist": dist, "subset": "zi > 0", **options})
             yield Case(
                 f"zerotrunc/{dist}/{name}",
@@ -169,7 +185,9 @@ def _effects():
         own = f"{python}m = fit.emmeans({ours})\n"
         code = "last_columns(confint(m), c(5, 4, 2, 1))", "m.table.iloc[:, -4:]"
         yield from on(REGRESSIONS, f"emmeans-{name}", means + code[0], own + code[1])
-        for adjust in ("tukey", "holm", "sidak", "bonferroni", "none") if name == "by" else ("tukey",):
+        for adjust in ("tukey", "holm", "sidak", "bonferroni", "none") if name == "by" else ("tukey", "bonferroni"):
+            # R documents qtukey to four digits, and its ptukey takes the upper tail as 1 minus the lower.
+            accuracy = {"rtol": 1e-4, "zero": 1e-10} if adjust == "tukey" else {"rtol": 1e-6}
             yield from on(
                 REGRESSIONS if adjust == "tukey" else "poisson lm",
                 f"pairs-{name}-{adjust}",
@@ -177,7 +195,7 @@ def _effects():
                 "list(last_columns(confint(p), c(5, 4, 2, 1)), last_columns(summary(p), 2:1))",
                 f'{own}m.pairs("{adjust}").table'
                 '[["estimate", "std_error", "conf_low", "conf_high", "statistic", "p_value"]]',
-                rtol=1e-4 if adjust == "tukey" else 1e-6,  # R documents qtukey to four digits
+                **accuracy,
             )
     yield from on(
         "zeroinfl hurdle",

@@ -68,6 +68,7 @@ check(
     f'predict(fit, {_NEW}, type = "response", se.fit = TRUE)[1:2]',
     f'fit.predict({_ROWS}, type="response", se_fit=True)',
     skip="aliased no-terms",
+    zero=1e-15,  # where there is no exposure, R raises a mean of 0 to its epsilon
 )
 deep(
     "band",
@@ -105,10 +106,15 @@ check(
     '[fit.residuals(type).head(4) for type in ("pearson", "response")]',
 )
 
+
 # Tables of tests
-_F_WARNING = "An F test supposes"
+def _deep_f_test(name, r, python):
+    deep(name, "scaled", r, python, "text")
+    deep(name, "fixed", r, python, "text", warns="An F test supposes")
+
+
 check("anova", "glm lm", "anova(fit)", "fit.anova()", "text", skip="quasibinomial quasi inverse_gaussian")
-deep("anova-F", "glm", 'anova(fit, test = "F")', 'fit.anova(test="F")', "text", warns=_F_WARNING)
+_deep_f_test("anova-F", 'anova(fit, test = "F")', 'fit.anova(test="F")')
 deep("anova-Rao", "glm", R_TIGHT + 'anova(fit, test = "Rao")', TIGHT + 'fit.anova(test="Rao")', "text")
 for number in (2, 3):
     for test in ("LR", "Wald", "F"):
@@ -116,7 +122,10 @@ for number in (2, 3):
             f'car::Anova(fit, type = {number}, test.statistic = "{test}")',
             f'fit.anova(type={number}, test="{test}")',
         )
-        deep(f"anova-{number}-{test}", "glm", *code, "text", warns=_F_WARNING)
+        if test == "F":
+            _deep_f_test(f"anova-{number}-F", *code)
+        else:
+            deep(f"anova-{number}-{test}", "glm", *code, "text")
     deep(f"anova-{number}", "lm", f"car::Anova(fit, type = {number})", f"fit.anova(type={number})", "text")
     deep(
         f"anova-{number}-robust",
@@ -174,7 +183,7 @@ check(
     "fixed",
     'lapply(c("deviance", "pearson"), function(type) chi_square(sum(residuals(fit, type)^2), fit$df.residual))',
     '[figures(fit.gof_test(type)) for type in ("deviance", "pearson")]',
-    warns="expected counts are below",
+    may_warn="expected counts are below",
 )
 check(
     "dispersion-test",

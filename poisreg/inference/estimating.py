@@ -1,0 +1,169 @@
+"""How far each row, or cluster of rows, pulls the estimates: B X'v, for the inverse information B and scores v.
+
+B is kept as diag(e) + P P'. A row's pull is then a + P b, where b is short and a has one entry, at the row's level
+of the largest factor. Sums of products of these need no wide matrix.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from poisreg.design.block import Block
+from poisreg.design.design import as_dense
+from poisreg.engine.inverse import Inverse
+from poisreg.fitting.generalised import GlmModel
+from poisreg.fitting.model import Model
+from poisreg.inference.factored import FactoredMatrix, combined_rows
+
+_FULL_LEVERAGE = 1e-6  # the distance from 1; a leverage is good to 1e-8 in a well-conditioned design
+
+
+@dataclass(eq=False)
+class Meat:
+    """The sum of the outer products of pulls, in its three parts."""
+
+    bb: np.ndarray
+    ab: np.ndarray | float = 0.0
+    aa: sparse.csr_array | float = 0.0
+
+    def __add__(self, other: "Meat") -> "Meat":
+        return Meat(self.bb + other.bb, self.ab + other.ab, self.aa + other.aa)
+
+    def times(self, factor: float) -> "Meat":
+        return Meat(factor * self.bb, factor * self.ab, factor * self.aa)
+
+    def sandwich(self, inverse: Inverse) -> FactoredMatrix:
+        """The sum of (a + P b)(a + P b)'."""
+        left = inverse.root @ self.bb + 2 * self.ab
+        if isinstance(self.aa, float):
+            return FactoredMatrix(inverse.root, np.zeros(len(left)), left=left)
+        block = sparse.csr_array(self.aa)
+        return FactoredMatrix(inverse.root, block.diagonal(), left=left, block=block)
+
+
+class Pulls(NamedTuple):
+    """One row for each row or cluster of the data."""
+
+    b: np.ndarray
+    a: sparse.csr_array | None  # None if the design has no large factor
+
+    def meat(self) -> Meat:
+        if self.a is None:
+            return Meat(self.b.T @ self.b)
+        return Meat(self.b.T @ self.b, as_dense(self.a.T @ self.b), self.a.T @ self.a)
+
+    def times(self, factors: np.ndarray) -> "Pulls":
+        a = None if self.a is None else sparse.diags_array(factors) @ self.a
+        return Pulls(self.b * factors[:, None], a)
+
+    def rows(self, chosen: np.ndarray) -> "Pulls":
+        return Pulls(self.b[chosen], None if self.a is None else self.a[chosen])
+
+    def summed(self, adder: sparse.csc_array) -> "Pulls":
+        return Pulls(adder @ self.b, None if self.a is None else sparse.csr_array(adder @ self.a))
+
+    def squared_lengths(self, inverse: Inverse) -> np.ndarray:
+        """v'X B X'v: each pull's squared length, measured in model-based standard errors."""
+        lengths = np.einsum("ij,ij->i", self.b, self.b)
+        if self.a is not None:
+            precisions = np.divide(1, inverse.diagonal, np.zeros(len(inverse.diagonal)), where=inverse.diagonal > 0)
+            lengths += self.a.power(2) @ precisions
+        return np.asarray(lengths)
+
+
+class Shifts(NamedTuple):
+    """What would follow if one linear predictor were 1 higher in just this row or cluster, for each of them."""
+
+    pulls: Pulls
+    weights: np.ndarray  # the information about such a shift
+
+    def leverages(self, inverse: Inverse) -> np.ndarray:
+        """The share of the shift that the model would fit. For a GLM's rows these are the hat values."""
+        lengths = self.pulls.squared_lengths(inverse)
+        return np.divide(lengths, self.weights, np.zeros(len(lengths)), where=self.weights > 0)
+
+    def fitted_exactly(self, inverse: Inverse) -> "ExactFits":
+        """Those with a leverage of 1: the model has, in effect, a dummy for that row or cluster."""
+        exact = np.flatnonzero(np.abs(self.leverages(inverse) - 1) < _FULL_LEVERAGE)
+        if not len(exact):
+            width = self.pulls.b.shape[1]
+            return ExactFits(0, Meat(np.zeros((width, width))))
+        return ExactFits(len(exact), self.pulls.rows(exact).times(self.weights[exact] ** -0.5).meat())
+
+
+@dataclass(eq=False)
+class ExactFits:
+    """The rows or clusters whose residuals sum to zero whatever the data."""
+
+    count: int
+    meat: Meat  # of the model-based variance that their shifts account for
+
+    def __add__(self, other: "ExactFits") -> "ExactFits":
+        return ExactFits(self.count + other.count, self.meat + other.meat)
+
+
+@dataclass(eq=False)
+class ScoreSums:
+    """What sets the accuracy of a sandwich."""
+
+    score: np.ndarray  # zero at the exact maximum
+    squared_lengths: float  # of the rows' pulls; about the dispersion times the number of parameters
+
+    def __add__(self, other: "ScoreSums") -> "ScoreSums":
+        return ScoreSums(self.score + other.score, self.squared_lengths + other.squared_lengths)
+
+
+class Contributions(NamedTuple):
+    """Of one block's rows."""
+
+    pulls: Pulls
+    shifts: list[Shifts]  # one for each part of the formula
+    sums: ScoreSums
+
+
+class EstimatingFunctions:
+    """Gives the contributions of any block of a model's rows."""
+
+    def __init__(self, model: Model) -> None:
+        design = model.problem.design
+        self.model = model
+        self.inverse = model.solution.inverse
+        self._roots = design.raw(self.inverse.root)
+        self._diagonal = design.raw(self.inverse.diagonal)[0]
+        self._level_columns = design.raw(np.bincount(design.diagonal, design.diagonal, design.size))[0]
+
+    @property
+    def width(self) -> int:
+        return self.inverse.root.shape[1]
+
+    def __call__(self, block: Block) -> Contributions:
+        scores = self.model.scores(block)
+        pulls = self._pulls(block, scores)
+        score = self.model.problem.design.score([block.transposed_times(part) for part in scores])
+        sums = ScoreSums(score, float(pulls.squared_lengths(self.inverse).sum()))
+        return Contributions(pulls, self._shifts(block), sums)
+
+    def _shifts(self, block: Block) -> list[Shifts]:
+        model = self.model
+        if isinstance(model, GlmModel):
+            weights = model.working_weights(block)
+            return [Shifts(self._pulls(block, [weights]), weights)]
+        _, _, triangle = model.problem.likelihood.derivatives(block, model.weighting_predictors(block))
+        shifts = []
+        for shifted, is_constant in enumerate(model.problem.design.constant):
+            if not is_constant:
+                curvatures = [triangle[max(shifted, other)][min(shifted, other)] for other in range(len(triangle))]
+                shifts.append(Shifts(self._pulls(block, curvatures), curvatures[shifted]))
+        return shifts
+
+    def _pulls(self, block: Block, scores: list[np.ndarray]) -> Pulls:
+        design = self.model.problem.design
+        b = combined_rows(block, self._roots, scores)
+        if not len(design.diagonal):
+            return Pulls(b, None)
+        entries = scores[0] * block.times(self._diagonal)
+        columns = np.rint(block.times(self._level_columns)).astype(np.intp)
+        row_starts = np.arange(len(block) + 1)
+        return Pulls(b, sparse.csr_array((entries, columns, row_starts), shape=(len(block), design.size)))

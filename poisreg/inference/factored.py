@@ -1,0 +1,143 @@
+"""A covariance matrix kept in factors, so that a factor with thousands of levels never needs the whole of it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from poisreg import limits
+from poisreg.design.block import Block
+from poisreg.design.design import Design
+
+# For each linear predictor, one number or one for each row. None leaves the predictor out.
+RowFactors = Sequence[np.ndarray | float | None]
+RowVariances = Callable[[Block, RowFactors], np.ndarray]
+
+MANY_COLUMNS = 300  # beyond this, a dense solve costs more than one that uses the factors
+_SINGULAR = 1e-14  # an eigenvalue of a correlation matrix that is only rounding
+
+
+@dataclass(eq=False)
+class FactoredMatrix:
+    """The symmetric matrix `block + scale * (left @ right.T + right @ left.T) / 2`."""
+
+    right: np.ndarray
+    diagonal: np.ndarray  # of `block`
+    scale: float = 1.0
+    left: np.ndarray | None = None  # None where it equals `right`
+    block: sparse.csr_array | None = None  # None where it is diagonal
+
+    @property
+    def _left_factor(self) -> np.ndarray:
+        return self.right if self.left is None else self.left
+
+    def variances(self) -> np.ndarray:
+        """The diagonal."""
+        return np.asarray(self.scale * np.add.reduce(self._left_factor * self.right, axis=1) + self.diagonal)
+
+    def among(self, columns: np.ndarray) -> np.ndarray:
+        """The rows and columns of these parameters."""
+        limits.require_memory(
+            4.0 * len(columns) ** 2,
+            f"The covariance of {len(columns):,} coefficients",
+            "The standard errors alone are in std_errors and summary().",
+        )
+        matrix = self._symmetric_product(self._left_factor[columns], self.right[columns])
+        if self.block is not None:
+            return np.asarray(matrix + self.block[columns][:, columns].toarray())
+        matrix[np.diag_indices(len(columns))] += self.diagonal[columns]
+        return matrix
+
+    def of(self, combinations: np.ndarray) -> np.ndarray:
+        """The covariance of `combinations @ beta`."""
+        matrix = self._symmetric_product(combinations @ self._left_factor, combinations @ self.right)
+        return np.asarray(matrix + self._times_block(combinations) @ combinations.T)
+
+    def variances_of(self, combinations: np.ndarray) -> np.ndarray:
+        """The variances of `combinations @ beta`, without their covariances."""
+        from_factors = np.vecdot(combinations @ self._left_factor, combinations @ self.right)
+        return np.asarray(self.scale * from_factors + np.vecdot(self._times_block(combinations), combinations))
+
+    def by_row(self, design: Design) -> RowVariances:
+        """A function for each row's variance of the sum of gradient * linear predictor, over the predictors."""
+        right = design.raw(self.right)
+        left = None if self.left is None else design.raw(self.left)
+        # A row lies in one level of the largest factor, so only the diagonal of `block` bears on it.
+        diagonal = design.raw(self.diagonal)[0] if len(design.diagonal) else None
+
+        def variances(block: Block, gradients: RowFactors) -> np.ndarray:
+            right_rows = combined_rows(block, right, gradients)
+            left_rows = right_rows if left is None else combined_rows(block, left, gradients)
+            total = self.scale * np.einsum("ij,ij->i", left_rows, right_rows)
+            if diagonal is not None and gradients[0] is not None:
+                total += block.times(diagonal) * np.square(gradients[0])
+            return np.asarray(total)
+
+        return variances
+
+    def distance(self, columns: np.ndarray, values: np.ndarray) -> float:
+        """The Wald statistic values' V^-1 values of these parameters; NaN if their covariance V is singular."""
+        is_block_diagonal = self.block is None or sparse.triu(self.block, 1).nnz == 0
+        if len(columns) > MANY_COLUMNS and is_block_diagonal:
+            return self._distance_by_woodbury(columns, values)
+        limits.require_dense(len(columns), "A Wald test with these errors")
+        return quadratic_form(values, self.among(columns))
+
+    def _distance_by_woodbury(self, columns: np.ndarray, values: np.ndarray) -> float:
+        """Solve V x = values for V = D + U C U', where D is diagonal and U holds both factors.
+
+        The unknowns are t = C U'x and the few entries of x at which D is zero. The other entries follow from t.
+        """
+        width = self.right.shape[1]
+        factors = np.hstack([self._left_factor[columns], self.right[columns]])
+        in_block = self.diagonal[columns] > 0
+        diagonal = self.diagonal[columns][in_block]
+        outside = factors[~in_block]
+        if len(outside) > width:
+            return np.nan
+        scaled = factors[in_block] / diagonal[:, None]
+        c_inverse = np.kron([[0, 2 / self.scale], [2 / self.scale, 0]], np.eye(width))
+        system = np.block([
+            [c_inverse + factors[in_block].T @ scaled, -outside.T],
+            [outside, np.zeros((len(outside), len(outside)))],
+        ])  # fmt: skip
+        solution = np.linalg.solve(system, np.append(values[in_block] @ scaled, values[~in_block]))
+        t, x_outside = np.split(solution, [2 * width])
+        x_in_block = values[in_block] / diagonal - scaled @ t
+        return float(values[in_block] @ x_in_block + values[~in_block] @ x_outside)
+
+    def _symmetric_product(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        product = self.scale * left @ right.T
+        return np.asarray((product + product.T) / 2)
+
+    def _times_block(self, combinations: np.ndarray) -> np.ndarray:
+        return np.asarray(combinations * self.diagonal if self.block is None else combinations @ self.block)
+
+
+def combined_rows(block: Block, raws: Sequence[np.ndarray], factors: RowFactors) -> np.ndarray:
+    """The sum over the linear predictors of factor * (Z @ raw), row by row."""
+    total = None
+    for raw, factor in zip(raws, factors, strict=True):
+        if factor is None:
+            continue
+        rows = block.times(raw)
+        if not np.isscalar(factor) or factor != 1:
+            rows *= np.reshape(factor, (-1, 1))
+        total = rows if total is None else total + rows
+    assert total is not None
+    return total
+
+
+def quadratic_form(values: np.ndarray, covariance: np.ndarray) -> float:
+    """values' covariance^-1 values, or NaN if the covariance is singular."""
+    if not len(values):
+        return 0.0
+    errors = np.sqrt(np.diag(covariance))
+    correlation = covariance / errors / errors[:, None]
+    if not np.isfinite(correlation).all():
+        return np.nan
+    eigenvalues, eigenvectors = np.linalg.eigh(correlation)
+    if eigenvalues[0] <= _SINGULAR:
+        return np.nan
+    return float(np.sum(np.square((values / errors) @ eigenvectors) / eigenvalues))

@@ -1,0 +1,66 @@
+"""Reads a matrix that a user gives as `vcov=`."""
+
+import numpy as np
+import pandas as pd
+
+from poisreg.errors import ArgumentError, listing
+from poisreg.fitting.model import Model
+from poisreg.inference.factored import FactoredMatrix
+
+
+def read_covariance(model: Model, matrix: object) -> FactoredMatrix:
+    """The user's covariance of the coefficients, as one of all the model's parameters."""
+    names = model.names
+    if isinstance(matrix, pd.DataFrame):
+        matrix = _in_order(_in_order(matrix, names, "rows").T, names, "columns").T
+    try:
+        values = np.array(matrix, dtype=float)
+    except (TypeError, ValueError):
+        values = np.empty(0)
+    if values.shape != (len(names), len(names)):
+        raise ArgumentError(f'vcov must be "model", "HC0" to "HC3", or a {len(names)} x {len(names)} matrix.')
+
+    size = len(model.estimates)
+    whole = np.zeros((size, size))
+    whole[np.ix_(model.public, model.public)] = values
+    whole[~model.regular] = 0
+    whole[:, ~model.regular] = 0
+    if not np.isfinite(whole).all() or (np.diag(whole) < 0).any():
+        raise ArgumentError("The matrix given as vcov is no covariance: it has missing values or negative variances.")
+    for column in np.setdiff1d(np.flatnonzero(model.regular), model.public):
+        _fill_in_theta(model, whole, column)
+    return FactoredMatrix(np.eye(size), np.zeros(size), left=whole)
+
+
+def _in_order(matrix: pd.DataFrame, names: pd.Index, axis_name: str) -> pd.DataFrame:
+    """With its rows in the order of the coefficients. Rows that are merely numbered are taken as they come."""
+    labels = matrix.index
+    if labels.equals(names) or labels.equals(pd.RangeIndex(len(labels))):
+        return matrix
+    absent = [name for name in names if name not in labels]
+    foreign = [label for label in labels if label not in names]
+    faults = []
+    if absent:
+        faults.append(f"lack {listing(absent)}")
+    if foreign:
+        faults.append(f"have {listing(foreign)}, which the model has not")
+    if not faults and not (labels.is_unique and names.is_unique):
+        faults.append("cannot be put in order, since some names occur twice")
+    if faults:
+        raise ArgumentError(
+            f"The {axis_name} of the matrix given as vcov {' and '.join(faults)}. Give the covariance of this "
+            "fit's coefficients, or a plain array to match them by position."
+        )
+    return matrix.loc[names]
+
+
+def _fill_in_theta(model: Model, whole: np.ndarray, column: int) -> None:
+    """The matrix leaves out log(theta), which keeps its model-based distribution given the coefficients."""
+    inverse = model.solution.inverse
+    coefficients = np.intersect1d(np.flatnonzero(model.regular), model.public)
+    model_based = FactoredMatrix(inverse.root, inverse.diagonal).among(np.append(coefficients, column))
+    slopes = np.linalg.solve(model_based[:-1, :-1], model_based[:-1, -1])
+    covariances = whole[np.ix_(coefficients, coefficients)] @ slopes
+    whole[coefficients, column] = covariances
+    whole[column, coefficients] = covariances
+    whole[column, column] = model_based[-1, -1] + slopes @ (covariances - model_based[:-1, -1])

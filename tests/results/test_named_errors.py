@@ -1,0 +1,56 @@
+"""Every table and test says which errors it shows, in print and in each export."""
+
+import numpy as np
+import pytest
+
+import poisreg as pr
+
+DATA = pr.datasets.load("warpbreaks").assign(loom=np.arange(54) % 9)
+FITS = {
+    "glm": pr.glm("breaks ~ wool + tension", DATA, "poisson"),
+    "lm": pr.lm("breaks ~ wool + tension", DATA),
+    "zerotrunc": pr.zerotrunc("breaks ~ wool + tension", DATA),
+}
+RESULTS = {
+    "summary": lambda fit, **errors: fit.summary(**errors),
+    "compare": lambda fit, **errors: pr.compare(fit, fit.update(". ~ wool"), **errors),
+    "anova": lambda fit, **errors: fit.anova(**errors),
+    "anova-2": lambda fit, **errors: fit.anova(type=2, **errors),
+    "anova-several": lambda fit, **errors: pr.anova(fit.update(". ~ wool"), fit, **errors),
+    "drop1": lambda fit, **errors: fit.drop1(**errors),
+    "add1": lambda fit, **errors: fit.add1("~ .^2", **errors),
+    "hypothesis": lambda fit, **errors: fit.linear_hypothesis("woolB", **errors),
+    "wald_test": lambda fit, **errors: pr.wald_test(fit.update(". ~ wool"), fit, **errors),
+    "score_test": lambda fit, **errors: pr.score_test(fit, fit.update(". ~ wool"), **errors),
+    "lr_test": lambda fit, **errors: pr.lr_test(fit.update(". ~ wool"), fit, **errors),
+}
+
+
+def texts(result):
+    return [str(result), result.to_markdown(), result.to_latex(), result.to_html()]
+
+
+@pytest.mark.parametrize("kind", FITS)
+@pytest.mark.parametrize(("errors", "words"), [({"cluster": "loom"}, "clustered by loom"), ({"vcov": "HC1"}, "HC1")])
+def test_robust_errors_are_named(kind, errors, words):
+    for name, result in RESULTS.items():
+        if name != "lr_test" and (name != "add1" or kind != "zerotrunc"):
+            assert all(words in text for text in texts(result(FITS[kind], **errors))), name
+
+
+@pytest.mark.parametrize("kind", ["glm", "lm"])
+@pytest.mark.parametrize("name", RESULTS)
+def test_a_given_dispersion_is_named(kind, name):
+    assert all("2.625" in text for text in texts(RESULTS[name](FITS[kind], dispersion=2.625)))
+
+
+def test_each_compared_fit_names_its_own_estimate_of_the_dispersion():
+    text = RESULTS["compare"](FITS["glm"], dispersion="pearson").to_markdown()
+    # sum(residuals(glm(breaks ~ wool + tension, poisson, warpbreaks), "pearson")^2) / 50
+    assert "4.2615, from the Pearson residuals (Model 1)" in text
+    assert "(Model 2)" in text
+
+
+@pytest.mark.parametrize("name", RESULTS)
+def test_the_models_own_errors_need_no_line(name):
+    assert not any("Standard errors:" in text or "Dispersion:" in text for text in texts(RESULTS[name](FITS["glm"])))
