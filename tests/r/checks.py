@@ -81,7 +81,8 @@ for interval in ("confidence", "prediction"):
     check(
         interval,
         "lm",
-        f'predict(fit, {_NEW}, interval = "{interval}", level = 0.8)',
+        f"precisions <- if (is.null(fit$weights)) 1 else {_NEW}$v\n"  # R must be told a new row's weight
+        f'predict(fit, {_NEW}, interval = "{interval}", level = 0.8, weights = precisions)',
         f'fit.predict({_ROWS}, interval="{interval}", level=0.8)[["fit", "lwr", "upr"]]',
         skip="aliased",
     )
@@ -189,7 +190,8 @@ check(
     "dispersion-test",
     "poisson",
     'lapply(c("greater", "less", "two.sided"), function(side) AER::dispersiontest(fit, alternative = side)[1:2])',
-    '[(t.statistic, t.p_value) for t in map(fit.dispersion_test, ("greater", "less", "two.sided"))]',
+    'tests = [fit.dispersion_test(side, adjust=False) for side in ("greater", "less", "two.sided")]\n'
+    "[(t.statistic, t.p_value) for t in tests]",
     skip="weights",
 )
 
