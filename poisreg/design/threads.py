@@ -29,27 +29,24 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-class _BlasLimit:
-    """The limit is process-wide, so the first of several concurrent fits sets it and the last lifts it."""
-
-    lock = threading.Lock()
-    holders = 0
-    limiter: Any = None
+_limiting_blas = threading.Lock()
 
 
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
-    with _BlasLimit.lock:
-        if not _BlasLimit.holders:
-            _BlasLimit.limiter = _blas().limit(limits=1)
-        _BlasLimit.holders += 1
-    try:
+    """Hold BLAS to one thread, unless an outer call or another thread already does.
+
+    Only the thread that set a limit can lift it: MKL keeps a limit for each thread, and for OpenBLAS threadpoolctl
+    ignores the others. So one thread at a time sets it, and lifts it without waiting for concurrent fits.
+    """
+    if not _limiting_blas.acquire(blocking=False):
         yield
+        return
+    try:
+        with _blas().limit(limits=1):
+            yield
     finally:
-        with _BlasLimit.lock:
-            _BlasLimit.holders -= 1
-            if not _BlasLimit.holders:
-                _BlasLimit.limiter.restore_original_limits()
+        _limiting_blas.release()
 
 
 def in_order(function: Callable[[Any], Any], items: Iterable[Any], threads: int | None) -> Iterator[Any]:
