@@ -57,9 +57,12 @@ class Contrast:
                     f"{name} has {count:,} levels, past the limit of {most:,} for contr.{self.kind}. "
                     f'Use contrasts={{"{name}": "contr.treatment"}}.'
                 )
-            matrix, suffixes = _library_matrix(self.kind, count, 0), _numbers(count - 1)
             if self.kind == "poly":
-                suffixes = (".L", ".Q", ".C", *(f"^{power}" for power in suffixes[3:]))[: count - 1]
+                matrix = _polynomial_matrix(count)
+                suffixes = (".L", ".Q", ".C", *(f"^{degree}" for degree in range(4, count)))[: count - 1]
+            else:
+                matrix = _library_matrix(self.kind, count, 0)
+                suffixes = _numbers(count - 1)
         suffixes = suffixes[: self.keep]
         kept = matrix.col < len(suffixes)
         return Coding(matrix.row[kept], matrix.col[kept], matrix.data[kept], suffixes)
@@ -113,6 +116,23 @@ def _library_matrix(kind: str, count: int, base: int) -> sparse.coo_array:
         "treatment": library.TreatmentContrasts(base=base),
         "sum": library.SumContrasts(),
         "helmert": library.HelmertContrasts(),
-        "poly": library.PolyContrasts(),
     }[kind]
     return sparse.coo_array(contrast.get_coding_matrix(list(range(count)), sparse=True))
+
+
+@lru_cache(maxsize=128)
+def _polynomial_matrix(count: int) -> sparse.coo_array:
+    """The orthonormal polynomials of degree 1 to count - 1 on equally spaced points.
+
+    These are the discrete Chebyshev polynomials, whose values are whole numbers. Their three-term recurrence
+    loses every digit in floating point by about 60 points, so it runs on Python's exact integers.
+    """
+    centred = np.array([2 * point - (count - 1) for point in range(count)], dtype=object)
+    polynomials = [np.ones(count, dtype=object), centred]
+    for degree in range(1, count - 1):
+        raised = (2 * degree + 1) * centred * polynomials[degree]
+        lowered = degree * (count**2 - degree**2) * polynomials[degree - 1]
+        polynomials.append((raised - lowered) // (degree + 1))
+    columns = np.array(polynomials[1:], dtype=float).T
+    columns /= np.abs(columns).max(axis=0)  # or their squares would overflow
+    return sparse.coo_array(columns / np.linalg.norm(columns, axis=0))
