@@ -92,7 +92,8 @@ def _split(right: Node, parts: int) -> Sequence[Node]:
         return [right] * parts
     if parts == 1:
         raise FormulaError(
-            "A formula with | has two parts, which is for zeroinfl() and hurdle(). For a logical 'or' write I(a | b)."
+            "A formula with | has two parts, which is for zeroinfl() and hurdle(). For a logical 'or' write I(a | b). "
+            "If a random effect is meant: poisreg has no mixed models yet."
         )
     if len(right.children) > parts:
         raise FormulaError("The formula has too many parts. Write y ~ count terms | zero terms.")

@@ -103,6 +103,12 @@ class _Expansion:
                     f"{node.label} is not a term. In a formula + - * / combine terms; "
                     "arithmetic goes inside I(), as in I(2 * x)."
                 )
+            case Chain(operators=["|", *_]):
+                raise FormulaError(
+                    f"({node.label}) is a random effect, and poisreg has no mixed models yet. For groups, use a "
+                    f"factor as a term, or cluster=. A logical or is written I({node.label}), and the bar "
+                    "between the two parts of zeroinfl() or hurdle() stands outside all brackets."
+                )
             case Chain(operators=["+" | "-", *_]):
                 return self.sum(node, keep)
             case Chain(operators=["^"]):

@@ -1,0 +1,50 @@
+"""A bar in brackets is lme4's random effect, and never a logical or."""
+
+import numpy as np
+import pytest
+
+from poisreg import FormulaError, datasets, glm, glm_nb, hurdle, lm, model_matrix, zeroinfl, zerotrunc
+
+DATA = datasets.load("quine").rename(columns={"Days": "y", "Sex": "trt", "Age": "subject"})
+DATA = DATA.assign(age=np.arange(len(DATA)) % 50, period=np.arange(len(DATA)) % 4)
+REFUSAL = r"random effect.*no mixed models yet.*I\(.* \| .*\)"
+
+
+def poisson(formula, data):
+    return glm(formula, data, "poisson")
+
+
+@pytest.mark.parametrize("model", [poisson, lm, glm_nb, zeroinfl, hurdle, zerotrunc, model_matrix])
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "trt + (1 | subject)",
+        "(age || subject)",
+        "(0 + age | subject:period)",
+        "((1 | subject/period))",
+        "trt * (age | subject)",
+        ". - (1 | subject)",
+    ],
+)
+def test_every_model_refuses_it(model, terms):
+    with pytest.raises(FormulaError, match=REFUSAL):
+        model(f"y ~ {terms}", DATA)
+
+
+@pytest.mark.parametrize("formula", ["y ~ (age | trt)", "y ~ age | (1 | subject)", "y ~ age + (1 | subject) | 1"])
+def test_neither_of_two_parts_takes_it(formula):
+    with pytest.raises(FormulaError, match=r"random effect.*outside all brackets"):
+        hurdle(formula, DATA)
+
+
+@pytest.mark.parametrize("verb", ["update", "add1", "step"])
+def test_it_cannot_be_added_later(verb):
+    with pytest.raises(FormulaError, match=REFUSAL):
+        getattr(poisson("y ~ trt", DATA), verb)("~ . + (1 | subject)")
+
+
+def test_two_parts_and_a_logical_or_survive_an_update():
+    fit = hurdle("y ~ I(age > 30 | period == 1) | trt", DATA).update(". ~ . + Eth | .")
+    either = np.asarray((DATA.age > 30) | (DATA.period == 1), float)
+    by_hand = hurdle("y ~ either + Eth | trt", DATA.assign(either=either))
+    np.testing.assert_allclose(fit.coef, by_hand.coef)
