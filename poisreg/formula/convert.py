@@ -10,10 +10,16 @@ import pandas as pd
 
 from poisreg.errors import DataError
 from poisreg.formula.text import sort_labels
-from poisreg.formula.values import Factor, Logical, Matrix, Times, Value, label_of, merge_alike
+from poisreg.formula.times import read_dates, read_durations
+from poisreg.formula.values import Factor, Logical, Matrix, Value, label_of, merge_alike
 
 _NUMERIC_OBJECTS = frozenset({"integer", "floating", "mixed-integer-float", "decimal"})
-_DAY = pd.Timedelta(days=1)
+_KINDS_OF_OBJECTS = {
+    "boolean": "b",
+    **dict.fromkeys(("date", "datetime", "datetime64", "period"), "M"),
+    **dict.fromkeys(("timedelta", "timedelta64"), "m"),
+    "interval": "interval",
+}
 
 
 def to_value(given: Any, name: str) -> Value:
@@ -58,22 +64,23 @@ def _from_series(series: pd.Series, name: str) -> Value:
     if isinstance(dtype, np.dtype) and dtype.kind in "fiu":
         return series.to_numpy().astype(float, copy=False)
     if isinstance(dtype, pd.CategoricalDtype):
-        levels = tuple(map(label_of, dtype.categories.tolist()))
-        return merge_alike(Factor(series.array.codes, levels, ordered=bool(dtype.ordered), name=name))
+        return _from_categorical(series.array, name)
     if isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "index_type"):
         return _from_series(series.array.__arrow_array__().to_pandas(), name)
     kind = dtype.kind
-    if kind == "O" and not isinstance(dtype, pd.StringDtype):
+    if isinstance(dtype, pd.IntervalDtype):
+        kind = "interval"
+    elif kind == "O" and not isinstance(dtype, pd.StringDtype):
         kind = _kind_of_objects(series)
     if kind in "fiub":
         values = series.to_numpy(dtype=float, na_value=np.nan)
         return Logical(values) if kind == "b" else values
     if kind == "M":
-        dates = series.dt.to_timestamp() if isinstance(dtype, pd.PeriodDtype) else series
-        elapsed = pd.DatetimeIndex(dates).tz_localize(None) - pd.Timestamp(0).as_unit("s")
-        return Times(np.asarray(elapsed / _DAY, dtype=float), True, name)
+        return read_dates(series, name)
     if kind == "m":
-        return Times(np.asarray(pd.TimedeltaIndex(series) / _DAY, dtype=float), False, name)
+        return read_durations(series, name)
+    if kind == "interval":
+        return _from_categorical(pd.Categorical(series), name)
     if kind == "c":
         raise DataError(f"{name} holds complex numbers, which a model cannot use.")
     try:
@@ -85,13 +92,21 @@ def _from_series(series: pd.Series, name: str) -> Value:
     return merge_alike(Factor(codes, tuple(map(label_of, distinct.tolist())), is_text=True, name=name))
 
 
+def _from_categorical(column: pd.Categorical, name: str) -> Factor:
+    categories = column.categories.tolist()
+    levels = tuple(map(label_of, categories))
+    # pd.cut orders its bands, which would give them polynomial contrasts. R's cut() does not.
+    is_ordered = bool(column.ordered) and not (categories and isinstance(categories[0], pd.Interval))
+    return merge_alike(Factor(column.codes, levels, ordered=is_ordered, name=name))
+
+
 def _kind_of_objects(series: pd.Series) -> str:
     inferred = pd.api.types.infer_dtype(series, skipna=True)
     if inferred.startswith("mixed"):
         inferred = pd.api.types.infer_dtype(series.dropna())
     if inferred in _NUMERIC_OBJECTS:
         return "f"
-    return {"boolean": "b", "date": "M", "datetime": "M", "period": "M", "timedelta": "m"}.get(inferred, "O")
+    return _KINDS_OF_OBJECTS.get(inferred, "O")
 
 
 def _from_narwhals(series: Any, name: str) -> Value:
@@ -101,8 +116,12 @@ def _from_narwhals(series: Any, name: str) -> Value:
     if dtype.is_numeric() or dtype == nw.Boolean:
         values = series.cast(nw.Float64).to_numpy()
         return Logical(values) if dtype == nw.Boolean else values
+    if dtype in (nw.Date, nw.Datetime):
+        dates = pd.Series(series.to_numpy())  # in UTC
+        zone = getattr(dtype, "time_zone", None)
+        return read_dates(dates.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else dates, name)
     if dtype not in (nw.String, nw.Categorical, nw.Enum):
-        return _from_series(pd.Series(series.to_list()), name)
+        return _from_series(pd.Series(series.to_list(), dtype=object), name)
     text = series.cast(nw.String)
     levels = tuple(dtype.categories if dtype == nw.Enum else text.drop_nulls().unique().to_list())
     if dtype == nw.Categorical:  # unlike an Enum, it has no order of its own

@@ -17,7 +17,8 @@ from poisreg.formula.levels import labelled, merge_orders, on_levels
 from poisreg.formula.memory import Context, Memory, each
 from poisreg.formula.syntax import Bracket, Call, Chain, Constant, Name, Node, Number, Text, Unary
 from poisreg.formula.text import read_number
-from poisreg.formula.values import Factor, Logical, Matrix, Value, length, take, text_value
+from poisreg.formula.times import in_zone
+from poisreg.formula.values import Factor, Logical, Matrix, Times, Value, length, take, text_value
 
 _FEW = 16  # so many columns need no check of the memory
 _TRUE, _FALSE = Logical(np.ones(1)), Logical(np.zeros(1))
@@ -175,6 +176,8 @@ class Scope:
         width = len(value.suffixes) if isinstance(value, Matrix) else 1
         if width != (learnt_width := self.memory.facts.setdefault(("width", name), width)):
             raise DataError(f"{name} has {counted(width, 'column')} here, and had {learnt_width} in the fit.")
+        if isinstance(value, Times) and value.are_dates:
+            value = in_zone(value, self.memory.facts.setdefault(("zone", name), value.zone))
         key = ("categories", name)
         if not isinstance(value, Factor):
             if key not in self.memory.facts:

@@ -10,7 +10,8 @@ import pandas as pd
 from poisreg import limits
 from poisreg.errors import DataError, LimitError
 from poisreg.formula.memory import Context
-from poisreg.formula.text import read_number, sort_labels
+from poisreg.formula.text import interval_ends, read_number, sort_labels
+from poisreg.formula.times import in_time_order, instant_of, time_labels
 from poisreg.formula.values import Factor, Logical, Times, label_of, merge_alike, numbers
 
 LOGICAL_LEVELS = ("FALSE", "TRUE")
@@ -27,8 +28,7 @@ def labelled(value: object, name: str = "") -> Factor:
     codes, distinct = _distinct_numbers(values)
     check_level_count(name or "The factor", len(distinct), len(values) if name else None)
     if isinstance(value, Times):
-        spans = pd.to_timedelta(distinct, unit="D").round("ms")
-        labels = [label_of(item) for item in (pd.Timestamp(0) + spans if value.are_dates else spans)]
+        labels = time_labels(replace(value, values=distinct))
     elif len(distinct) > 1 and 2.0**53 <= np.abs(distinct).max() < 2.0**64:
         raise DataError(f"{name or 'A factor'} has numbers too long to tell apart. Convert the column to text.")
     else:
@@ -76,9 +76,11 @@ def as_factor(call: Context, value: object, keep_unused: bool = True) -> Factor:
     present = call.learn("levels", lambda: present_levels(factor), or_)
 
     def in_order() -> tuple[str, ...]:
-        if factor.is_text or (isinstance(value, Times) and value.are_dates):
+        if factor.is_text:
             return sort_labels(present)
-        if isinstance(value, Factor | Logical | Times):
+        if isinstance(value, Times):
+            return in_time_order(present, value)
+        if isinstance(value, Factor | Logical):
             return tuple(label for label in factor.levels if label in present)
         return tuple(sorted(present, key=float))
 
@@ -89,7 +91,10 @@ def as_factor(call: Context, value: object, keep_unused: bool = True) -> Factor:
 
 
 def positions(labels: Sequence[str], levels: Sequence[str]) -> np.ndarray:
-    """Where each label stands among the levels, or -1. "1.0" finds "1", and "True" finds "TRUE"."""
+    """Where each label stands among the levels, or -1.
+
+    "1.0" finds "1", "True" finds "TRUE", "(0.0, 5.0]" finds "(0, 5]", and an instant finds itself in another zone.
+    """
     exact = {level: code for code, level in enumerate(levels)}
     found = np.array([exact.get(label, -1) for label in labels], dtype=np.intp)
     if (found < 0).any():
@@ -105,6 +110,10 @@ def positions(labels: Sequence[str], levels: Sequence[str]) -> np.ndarray:
 def _meaning(label: str) -> object:
     if label in ("TRUE", "True", "FALSE", "False"):
         return float(label[0] == "T")
+    if ends := interval_ends(label):
+        return label[0], ends, label[-1]
+    if instant := instant_of(label):
+        return instant
     # A leading zero marks a code, such as a postcode, which is not the number that it looks like.
     number = None if label[:1] == "0" and label[1:2].isdigit() else read_number(label)
     return label if number is None or abs(number) >= 2**53 else number
@@ -126,10 +135,30 @@ def on_levels(factor: Factor, levels: tuple[str, ...]) -> Factor:
 
 
 def merge_orders(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
-    """The categories of two partitions. If neither holds the other's, they sort as pandas sorts them."""
+    """The categories of two partitions, in an order that agrees with both where one does."""
     for whole, part in ((first, second), (second, first)):
         if set(part) <= set(whole):
             return whole
-    union = {*first, *second}
-    are_numbers = all(read_number(label) is not None for label in union)
-    return tuple(sorted(union, key=float if are_numbers else str))
+    # Categories that pandas found by itself are sorted in each partition, and would be in the whole.
+    union = _sorted_as_by_pandas({*first, *second})
+    if all(tuple(filter(set(order).__contains__, union)) == order for order in (first, second)):
+        return union
+    # Otherwise each new category goes before the next one that both have.
+    known = set(first)
+    inserted_before: dict[str, list[str]] = {}
+    pending: list[str] = []
+    for label in second:
+        if label in known:
+            inserted_before[label] = pending
+            pending = []
+        else:
+            pending.append(label)
+    return (*(label for anchor in first for label in (*inserted_before.get(anchor, ()), anchor)), *pending)
+
+
+def _sorted_as_by_pandas(labels: set[str]) -> tuple[str, ...]:
+    for reading in (read_number, interval_ends):
+        meanings = {label: reading(label) for label in labels}
+        if None not in meanings.values():
+            return tuple(sorted(labels, key=lambda label: (meanings[label], label)))
+    return tuple(sorted(labels))

@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from poisreg import limits
 from poisreg.errors import DataError, FormulaError, LimitError, quoted, suggestion
 from poisreg.formula.levels import labelled, positions
 from poisreg.formula.text import sort_labels
+from poisreg.formula.times import days_of_text, in_zone
 from poisreg.formula.values import Factor, Logical, Matrix, Times, length, numbers, one_number
 
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
@@ -52,7 +52,8 @@ def binary(symbol: str, left: Any, right: Any) -> Any:
         first, second, decisive = truth(left), truth(right), float(symbol == "|")
         return Logical(np.where((first == decisive) | (second == decisive), decisive, first * second))
     if symbol == "-" and isinstance(left, Times) and isinstance(right, Times):
-        return Times(left.values - right.values, left.are_dates and not right.are_dates)
+        are_dates = left.are_dates and not right.are_dates
+        return Times(_days(left, right) - _days(right, left), are_dates, zone=left.zone if are_dates else None)
     first, second = (side.values if isinstance(side, Matrix) else numbers(side) for side in (left, right))
     # A scalar exponent lets NumPy square by multiplying.
     result = _ARITHMETIC[symbol](first, second[0] if second.shape == (1,) else second)
@@ -84,6 +85,8 @@ def sequence(start: float, end: float, step: float | None = None) -> np.ndarray:
 
 
 def _membership(items: object, choices: object) -> Logical:
+    if any(isinstance(side, Times) and side.are_dates for side in (items, choices)):
+        items, choices = _comparable("==", items, choices)
     if not (isinstance(items, Factor | Times) or isinstance(choices, Factor | Times)):
         values, allowed = numbers(items), numbers(choices)
         return Logical((np.isin(values, allowed) | (np.isnan(values) & np.isnan(allowed).any())).astype(float))
@@ -95,7 +98,7 @@ def _membership(items: object, choices: object) -> Logical:
 def _comparable(symbol: str, left: object, right: object) -> tuple[np.ndarray, np.ndarray]:
     """Numbers that compare as the two values do."""
     if isinstance(left, Times) or isinstance(right, Times):
-        return _days(left), _days(right)
+        return _days(left, right), _days(right, left)
     factors = [side for side in (left, right) if isinstance(side, Factor)]
     if not factors:
         return numbers(left), numbers(right)
@@ -122,8 +125,11 @@ def _ranks(factor: Factor, order: tuple[str, ...]) -> np.ndarray:
     return factor.lookup(ranks, np.nan)
 
 
-def _days(value: object) -> np.ndarray:
+def _days(value: object, other: object) -> np.ndarray:
+    """Days since 1970. Text, and dates without a zone, are read on the clock of the other side."""
+    zone = other.zone if isinstance(other, Times) else None
     if isinstance(value, Factor):
-        dates = pd.to_datetime(list(value.levels), format="ISO8601")
-        return value.lookup((dates - pd.Timestamp(0)) / pd.Timedelta(days=1), np.nan)
-    return value.values if isinstance(value, Times) else numbers(value)
+        return value.lookup(days_of_text(value.levels, zone), np.nan)
+    if not isinstance(value, Times):
+        return numbers(value)
+    return in_zone(value, zone).values if zone else value.values

@@ -39,7 +39,13 @@ _MOST_EXAMINED = 2_000
 
 
 def sort_labels(labels: Iterable[str]) -> tuple[str, ...]:
-    """Sort as R does in an English locale: by letter, then by accent, then small before capital."""
+    """Sort as R does in an English locale: by letter, then by accent, then small before capital.
+
+    The bands of pd.cut, which Dask and text files turn into text, keep their numeric order.
+    """
+    labels = list(labels)
+    if all(", " in label and interval_ends(label) for label in labels):
+        return tuple(sorted(labels, key=lambda label: (interval_ends(label), label)))
 
     def key(label: str) -> tuple[str, str, str]:
         folded = unicodedata.normalize("NFKD", label).casefold()
@@ -53,6 +59,16 @@ def read_number(label: str) -> float | None:
         return None if "_" in label else float(label)
     except ValueError:
         return None
+
+
+def interval_ends(label: str) -> tuple[float, float] | None:
+    """The two numbers of a label such as "(0, 5]"."""
+    if not (label.startswith(("(", "[")) and label.endswith((")", "]"))):
+        return None
+    left, _, right = label[1:-1].partition(",")
+    low = read_number(left)
+    high = read_number(right)
+    return None if low is None or high is None else (low, high)
 
 
 def not_numbers_message(name: str, levels: Sequence[str], is_text: bool) -> str:

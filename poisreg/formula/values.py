@@ -1,6 +1,7 @@
 """What an expression evaluates to. Plain numbers are 1-D float64 arrays, with NaN for missing."""
 
 from dataclasses import dataclass, replace
+from datetime import tzinfo
 from typing import Any
 
 import numpy as np
@@ -22,9 +23,10 @@ class Logical:
 class Times:
     """Dates, or durations, in days. They enter a model only through `as.numeric` or `factor`."""
 
-    values: np.ndarray
+    values: np.ndarray  # dates count from the start of 1970 in UTC
     are_dates: bool
     name: str = ""
+    zone: tzinfo | None = None  # in which the dates are written and read; None for dates without one
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,141 @@
+"""Dates and durations as days. A date with a time zone is an instant, and its zone only says how it is written.
+
+Nothing here passes through nanoseconds, which hold only the years 1678 to 2262 and 292 years of duration.
+"""
+
+import datetime
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from poisreg.errors import DataError, FormulaError
+from poisreg.formula.values import Times, label_of
+
+_SECONDS_A_DAY = 86_400
+_WITH_OFFSET = re.compile(r"\d{4}-\d\d-\d\d[ T][\d:.]+(Z|[+-]\d\d:\d\d)")
+
+
+def read_dates(column: pd.Series, name: str) -> Times:
+    if isinstance(column.dtype, pd.ArrowDtype):
+        column = column.array.__arrow_array__().to_pandas(date_as_object=False)
+    if column.dtype == object and pd.api.types.infer_dtype(column) != "period":
+        return _read_date_objects(column, name)
+    if column.dtype.kind == "O":
+        return _read_periods(pd.PeriodIndex(column), name)
+    dates = pd.DatetimeIndex(column)
+    in_utc = dates.tz_convert(None) if dates.tz else dates
+    return Times(_days(in_utc.to_numpy()), True, name, dates.tz)
+
+
+def read_durations(column: pd.Series, name: str) -> Times:
+    if isinstance(column.dtype, pd.ArrowDtype):
+        column = column.array.__arrow_array__().to_pandas()
+    if column.dtype == object:
+        column = column.where(column.notna(), None)
+        return Times(_days(column.to_numpy().astype("timedelta64[us]")), False, name)
+    return Times(_days(column.to_numpy()), False, name)
+
+
+def _read_periods(periods: pd.PeriodIndex, name: str) -> Times:
+    """Each period counts as its start."""
+    starts = periods.asfreq("us", how="start").asi8
+    return Times(_days(starts.view("datetime64[us]")), True, name)
+
+
+def _read_date_objects(column: pd.Series, name: str) -> Times:
+    is_present = column.notna().to_numpy()
+    dates = column.to_numpy()[is_present]
+    zones = [getattr(date, "tzinfo", None) for date in dates]
+    if any(zones):
+        if not all(zones):
+            raise DataError(f"{name} has dates with a time zone and dates without one. Give all of them a zone.")
+        dates = np.array([date.astimezone(datetime.UTC).replace(tzinfo=None) for date in dates], dtype=object)
+    days = np.full(len(column), np.nan)
+    days[is_present] = _days(dates.astype("datetime64[us]"))
+    has_one_zone = len(set(map(str, set(zones)))) == 1
+    return Times(days, True, name, zones[0] if has_one_zone else datetime.UTC)
+
+
+def _days(times: np.ndarray) -> np.ndarray:
+    """NumPy's dates or durations in days. One instant gives the same number whatever the unit of its ticks."""
+    unit, _ = np.datetime_data(times.dtype)
+    ticks_a_day = np.timedelta64(1, "D") // np.timedelta64(1, unit)
+    whole_days, ticks = np.divmod(times.view(np.int64), ticks_a_day)
+    return np.where(np.isnat(times), np.nan, whole_days + ticks / ticks_a_day)
+
+
+def _milliseconds(days: np.ndarray) -> np.ndarray:
+    """As NumPy's durations. Days in floating point hold a date to about a microsecond, so finer ticks are noise."""
+    return np.rint(days * (1000 * _SECONDS_A_DAY)).astype("timedelta64[ms]")
+
+
+def _clock(days: np.ndarray) -> pd.DatetimeIndex:
+    return pd.DatetimeIndex(_milliseconds(days).view("datetime64[ms]"))
+
+
+def in_zone(times: Times, zone: datetime.tzinfo | None) -> Times:
+    """The same instants, written in this zone. Dates that have no zone are read on its clock."""
+    if not times.are_dates or times.zone is zone:
+        return times
+    if times.zone is not None:
+        return replace(times, zone=zone)
+    # Of an hour that the clock repeats the first is meant, and a time that it skips is the end of that gap.
+    is_summer_time = np.ones(len(times.values), bool)
+    instants = _clock(times.values).tz_localize(zone, ambiguous=is_summer_time, nonexistent="shift_forward")
+    return replace(times, values=_days(instants.tz_convert(None).to_numpy()), zone=zone)
+
+
+def time_labels(times: Times) -> list[str]:
+    """Dates as the clock of their zone shows them, with the offset from UTC where it shows one time twice."""
+    if not times.are_dates:
+        return [str(duration) for duration in pd.TimedeltaIndex(_milliseconds(times.values))]
+    if times.zone is None:
+        return [label_of(date) for date in _clock(times.values)]
+    instants = _clock(times.values).tz_localize("UTC").tz_convert(times.zone)
+    shown = instants.tz_localize(None)
+    is_repeated = shown.tz_localize(times.zone, ambiguous="NaT", nonexistent="shift_forward").isna()
+    return [label_of(instants[place] if is_repeated[place] else date) for place, date in enumerate(shown)]
+
+
+def in_time_order(labels: Iterable[str], times: Times) -> tuple[str, ...]:
+    """Labels that `time_labels` gave to such times, earliest first."""
+    labels = list(labels)
+    days = days_of_text(labels, times.zone) if times.are_dates else [_days_of_duration(label) for label in labels]
+    return tuple(labels[place] for place in np.argsort(days))
+
+
+def _days_of_duration(label: str) -> float:
+    whole_days, _, clock = label.partition(" days ")
+    return int(whole_days) + pd.Timedelta(clock.lstrip("+")).total_seconds() / _SECONDS_A_DAY
+
+
+def days_of_text(labels: Sequence[str], zone: datetime.tzinfo | None) -> np.ndarray:
+    """Days since 1970 of dates in ISO 8601. Those without an offset from UTC are read on the clock of `zone`."""
+    dates = [_read_iso(label) for label in labels]
+    shown = _days(np.array([date.replace(tzinfo=None) for date in dates], dtype="datetime64[us]"))
+    days = in_zone(Times(shown, True), zone).values
+    for place, date in enumerate(dates):
+        if (offset := date.utcoffset()) is not None:
+            days[place] = _days(np.array([date.replace(tzinfo=None) - offset], dtype="datetime64[us]"))[0]
+    return days
+
+
+def _read_iso(label: str) -> datetime.datetime:
+    with suppress(ValueError):
+        return datetime.datetime.fromisoformat(label)
+    try:
+        # pandas also reads shorter forms, such as "2020-03" and "2020/3/1".
+        return pd.to_datetime(label, format="ISO8601").to_pydatetime(warn=False)
+    except ValueError:
+        raise FormulaError(f'{label!r} is no date. Write one as "2020-03-31" or "2020-03-31 12:00"') from None
+
+
+def instant_of(label: str) -> datetime.datetime | None:
+    """The instant of a label that has an offset from UTC."""
+    with suppress(ValueError):
+        return datetime.datetime.fromisoformat(label) if _WITH_OFFSET.fullmatch(label) else None
+    return None
