@@ -98,10 +98,15 @@ def _advance(stepper: Stepper, point: Point, cold: bool, tolerance: float) -> tu
 
 
 def _safe_step(problem: Problem, point: Point) -> np.ndarray:
-    """Limits the moves of a count model's predictors, whose flat far ends a long step would stick in."""
+    """Limits how far a Newton step moves the predictors, whose flat far ends a long step would stick in."""
     design = problem.design
     if len(design.maps) == 1:
-        return point.step
+        likelihood = problem.likelihood
+        has_flat_end = np.isfinite(likelihood.family.link.asymptotes[0])
+        # A row's weight times its squared move is at most the gain, which often spares the pass below.
+        is_surely_short = point.gain < point.least_weight * _SAFE_MOVE**2
+        if is_surely_short or not (likelihood.is_newton and has_flat_end):
+            return point.step
     moves = [
         (np.abs(point.step[span]).sum(), 0.0)
         for span, constant in zip(design.spans, design.constant, strict=True)

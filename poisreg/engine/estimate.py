@@ -9,7 +9,7 @@ from poisreg.design.source import Largest
 from poisreg.engine.climb import climb
 from poisreg.engine.control import Control
 from poisreg.engine.problem import Problem
-from poisreg.engine.solution import Solution
+from poisreg.engine.solution import Iterate, Solution
 from poisreg.families.family import gaussian
 from poisreg.families.likelihoods import Target
 
@@ -102,15 +102,27 @@ def _valid_start(problem: Problem, columns: np.ndarray, beta: np.ndarray) -> np.
 def _rescue(
     problem: Problem, columns: np.ndarray, beta: np.ndarray, failed: Solution | None, control: Control
 ) -> Solution | None:
-    """Newton's method from a valid start, behind a fading barrier if the maximum may be on a boundary."""
+    """Newton's method from where scoring `failed`, or else from a constant mean."""
+    rescued = None
+    if failed and not problem.likelihood.family.boundaries:
+        rescued = _newton(problem, columns, failed.beta, failed.path, control)
+        if rescued and rescued.converged:
+            return rescued
+    # Scoring may have overshot to where the link is flat to rounding, and from there no step leads back.
+    start = _valid_start(problem, columns, beta)
+    if start is None and failed and problem.likelihood.family.boundaries:
+        start = failed.beta
+    return better(rescued, _newton(problem, columns, start, [], control))
+
+
+def _newton(
+    problem: Problem, columns: np.ndarray, start: np.ndarray | None, path: list[Iterate], control: Control
+) -> Solution | None:
+    """Continues `path` by Newton's method, behind a fading barrier if the maximum may be on a boundary."""
     likelihood = problem.likelihood
     barriers = [0.0]
     if likelihood.family.boundaries:
         barriers = list(_BARRIERS * (mean_response(problem) or 1.0))
-    start = _valid_start(problem, columns, beta) if barriers[0] or not failed else None
-    if start is None and failed:
-        start = failed.beta
-    path = [] if barriers[0] or not failed else failed.path
     found = None
     for barrier in barriers:
         if start is None:

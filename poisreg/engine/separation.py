@@ -21,15 +21,21 @@ from poisreg.engine.problem import Pin, Problem
 from poisreg.engine.rank import Dependence, null_space
 from poisreg.engine.solution import Limit, Solution
 from poisreg.engine.stepper import without
+from poisreg.errors import FitError
 
 _MOVING = 0.01  # below every link's working residual at an edge
 _UNMOVED = 1e-6  # for a direction that moves each separated row by 1 or more
 _ROUNDS = 50
 
 
+def may_be_infinite(problem: Problem, solution: Solution) -> bool:
+    """Whether the last step still moved some predictor, as it does for ever on the way to a limit."""
+    return not solution.surely_exists and max(problem.reach(solution.step)[0]) >= _MOVING
+
+
 def take_limits(problem: Problem, solution: Solution, control: Control) -> tuple[Problem, Solution]:
     """The same fit if its maximum exists; else its limit, with the separated rows pinned there."""
-    if solution.surely_exists or max(problem.reach(solution.step)[0]) < _MOVING:
+    if not may_be_infinite(problem, solution):
         return problem, solution
     control = replace(control, maxit=max(control.maxit, Control().maxit))
     suspects, latest, free = problem, solution, None
@@ -59,7 +65,7 @@ def take_limits(problem: Problem, solution: Solution, control: Control) -> tuple
         estimated=np.union1d(final.estimated, free.aliased),
         aliased=solution.aliased + final.aliased,
         path=solution.path,
-        limit=Limit(direction, free.null, _pinned_rows(limiting), _cone(limiting, free, direction)),
+        limit=Limit(direction, free.null, _pinned_rows(limiting), _cone(limiting, free, direction), free.aliased),
     )
 
 
@@ -143,10 +149,18 @@ def _widest_escape(moves: sparse.csr_array) -> np.ndarray | None:
         return None
     units = as_dense(abs(moves).max(axis=0)).ravel()
     units[units == 0] = 1
-    result = linprog(
-        np.concatenate([np.zeros(width), -np.ones(rows)]),
-        A_ub=sparse.hstack([-moves @ sparse.diags_array(1 / units), sparse.eye_array(rows)]),
-        b_ub=np.zeros(rows),
-        bounds=[(None, None)] * width + [(0, 1)] * rows,
+    for method in ("highs", "highs-ipm"):
+        result = linprog(
+            np.concatenate([np.zeros(width), -np.ones(rows)]),
+            A_ub=sparse.hstack([-moves @ sparse.diags_array(1 / units), sparse.eye_array(rows)]),
+            b_ub=np.zeros(rows),
+            bounds=[(None, None)] * width + [(0, 1)] * rows,
+            method=method,
+        )
+        if result.success:
+            return result.x[:width] / units if -result.fun > 0.5 else None
+    # The program is feasible and bounded, so a failure is the solver's and proves nothing about the data.
+    raise FitError(
+        "Some estimates seem to run to infinity, but the linear program that decides this failed "
+        f"({result.message}). Centre and scale the predictors, or merge rare levels."
     )
-    return result.x[:width] / units if result.success and -result.fun > 0.5 else None

@@ -22,6 +22,7 @@ class Limit(NamedTuple):
     null: sparse.csc_array
     rows: list[int]  # how many are at their limit, by predictor
     cone: Cone  # every such direction, as weights of the columns of `null`
+    held: np.ndarray  # a column for each of `null`, which stays at 0 while the other rows are fitted
 
     def ends(self, moves: np.ndarray, along_null: Any) -> np.ndarray:
         """Where combinations end, given how `direction` and `null` move them: NaN if the data fix no sign."""

@@ -11,7 +11,7 @@ from poisreg.engine.problem import Problem
 from poisreg.engine.solution import Solution
 from poisreg.families.counts import POISSON_LOG_THETA, Count, Distribution
 from poisreg.families.family import binomial
-from poisreg.families.likelihoods import GlmLikelihood, IsZero, PositiveOnly
+from poisreg.families.likelihoods import CountLikelihood, GlmLikelihood, IsZero, PositiveOnly
 from poisreg.families.zeros import Mixed
 
 _ROUGH = Control(epsilon=0.1)  # for starting values
@@ -44,12 +44,15 @@ class CountSearch:
     control: Control
 
     def run(self, columns: np.ndarray, beta: np.ndarray, is_warm: bool) -> Solution | None:
+        """The nearest maximum over `columns`. If they lack theta, the counts are Poisson."""
         theta = theta_column(self.problem)
         start, is_overdispersed = (beta.copy(), True) if is_warm else self._start(columns, beta)
         if start is None:
             return None
         if theta is None:
             return estimate(self.problem, columns, start, self.control)
+        if theta not in columns:
+            return self._poisson_limit(columns, start, theta)
         start[theta] = np.clip(start[theta], *_LOG_THETA_STARTS)
         if not is_overdispersed:
             # The Poisson fit is a local maximum. A few steps from a small theta show if there is a better one.
@@ -61,6 +64,17 @@ class CountSearch:
         if solution and solution.converged and self._runs_off(solution, theta):
             return self._poisson_limit(columns, solution.beta, theta)
         return solution
+
+    def without_inflation(self, columns: np.ndarray, held: np.ndarray) -> Solution | None:
+        """The fit of a zero-inflated model's count part and theta, as if there were no zero part."""
+        assert isinstance(self.distribution, Mixed)
+        counts = self.distribution.inner
+        design = self.problem.design.predictor(0)
+        if counts.predictors > 1:
+            design = design.with_constant()
+        likelihood = CountLikelihood(self.problem.likelihood.family, distribution=counts)
+        search = CountSearch(Problem(self.problem.source, design, likelihood), counts, self.control)
+        return search.run(columns[columns < design.size], held[: design.size], is_warm=False)
 
     def _runs_off(self, solution: Solution, theta: int) -> bool:
         """Overdispersion is mu / theta, so a theta is huge only beside the counts."""

@@ -19,13 +19,15 @@ from poisreg.families.likelihoods import CountLikelihood
 from poisreg.families.zeros import innermost
 from poisreg.fitting.count_search import CountSearch, theta_column
 from poisreg.fitting.generalised import GlmModel, no_estimate
-from poisreg.fitting.model import Model
+from poisreg.fitting.maxima import Maxima, MaximaSearch
+from poisreg.fitting.model import Model, terms_of
 from poisreg.sample.sample import Sample
 
 
 @dataclass(eq=False)
 class CountModel(Model):
     distribution: Distribution
+    maxima: Maxima | None = None  # of a zero-inflated likelihood, unless its maximum is sharp
 
     @classmethod
     def fit(
@@ -52,22 +54,55 @@ class CountModel(Model):
             solution = better(solution, search.run(problem.design.columns, np.zeros(len(beta)), is_warm=False))
         if solution is None:
             raise no_estimate(likelihood.family)
+        maxima = None
+        if distribution.is_inflated:
+            maxima = MaximaSearch(search, terms_of(sample, problem.design)).around(solution)
+            solution = maxima.reported if maxima else solution
         if not quick:
             problem, solution = take_limits(problem, solution, control)
-        return cls(sample, problem, solution, control, distribution)
+        return cls(sample, problem, solution, control, distribution, maxima)
 
     def fitted_to(self, sample: Sample, quick: bool = False) -> Self:
         return self.fit(sample, self.distribution, self.control, quick=quick)
 
-    def _search(self, columns: np.ndarray, beta: np.ndarray, is_warm: bool) -> Solution | None:
-        return CountSearch(self.unpinned, self.distribution, self.control).run(columns, beta, is_warm)
+    def with_limits_taken(self, solution: Solution) -> "CountModel":
+        """This model at a solution that may lie on the way to infinity."""
+        problem, solution = take_limits(self.unpinned, solution, self.control)
+        return CountModel(self.sample, problem, solution, self.control, self.distribution)
 
-    def refit(self, held: np.ndarray, start: np.ndarray | None = None) -> Solution:
-        if isinstance(self.distribution, Count) or not len(held):
-            return super().refit(held, start)
-        # These likelihoods can have several maxima. Starting as a new fit would keeps tables and fits in step.
-        solution = self._search(np.delete(self.problem.design.columns, held), np.zeros(len(self.estimates)), False)
-        return solution or super().refit(held, start)
+    @property
+    def may_have_several_maxima(self) -> bool:
+        return self.maxima is not None
+
+    @cached_property
+    def other_maxima(self) -> list[Model]:  # type: ignore[override]
+        return [self.with_limits_taken(solution) for solution in self.maxima.others] if self.maxima else []
+
+    @property
+    def _maxima_search(self) -> MaximaSearch:
+        search = CountSearch(self.unpinned, self.distribution, self.control)
+        return MaximaSearch(search, self.terms)
+
+    def _maximise(self, problem: Problem, columns: np.ndarray, beta: np.ndarray, is_warm: bool) -> Solution | None:
+        return CountSearch(problem, self.distribution, self.control).run(columns, beta, is_warm)
+
+    def highest_refit(self, held: np.ndarray, values: np.ndarray) -> Solution | None:
+        if not self.distribution.is_inflated:
+            return super().highest_refit(held, values)
+        beta = np.zeros(self.problem.design.size)
+        beta[held] = values
+        return self._maxima_search.highest(np.delete(self.problem.design.columns, held), beta)
+
+    def _submodel(self, held: np.ndarray, start: np.ndarray | None) -> Solution | None:
+        if isinstance(self.distribution, Count):
+            return super()._submodel(held, start)
+        # These likelihoods can have several maxima. Searching as a new fit would keeps tables and fits in step.
+        columns = np.delete(self.problem.design.columns, held)
+        if self.distribution.is_inflated:
+            solution = self._maxima_search.fit(columns)
+        else:
+            solution = self._maximise(self.unpinned, columns, np.zeros(self.problem.design.size), is_warm=False)
+        return solution if solution and solution.converged else better(solution, super()._submodel(held, start))
 
     @property
     def theta_column(self) -> int | None:
@@ -140,8 +175,8 @@ class NegativeBinomialModel(GlmModel):
         start = joint.solution.beta[:-1] if theta < np.inf else None
         model = cls.fit(sample, fixed, control, start, quick)
         model.solution.converged &= joint.solution.converged
-        # The joint fit takes no limits of its own, but must not start its refits from near one.
-        joint.solution.on_boundary |= model.solution.limit is not None
+        if model.solution.limit:
+            joint = joint.with_limits_taken(joint.solution)
         model.with_theta = joint
         return model
 

@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 
 from poisreg.design.block import Block
+from poisreg.design.design import Design
 from poisreg.engine.control import Control
+from poisreg.engine.estimate import better, estimate
 from poisreg.engine.problem import Predict, Problem
 from poisreg.engine.solution import Solution
-from poisreg.errors import FitError
+from poisreg.errors import FitError, warn
 from poisreg.families.counts import Distribution
 from poisreg.families.family import Family
 from poisreg.fitting.observations import Observations, as_observations
@@ -32,6 +34,19 @@ class Term(NamedTuple):
     columns: np.ndarray  # in the vector of all parameters
 
 
+def _part_spans(design: Design) -> list[slice]:
+    return [span for span, constant in zip(design.spans, design.constant, strict=True) if not constant]
+
+
+def terms_of(sample: Sample, design: Design) -> list[Term]:
+    """The terms of all parts of the formula, intercepts included."""
+    return [
+        Term(prefix + term.label, term.key, part, span.start + term.start + np.arange(len(term.names)))
+        for part, (prefix, span) in enumerate(zip(sample.plan.prefixes, _part_spans(design), strict=True))
+        for term in sample.plan.terms[part]
+    ]
+
+
 @dataclass(eq=False)
 class Model(ABC):
     """Vectors here span all parameters, log(theta) included; `public` picks the coefficients that users see."""
@@ -48,8 +63,7 @@ class Model(ABC):
     @property
     def part_spans(self) -> list[slice]:
         """The parameters of each part of the formula."""
-        design = self.problem.design
-        return [span for span, constant in zip(design.spans, design.constant, strict=True) if not constant]
+        return _part_spans(self.problem.design)
 
     @property
     def prefixes(self) -> tuple[str, ...]:
@@ -68,11 +82,7 @@ class Model(ABC):
     @cached_property
     def terms(self) -> list[Term]:
         """Intercepts included."""
-        return [
-            Term(prefix + term.label, term.key, part, span.start + term.start + np.arange(len(term.names)))
-            for part, (prefix, span) in enumerate(zip(self.prefixes, self.part_spans, strict=True))
-            for term in self.sample.plan.terms[part]
-        ]
+        return terms_of(self.sample, self.problem.design)
 
     @cached_property
     def estimates(self) -> np.ndarray:
@@ -249,40 +259,78 @@ class Model(ABC):
     def fitted_to(self, sample: Sample, quick: bool = False) -> Self:
         """The same kind of model on another sample. A quick fit has only its objective and rank right."""
 
-    @abstractmethod
-    def _search(self, columns: np.ndarray, beta: np.ndarray, is_warm: bool) -> Solution | None: ...
+    @property
+    def other_maxima(self) -> list["Model"]:
+        """The fits at the likelihood's other known maxima, those at infinity included."""
+        return []
+
+    @property
+    def may_have_several_maxima(self) -> bool:
+        return False
 
     @property
     def unpinned(self) -> Problem:
         return replace(self.problem, pins=()) if self.problem.pins else self.problem
 
+    def _maximise(self, problem: Problem, columns: np.ndarray, beta: np.ndarray, is_warm: bool) -> Solution | None:
+        """The nearest maximum over `columns`, from `beta` if `is_warm` and else from the model's own start."""
+        return estimate(problem, columns, beta, self.control, cold=not is_warm)
+
     def try_refit(
         self, held: np.ndarray, values: np.ndarray | float = 0.0, start: np.ndarray | None = None
     ) -> Solution | None:
-        """Maximise with some parameters held at `values`, which at 0 leaves their columns out."""
+        """Maximise with some parameters held at `values`, which at 0 leaves their columns out.
+
+        None means that no valid coefficients were found. A solution that has not converged is no maximum.
+        """
         columns = np.delete(self.problem.design.columns, held)
         if start is None:
             start = self._projected(held, values)
         beta = np.zeros(len(self.estimates)) if start is None else start.copy()
         beta[held] = values
-        solution = self._search(columns, beta, start is not None)
-        if start is None or (solution and solution.converged):
+        limit = self.solution.limit
+        if not (limit and self._keeps_limit(held)):
+            return self._maximise_or_restart(self.unpinned, columns, beta, is_warm=start is not None)
+        columns = np.setdiff1d(columns, limit.held)
+        solution = self._maximise_or_restart(self.problem, columns, beta, is_warm=start is not None)
+        return solution and replace(solution, estimated=np.union1d(solution.estimated, limit.held), limit=limit)
+
+    def _keeps_limit(self, held: np.ndarray) -> bool:
+        """Whether the separated rows still reach their limit, as they do if only finite parameters are held."""
+        return not np.isin(held, self.unbounded).any()
+
+    def _maximise_or_restart(
+        self, problem: Problem, columns: np.ndarray, beta: np.ndarray, is_warm: bool
+    ) -> Solution | None:
+        solution = self._maximise(problem, columns, beta, is_warm)
+        if not is_warm or (solution and solution.converged):
             return solution
         beta[columns] = 0
-        return self._search(columns, beta, False) or solution
+        return better(solution, self._maximise(problem, columns, beta, is_warm=False))
+
+    def highest_refit(self, held: np.ndarray, values: np.ndarray) -> Solution | None:
+        """As `try_refit`, but the highest of all maxima that can be found, be it finite or not."""
+        return self.try_refit(held, values)
+
+    def _submodel(self, held: np.ndarray, start: np.ndarray | None) -> Solution | None:
+        return self.try_refit(held, start=start)
 
     def refit(self, held: np.ndarray, start: np.ndarray | None = None) -> Solution:
+        """The fit without the columns in `held`. Its objective is NaN if it does not converge."""
         if not len(held):
             return self.solution
-        solution = self.try_refit(held, start=start)
+        solution = self._submodel(held, start)
         if solution is None:
             raise FitError(f"A smaller model has no valid coefficients under the {self.family.link} link.")
+        if not solution.converged:
+            warn("A smaller model did not converge, so its tests are NaN. Raise Control(maxit=).")
+            return replace(solution, objective=np.nan)
         return solution
 
     def _projected(self, held: np.ndarray, values: np.ndarray | float) -> np.ndarray | None:
         """The maximum of the quadratic approximation, given the held values."""
         solution = self.solution
-        if solution.limit or solution.on_boundary or len(held) > _MOST_PROJECTED:
+        if not self._keeps_limit(held) or solution.on_boundary or len(held) > _MOST_PROJECTED:
             return None
         known = self.regular[held]
         gaps = (solution.beta[held] - values)[known].astype(float)

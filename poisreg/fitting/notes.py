@@ -3,6 +3,7 @@
 import numpy as np
 
 from poisreg.errors import counted, listing, warn
+from poisreg.fitting.counts import CountModel
 from poisreg.fitting.model import Model
 
 
@@ -25,6 +26,13 @@ def notes(model: Model) -> list[str]:
         found.append(
             f"The positive counts do not determine {listing(unknown)}, which is NaN, as is the fitted mean of any "
             "row that depends on it."
+        )
+    if isinstance(model, CountModel) and model.maxima and (higher := model.maxima.higher_limit):
+        found.append(
+            "This fit is the highest finite maximum, but the likelihood is higher still at infinity (log-likelihood "
+            f"{-higher.objective / 2:.2f} against {model.loglik:.2f}), where the zero part makes a few rows sure "
+            "zeros or frees others of all inflation. The data say little about the zero part: prefer confint() to "
+            "its standard errors, or simplify it."
         )
     if model.theta == np.inf:
         found.append(

@@ -7,7 +7,7 @@ import pandas as pd
 
 from poisreg.design.block import Block
 from poisreg.design.design import as_dense
-from poisreg.engine.problem import Problem
+from poisreg.engine.problem import Pin, Problem
 from poisreg.engine.stepper import Point, Stepper
 from poisreg.errors import ArgumentError
 from poisreg.families.counts import POISSON_LOG_THETA, Count
@@ -19,6 +19,7 @@ from poisreg.fitting.model import Model
 
 _NEGLIGIBLE_TAIL = 1e-12
 _MOST_COUNTS = 100_000
+_SEPARATED_MOVE = 0.5  # a direction of separation moves each separated row by 1 or more, and no other row
 
 
 def loglik_at(model: Model, beta: np.ndarray) -> float:
@@ -66,8 +67,13 @@ def _expected_information(model: CountModel, beta: np.ndarray) -> np.ndarray:
     return as_dense(problem.design.information(problem.source.reduce(visit)))
 
 
-def scoring_point(model: Model, beta: np.ndarray, columns: np.ndarray) -> tuple[Problem, Point]:
-    """One scoring step over `columns` from a smaller model's estimate. Its gain is the score statistic."""
+def scoring_point(
+    model: Model, beta: np.ndarray, columns: np.ndarray, direction: np.ndarray | None
+) -> tuple[Problem, Point]:
+    """One scoring step over `columns` from a smaller model's estimate. Its gain is the score statistic.
+
+    If the smaller model is separated, its estimate is `beta` plus infinity times `direction`.
+    """
     problem = model.unpinned
     if isinstance(model, CountModel) and model.theta_column is not None:
         if isinstance(model.distribution, Count):
@@ -77,6 +83,9 @@ def scoring_point(model: Model, beta: np.ndarray, columns: np.ndarray) -> tuple[
             problem, beta = Problem(problem.source, problem.design.predictor(0), likelihood), beta[:-1]
         if isinstance(model.distribution, Count) or beta[model.theta_column] >= POISSON_LOG_THETA:
             columns = columns[columns != model.theta_column]
+    if direction is not None:
+        raws = problem.design.raw(direction[: len(beta)].astype(float))
+        problem = replace(problem, pins=(Pin(raws, _SEPARATED_MOVE),))
     point = Stepper(problem, columns).at(beta)
     if point is None or not (point.inverse.is_definite or not problem.likelihood.is_newton):
         raise ArgumentError(

@@ -21,9 +21,10 @@ from poisreg.inference.hypotheses import wald_result
 from poisreg.inference.laws import Test, chi_square_tail
 from poisreg.inference.likelihood import scoring_point
 from poisreg.inference.nesting import Nesting, nest
+from poisreg.inference.steps import likelihood_gain
 
 _BOUNDARY_REMARK = "The p-value allows for theta = inf being on the boundary."
-_FAR_ALONG = 30.0  # along a direction of separation, where the limit is reached to rounding
+_SEPARATE_FITS_ROUNDING = 1e-11  # as a share of the objective
 
 
 def _strictly_nested(first: Model, second: Model) -> Nesting:
@@ -61,9 +62,14 @@ def _described(test: Test, nesting: Nesting) -> Test:
 
 
 def likelihood_ratio(nesting: Nesting) -> float:
-    small, large = nesting.small, nesting.large
-    gain = 2 * (large.loglik - small.loglik) if nesting.frees_theta else small.joint.objective - large.joint.objective
-    return gain if gain > 1e-11 * abs(large.joint.objective) else 0.0
+    """Twice the rise in the log-likelihood, at a dispersion of 1."""
+    small = nesting.small
+    large = nesting.large
+    if nesting.frees_theta:
+        gain = likelihood_gain(large, -2 * small.loglik, -2 * large.loglik)
+    else:
+        gain = likelihood_gain(large, small.joint.objective, large.joint.objective)
+    return gain if gain > _SEPARATE_FITS_ROUNDING * abs(large.joint.objective) else 0.0
 
 
 def lr_test(first: Model, second: Model, options: Mapping[str, Any]) -> Test:
@@ -136,11 +142,12 @@ def score_test(first: Model, second: Model, options: Mapping[str, Any]) -> Test:
     nesting = _strictly_nested(first, second)
     small, large, joint = nesting.small, nesting.large, nesting.large.joint
     limit = small.solution.limit
-    beta = nesting.coordinates(small.solution.beta + (_FAR_ALONG * limit.direction if limit else 0), True)
+    direction = nesting.coordinates(limit.direction, with_offsets=False) if limit else None
+    beta = nesting.coordinates(small.solution.beta, with_offsets=True)
     assert beta is not None
     if large.theta is not None:
         beta[joint.part_spans[0].stop] = _theta_in_large(nesting)
-    problem, point = scoring_point(joint, beta, joint.problem.design.columns)
+    problem, point = scoring_point(joint, beta, joint.problem.design.columns, direction)
     if is_robust(options):
         statistic = _robust_score(nesting, problem, point, options)
     else:

@@ -10,8 +10,9 @@ from poisreg.errors import ArgumentError
 from poisreg.fitting.model import Model
 from poisreg.inference.coefficients import positions
 from poisreg.inference.covariance import resolve, standard_errors
-from poisreg.inference.intervals import Profile, interval_method, intervals
+from poisreg.inference.intervals import interval_method, intervals
 from poisreg.inference.laws import critical_value
+from poisreg.inference.profile import Profile
 from poisreg.progress import progress
 
 _MOST_PROFILED = 50

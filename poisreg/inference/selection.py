@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from poisreg.errors import ArgumentError, listing, suggestion
+from poisreg.errors import ArgumentError, listing, suggestion, warn
 from poisreg.families.densities import Normal
 from poisreg.fitting.model import Model, Term
 from poisreg.formula.formula import Formula
@@ -19,7 +19,7 @@ from poisreg.inference.coefficients import wald_statistic
 from poisreg.inference.covariance import resolve
 from poisreg.inference.laws import chi_square_tail, f_tail
 from poisreg.inference.nested_tests import likelihood_dispersion
-from poisreg.inference.steps import Step, containing, has_deviance, model_terms, objective_of, without_noise
+from poisreg.inference.steps import Step, containing, has_deviance, likelihood_gain, model_terms, objective_of
 from poisreg.progress import progress
 
 Options = Mapping[str, Any]
@@ -31,6 +31,7 @@ class _Change(NamedTuple):
     df: int  # positive for an addition
     objective: float
     statistic: float  # of the score or the Wald test, before any dispersion
+    df_error: float  # the denominator's in an F test: of the larger model, or of the errors in a Wald test
 
 
 def criterion(model: Model, penalty: float) -> float:
@@ -43,44 +44,70 @@ def criterion(model: Model, penalty: float) -> float:
 
 
 def _table(model: Model, changes: list[_Change], test: str, penalty: float, options: Options) -> pd.DataFrame:
-    joint = model.joint
-    own = objective_of(joint, joint.solution)
-    labels = ["<none>", *(change.label for change in changes)]
-    signed_df, objectives, statistics = np.array([(0, own, np.nan), *(change[1:] for change in changes)]).T
-    df = np.append(np.nan, np.abs(signed_df[1:]))
-    gains = np.array([without_noise(abs(objective - own), own) for objective in objectives]) * (df / df)
+    """R's table: a row for the model as it is, and one for each change."""
+    current = objective_of(model.joint, model.joint.solution)
+    objectives = np.array([current, *(change.objective for change in changes)])
+    signed_df = np.array([0, *(change.df for change in changes)])
+    df = _below_current([abs(change.df) for change in changes])
+    gains = _below_current([_gain(model, current, change) for change in changes])
     dispersion = model.dispersion if test == "Wald" else likelihood_dispersion(model, options)
+    # The change in -2 log-likelihood. A normal model estimates its variance anew in each fit.
     if isinstance(model.family.density, Normal) and options.get("dispersion") is None:
-        rises = model.nobs * np.log(objectives / own)
+        rises = model.nobs * np.log(objectives / current)
     else:
-        rises = (objectives - own) / dispersion
+        rises = (objectives - current) / dispersion
     criteria = criterion(model, penalty) + rises + penalty * signed_df
+
+    columns = {"Df": df}
     if model.is_linear:
-        columns = {"Df": df, "Sum of Sq": np.where(df == 0, 0, gains), "RSS": objectives, "AIC": criteria}
-    else:
-        columns = {"Df": df} | ({"Deviance": objectives} if has_deviance(model) else {})
-        columns |= {} if np.isnan(criteria).all() else {"AIC": criteria}
+        columns |= {"Sum of Sq": gains, "RSS": objectives}
+    elif has_deviance(model):
+        columns["Deviance"] = objectives
+    if model.is_linear or not np.isnan(criteria).all():
+        columns["AIC"] = criteria
+
+    statistics = _below_current([change.statistic for change in changes])
+    df_error = _below_current([change.df_error for change in changes])
     if test == "F":
-        residual_df = error_df(model, options)
         if options.get("dispersion") is None:
             # R takes the dispersion from the deviance of the larger model of each pair.
-            residual_df = model.df_residual - np.maximum(signed_df, 0)
-            dispersion = np.minimum(objectives, own) / residual_df
-        ratio = gains / df / dispersion
-        columns |= {"F value": ratio, "Pr(>F)": f_tail(ratio, df, residual_df)}
-    elif test:
-        scaled = dispersion != 1
-        name, values = {
-            "LRT": (
-                "scaled dev." if scaled else "LRT",
-                np.where(df == 0, 0, np.abs(rises) * (gains > 0) * (df / df)),
-            ),
-            "Rao": ("scaled Rao sc." if scaled else "Rao score", statistics / dispersion),
-            "Wald": ("Wald", statistics),
-        }[test]
-        columns |= {} if model.is_linear and test == "LRT" else {name: values}
-        columns |= {"Pr(>Chi)": chi_square_tail(values, df)}
-    return frame(columns, labels)
+            deviances = np.where(signed_df > 0, objectives, current)
+            columns |= _f_test(gains / df / (deviances / df_error), df, df_error)
+        else:
+            columns |= _f_test(gains / df / dispersion, df, error_df(model, options))
+    elif test == "Wald" and np.isfinite(df_error).any():
+        columns |= _f_test(statistics / df, df, df_error)
+    elif test == "Wald":
+        columns |= _chi_square_test("Wald", statistics, df)
+    elif test == "Rao":
+        columns |= _chi_square_test("Rao score" if dispersion == 1 else "scaled Rao sc.", statistics / dispersion, df)
+    elif test == "LRT":
+        ratios = np.where(gains > 0, -np.sign(signed_df) * rises, gains)
+        if model.is_linear:
+            columns["Pr(>Chi)"] = chi_square_tail(ratios, df)
+        else:
+            columns |= _chi_square_test("LRT" if dispersion == 1 else "scaled dev.", ratios, df)
+    return frame(columns, ["<none>", *(change.label for change in changes)])
+
+
+def _below_current(values: list[float]) -> np.ndarray:
+    """A column that is empty in the row of the current model."""
+    return np.array([np.nan, *values])
+
+
+def _gain(model: Model, current: float, change: _Change) -> float:
+    """How far the objective falls from the smaller model of the pair to the larger."""
+    if change.df > 0:
+        return likelihood_gain(model, current, change.objective)
+    return likelihood_gain(model, change.objective, current) if change.df else 0.0
+
+
+def _f_test(ratios: np.ndarray, df: np.ndarray, df_error: np.ndarray | float) -> dict[str, np.ndarray]:
+    return {"F value": ratios, "Pr(>F)": f_tail(ratios, df, df_error)}
+
+
+def _chi_square_test(name: str, statistics: np.ndarray, df: np.ndarray) -> dict[str, np.ndarray]:
+    return {name: statistics, "Pr(>Chi)": chi_square_tail(statistics, df)}
 
 
 def _droppable(model: Model) -> list[Term]:
@@ -88,13 +115,16 @@ def _droppable(model: Model) -> list[Term]:
 
 
 def _deletions(model: Model, terms: list[Term], test: str, options: Options) -> list[_Change]:
-    joint, covariance, changes = model.joint, resolve(model, options) if test == "Wald" else None, []
+    joint = model.joint
+    covariance = resolve(model, options) if test == "Wald" else None
+    df_error = covariance.interval_df if covariance else model.df_error
+    changes = []
     for term in progress(terms, "Refitting"):
         step = Step(joint, joint.refit(term.columns), joint.solution)
         statistic = step.score() if test == "Rao" else np.nan
         if covariance:
             statistic = wald_statistic(model, covariance, term.columns)[0]
-        changes.append(_Change(term.label, -step.df, objective_of(joint, step.small), statistic))
+        changes.append(_Change(term.label, -step.df, objective_of(joint, step.small), statistic, df_error))
     return changes
 
 
@@ -139,13 +169,24 @@ def _changed(model: Model, operator: str, node: Node) -> Formula:
 def _additions(model: Model, nodes: dict[str, Node], test: str, options: Options) -> list[_Change]:
     changes = []
     for label, node in progress(list(nodes.items()), "Refitting"):
-        larger = model.fitted_to(model.sample.with_formula(_changed(model, "+", node)), quick=test != "Wald")
-        df, statistic = larger.rank - model.rank, np.nan
+        # Only a full fit knows which rows are at their limit.
+        larger = model.fitted_to(model.sample.with_formula(_changed(model, "+", node)), quick=test not in ("Wald", "F"))
+        df = larger.rank - model.rank
+        statistic = np.nan
+        df_error = np.nan if test == "Wald" else larger.df_error
         if df and test == "Rao":
             statistic = nested_tests.score_test(model, larger, {"dispersion": 1.0}).statistic
         elif df and test == "Wald":
-            statistic = nested_tests.wald_test(model, larger, options).statistic * (df if model.is_linear else 1)
-        changes.append(_Change(label, df, objective_of(larger.joint, larger.joint.solution), statistic))
+            wald = nested_tests.wald_test(model, larger, options)
+            statistic = wald.statistic
+            if wald.symbol == "F":
+                statistic *= df
+                df_error = wald.df[1]
+        objective = objective_of(larger.joint, larger.joint.solution)
+        if not larger.solution.converged:
+            warn(f"The model with {label} did not converge, so its tests are NaN. Raise Control(maxit=).")
+            objective = np.nan
+        changes.append(_Change(label, df, objective, statistic, df_error))
     return changes
 
 

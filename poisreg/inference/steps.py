@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from poisreg.engine.separation import take_limits
 from poisreg.engine.solution import Solution
 from poisreg.errors import ArgumentError, choose, warn
 from poisreg.fitting.generalised import GlmModel
@@ -14,6 +15,8 @@ from poisreg.inference.covariance import is_robust
 from poisreg.inference.likelihood import scoring_point
 
 _TESTS = {"Chisq": "LRT", "LRT": "LRT", "LR": "LRT", "Rao": "Rao", "F": "F", "Wald": "Wald", "none": ""}
+_ROUNDING = 1e-13  # as a share of the objective
+_CLEARLY_LOWER = 1e-3  # in -2 log-likelihood: far more than the iterations leave open
 
 
 def read_test(model: Model, test: object, default: str, options: Mapping[str, Any]) -> str:
@@ -60,17 +63,29 @@ class Step:
 
     @property
     def gain(self) -> float:
-        return without_noise(self.small.objective - self.large.objective, self.large.objective) if self.df else 0.0
+        """The fall in the objective, which is the likelihood-ratio statistic at a dispersion of 1."""
+        return likelihood_gain(self.model, self.small.objective, self.large.objective) if self.df else 0.0
 
     def score(self) -> float:
-        if not self.df:
+        if not self.df or np.isnan(self.small.objective):
             return np.nan
-        columns = np.union1d(self.large.estimated, np.flatnonzero(self.small.beta))
-        return scoring_point(self.model, self.small.beta, columns)[1].gain
+        small = self.small
+        if self.model.solution.limit and not small.limit:
+            small = take_limits(self.model.unpinned, small, self.model.control)[1]
+        columns = np.union1d(self.large.estimated, np.flatnonzero(small.beta))
+        direction = small.limit.direction if small.limit else None
+        return scoring_point(self.model, small.beta, columns, direction)[1].gain
 
 
-def without_noise(gain: float, objective: float) -> float:
-    return gain if gain > 1e-13 * abs(objective) else 0.0
+def likelihood_gain(model: Model, small: float, large: float) -> float:
+    """How far the objective falls from a `small` model to a `large` one: never negative, and 0 for rounding."""
+    gain = small - large
+    if gain < -_CLEARLY_LOWER and model.may_have_several_maxima:
+        warn(
+            "A larger model's highest finite maximum is below the fit of a smaller one, so their likelihood-ratio "
+            "statistic is given as 0. The data say little about the zero part; simplify it."
+        )
+    return 0.0 if gain <= _ROUNDING * abs(large) else gain
 
 
 def objective_of(model: Model, solution: Solution) -> float:

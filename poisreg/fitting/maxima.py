@@ -1,0 +1,178 @@
+"""The search among the several maxima of a zero-inflated likelihood, and the choice of the one to report.
+
+A fit reports the highest finite maximum. The likelihood may be higher still at infinity, where the zero part
+becomes a step that cuts off a few extreme zeros, but that describes those rows and not the population. Such a
+limit is reported only if there is no finite maximum, or none as high as the fit of a submodel.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from poisreg.design.block import Block
+from poisreg.design.source import Largest
+from poisreg.engine.estimate import R_STEPS
+from poisreg.engine.separation import may_be_infinite
+from poisreg.engine.solution import Solution
+from poisreg.families.links import Link
+from poisreg.families.zeros import Mixed
+from poisreg.fitting.count_search import CountSearch, theta_column
+from poisreg.fitting.inflation_starts import InflationStarts
+from poisreg.fitting.model import Term
+
+# A maximum is sharp if the mean inflation is this many standard errors from 0 ...
+_SHARP_Z = 10.0
+# ... and no row's zero predictor has a larger standard error than this. Simulation found no higher maximum there.
+_SHARP_ERROR = 1.5
+_MOST_TERMS_DROPPED_SINGLY = 4  # the submodels of submodels double in number with each term
+# Starts that led to a higher maximum in simulation began at most about this far below, in -2 log-likelihood.
+_PROMISING = 15.0
+_SAME_HEIGHT = 1e-6  # in -2 log-likelihood
+
+
+class Maximum(NamedTuple):
+    solution: Solution
+    is_finite: bool
+
+
+class Maxima(NamedTuple):
+    reported: Solution
+    others: list[Solution]  # highest first
+
+    @property
+    def higher_limit(self) -> Solution | None:
+        """The highest point at infinity, if the likelihood there exceeds the reported maximum."""
+        return self.others[0] if self.others and is_higher(self.others[0], self.reported) else None
+
+
+def is_higher(solution: Solution, other: Solution) -> bool:
+    """Whether a likelihood exceeds another by more than the iterations leave open."""
+    return solution.objective < other.objective - _SAME_HEIGHT - 1e-10 * abs(other.objective)
+
+
+@dataclass
+class MaximaSearch:
+    search: CountSearch  # climbs from one start
+    terms: list[Term]
+    _fits: dict[bytes, Solution | None] = field(default_factory=dict)  # of submodels, by their columns
+
+    def around(self, first: Solution, columns: np.ndarray | None = None) -> Maxima | None:
+        """The maxima, given the `first` one that was reached. None means that there is no need to look further."""
+        if columns is None:
+            columns = self.search.problem.design.columns
+        if self.search.control.maxit < R_STEPS:
+            return None  # the first few steps are what was asked for
+        if self._is_sharp(first):
+            return None
+        uninflated = self.search.without_inflation(columns, first.beta)
+        maxima = self._from_all_starts(first, uninflated, columns)
+        if not maxima:
+            return None
+        reported = self._choose(maxima, uninflated, columns)
+        return Maxima(reported, [maximum.solution for maximum in maxima if maximum.solution is not reported])
+
+    def fit(self, columns: np.ndarray) -> Solution | None:
+        """What a fit of these columns alone would report."""
+        key = columns.tobytes()
+        if key not in self._fits:
+            beta = np.zeros(self.search.problem.design.size)
+            first = self.search.run(columns, beta, is_warm=False)
+            maxima = first and self.around(first, columns)
+            self._fits[key] = maxima.reported if maxima else first
+        return self._fits[key]
+
+    def highest(self, columns: np.ndarray, held: np.ndarray) -> Solution | None:
+        """The highest maximum over `columns`, finite or not, with the other parameters as in `held`."""
+        first = self.search.run(columns, held, is_warm=False)
+        maxima = first and self._from_all_starts(first, self.search.without_inflation(columns, held), columns)
+        return maxima[0].solution if maxima else first
+
+    @property
+    def _link(self) -> Link:
+        assert isinstance(self.search.distribution, Mixed)
+        return self.search.distribution.link
+
+    def _is_sharp(self, solution: Solution) -> bool:
+        """Whether the data show inflation beyond doubt, and determine it well in every row."""
+        problem = self.search.problem
+        if not (solution.converged and solution.inverse.is_definite):
+            return False
+        design = problem.design
+        span = design.spans[-1]
+        predict = problem.predictors(solution.beta)
+        # R'R is the covariance of the zero part's coefficients, so a row's standard error is the length of R x.
+        triangle = np.linalg.qr(solution.inverse.root[span].T.astype(float), mode="r")
+        raw = design.maps[-1] @ triangle.T
+
+        def sums(block: Block) -> tuple[float, np.ndarray, Largest]:
+            eta = predict(block)[-1]
+            inflation = self._link.linkinv(eta)
+            errors = block.times(raw)
+            gradient = block.weighted(self._link.slope(eta, inflation)) @ errors
+            return block.weighted(inflation).sum(), gradient, Largest(np.vecdot(errors, errors).max(initial=0))
+
+        total, gradient, largest_variance = problem.source.reduce(sums, width=raw.shape[1])
+        return bool(total > _SHARP_Z * np.linalg.norm(gradient) and largest_variance < _SHARP_ERROR**2)
+
+    def _from_all_starts(self, first: Solution, uninflated: Solution | None, columns: np.ndarray) -> list[Maximum]:
+        """The distinct maxima, highest first. The count part starts from its fit without inflation."""
+        problem = self.search.problem
+        maxima: list[Maximum] = []
+        self._add(maxima, first)
+        if uninflated is None:
+            return maxima
+        bar = first.objective + _PROMISING if first.converged else np.inf
+        starts = InflationStarts(problem, self._link, columns, first.beta)
+        if uninflated.objective < bar:
+            self._climb(maxima, columns, np.concatenate([uninflated.beta, starts.level()]))
+        for zero_part in starts.sloping(first.beta[problem.design.spans[-1]]):
+            start = np.concatenate([uninflated.beta, zero_part])
+            if problem.objective(start) < bar:
+                self._climb(maxima, columns, start)
+        return maxima
+
+    def _climb(self, maxima: list[Maximum], columns: np.ndarray, start: np.ndarray) -> None:
+        self._add(maxima, self.search.run(columns, start, is_warm=True))
+
+    def _add(self, maxima: list[Maximum], solution: Solution | None) -> None:
+        """Puts a solution in its place among `maxima`, unless it is no maximum or is there already."""
+        if not (solution and solution.converged):
+            return
+        is_finite = not may_be_infinite(self.search.problem, solution)
+        for known in maxima:
+            is_level = not (is_higher(solution, known.solution) or is_higher(known.solution, solution))
+            if is_level and known.is_finite == is_finite:
+                return
+        place = sum(not is_higher(solution, known.solution) for known in maxima)
+        maxima.insert(place, Maximum(solution, is_finite))
+
+    def _choose(self, maxima: list[Maximum], uninflated: Solution | None, columns: np.ndarray) -> Solution:
+        """The highest finite maximum, unless that is below a submodel. The submodels may add to `maxima`."""
+        finite = _highest_finite(maxima)
+        if finite is None or finite is maxima[0].solution or (uninflated and is_higher(uninflated, finite)):
+            return maxima[0].solution
+        for subset in self._subsets(columns):
+            submodel = self.fit(subset)
+            if submodel and is_higher(submodel, finite):
+                self._climb(maxima, columns, submodel.beta)
+                finite = _highest_finite(maxima) or finite
+                if is_higher(submodel, finite):
+                    return maxima[0].solution
+        return finite
+
+    def _subsets(self, columns: np.ndarray) -> list[np.ndarray]:
+        """The columns of the submodels: without theta, and without each term or, of many, each part's terms."""
+        terms = [term for term in self.terms if term.key and np.isin(term.columns, columns).any()]
+        dropped = [term.columns for term in terms]
+        if len(terms) > _MOST_TERMS_DROPPED_SINGLY:
+            parts = {term.part for term in terms}
+            dropped = [np.concatenate([term.columns for term in terms if term.part == part]) for part in parts]
+        theta = theta_column(self.search.problem)
+        if theta is not None and theta in columns:
+            dropped.append(np.array([theta]))
+        return [np.setdiff1d(columns, left_out) for left_out in dropped]
+
+
+def _highest_finite(maxima: list[Maximum]) -> Solution | None:
+    return next((maximum.solution for maximum in maxima if maximum.is_finite), None)
