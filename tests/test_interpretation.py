@@ -110,8 +110,8 @@ def test_two_part_means_of_a_full_factorial_are_the_cell_means(function):
 
 def test_means_are_per_unit_of_exposure_only_where_they_are_proportional_to_it():
     assert "per unit of exposure" in str(poisson("g", exposure="t").emmeans("g"))
-    for fit in (pr.lm("y ~ g", DATA, offset="z"), pr.hurdle("y ~ g", DATA, exposure="t")):
-        assert "at an offset of 0" in str(fit.emmeans("g"))
+    assert "at an offset of 0" in str(pr.lm("y ~ g", DATA, offset="z").emmeans("g"))
+    assert "at a typical exposure" in str(pr.hurdle("y ~ g", DATA, exposure="t").emmeans("g"))
 
 
 def test_a_poisson_slope_is_the_coefficient_times_the_mean():

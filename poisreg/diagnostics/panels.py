@@ -13,12 +13,11 @@ from poisreg.diagnostics.count_curves import round_step
 from poisreg.diagnostics.frequencies import quantile_residuals_of
 from poisreg.diagnostics.influence import Influence, finite_rank, require_residual_df
 from poisreg.diagnostics.smoothers import Curve, loess, lowess
+from poisreg.effects.grid import Grid, level_combinations
 from poisreg.errors import ArgumentError, counted, listing
 from poisreg.fitting.generalised import GlmModel
 from poisreg.fitting.model import Model
 from poisreg.formula.values import label_of
-from poisreg.inference.effect_curves import level_combinations
-from poisreg.inference.grid import Grid
 
 _NAMED_ROWS = 3
 _MOST_OBSERVATIONS = 1_000_000  # more would not change how a Q-Q plot looks

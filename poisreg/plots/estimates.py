@@ -8,7 +8,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 
 from poisreg.plots.canvas import BLUE, GREY, RED, axes_for, ink, label_log_axis
-from poisreg.plots.text import add_legend, name_ticks, set_titles
+from poisreg.plots.text import add_legend, add_notes, name_ticks, set_titles
 
 _ROW_INCHES = 0.22
 _MOST_ROWS = 45
@@ -16,7 +16,14 @@ _LOG_REACH = 200.0  # a ratio beyond exp of this would overflow the axis
 
 
 def draw_coefficients(
-    ax: Any, *, names: Sequence[str], estimates: np.ndarray, limits: np.ndarray, interval: str, exponentiate: bool
+    ax: Axes | None,
+    *,
+    names: Sequence[str],
+    estimates: np.ndarray,
+    limits: np.ndarray,
+    interval: str,
+    exponentiate: bool,
+    remarks: Sequence[str],
 ) -> Axes:
     """An arrowhead at the edge marks an estimate or a limit that is infinite."""
     axes = axes_for(ax, 1 + _ROW_INCHES * min(len(names), _MOST_ROWS))
@@ -38,9 +45,10 @@ def draw_coefficients(
         if len(far := rows[(is_far & (np.sign(values) == side)).any(axis=1)]):
             axes.plot(shown(np.full(len(far), edge)), far, marker, color=BLUE, markersize=size + 1, clip_on=False)
     axes.set(xlim=shown([left, right]), ylim=(len(names) - 0.4, -0.6))
-    remarks = {"nan": " (no estimate)", "inf": " (+∞)", "-inf": " (0)" if exponentiate else " (-∞)"}
-    name_ticks(axes.yaxis, [name + remarks.get(str(value), "") for name, value in zip(names, estimates, strict=True)])
+    suffixes = {"nan": " (no estimate)", "inf": " (+∞)", "-inf": " (0)" if exponentiate else " (-∞)"}
+    name_ticks(axes.yaxis, [name + suffixes.get(str(value), "") for name, value in zip(names, estimates, strict=True)])
     set_titles(axes, "Coefficients", f"{'exp(estimate)' if exponentiate else 'Estimate'}, with {interval}", "")
+    add_notes(axes, remarks)
     return axes
 
 
@@ -54,6 +62,7 @@ def draw_profile(
     critical: float,
     limits: tuple[float, float],
     level: float,
+    remarks: Sequence[str],
 ) -> Axes:
     axes, reach = axes_for(ax), 1.5 * critical
     axes.axhline(0, color=GREY, linewidth=1)
@@ -68,5 +77,6 @@ def draw_profile(
     axes.xaxis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
     x_label = f"Coefficient ({100 * level:g}% interval: {limits[0]:.4g} to {limits[1]:.4g})"
     set_titles(axes, f"Profile of {name}", x_label, "Signed root of the rise in deviance")
+    add_notes(axes, remarks)
     add_legend(axes, handles, names, loc="upper left")
     return axes

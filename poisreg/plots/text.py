@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
 _NAME_LENGTH = 30
+_NOTE_LENGTH = 72
 _CHARACTERS_ACROSS = 48  # of tick labels side by side
 _MOST_TICKS = {"x": 24, "y": 45}
 
@@ -52,6 +53,15 @@ def set_titles(ax: Axes, title: str, x_label: str, y_label: str) -> None:
     ax.set_title(**as_text(title, 56, "label"))
     ax.set_xlabel(**as_text(x_label, 64, "xlabel"))
     ax.set_ylabel(**as_text(y_label, 56, "ylabel"))
+
+
+def add_notes(ax: Axes, notes: Sequence[str]) -> None:
+    """A line in brackets under the x axis's label for each note."""
+    for note in notes:
+        shown = as_text(f"({note})", _NOTE_LENGTH)
+        label = ax.xaxis.label
+        label.set_text(f"{label.get_text()}\n{shown['text']}")
+        label.set_fontfamily(list(dict.fromkeys([*label.get_fontfamily(), *shown["fontfamily"]])))
 
 
 def name_ticks(axis: Axis, names: Sequence[str], places: Any = None) -> None:

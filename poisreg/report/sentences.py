@@ -2,33 +2,33 @@
 
 import json
 import textwrap
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from poisreg.effects.interpretation import Change, Effect
+from poisreg.effects.scales import Scale
 from poisreg.formatting import format_number
 
 _WIDTH = 80
+_DIGITS = 3
+_NEAR_ONE = 0.1  # three digits would show little or nothing of a ratio's distance from 1
+_MOST_DECIMALS = 10
+_FIXED_RANGE = (1e-4, 1e6)  # outside it, numbers are shorter in scientific notation
 
 
-class Scale(NamedTuple):
-    """What one linear predictor acts on."""
-
-    quantity: str
-    is_ratio: bool
-    where: str = ""  # names the part, if there are two
-
-
-def _figures(values: Any, is_ratio: bool) -> list[str]:
-    """With common decimals: three digits, or more for a ratio so near 1 that three would hide it."""
-    gaps = np.abs(np.subtract(values, 1))
-    if is_ratio and 0 < gaps.max() < 0.1:
-        return [f"{value:.{min(1 - int(np.floor(np.log10(gaps.max()))), 10)}f}" for value in values]
-    size = abs(values[0]) if 0 < abs(values[0]) < np.inf else np.abs(values)[np.isfinite(values)].max(initial=0)
-    if not 1e-4 < size < 1e6:
-        return [format_number(float(value), 3) for value in values]
-    decimals = max(2 - int(np.floor(np.log10(size))), 0)
+def _figures(values: np.ndarray, is_ratio: bool) -> list[str]:
+    """An estimate and its limits, with common decimals."""
+    distance = np.abs(values - 1).max()
+    if is_ratio and 0 < distance < _NEAR_ONE:
+        decimals = min(1 - int(np.floor(np.log10(distance))), _MOST_DECIMALS)
+        return [f"{value:.{decimals}f}" for value in values]
+    size = abs(values[0])
+    if not 0 < size < np.inf:
+        size = np.abs(values[np.isfinite(values)]).max(initial=0)
+    if not _FIXED_RANGE[0] < size < _FIXED_RANGE[1]:
+        return [format_number(float(value), _DIGITS) for value in values]
+    decimals = max(_DIGITS - 1 - int(np.floor(np.log10(size))), 0)
     return [f"{value:.{decimals}f}" if np.isfinite(value) and value else format_number(value) for value in values]
 
 
@@ -37,46 +37,66 @@ def _listed(names: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def _pointer(effect: Any, where: str) -> str:
-    """For terms that no single number describes."""
+def _pointer(effect: Effect, where: str) -> str:
+    """For terms that no single number describes, the call that shows them."""
     columns = effect.columns or (effect.subject,)
-    first, *others = names = [json.dumps(name, ensure_ascii=False) for name in columns]
-    if effect.kind == "many levels":
-        asked = f"[{', '.join(names)}]" if others else first
-        return f"{effect.subject} has too many levels to list{where}. See fit.emmeans({asked})."
-    if effect.kind == "curve":
+    arguments = [json.dumps(name, ensure_ascii=False) for name in columns]
+    if effect.change is Change.MANY_LEVELS:
+        terms = f"[{', '.join(arguments)}]" if len(arguments) > 1 else arguments[0]
+        return f"{effect.subject} has too many levels to list{where}. See fit.emmeans({terms})."
+    if effect.change is Change.CURVE:
         curve = f"The effect of {columns[0]}{where} is a curve, which no single number describes."
-        return f"{curve} See fit.plot_effect({first})."
-    reason = f"enter together{where}, in {effect.subject}, so no single number describes the effect of each"
-    if effect.kind == "interaction":
-        reason = (
-            f"interact{where}: the effect of each depends on the other{'s' * (len(others) > 1)}, "
-            "so no single number describes it"
-        )
-    return f"{_listed(columns)} {reason}. See fit.plot_effect({first}, by={others[0]})."
+        return f"{curve} See fit.plot_effect({arguments[0]})."
+    if effect.change is Change.INTERACTION:
+        others = "the others" if len(columns) > 2 else "the other"
+        reason = f"interact{where}: the effect of each depends on {others}, so no single number describes it"
+    else:
+        reason = f"enter together{where}, in {effect.subject}, so no single number describes the effect of each"
+    return f"{_listed(columns)} {reason}. See fit.plot_effect({arguments[0]}, by={arguments[1]})."
 
 
-def effect_sentence(effect: Any, scale: Scale, level: float) -> str:
-    if not effect.values:
+def effect_sentence(effect: Effect, scale: Scale, level: float) -> str:
+    if effect.interval is None:
         return _pointer(effect, scale.where)
     change = {
-        "unit": f"Each extra unit of {effect.subject}",
-        "deviation": f"Each extra standard deviation of {effect.subject}",
-        "doubling": f"Doubling {effect.subject}",
-        "level": f"Going from {effect.subject} = {effect.reference} to {effect.subject} = {effect.level}",
-    }[effect.kind]
-    if np.isnan(effect.values[0]):
+        Change.UNIT: f"Each extra unit of {effect.subject}",
+        Change.STANDARD_DEVIATION: f"Each extra standard deviation of {effect.subject}",
+        Change.DOUBLING: f"Doubling {effect.subject}",
+        Change.LEVEL: f"Going from {effect.subject} = {effect.reference} to {effect.subject} = {effect.level}",
+    }[effect.change]
+    if np.isnan(effect.interval.estimate):
         return f"{change} has an effect{scale.where} that these data cannot determine."
-    values = np.exp(effect.values) if scale.is_ratio else effect.values
+    values = np.exp(effect.interval) if scale.is_ratio else np.array(effect.interval)
     estimate, low, high = _figures(values, scale.is_ratio)
     verb = "multiplies" if scale.is_ratio else "changes"
-    remark = "" if np.isfinite(effect.values[0]) else " in the limit, as no finite estimate exists"
-    interval = f" ({format_number(100 * level)}% interval {low} to {high})" if not np.isnan(values[1:]).any() else ""
-    return f"{change} {verb} {scale.quantity} by {estimate}{remark}{interval}."
+    sentence = f"{change} {verb} {scale.quantity} by {estimate}"
+    if np.isinf(effect.interval.estimate):
+        sentence += " in the limit, as no finite estimate exists"
+    if not np.isnan(values).any():
+        sentence += f" ({format_number(100 * level)}% interval {low} to {high})"
+    return f"{sentence}."
 
 
-def bullets(sentences: Iterable[str]) -> list[str]:
-    return [line for text in sentences for line in _wrapped(text, "- ")]
+def overdispersion_sentence(dispersion: float | None) -> str:
+    """Says how the intervals allow for overdispersion: by this dispersion, or else by robust errors."""
+    lead = "The counts are overdispersed: they vary more than the model allows"
+    if dispersion is None:
+        return f"{lead}, so the intervals use robust (HC0) standard errors."
+    return f"{lead}, so the intervals are widened for a Pearson dispersion of {format_number(dispersion, _DIGITS)}."
+
+
+def explanation(effects: Sequence[Effect], scales: Sequence[Scale], level: float, remarks: Sequence[str]) -> str:
+    """`scales` has one entry for each part of the model."""
+    if not effects:
+        return "The model has no predictors, so there are no effects to explain."
+    lines = []
+    if len({effect.columns for effect in effects}) > 1:
+        lines.append("With the other predictors held fixed:")
+    for effect in effects:
+        lines += _wrapped(effect_sentence(effect, scales[effect.part], level), "- ")
+    for remark in remarks:
+        lines += _wrapped(remark, "")
+    return "\n".join(lines)
 
 
 def _wrapped(text: str, lead: str) -> list[str]:
@@ -90,9 +110,10 @@ def _wrapped(text: str, lead: str) -> list[str]:
     )
 
 
-def finding_lines(findings: Iterable[Any]) -> list[str]:
+def finding_lines(findings: Iterable[tuple[str, bool, str, str]]) -> list[str]:
     lines = []
     for topic, is_problem, text, next_call in findings:
         lines += _wrapped(f"{topic}: {text}", "[!]  " if is_problem else "[ok] ")
-        lines += [f"     Try: {next_call}"] * bool(next_call)
+        if next_call:
+            lines.append(f"     Try: {next_call}")
     return lines

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from poisreg.diagnostics import dispersion, frequencies, zeros
+from poisreg.effects.comparisons import comparisons
+from poisreg.effects.pairs import RATIO_LINKS
 from poisreg.errors import ArgumentError
 from poisreg.families.zeros import Mixed, innermost
 from poisreg.inference.covariance import ErrorOptions
-from poisreg.inference.effects import RATIO_LINKS
-from poisreg.inference.interpretation import comparisons
 from poisreg.report.printouts import TestResult
 from poisreg.results.fit import Fit
 from poisreg.results.plotting import CountPlotting

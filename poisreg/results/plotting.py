@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 from poisreg.diagnostics import count_curves
 from poisreg.diagnostics.adequacy import count_distribution
 from poisreg.diagnostics.panels import Panels, RegressionPanels
+from poisreg.effects.curves import effect_curves
 from poisreg.inference.covariance import ErrorOptions, resolve
-from poisreg.inference.effect_curves import effect_curves
 from poisreg.inference.profile_curves import coefficient_intervals, profile_curves
 from poisreg.results.base import FitBase
 
@@ -49,7 +49,8 @@ class Plotting(FitBase):
         """The expected response against one predictor, with its confidence band and the data.
 
         As in `emmeans`, other numbers are held at their means and other factors are averaged over. The data are
-        not adjusted for them. With an offset, curve and data are both per unit of exposure.
+        not adjusted for them. Curve and data are both at the exposure that the y axis states, and a response
+        such as log(y) is transformed back.
 
         Args:
             term: A column, or a term such as "log(x)" or "x:g". A logged predictor gets a log axis.
@@ -60,8 +61,8 @@ class Plotting(FitBase):
         """
         from poisreg import plots
 
-        model = self._model
-        return plots.draw_effect(ax, **vars(effect_curves(model, resolve(model, errors), term, by, level)))
+        covariance = resolve(self._model, errors)
+        return plots.draw_effect(ax, effect_curves(self._model, covariance, term, by, level), covariance.remarks)
 
     def plot_coef(
         self,
@@ -86,8 +87,9 @@ class Plotting(FitBase):
         """
         from poisreg import plots
 
-        found = coefficient_intervals(self._model, parm, level, method, errors)
-        return plots.draw_coefficients(ax, **vars(found), exponentiate=exponentiate)
+        intervals = coefficient_intervals(self._model, parm, level, method, errors)
+        remarks = resolve(self._model, errors).remarks
+        return plots.draw_coefficients(ax, **vars(intervals), exponentiate=exponentiate, remarks=remarks)
 
     def plot_profile(
         self, parm: Any = None, level: float = 0.95, *, ax: Any = None, **errors: Unpack[ErrorOptions]
@@ -104,7 +106,9 @@ class Plotting(FitBase):
         from poisreg import plots
 
         curves = profile_curves(self._model, parm, level, errors)
-        return plots.draw_panels(ax, plots.draw_profile, [vars(curve) for curve in curves], self.formula)
+        remarks = resolve(self._model, errors).remarks
+        panels = [vars(curve) | {"remarks": remarks} for curve in curves]
+        return plots.draw_panels(ax, plots.draw_profile, panels, self.formula)
 
 
 class RegressionPlotting(Plotting):

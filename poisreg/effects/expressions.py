@@ -1,0 +1,100 @@
+"""What the form of an expression shows: the columns that it reads, and whether it is a logarithm or a step."""
+
+from collections.abc import Iterable
+
+from poisreg.formula.syntax import Bracket, Call, Chain, Name, Node, Unary
+from poisreg.sample.sample import Sample
+
+# These give each distinct value a level of its own, and know no other values.
+_LABELLING_FUNCTIONS = frozenset(
+    {"factor", "as.factor", "ordered", "as.ordered", "C", "relevel", "droplevels", "addNA"}
+    | {"interaction", "paste", "paste0", "as.character"}
+)
+_STEP_FUNCTIONS = _LABELLING_FUNCTIONS | {
+    *("cut", "floor", "ceiling", "ceil", "round", "signif", "trunc", "sign", "as.integer"),
+    *("as.logical", "xor", "is.na", "isnan"),
+}
+_STEP_OPERATORS = frozenset({"==", "!=", "<", "<=", ">", ">=", "&", "|", "%in%", "%/%"})
+_WRAPPERS = ("I", "offset")
+
+
+def data_columns(sample: Sample, nodes: Iterable[Node]) -> list[str]:
+    """The names in these expressions that have a value for each row, unlike a constant such as pi."""
+    names = dict.fromkeys(name for node in nodes for name in node.names())
+    return [name for name in names if sample.memory.facts.get(("origin", name), "constant") != "constant"]
+
+
+def term_columns(sample: Sample, labels: Iterable[str]) -> list[str]:
+    """The data's columns behind a term, which is given by the labels of its variables."""
+    variables = sample.recipe.formula.variables
+    return data_columns(sample, [variables[label] for label in labels])
+
+
+def function_name(node: Node) -> str:
+    """The function that a node calls, without a prefix such as `np.`; empty if the node is no call."""
+    if not isinstance(node, Call):
+        return ""
+    name = node.function.rpartition("::")[2]
+    for prefix in ("np.", "numpy.", "math."):
+        name = name.removeprefix(prefix)
+    return name
+
+
+def unwrapped(node: Node) -> Node:
+    """The expression inside any brackets, I() and offset()."""
+    while isinstance(node, Bracket) or function_name(node) in _WRAPPERS:
+        node = node.children[0]
+    return node
+
+
+def is_step(node: Node) -> bool:
+    """Whether the node's value stays put under almost every small change of its arguments."""
+    if isinstance(node, Chain):
+        return node.operators[-1] in _STEP_OPERATORS
+    if isinstance(node, Unary):
+        return node.operator == "!"
+    return function_name(node) in _STEP_FUNCTIONS
+
+
+def enters_only_through_steps(name: str, node: Node) -> bool:
+    if isinstance(node, Name):
+        return node.name != name
+    return is_step(node) or all(enters_only_through_steps(name, child) for child in node.children)
+
+
+def is_used_as_labels(name: str, node: Node) -> bool:
+    """Whether the column's own values become levels somewhere in the node, as in factor(x) or paste(x, g)."""
+    for inner in node.walk():
+        is_labelling = function_name(inner) in _LABELLING_FUNCTIONS
+        if is_labelling and not all(enters_only_through_steps(name, child) for child in inner.children):
+            return True
+    return False
+
+
+def calls_user_function(sample: Sample, node: Node) -> bool:
+    return isinstance(node, Call) and callable(sample.recipe.env.get(node.function))
+
+
+def can_jump(sample: Sample, node: Node) -> bool:
+    """Whether the expression may be discontinuous. Nothing is known of a user's function, so it may."""
+    for inner in node.walk():
+        is_remainder = isinstance(inner, Chain) and not {"%%", "%/%"}.isdisjoint(inner.operators)
+        is_choice = function_name(inner) in ("ifelse", "where")
+        if is_step(inner) or is_remainder or is_choice or calls_user_function(sample, inner):
+            return True
+    return False
+
+
+def exposure_inside(offset: Node) -> Node | None:
+    """The t of an offset that is written log(t)."""
+    inside = unwrapped(offset)
+    if function_name(inside) == "log" and len(inside.children) == 1:
+        return inside.children[0]
+    return None
+
+
+def spoken(node: Node) -> str:
+    """The node's label, or for an argument that was given as an array its name, as in "the exposure"."""
+    if isinstance(node, Name) and node.label.startswith("<"):
+        return f"the {node.label.strip('<>')}"
+    return node.label

@@ -1,0 +1,90 @@
+"""explain() names the scale of its numbers, and allows for overdispersion."""
+
+import re
+
+import numpy as np
+import pytest
+from simulated import counts
+
+import poisreg as pr
+
+DATA = counts().assign(share=lambda data: data.positive / (data.positive + 9))
+GALA = pr.datasets.load("gala")
+ISLANDS = "Species ~ log(Area) + log(Elevation) + log(Nearest) + I(log(Scruz + 0.4)) + log(Adjacent)"
+
+
+def said(fit, **errors):
+    return " ".join(fit.explain(**errors).split())
+
+
+def first_interval(text):
+    return [float(limit) for limit in re.search(r"interval (\S+) to (\S+)\)", text).groups()]
+
+
+def test_overdispersed_counts_get_the_intervals_of_the_quasi_family():
+    text = said(pr.glm(ISLANDS, GALA, "poisson"))
+    quasi = said(pr.glm(ISLANDS, GALA, "quasipoisson"))
+    assert text.startswith(quasi)
+    assert "overdispersed" in text
+    assert "dispersion of 16.6" in text  # summary(glm(..., quasipoisson))$dispersion
+    assert "overdispersed" not in quasi
+
+
+def test_overdispersed_proportions_are_widened_too():
+    formula = "cbind(y, misses) ~ x"
+    assert said(pr.glm(formula, DATA, "binomial")).startswith(said(pr.glm(formula, DATA, "quasibinomial")))
+
+
+def test_a_frequency_table_is_explained_as_its_rows():
+    repeated = DATA.loc[DATA.index.repeat(DATA.w)]
+    assert said(pr.glm("y ~ x", DATA, "poisson", weights="w")) == said(pr.glm("y ~ x", repeated, "poisson"))
+
+
+@pytest.mark.parametrize("function", [pr.zeroinfl, pr.hurdle, pr.zerotrunc])
+def test_other_poisson_models_turn_to_robust_errors(function):
+    fit = function("positive ~ x" if function is pr.zerotrunc else "y ~ x", DATA)
+    name = fit.coef.index[1]
+    assert "robust" in said(fit)
+    assert first_interval(said(fit)) == pytest.approx(np.exp(fit.confint(name, vcov="HC0").iloc[0]), abs=0.006)
+
+
+@pytest.mark.parametrize(
+    ("errors", "named"),
+    [({"vcov": "model"}, ""), ({"dispersion": 2}, "Dispersion: 2"), ({"cluster": "site"}, "clustered by site")],
+)
+def test_errors_that_the_user_chose_stand(errors, named):
+    fit = pr.glm("y ~ x", DATA, "poisson")
+    text = said(fit, **errors)
+    assert "overdispersed" not in text
+    assert named in text
+    assert first_interval(text) == pytest.approx(np.exp(fit.confint("x", **errors).iloc[0]), abs=0.006)
+
+
+def test_poisson_counts_get_no_remark():
+    data = DATA.assign(y=np.random.default_rng(0).poisson(np.exp(DATA.x / 3)))
+    assert "dispers" not in said(pr.glm("y ~ x", data, "poisson"))
+
+
+@pytest.mark.parametrize(
+    ("response", "family", "options", "phrase"),
+    [
+        ("share", pr.quasi("logit", "constant"), {}, "changes the logit of the expected share by"),
+        ("share", pr.quasi("cloglog", "constant"), {}, "changes the complementary log-log of the expected share"),
+        ("I(y > 9)", pr.binomial("log"), {}, "multiplies the probability of I(y > 9)"),
+        ("I(y > 9)", pr.binomial("probit"), {}, "changes the probit of the probability"),
+        ("I(y > 9)", pr.binomial("cloglog"), {"exposure": "t"}, "multiplies the cumulative hazard"),
+        ("size", pr.Gamma(), {}, "changes the inverse of the expected size"),
+        ("size", pr.quasi(1 / 3, "mu"), {}, "changes the power 0.333 of the expected size"),
+        ("positive", pr.poisson("identity"), {"exposure": "t"}, "changes the rate of positive"),
+        ("positive", pr.poisson("sqrt"), {"exposure": "t"}, "changes the square root of the rate of positive"),
+        ("positive", pr.poisson(), {"offset": "z / 9"}, "multiplies the expected positive at a given offset"),
+        ("log(size)", pr.gaussian(), {}, "changes the expected log(size)"),
+    ],
+)
+def test_the_scale_is_named_truthfully(response, family, options, phrase):
+    assert phrase in said(pr.glm(f"{response} ~ h", DATA, family, **options))
+
+
+def test_a_hurdles_exposure_is_doubled_in_its_zero_part():
+    assert "Doubling t multiplies the odds of a positive y" in said(pr.hurdle("y ~ x", DATA, exposure="t"))
+    assert "Doubling the exposure" in said(pr.hurdle("y ~ x", DATA, exposure=DATA.t.to_numpy()))
