@@ -14,6 +14,7 @@ from poisreg.formula.summaries import moments, present
 from poisreg.formula.values import Matrix, flag, numbers, whole_number
 
 _ROWS_AT_ONCE = 16_384
+_NEGLIGIBLE_EXTRAPOLATION = 1e-4  # of a spline's range: a rounding, or the step of a numerical derivative
 
 
 def _numbered(values: np.ndarray) -> Matrix:
@@ -119,6 +120,19 @@ def _degrees_of_freedom(df: object) -> int:
     return 0 if df is None else whole_number(df, "df", 1, limits.BASIS_COLUMNS)
 
 
+def _doubt_extrapolation(call: Context, values: np.ndarray, low: float, high: float) -> None:
+    allowance = _NEGLIGIBLE_EXTRAPOLATION * (high - low)
+    is_beyond = (values < low - allowance) | (values > high + allowance)
+    if is_beyond.any():
+        variable = call.argument_labels[call.keywords.index("x" if "x" in call.keywords else None)]
+        message = (
+            f"{variable} is beyond the boundary knots of {call.label}, {low:g} and {high:g}, in {{}}. There the "
+            "outermost polynomial just runs on, and may be far off. Give wider Boundary.knots, or use ns(), which "
+            "continues as a straight line."
+        )
+        call.memory.doubts[message] = is_beyond
+
+
 def _bs(
     call: Context,
     x: object,
@@ -133,6 +147,7 @@ def _bs(
     inner_count = _degrees_of_freedom(df) - order - whole
     low, inner, high = _knots(call, values, inner_count, knots, Boundary_knots)
     limits.require_columns(call.label, len(values), len(inner) + order)
+    _doubt_extrapolation(call, values, low, high)
     chosen = np.eye(len(inner) + order + 1)[:, 0 if whole else 1 :]
     return _in_chunks(_b_splines(low, inner, high, order, chosen), values, chosen.shape[1])
 

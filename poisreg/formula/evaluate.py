@@ -13,11 +13,11 @@ from poisreg.formula.calls import find_function
 from poisreg.formula.contrasts import Contrast
 from poisreg.formula.convert import to_value
 from poisreg.formula.factors import CONTRAST_NAMES
-from poisreg.formula.levels import labelled, merge_orders, on_levels
+from poisreg.formula.levels import labelled, on_levels
 from poisreg.formula.memory import Context, Memory, each
 from poisreg.formula.syntax import Bracket, Call, Chain, Constant, Name, Node, Number, Text, Unary
 from poisreg.formula.text import read_number
-from poisreg.formula.times import in_zone
+from poisreg.formula.times import as_dates
 from poisreg.formula.values import Factor, Logical, Matrix, Times, Value, length, take, text_value
 
 _FEW = 16  # so many columns need no check of the memory
@@ -177,7 +177,9 @@ class Scope:
         if width != (learnt_width := self.memory.facts.setdefault(("width", name), width)):
             raise DataError(f"{name} has {counted(width, 'column')} here, and had {learnt_width} in the fit.")
         if isinstance(value, Times) and value.are_dates:
-            value = in_zone(value, self.memory.facts.setdefault(("zone", name), value.zone))
+            self.memory.facts.setdefault(("zone", name), value.zone)
+        if ("zone", name) in self.memory.facts:
+            return as_dates(value, self.memory.facts["zone", name], name)
         key = ("categories", name)
         if not isinstance(value, Factor):
             if key not in self.memory.facts:
@@ -188,16 +190,9 @@ class Scope:
             return (
                 Factor(value.codes, value.levels, True, name=name) if None in parsed else value.lookup(parsed, np.nan)
             )
-        if value.is_text and key not in self.memory.facts:
-            self.memory.facts[key] = None
-        found = value
-        learnt = self.memory.learn(key, lambda: (found.levels, found.ordered), _merge_categories)
+        learnt = self.memory.facts.setdefault(key, None if value.is_text else (value.levels, value.ordered))
         if learnt is None:
             return value if value.is_text else Factor(value.codes, value.levels, is_text=True, name=name)
         levels, ordered = learnt
         value = on_levels(value, levels)
         return value if value.ordered == ordered else replace(value, ordered=ordered)
-
-
-def _merge_categories(first: tuple[tuple[str, ...], bool], second: tuple[tuple[str, ...], bool]) -> tuple:
-    return merge_orders(first[0], second[0]), first[1] or second[1]

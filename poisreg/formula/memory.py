@@ -4,6 +4,8 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+import numpy as np
+
 from poisreg.errors import FormulaError
 
 Fact = TypeVar("Fact")
@@ -22,6 +24,8 @@ class Unlearnt(Exception):
 class Memory:
     facts: dict[Hashable, Any] = field(default_factory=dict)
     partial: bool = False  # the rows in hand are one partition of many
+    # Warnings, with {} where the rows go, and a mask of those rows. Whoever knows which rows count gives them.
+    doubts: dict[str, np.ndarray] = field(default_factory=dict)
 
     def learn(self, key: Hashable, summarise: Callable[[], Fact], merge: Merge | None) -> Fact:
         """The fact under `key`, from the rows in hand if it is not yet known."""

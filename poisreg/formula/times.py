@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from poisreg.errors import DataError, FormulaError
-from poisreg.formula.values import Times, label_of
+from poisreg.formula.values import Factor, Times, Value, label_of, length, missing_rows
 
 _SECONDS_A_DAY = 86_400
 _WITH_OFFSET = re.compile(r"\d{4}-\d\d-\d\d[ T][\d:.]+(Z|[+-]\d\d:\d\d)")
@@ -63,7 +63,7 @@ def _read_date_objects(column: pd.Series, name: str) -> Times:
 def _days(times: np.ndarray) -> np.ndarray:
     """NumPy's dates or durations in days. One instant gives the same number whatever the unit of its ticks."""
     unit, _ = np.datetime_data(times.dtype)
-    ticks_a_day = np.timedelta64(1, "D") // np.timedelta64(1, unit)
+    ticks_a_day = np.timedelta64(1, "D").astype(f"timedelta64[{unit}]").astype(np.int64)
     whole_days, ticks = np.divmod(times.view(np.int64), ticks_a_day)
     return np.where(np.isnat(times), np.nan, whole_days + ticks / ticks_a_day)
 
@@ -87,6 +87,17 @@ def in_zone(times: Times, zone: datetime.tzinfo | None) -> Times:
     is_summer_time = np.ones(len(times.values), bool)
     instants = _clock(times.values).tz_localize(zone, ambiguous=is_summer_time, nonexistent="shift_forward")
     return replace(times, values=_days(instants.tz_convert(None).to_numpy()), zone=zone)
+
+
+def as_dates(value: Value, zone: datetime.tzinfo | None, name: str) -> Value:
+    """A column that held dates in the fit, in the fit's zone. New rows may give it as text, or all missing."""
+    if isinstance(value, Times):
+        return in_zone(value, zone)
+    if missing_rows(value).all():
+        return Times(np.full(length(value), np.nan), True, name, zone)
+    if isinstance(value, Factor):
+        return Times(value.lookup(days_of_text(value.levels, zone), np.nan), True, name, zone)
+    return value
 
 
 def time_labels(times: Times) -> list[str]:

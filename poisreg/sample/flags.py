@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from poisreg.errors import listing
+from poisreg.errors import listing, warn
 
 _SHOWN = 5
 
@@ -26,3 +26,14 @@ class Flagged(NamedTuple):
     def __str__(self) -> str:
         more = f" and {self.total - _SHOWN:,} more" if self.total > _SHOWN else ""
         return f"row{'s' * (self.total > 1)} {listing(self.labels)}{more}"
+
+
+def merge_doubts(first: dict[str, Flagged], second: dict[str, Flagged]) -> dict[str, Flagged]:
+    """Doubts are warnings, with {} where their rows go."""
+    in_both = {message: rows.merged(second[message]) for message, rows in first.items() if message in second}
+    return first | second | in_both
+
+
+def warn_of_doubts(doubts: dict[str, Flagged]) -> None:
+    for message, rows in doubts.items():
+        warn(message.replace("{}", str(rows)))

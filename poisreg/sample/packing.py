@@ -1,7 +1,7 @@
 """Packs evaluated rows into a block, and labels per-row results on their way out."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,10 @@ class Packed:
     def per_row(self, visit: Callable[[Block], np.ndarray], threads: int | None, width: int = 0) -> np.ndarray:
         found = list(over_blocks(lambda block: np.asarray(visit(block), float), [self.block], width, threads))
         return np.concatenate(found)
+
+    def assignable(self) -> "Packed":
+        """With all rows shown where labels repeat, since pandas could not then tell which ones were left out."""
+        return self if self.shown is None or self.table.index.is_unique else replace(self, shown=None)
 
     def labelled(self, values: np.ndarray, names: str | Sequence[Any]) -> Any:
         """A Series or frame on the data's index, with NaN in rows that are shown but were not kept."""

@@ -17,11 +17,12 @@ from poisreg.design.source import Source
 from poisreg.errors import ArgumentError, DataError, listing, warn
 from poisreg.formula.formula import Formula
 from poisreg.formula.memory import Memory
+from poisreg.sample.flags import merge_doubts, warn_of_doubts
 from poisreg.sample.packing import Packed, pack
 from poisreg.sample.parts import Parts, Whole
 from poisreg.sample.plan import Plan, make_plan
 from poisreg.sample.recipe import Recipe
-from poisreg.sample.rows import read_new_rows, read_rows
+from poisreg.sample.rows import Rows, read_new_rows, read_rows
 from poisreg.sample.survey import Survey
 from poisreg.sample.table import Table, open_data
 from poisreg.sample.weights import Fractions, WeightMeaning, weight_meaning
@@ -55,8 +56,14 @@ class Sample:
 
     def per_row(self, visit: Callable[[Block], np.ndarray], names: str | Sequence[Any], width: int = 0) -> Any:
         """A Series with that name, or a frame with those columns. On Dask it is lazy."""
-        threads = 1 if self.parts.is_lazy else self.threads
-        return self.parts.join(lambda part: part.labelled(part.per_row(visit, threads, width), names))
+        is_lazy = self.parts.is_lazy
+        threads = 1 if is_lazy else self.threads
+
+        def labelled(part: Packed) -> Any:
+            values = part.per_row(visit, threads, width)
+            return (part.assignable() if is_lazy else part).labelled(values, names)
+
+        return self.parts.join(labelled)
 
     def model_matrix(self, names: pd.Index) -> Any:
         if not self.parts.is_lazy:
@@ -86,7 +93,10 @@ class Sample:
         read = partial(read_new_rows, recipe=recipe, with_offsets=with_offsets, with_weights=with_weights)
         # What new rows add to the memory must not stay in the fit's.
         names = recipe.names(recipe.predictor_nodes) + (recipe.extras["weights"].names() if with_weights else [])
-        rows = table.parts(names).learn(read, Memory(dict(self.memory.facts)))
+        rows = table.parts(names).learn(partial(_with_doubts, read), Memory(dict(self.memory.facts)))
+        # On Dask this takes a pass, which only a formula that can raise a doubt is worth.
+        if not rows.is_lazy or _has_b_spline(recipe):
+            warn_of_doubts(rows.reduce(attrgetter("doubts"), merge_doubts))
         parts = rows.map(partial(pack, plan=self.plan, threads=1 if rows.is_lazy else self.threads))
         return replace(self, data=table, parts=parts, source=parts.map(attrgetter("block")).source(self.threads))
 
@@ -130,17 +140,33 @@ def draw_sample(
         for message in dict.fromkeys(message for part in recipe.formula.parts for message in part.warnings):
             warn(message)
     in_memory = isinstance(data, Table)
-    if in_memory and data.is_in_use:
-        data = data.keeping(recipe.names(recipe.nodes))
-    tables = Whole(data) if in_memory else data.parts(recipe.names(recipe.nodes))
+    names = recipe.names(recipe.nodes)
+    data = data.for_fit(names)
     own_threads = threads if in_memory else 1  # Dask already gives each core a partition
-    rows = tables.learn(partial(read_rows, recipe=recipe, threads=own_threads), memory)
+    read = partial(read_rows, recipe=recipe, threads=own_threads)
+    rows = data.parts(names).learn(partial(_with_doubts, read), memory)
     survey = rows.reduce(Survey.of, Survey.merged)
     plan = make_plan(recipe.formula, survey.kinds(recipe, quiet), survey.rows)
     _check_memory(plan, survey.rows * in_memory)
     parts = rows.map(partial(pack, plan=plan, threads=own_threads))
     source = parts.map(attrgetter("block")).source(threads)
     return Sample(recipe, data, memory, plan, parts, source, survey.rows, survey.dropped, threads, survey.fractions)
+
+
+def _with_doubts(read: Callable[[Table, Memory], Rows], table: Table, memory: Memory) -> Rows:
+    """The rows, with the doubts that the formula's functions raised about those that are kept."""
+    rows = read(table, memory)
+    for message, is_doubtful in memory.doubts.items():
+        flagged = rows.flag(rows.at_kept(is_doubtful))
+        if flagged.total:
+            rows.doubts[message] = flagged
+    memory.doubts.clear()
+    return rows
+
+
+def _has_b_spline(recipe: Recipe) -> bool:
+    functions = {function for node in recipe.predictor_nodes.values() for function in node.calls()}
+    return not functions.isdisjoint({"bs", "splines::bs"})
 
 
 def _check_memory(plan: Plan, rows: int) -> None:

@@ -13,7 +13,7 @@ from poisreg.formula.contrasts import Contrast
 from poisreg.formula.levels import LOGICAL_LEVELS, check_level_count, present_levels
 from poisreg.formula.syntax import Name, Node
 from poisreg.formula.values import Factor, Logical, Matrix, Value, numbers
-from poisreg.sample.flags import Flagged
+from poisreg.sample.flags import Flagged, merge_doubts, warn_of_doubts
 from poisreg.sample.recipe import Recipe, contrast_for
 from poisreg.sample.rows import Rows
 from poisreg.sample.weights import Fractions
@@ -52,17 +52,15 @@ class Survey:
             else one
             for label, one in self.seen.items()
         }
-        both = {key: rows.merged(other.doubts[key]) for key, rows in self.doubts.items() if key in other.doubts}
         counts = self.dropped + other.dropped, self.gaps + other.gaps
-        doubts = self.doubts | other.doubts | both
+        doubts = merge_doubts(self.doubts, other.doubts)
         return Survey(self.rows + other.rows, seen, *counts, doubts, self.fractions.merged(other.fractions))
 
     def kinds(self, recipe: Recipe, quiet: bool) -> dict[str, Kind]:
         if not self.rows:
             raise DataError(self._why_empty())
         if not quiet:
-            for message, rows in self.doubts.items():
-                warn(message.replace("{}", str(rows)))
+            warn_of_doubts(self.doubts)
         variables = recipe.formula.variables
         return {label: self._kind(variables[label], seen, recipe, quiet) for label, seen in self.seen.items()}
 

@@ -13,10 +13,11 @@ import pandas as pd
 from poisreg.errors import ArgumentError, DataError, PoisregError, listing
 from poisreg.formula.convert import as_column, to_value
 from poisreg.formula.values import Value, length, take
+from poisreg.sample.buffers import checksum, detached_frame, plain_numbers, private_copy
 from poisreg.sample.hints import unknown_name_message
 from poisreg.sample.parts import Parts, Whole
 
-_COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+_MOST_SPARE_CELLS = 2**23  # of unused columns that are copied for later use: 64 MB
 _STRAY = " \t\r\n\xa0\ufeff\u200b"
 
 
@@ -38,8 +39,9 @@ class Table:
         if isinstance(data, Mapping) and any(isinstance(column, pd.Series) for column in data.values()):
             data = _frame_of(data)
         if isinstance(data, pd.DataFrame):
-            self.rest = data.copy(deep=False)
-            self.index, keys = self.rest.index if _COPIES_ON_WRITE else data.index.view(), data.columns.tolist()
+            self.rest = data
+            self.index = data.index.view()
+            keys = data.columns.tolist()
         elif isinstance(data, Mapping):
             self.rest, self.index, keys = dict(data), pd.RangeIndex(_common_length(data)), list(data)
         else:
@@ -58,14 +60,29 @@ class Table:
         )
         self._snapshot: dict[str, Any] = {}
         self._gaps: dict[str, np.ndarray] = {}
+        self._is_detached = False
+        self._copies: dict[Hashable, Any] = {}  # of columns whose memory the user could edit
+        self._checksums: dict[Hashable, int] = {}  # of such columns that are unused, and too large to copy
 
-    @property
-    def is_in_use(self) -> bool:
-        return bool(self._snapshot)
-
-    @property
-    def used(self) -> Iterable[str]:
-        return self._snapshot.keys()
+    def _detach(self, used: Iterable[str]) -> None:
+        """Make sure that no later edit of the user's data shows here, in the columns `used` or in any other."""
+        if self.rest is None or self._is_detached:
+            return
+        self._is_detached = True
+        self.rest, exposed = detached_frame(self.rest)
+        if not isinstance(self.index, pd.RangeIndex):
+            self.index = private_copy(self.index)
+        if not exposed:
+            return
+        used_keys = {self.key(name) for name in used if name in self}
+        copies_all = self.rows * len(set(exposed) - used_keys) <= _MOST_SPARE_CELLS
+        for key in exposed:
+            column = self.rest[key]
+            numbers = None if copies_all or key in used_keys else plain_numbers(column)
+            if numbers is None:
+                self._copies[key] = private_copy(column)
+            else:
+                self._checksums[key] = checksum(numbers)
 
     def __contains__(self, name: str) -> bool:
         return name in self._keys
@@ -80,10 +97,21 @@ class Table:
             raise self.unknown(name, [])
         if name in self._repeated:
             raise DataError(f"The data has duplicate columns named {name}. Rename or drop all but one.")
-        column = self.rest[self.key(name)]
-        if isinstance(self.rest, dict):
-            return column.copy() if isinstance(column, np.ndarray) and column.ndim else as_column(column, name)
-        return column.copy() if isinstance(column, pd.Series) and not _COPIES_ON_WRITE else column
+        key = self.key(name)
+        column = self._copies[key] if key in self._copies else self.rest[key]
+        if key in self._checksums:
+            column = self._unedited_copy(name, column)
+        is_array = isinstance(column, np.ndarray) and column.ndim
+        return as_column(column, name) if isinstance(self.rest, dict) and not is_array else column
+
+    def _unedited_copy(self, name: str, column: Any) -> Any:
+        numbers = plain_numbers(column)
+        if numbers is None or checksum(numbers) != self._checksums[self.key(name)]:
+            raise DataError(
+                f"{name} was edited in place after the fit, which does not use it and so kept no copy. "
+                "Fit again, or pass the frame as data=."
+            )
+        return private_copy(column)
 
     def value(self, name: str) -> Value:
         column = self._snapshot[name] = self.column(name)
@@ -136,6 +164,12 @@ class Table:
 
     def parts(self, names: Iterable[str]) -> Parts:
         return Whole(self)
+
+    def for_fit(self, names: Iterable[str]) -> "Table":
+        """The table of a model that reads these columns."""
+        names = list(names)
+        self._detach(names)
+        return self.keeping(names) if self._snapshot else self
 
     def keeping(self, names: Iterable[str]) -> "Table":
         """A table whose snapshot is these columns alone."""

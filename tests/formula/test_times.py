@@ -81,6 +81,7 @@ def test_new_rows_in_another_zone(term):
 def test_new_rows_without_a_zone_are_on_the_fits_clock():
     fit = lm("y ~ I(as.numeric(t) - 18567)", {"t": NIGHT, "y": [1, 3, 2, 5, 4, 7]})
     assert_allclose(fit.predict({"t": pd.Timestamp("2020-11-01 02:00")}), fit.fitted[5])
+    assert_allclose(fit.predict({"t": ["2020-11-01 02:00", "2020-11-01T04:30Z"]}), fit.fitted[[5, 0]])
 
 
 def test_a_column_of_several_zones():
