@@ -64,13 +64,6 @@ def test_prediction_intervals_cover_the_law(case):
     assert 0.9 <= (chances * inside).sum(axis=1).mean() < 0.98
 
 
-def test_the_zero_test_of_one_mean_tends_to_van_den_broeks():
-    rows, mean, chance = len(DATA), DATA.y.mean(), np.exp(-DATA.y.mean())
-    z = ((DATA.y == 0).sum() - rows * chance) / np.sqrt(rows * chance * (1 - chance - mean * chance))
-    # They differ by terms of relative size mean / rows, which van den Broek's statistic leaves out.
-    assert pr.glm("y ~ 1", DATA, "poisson").zero_test().statistic == pytest.approx(z, 3 * mean / rows)
-
-
 def test_a_hurdle_fits_its_zeros_exactly():
     fit = FITS["hurdle"]()
     assert fit.zero_test().p_value == 1

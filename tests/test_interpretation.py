@@ -132,8 +132,8 @@ def test_slopes_do_not_depend_on_how_an_offset_is_absorbed():
     [
         ('glm("y ~ x", data, "poisson", exposure="t")', 'glm_nb("y ~ x", data, exposure="t")'),
         ('glm("y ~ g", data, poisson("sqrt"))', 'glm_nb("y ~ g", data, link="sqrt")'),
-        ('glm("y ~ I(x^p)", data, "poisson", weights=weights, env=env)', "weights=weights, env=env)"),
-        ('glm("size ~ x", data, "poisson")', 'fit.update(family="quasipoisson")'),
+        ('glm("y ~ I(x^p)", data, "poisson", weights=weights, env=env)', "fit.summary(dispersion="),
+        ('glm("size ~ x", data, "poisson")', 'fit.summary(vcov="HC1")'),
         ('glm("cbind(y, misses) ~ x", data, binomial("probit"))', 'family=quasibinomial("probit")'),
         ('glm("y ~ x", data, negative_binomial(20))', 'hurdle("y ~ x", data, dist="negbin")'),
         ('hurdle("y ~ x + I(2 * x)", data)', "count_I(2 * x), zero_I(2 * x) are combinations"),
@@ -150,4 +150,4 @@ def test_the_advice_of_check_runs_and_keeps_the_model(call, advice):
 
 def test_check_names_an_influential_row():
     data = pd.DataFrame({"x": [*range(10), 40], "y": [*range(10), 0]}, [*"abcdefghij", "far"])
-    assert re.search(r"1 row with .*: far \(", " ".join(str(pr.lm("y ~ x", data).check()).split()))
+    assert re.search(r"Row far is an outlier", " ".join(str(pr.lm("y ~ x", data).check()).split()))

@@ -1,30 +1,35 @@
-"""The findings of `check()`. Each one that is a problem ends with the call to try next."""
+"""The findings of `check()`. Each gives its reason, and one that is a problem ends with the call to try next."""
 
-import json
 from collections.abc import Iterator
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from poisreg.diagnostics import dispersion, zeros
-from poisreg.diagnostics.collinearity import inflation_factors
-from poisreg.diagnostics.influence import SATURATED, Influence
-from poisreg.errors import counted, listing
-from poisreg.families.densities import is_fraction
-from poisreg.families.zeros import Mixed, Truncated, innermost
+from poisreg.diagnostics import advice
+from poisreg.diagnostics.collinearity import unplanned_inflation
+from poisreg.diagnostics.curvature import Curve, missed_curve, straight_terms
+from poisreg.diagnostics.dispersion import can_show_dispersion, measure_dispersion, reported_ratio
+from poisreg.diagnostics.influence import SATURATED
+from poisreg.diagnostics.outliers import Outlier, find_outlier
+from poisreg.diagnostics.repeats import pearson_dispersion, sample_size
+from poisreg.diagnostics.zeros import measure_zeros
+from poisreg.errors import listing
+from poisreg.families.zeros import Mixed, Truncated
 from poisreg.fitting.generalised import GlmModel
-from poisreg.fitting.model import Model
+from poisreg.fitting.model import Model, Term
 from poisreg.fitting.notes import notes
 from poisreg.formatting import format_number
-from poisreg.inference.laws import chi_square_tail
-from poisreg.inference.steps import model_terms
 
-_SIGNIFICANT = 0.01
-_NOTABLE_RATIO = 1.1  # with many rows, a trifling excess is significant too
-_INFLUENTIAL = 0.5  # Cook's distance, at the Pearson dispersion if that is larger
-_COLLINEAR = 5.0  # variance inflation for each degree of freedom
-_MOST_COLUMNS = 2000
+_ZEROS_LEVEL = 0.01
+_NOTABLE_EXCESS = 1.1  # of the zeros over those expected; with many rows a trifling excess is significant too
+# Correlated predictors are no fault of a model. From here on, they make a standard error ten times as large.
+_SEVERE_INFLATION = 100.0
+_NOTABLE_INFLATION = 5.0
+_MOST_OF_CURVE = 0.8  # one row that explains this share of a curve's gain is the simpler explanation
+_SMALLEST_P_VALUE = 1e-4  # the tails are approximate, so smaller ones are shown as a bound
+
+_OVERDISPERSION = "Overdispersion"
+_OUTLIERS = "Influential rows"
 
 
 class Finding(NamedTuple):
@@ -35,42 +40,29 @@ class Finding(NamedTuple):
 
 
 def findings(model: Model) -> list[Finding]:
-    found = list(_estimates(model))
-    if model.df_residual <= 0:
-        return [*found, Finding("Residuals", True, SATURATED, "fit.drop1()")]
-    found += _dispersion(model)
-    found += _zeros(model)
-    if isinstance(model, GlmModel):
-        found += _influence(model)
-    return [*found, *_collinearity(model)]
+    report = list(_estimates(model))
+    if model.df_observations <= 0:
+        return [*report, Finding("Residuals", True, SATURATED, "fit.drop1()")]
+    if isinstance(model, GlmModel) and model.estimates_dispersion and model.deviance == 0:
+        report.append(Finding("Residuals", False, "The fit is exact, so there are no residuals to check."))
+        return [*report, *_collinearity(model)]
+    dispersion = _dispersion(model)
+    report.append(dispersion)
+    report += _zeros(model, is_overdispersed=dispersion.is_problem and dispersion.topic == _OVERDISPERSION)
+    terms = straight_terms(model)
+    curve = missed_curve(model, terms) if terms else None
+    outlier = find_outlier(model)
+    if curve:
+        curve, outlier = _tell_apart(model, curve, outlier)
+    if terms:
+        report.append(_curvature(terms, curve))
+    report.append(_outlier(model, outlier))
+    report += _collinearity(model)
+    return report
 
 
-def _refit_call(model: Model, function: str, *arguments: str) -> str:
-    """What was given as an object, as `data` was, stands here under its keyword's name."""
-    recipe = model.sample.recipe
-    text = partial(json.dumps, ensure_ascii=False)
-    given = [f"{key}={key if f'({key})' in recipe.env else text(node.label)}" for key, node in recipe.extras.items()]
-    given += [f"na_action={text(recipe.na_action)}"] * (recipe.na_action != "omit")
-    given += ["env=env"] * any(not name.startswith("(") for name in recipe.env)
-    return f"{function}({', '.join([text(recipe.formula.text), 'data', *arguments, *given])})"
-
-
-def _has_fractions(model: Model) -> bool:
-    return bool(model.sample.source.reduce(lambda block: np.count_nonzero(is_fraction(block.y))))
-
-
-def _wider_model(model: Model) -> str:
-    """The call that allows for more variance, under the same link."""
-    family, link = model.family, model.family.link.name
-    if model.theta is not None:
-        return 'fit.summary(vcov="HC0")'
-    if not isinstance(model, GlmModel):
-        return 'fit.update(dist="negbin")'
-    if model.counts and link in ("log", "sqrt", "identity") and not _has_fractions(model):
-        return _refit_call(model, "glm_nb", *[f'link="{link}"'] * (link != "log"))
-    is_usual = link == ("logit" if family.is_proportion else "log")
-    quasi = f'"quasi{family.name}"' if is_usual else f'quasi{family.name}("{link}")'
-    return f"fit.update(family={quasi})"
+def _p(p_value: float) -> str:
+    return f"p < {_SMALLEST_P_VALUE:.4f}" if p_value < _SMALLEST_P_VALUE else f"p = {p_value:.2g}"
 
 
 def _estimates(model: Model) -> Iterator[Finding]:
@@ -86,70 +78,120 @@ def _estimates(model: Model) -> Iterator[Finding]:
         yield Finding("Boundary", True, "Some fitted means are at the end of their range.", "fit.confint()")
 
 
-def _dispersion(model: Model) -> Iterator[Finding]:
+def _dispersion(model: Model) -> Finding:
     if model.estimates_dispersion:
+        return _estimated_dispersion(model)
+    if not model.sample.has_counts:
+        return _dispersion_without_counts(model)
+    if not can_show_dispersion(model):
+        return Finding(_OVERDISPERSION, False, "A 0/1 response can show none: its variance follows from its mean.")
+    dispersion = measure_dispersion(model)
+    if dispersion.test.is_void:
+        return Finding(_OVERDISPERSION, False, "The fit matches the variance of these counts whatever it is.")
+
+    subject = "The variance of the positive counts" if isinstance(model.counts, Mixed) else "The variance"
+    text = f"{subject} is {format_number(reported_ratio(model, dispersion), 3)} times what the model assumes"
+    if dispersion.is_too_large:
+        text += ", so the standard errors are too small."
+        return Finding(_OVERDISPERSION, True, text, advice.for_overdispersion(model))
+    if dispersion.is_too_small:
+        text += ", so the standard errors are too large."
+        return Finding("Underdispersion", True, text, advice.with_estimated_dispersion(model))
+    p_value = _p(dispersion.test.tails.p_value("two.sided"))
+    if dispersion.is_significant:
+        return Finding(_OVERDISPERSION, False, f"{text}: more than chance ({p_value}), but the errors hardly change.")
+    return Finding(_OVERDISPERSION, False, f"{text}, which chance can explain ({p_value}).")
+
+
+def _estimated_dispersion(model: Model) -> Finding:
+    size = sample_size(model)
+    text = f"The dispersion is estimated, at {format_number(model.dispersion, 3)}, and the errors allow for it."
+    if size.observations != model.counted_rows:
+        text = (
+            f"The errors use a dispersion of {format_number(model.dispersion, 3)}, which counts each row once, as "
+            f"in R. With the weights as frequencies it is {format_number(pearson_dispersion(model), 3)}."
+        )
+    elif model.family.is_for_counts and not model.sample.has_counts:
+        text += f" The response is no count, so robust errors are safer still: {advice.ROBUST_ERRORS}."
+    return Finding(_OVERDISPERSION, False, text)
+
+
+def _dispersion_without_counts(model: Model) -> Finding:
+    ratio = pearson_dispersion(model)
+    text = (
+        f"The response is no count, so nothing ties its variance to the model's: it is {format_number(ratio, 3)} "
+        "times that. The estimates hold, but the standard errors should come from the data."
+    )
+    return Finding(_OVERDISPERSION if ratio > 1 else "Underdispersion", True, text, advice.ROBUST_ERRORS)
+
+
+def _zeros(model: Model, is_overdispersed: bool) -> Iterator[Finding]:
+    if not (model.family.is_for_counts and model.sample.has_counts) or isinstance(model.counts, Truncated):
         return
-    if model.counts:
-        ratio, test = dispersion.measure_dispersion(model)
-        p_value = test.tails.upper
-        if isinstance(model, GlmModel):
-            ratio = model.pearson / model.df_residual
-    elif isinstance(model, GlmModel) and _has_fractions(model):  # a 0/1 response shows no dispersion
-        ratio = model.pearson / model.df_residual
-        p_value = chi_square_tail(model.pearson, model.df_residual)
+    zeros = measure_zeros(model)
+    text = f"{format_number(zeros.observed)} observed, where the model expects {zeros.expected:,.1f}"
+    if zeros.dispersion is not None:
+        text += " at its dispersion"
+    p_value = zeros.test.tails.upper
+    if zeros.test.is_void:
+        reason = ": its zero part is fitted to them." if isinstance(model.counts, Mixed) else "."
+        yield Finding("Excess zeros", False, text + reason)
+    elif p_value < _ZEROS_LEVEL and zeros.observed > max(_NOTABLE_EXCESS * zeros.expected, 1):
+        text += f", which is more than chance ({_p(p_value)})."
+        yield Finding("Excess zeros", True, text, advice.for_excess_zeros(model, is_overdispersed))
+    elif zeros.observed <= zeros.expected:
+        yield Finding("Excess zeros", False, f"{text}.")
     else:
-        return
-    text = f"The variance is {format_number(ratio, 3)} times what the model assumes"
-    # The test loses power when one row dominates its variance, so a large ratio counts by itself.
-    is_gross = ratio > 2 and chi_square_tail(ratio * model.df_residual, model.df_residual) < 1e-6
-    if (p_value < _SIGNIFICANT and ratio > _NOTABLE_RATIO) or is_gross:
-        yield Finding("Overdispersion", True, f"{text}, so the standard errors are too small.", _wider_model(model))
-    else:
-        yield Finding("Overdispersion", False, f"{text}.")
+        reason = "too few more to matter" if p_value < _ZEROS_LEVEL else "which chance can explain"
+        yield Finding("Excess zeros", False, f"{text}, {reason} ({_p(p_value)}).")
 
 
-def _zeros(model: Model) -> Iterator[Finding]:
-    if not model.counts or isinstance(model.counts, Truncated | Mixed) or _has_fractions(model):
-        return
-    observed, expected, test, _ = zeros.measure_zeros(model)
-    text = f"{format_number(observed)} observed, where the model expects {expected:,.1f}."
-    is_problem = bool(test.tails.upper < _SIGNIFICANT and observed > max(_NOTABLE_RATIO * expected, 1))
-    is_negative_binomial = model.theta is not None or innermost(model.counts).theta < np.inf
-    remedy = _refit_call(model, "hurdle", *['dist="negbin"'] * is_negative_binomial)
-    yield Finding("Excess zeros", is_problem, text, remedy * is_problem)
+def _tell_apart(model: Model, curve: Curve, outlier: Outlier | None) -> tuple[Curve | None, Outlier | None]:
+    """The end of a missed curve passes for an outlier, and an outlier at a far value of a predictor for a curve."""
+    beside_curve = find_outlier(curve.model)
+    gain = model.joint.objective - curve.model.joint.objective
+    if outlier and not beside_curve and outlier.fall_in_deviance > _MOST_OF_CURVE * gain:
+        return None, outlier
+    return curve, beside_curve
 
 
-def _influence(model: GlmModel) -> Iterator[Finding]:
-    if not model.rank:
-        return
-    # Under overdispersion every row would look influential.
-    excess = model.pearson / model.df_residual / model.dispersion
-    excess, allowing = (excess, ", after allowing for overdispersion") if excess > _NOTABLE_RATIO else (1, "")
-    distances = Influence(model).cooks_distance() / excess
-    worst = distances[distances > _INFLUENTIAL]
-    worst = (worst.compute() if model.sample.parts.is_lazy else worst).sort_values(ascending=False, kind="stable")
-    if not len(worst):
-        yield Finding("Influential rows", False, f"None has a Cook's distance above {_INFLUENTIAL}{allowing}.")
-        return
-    rows = listing([f"{label} ({distance:.2f})" for label, distance in worst.items()])
-    text = f"{counted(len(worst), 'row')} with a Cook's distance above {_INFLUENTIAL}{allowing}: {rows}."
-    yield Finding("Influential rows", True, text, "fit.dfbetas()")
+def _curvature(terms: list[Term], curve: Curve | None) -> Finding:
+    if curve is None:
+        labels = listing([term.label for term in terms])
+        return Finding("Curvature", False, f"No added square or cube of {labels} shows a missed curve.")
+    shape = "quadratic" if curve.degree == 2 else "cubic"
+    text = f"A {shape} in {curve.predictor} fits better ({_p(curve.p_value)}), so the model misses a curve."
+    return Finding("Curvature", True, text, advice.with_terms(curve.change))
+
+
+def _outlier(model: Model, outlier: Outlier | None) -> Finding:
+    if outlier is None:
+        return Finding(_OUTLIERS, False, "No row is an outlier: chance can explain the largest residual.")
+    text = (
+        f"Row {outlier.label} is an outlier: it has {format_number(outlier.observed, 4)} where the others predict "
+        f"{format_number(outlier.predicted, 3)} ({_p(outlier.p_value)}, allowing for the number of rows). "
+        "See whether it was recorded correctly, and how much it moves the fit."
+    )
+    next_call = "fit.cooks_distance()" if isinstance(model, GlmModel) else 'fit.residuals("pearson")'
+    return Finding(_OUTLIERS, True, text, next_call)
 
 
 def _collinearity(model: Model) -> Iterator[Finding]:
-    terms = model_terms(model)
     held = [column for columns, _ in model.solution.aliased for column in columns]
     if aliased := model.names[np.isin(model.public, held)].tolist():
         verb = "is a combination" if len(aliased) == 1 else "are combinations"
         yield Finding("Collinearity", True, f"{listing(aliased)} {verb} of other columns.", "fit.drop1()")
-    elif isinstance(model, GlmModel) and len(terms) > 1 and not model.solution.limit and model.rank <= _MOST_COLUMNS:
-        variables = model.sample.recipe.formula.variables
-        names = [{name for label in term.key for name in variables[label].names()} for term in terms]
-        # Terms that share a column, such as x and I(x^2), are collinear by design.
-        alone = [sum(bool(own & other) for other in names) == 1 for own in names]
-        factors = (inflation_factors(model).iloc[:, 2] ** 2)[alone]
-        if len(high := factors[factors > _COLLINEAR]):
-            shown = listing([f"{label} ({factor:.1f})" for label, factor in high.items()])
-            yield Finding("Collinearity", True, f"Variance inflation is above {_COLLINEAR:g} for {shown}.", "fit.vif()")
-        elif len(factors):
-            yield Finding("Collinearity", False, f"The largest variance inflation is {factors.max():.1f}.")
+        return
+    factors = unplanned_inflation(model)
+    if factors.empty:
+        return
+    largest = factors.max()
+    if largest <= _NOTABLE_INFLATION:
+        yield Finding("Collinearity", False, f"The largest variance inflation is {largest:.1f}.")
+        return
+    shown = listing([f"{label} ({factor:.1f})" for label, factor in factors[factors > _NOTABLE_INFLATION].items()])
+    text = f"Variance inflation is above {_NOTABLE_INFLATION:g} for {shown}"
+    if largest > _SEVERE_INFLATION:
+        yield Finding("Collinearity", True, f"{text}, so the data can hardly tell their effects apart.", "fit.vif()")
+    else:
+        yield Finding("Collinearity", False, f"{text}, which the standard errors allow for.")

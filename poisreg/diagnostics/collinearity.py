@@ -5,10 +5,14 @@ import pandas as pd
 
 from poisreg.diagnostics.influence import SATURATED
 from poisreg.errors import ArgumentError, listing, warn
+from poisreg.fitting.generalised import GlmModel
 from poisreg.fitting.model import Model
 from poisreg.inference.covariance import model_based
 from poisreg.inference.steps import columns_of, model_terms
 from poisreg.limits import require_dense
+
+_PER_DEGREE_OF_FREEDOM = "GVIF^(1/(2*Df))"
+_MOST_COLUMNS = 2000  # beyond, the determinants would take far longer than the fit
 
 
 def inflation_factors(model: Model) -> pd.DataFrame:
@@ -29,9 +33,27 @@ def inflation_factors(model: Model) -> pd.DataFrame:
     def log_determinant(chosen: np.ndarray) -> float:
         return float(np.linalg.slogdet(correlation[np.ix_(chosen, chosen)])[1])
 
-    whole, rows = log_determinant(np.ones(len(columns), bool)), []
+    whole = log_determinant(np.ones(len(columns), bool))
+    rows = []
     for term in terms:
-        own, df = np.isin(columns, term.columns), len(term.columns)
-        logarithm = log_determinant(own) + log_determinant(~own) - whole
+        in_term = np.isin(columns, term.columns)
+        df = len(term.columns)
+        logarithm = log_determinant(in_term) + log_determinant(~in_term) - whole
         rows.append((np.exp(logarithm), df, np.exp(logarithm / (2 * df))))
-    return pd.DataFrame(rows, [term.label for term in terms], ["GVIF", "Df", "GVIF^(1/(2*Df))"])
+    return pd.DataFrame(rows, [term.label for term in terms], ["GVIF", "Df", _PER_DEGREE_OF_FREEDOM])
+
+
+def unplanned_inflation(model: Model) -> pd.Series:
+    """The variance inflation for each degree of freedom, of the terms that are not collinear by design.
+
+    Terms that share a column, such as x and I(x^2), are. Without an intercept the factors would measure only
+    how far the predictors lie from 0, so there are none.
+    """
+    terms = model_terms(model)
+    is_measurable = isinstance(model, GlmModel) and model.has_intercept and not model.solution.limit
+    if not is_measurable or len(terms) < 2 or model.rank > _MOST_COLUMNS or not model.df_residual:
+        return pd.Series(dtype=float)
+    variables = model.sample.recipe.formula.variables
+    columns = [{name for label in term.key for name in variables[label].names()} for term in terms]
+    is_alone = [sum(not names.isdisjoint(others) for others in columns) == 1 for names in columns]
+    return (inflation_factors(model)[_PER_DEGREE_OF_FREEDOM] ** 2)[is_alone]

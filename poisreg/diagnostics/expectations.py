@@ -53,7 +53,7 @@ class Expectations:
         table = self._table(values)
         return np.asarray(table - np.vecdot(self._probabilities, table)[:, None])
 
-    def of(self, table: np.ndarray) -> np.ndarray:
+    def of(self, table: np.ndarray | float) -> np.ndarray:
         """The expectation of a table, for each row."""
         return np.asarray(np.vecdot(self._probabilities, table)[self._places])
 

@@ -16,7 +16,7 @@ import numpy as np
 from poisreg.design.block import Block
 from poisreg.diagnostics.expectations import CountFunction, Expectations
 from poisreg.diagnostics.references import Parameters, Reference, Rows
-from poisreg.diagnostics.repeats import Repeats, repeats_of
+from poisreg.diagnostics.repeats import HIGHEST_LEVERAGE, Repeats, repeats_of
 from poisreg.diagnostics.tails import Tails, skewed_tails
 from poisreg.engine.inverse import Inverse, invert
 
@@ -24,7 +24,6 @@ from poisreg.engine.inverse import Inverse, invert
 FurtherBias = Callable[[Parameters, np.ndarray], np.ndarray]
 
 _NOTHING_LEFT = 1e-12  # of the function's variance: a smaller remainder after the regression is rounding
-_HIGHEST_LEVERAGE = 1 - 1e-9
 
 
 class MomentTest(NamedTuple):
@@ -113,7 +112,7 @@ class _Passes:
             covariances[0][0] += rows.slopes[0] ** 2 * block.times(raw_diagonal)
             bias = repeats.weights * _first_order_bias(expect, row_coefficients, covariances)
             leverages = repeats.weights * covariances[0][0] * expect.of(expect.scores[0] ** 2)
-            leverages = leverages.clip(0, _HIGHEST_LEVERAGE)
+            leverages = leverages.clip(0, HIGHEST_LEVERAGE)
             if self.further_bias:
                 bias += self.further_bias(rows.parameters, leverages)
 

@@ -117,7 +117,8 @@ class CountReference(Reference):
         slopes = [mean_slopes]
         if self.model.theta is not None:
             parameters.append(np.full(len(block), min(np.log(self.theta), POISSON_LOG_THETA)))
-            slopes.append(np.ones(len(block)))
+            # Where theta runs to 0 the intercept falls with it, and the two are one parameter.
+            slopes.append(np.full(len(block), float(not self.model.theta_vanishes)))
         if isinstance(self.distribution, Mixed):
             zero_part = observations.predictors[-1]
             parameters.append(np.nan_to_num(zero_part).clip(-_FARTHEST_PREDICTOR, _FARTHEST_PREDICTOR))

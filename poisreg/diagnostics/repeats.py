@@ -7,7 +7,10 @@ import numpy as np
 from poisreg.design.block import Block
 from poisreg.fitting.model import Model
 from poisreg.fitting.observations import Observations
+from poisreg.inference.covariance import model_based
 from poisreg.sample.weights import WeightMeaning
+
+HIGHEST_LEVERAGE = 1 - 1e-9  # keeps 1 - h safe to divide by, and above its rounding
 
 
 class Repeats(NamedTuple):
@@ -58,3 +61,21 @@ def pearson_dispersion(model: Model) -> float:
 
     df = model.df_observations
     return float(model.sample.source.reduce(visit) / df) if df > 0 else np.nan
+
+
+class Leverages:
+    """The hat value of one observation in each row, for the predictor of the mean."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._variances_of = model_based(model, 1.0).by_row(model.problem.design)
+        self.width = model.solution.inverse.root.shape[1]  # of the matrices that a block forms
+
+    def __call__(self, block: Block) -> np.ndarray:
+        model = self._model
+        etas = model.predictors(block)
+        _, _, curvatures = model.problem.likelihood.derivatives(block, etas)
+        variances = self._variances_of(block, [1.0, *(None for _ in etas[1:])])
+        copies = repeats_of(model, block, model.observations(block)).copies
+        leverages = np.nan_to_num(curvatures[0][0] * variances / np.maximum(copies, 1))
+        return np.where(np.isfinite(etas[0]), leverages.clip(0, HIGHEST_LEVERAGE), 0)

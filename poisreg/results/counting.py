@@ -11,6 +11,7 @@ from poisreg.effects.pairs import RATIO_LINKS
 from poisreg.errors import ArgumentError
 from poisreg.families.zeros import Mixed, innermost
 from poisreg.inference.covariance import ErrorOptions
+from poisreg.inference.matching_tests import matching_p_values
 from poisreg.report.printouts import TestResult
 from poisreg.results.fit import Fit
 from poisreg.results.plotting import CountPlotting
@@ -38,16 +39,21 @@ class Counting(Fit, CountPlotting):
     ) -> pd.DataFrame:
         """exp(coefficient) with its interval, and what each ratio is relative to.
 
-        Under the logit link these are odds ratios. Under other links there are no ratios.
+        Under the logit link these are odds ratios. Under other links there are no ratios. Each p-value
+        comes from the method of its interval: the likelihood ratio for "profile", and Wald's test for "wald".
         """
-        model, counts = self._model, self._model.counts
-        for link in (model.family.link, *([counts.link] if isinstance(counts, Mixed) else [])):
+        model = self._model
+        links = [model.family.link]
+        if isinstance(model.counts, Mixed):
+            links.append(model.counts.link)
+        for link in links:
             if link.name not in RATIO_LINKS:
                 raise ArgumentError(
                     f"Under the {link} link coefficients are not log ratios. Use confint() or slopes()."
                 )
         table = self.tidy(exponentiate=True, **errors)
         table[["conf_low", "conf_high"]] = np.exp(self.confint(None, level, method, **errors).to_numpy())
+        table["p_value"] = matching_p_values(model, method, errors)
         table["relative_to"] = comparisons(model)
         return table[["term", "estimate", "conf_low", "conf_high", "p_value", "relative_to"]]
 

@@ -1,0 +1,197 @@
+"""Whether a numeric predictor needs a curve where the model has a straight line.
+
+Score tests of each predictor's square and cube pick the suspects in two passes. Since a score test is easily
+fooled by a few rare events or by overdispersion, a suspect is then tried in an actual fit.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from poisreg.design.block import Block
+from poisreg.diagnostics.dispersion import is_overdispersed
+from poisreg.diagnostics.repeats import Leverages, pearson_dispersion, repeats_of, sample_size
+from poisreg.errors import PoisregError
+from poisreg.fitting.model import Model, Term
+from poisreg.formatting import format_number
+from poisreg.inference.laws import f_tail
+
+_LEVEL = 0.015  # for all predictors together
+_SHARES_OF_LEVEL = {2: 0.75, 3: 0.25}  # by degree: most missed curves bend only once
+_SCREENING_MARGIN = 5.0  # a suspect's score test may miss the level by this factor
+_MOST_REFITS = 3
+_ALREADY_IN_MODEL = 1e-4  # a power keeps less than this share of its variance beside the model's columns
+_FAR_FROM_ZERO = 10.0  # in standard deviations; powers of such a predictor are nearly collinear unless centred
+
+
+class Curve(NamedTuple):
+    predictor: str
+    degree: int
+    change: str  # the argument of update() that adds the powers
+    model: Model  # with the powers
+    p_value: float
+
+
+class _Suspect(NamedTuple):
+    term: Term
+    degree: int
+    origin: float  # of the powers
+    p_value: float
+
+
+def straight_terms(model: Model) -> list[Term]:
+    """The main effects of single numeric columns, leaving out further functions of a column that is already there."""
+    kinds = model.sample.plan.kinds
+    variables = model.sample.recipe.formula.variables
+    terms = []
+    seen = set()
+    for term in model.terms:
+        if len(term.key) != 1 or len(term.columns) != 1 or kinds[term.key[0]].levels:
+            continue
+        columns = (term.part, frozenset(variables[term.key[0]].names()))
+        if columns not in seen and model.regular[term.columns[0]]:
+            terms.append(term)
+        seen.add(columns)
+    return terms
+
+
+def missed_curve(model: Model, terms: list[Term]) -> Curve | None:
+    """A curve that fits better than chance allows, with Bonferroni's allowance for the number of predictors."""
+    levels = {degree: _LEVEL * share / len(terms) for degree, share in _SHARES_OF_LEVEL.items()}
+    suspects = [
+        suspect
+        for suspect in _score_tests(model, terms)
+        if suspect.p_value < _SCREENING_MARGIN * levels[suspect.degree]
+    ]
+    suspects.sort(key=lambda suspect: (suspect.degree, suspect.p_value))
+    squares = [suspect for suspect in suspects if suspect.degree == 2][: _MOST_REFITS - 1]
+    cubes = [suspect for suspect in suspects if suspect.degree == 3][:1]
+    for suspect in squares + cubes:
+        change = _formula_change(model, suspect)
+        try:
+            larger = model.fitted_to(model.sample.with_formula(model.sample.recipe.formula.updated(change)))
+        except PoisregError:
+            continue  # some links leave the larger model no valid coefficients
+        p_value = _compare(model, larger)
+        if p_value < levels[suspect.degree]:
+            return Curve(suspect.term.label, suspect.degree, change, larger, p_value)
+    return None
+
+
+def _score_tests(model: Model, terms: list[Term]) -> list[_Suspect]:
+    """For each predictor, the test of its square, and that of its cube beside the square."""
+    design = model.problem.design
+    predictors = [0 if term.part == 0 else len(design.maps) - 1 for term in terms]
+    unit_vectors = np.zeros((design.size, len(terms)))
+    unit_vectors[[term.columns[0] for term in terms], np.arange(len(terms))] = 1
+    raw_columns = np.sum(design.raw(unit_vectors), axis=0)
+
+    def derivatives(block: Block) -> tuple[list[np.ndarray], list[list[np.ndarray]]]:
+        etas = model.predictors(block)
+        _, scores, curvatures = model.problem.likelihood.derivatives(block, etas)
+        is_finite = [np.isfinite(eta) for eta in etas]
+        scores = [np.where(finite, score, 0) for finite, score in zip(is_finite, scores, strict=True)]
+        square = [
+            [np.where(is_finite[a] & is_finite[b], curvatures[max(a, b)][min(a, b)], 0) for b in range(len(etas))]
+            for a in range(len(etas))
+        ]
+        return scores, square
+
+    def weighted_moments(block: Block) -> np.ndarray:
+        curvatures = derivatives(block)[1]
+        weights = np.array([np.abs(curvatures[a][a]) for a in predictors])
+        values = block.times(raw_columns).T
+        return np.array([weights.sum(axis=1), np.vecdot(weights, values), np.vecdot(weights, values**2)])
+
+    total, first, second = model.sample.source.reduce(weighted_moments, width=len(terms))
+    centres = first / total
+    spreads = np.sqrt(np.maximum(second / total - centres**2, 0))
+
+    def sums_of_powers(block: Block) -> list[object]:
+        scores, curvatures = derivatives(block)
+        standardised = ((block.times(raw_columns) - centres) / spreads).T
+        sums: list[object] = []
+        for values, a in zip(standardised, predictors, strict=True):
+            square = values * values
+            powers = np.array([square, square * values])
+            crosses = [[block.transposed_times(power * weights) for weights in curvatures[a]] for power in powers]
+            sums.append([powers @ scores[a], (powers * curvatures[a][a]) @ powers.T, crosses])
+        return sums
+
+    size = sample_size(model)
+    all_sums = model.sample.source.reduce(sums_of_powers, width=len(terms))
+    pearson = pearson_dispersion(model) * size.df if model.estimates_dispersion else np.nan
+    suspects = []
+    for term, centre, spread, (scores, information, crosses) in zip(terms, centres, spreads, all_sums, strict=True):
+        with_columns = np.array([design.score(sums) for sums in crosses])
+        explained = np.array([model.solution.inverse.solve(line) for line in with_columns]) @ with_columns.T
+        origin = centre if abs(centre) > _FAR_FROM_ZERO * spread else 0.0
+        for degree, statistic in _sequential_statistics(scores, information, information - explained).items():
+            if model.estimates_dispersion:
+                # The curve itself must not count as dispersion.
+                scale = max(pearson - statistic, np.finfo(float).tiny) / max(size.df - 1, 1)
+            else:
+                scale = size.mean_weight
+            suspects.append(_Suspect(term, degree, origin, float(f_tail(statistic / scale, 1, np.inf))))
+    return suspects
+
+
+def _sequential_statistics(scores: np.ndarray, information: np.ndarray, left: np.ndarray) -> dict[int, float]:
+    """Score statistics by degree, from the information of the two powers before and after the model's columns."""
+    statistics = {}
+    cube_score = scores[1]
+    cube_information = left[1, 1]
+    if left[0, 0] > _ALREADY_IN_MODEL * information[0, 0]:
+        statistics[2] = scores[0] ** 2 / left[0, 0]
+        slope = left[0, 1] / left[0, 0]
+        cube_score -= slope * scores[0]
+        cube_information -= slope * left[0, 1]
+    if cube_information > _ALREADY_IN_MODEL * information[1, 1]:
+        statistics[3] = cube_score**2 / cube_information
+    return statistics
+
+
+def _formula_change(model: Model, suspect: _Suspect) -> str:
+    base = suspect.term.key[0]
+    if suspect.origin:
+        base = f"({base} {'-' if suspect.origin > 0 else '+'} {format_number(abs(suspect.origin), 4)})"
+    parts = ["." for _ in model.sample.recipe.formula.parts]
+    for power in range(2, suspect.degree + 1):
+        parts[suspect.term.part] += f" + I({base}^{power})"
+    return f". ~ {' | '.join(parts)}"
+
+
+def _compare(model: Model, larger: Model) -> float:
+    """The p-value of the likelihood ratio, scaled by the dispersion or by the robust variance, whichever is larger."""
+    df = larger.rank - model.rank
+    size = sample_size(larger)
+    if df < 1 or size.df < 1:
+        return np.nan
+    scale = size.mean_weight
+    df_scale = np.inf
+    if larger.estimates_dispersion or not model.sample.has_counts or is_overdispersed(larger):
+        scale = pearson_dispersion(larger)
+        df_scale = size.df
+    added = [column for column, name in zip(larger.public, larger.names, strict=True) if name not in model.names]
+    scale = np.fmax(scale, _robust_variance_ratio(larger, added[-1]))
+    gain = np.float64(model.joint.objective - larger.joint.objective)
+    return float(f_tail(gain / df / scale, df, df_scale))
+
+
+def _robust_variance_ratio(model: Model, column: int) -> float:
+    """One coefficient's sandwich variance over its variance at a dispersion of 1.
+
+    The sandwich is HC2 on the observations, so that a frequency table gives what its repeated rows give.
+    """
+    design = model.problem.design
+    covariances = model.solution.inverse.columns(np.array([column]))[:, 0]
+    raw_covariances = design.raw(covariances)
+    leverages_of = Leverages(model)
+
+    def visit(block: Block) -> float:
+        copies = repeats_of(model, block, model.observations(block)).copies
+        scores = zip(model.scores(block), raw_covariances, strict=True)
+        influences = sum(np.nan_to_num(score) * block.times(raw) for score, raw in scores)
+        return float(np.sum(influences**2 / copies / (1 - leverages_of(block)), where=copies > 0))
+
+    return float(model.sample.source.reduce(visit, width=leverages_of.width) / covariances[column])

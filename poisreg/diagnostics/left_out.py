@@ -1,0 +1,76 @@
+"""A model without one of its observations."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from poisreg.design.block import Block
+from poisreg.design.source import Merge, Source, Visit, add
+from poisreg.diagnostics.repeats import repeats_of
+from poisreg.fitting.model import Model
+
+_SAME = 1e-11  # the rounding between two evaluations of one row
+
+
+@dataclass
+class _Reweighted(Source):
+    source: Source
+    factors: Callable[[Block], np.ndarray]
+
+    def reduce(self, visit: Visit, *companions: Source, merge: Merge = add, width: int = 0) -> object:
+        def reweighted(block: Block, *others: object) -> object:
+            return visit(replace(block, weights=block.weighted(self.factors(block))), *others)
+
+        return self.source.reduce(reweighted, *companions, merge=merge, width=width)
+
+
+class LeftOut:
+    """One observation, given as a block of one row.
+
+    Blocks have no row numbers, so it is known by its values. Where several observations have those, each loses
+    an equal share of its weight, which comes to the same fit.
+    """
+
+    def __init__(self, model: Model, row: Block) -> None:
+        self._model = model
+        # Different rows of the design all but surely differ along an arbitrary direction.
+        self._direction = np.sin(np.arange(1.0, row.layout.width + 1))
+        self._marks = self._marks_of(row)
+        self._copies = model.sample.source.reduce(self._copies_in)
+
+    def _marks_of(self, block: Block) -> list[np.ndarray]:
+        observations = self._model.observations(block)
+        weights = repeats_of(self._model, block, observations).weights
+        place = block.times(self._direction)
+        return [observations.y, observations.precisions, weights, place, *observations.predictors]
+
+    def _matches(self, block: Block) -> np.ndarray:
+        pairs = zip(self._marks_of(block), self._marks, strict=True)
+        return np.asarray(np.all([np.isclose(values, mark, _SAME, _SAME) for values, mark in pairs], axis=0))
+
+    def _copies_in(self, block: Block) -> float:
+        repeats = repeats_of(self._model, block, self._model.observations(block))
+        return float(repeats.copies @ self._matches(block))
+
+    def shares_kept(self, block: Block) -> np.ndarray:
+        """The factors on the rows' weights that take the observation away."""
+        return np.asarray(1 - self._matches(block) / self._copies)
+
+    def refit(self) -> Model | None:
+        """The fit to the other observations, with any theta estimated anew."""
+        model = self._model
+        joint = model.joint
+        problem = replace(joint.unpinned, source=_Reweighted(model.sample.source, self.shares_kept))
+        held = np.setdiff1d(problem.design.columns, joint.solution.estimated)
+        start = None if model.solution.limit else joint.solution.beta
+        solution = replace(joint, problem=problem).try_refit(held, joint.solution.beta[held], start)
+        return replace(joint, problem=problem, solution=solution) if solution else None
+
+    def label(self) -> Hashable:
+        """That of its row in the data."""
+        sample = self._model.sample
+        matches = sample.per_row(self._matches, "matches")
+        matching = matches[matches > 0]
+        label: Hashable = (matching.compute() if sample.parts.is_lazy else matching).index[0]
+        return label

@@ -1,0 +1,187 @@
+"""Whether one observation lies too far from what the others predict.
+
+The observation with the largest studentised residual is left out of a new fit. Its p-value is the larger of
+two, since each is too small where the other is right:
+
+- the fall in deviance allows for the error of the prediction, but takes the deviance residual as normal;
+- the tail of the response's distribution allows for its skewness, but takes the prediction as exact.
+
+Bonferroni's factor, the number of observations, then allows for having picked the worst.
+"""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from poisreg.design.block import Block
+from poisreg.diagnostics.dispersion import can_show_dispersion
+from poisreg.diagnostics.left_out import LeftOut
+from poisreg.diagnostics.repeats import Leverages, repeats_of, sample_size
+from poisreg.families.counts import Count
+from poisreg.fitting.generalised import GlmModel
+from poisreg.fitting.model import Model
+from poisreg.inference.laws import chi_square_tail, f_tail
+
+_LEVEL = 0.01
+# A 0/1 response has no test of dispersion or zeros to share the false alarms with, and few of its rows can be
+# outliers at all, so that Bonferroni's factor is far too cautious.
+_BINARY_LEVEL = 0.06
+_OVERDISPERSION_LEVEL = 0.05  # from which the other observations' dispersion is allowed for
+
+
+class Outlier(NamedTuple):
+    label: Hashable
+    observed: float
+    predicted: float  # by the other observations
+    fall_in_deviance: float  # without it
+    p_value: float  # with Bonferroni's factor
+
+
+class _Suspect(NamedTuple):
+    squared_residual: float
+    row: Block
+
+
+class _Scatter(NamedTuple):
+    dispersion: float
+    df: float  # infinite where the dispersion is known
+    quadratic_excess: float = 0.0  # the a of a variance V + a mu^2 that fits overdispersed counts as well
+
+
+def find_outlier(model: Model) -> Outlier | None:
+    size = sample_size(model)
+    if size.df < 2:
+        return None  # the others would be fitted exactly, whichever one were left out
+    if isinstance(model, GlmModel) and model.deviance == 0:
+        return None
+    suspect = _most_extreme(model)
+    if not suspect.squared_residual > 0:
+        return None
+    left_out = LeftOut(model, suspect.row)
+    others = left_out.refit()
+    if others is None:
+        return None
+
+    scatter = _scatter(model, others, left_out, size.df - 1, size.mean_weight)
+    row = suspect.row
+    weight = repeats_of(model, row, model.observations(row)).weights[0]
+    fall = (model.joint.objective - others.objective) / weight - _least_objective(others, row)
+    by_deviance = f_tail(np.float64(fall) / scatter.dispersion, 1, scatter.df)
+    by_tail = 2 * _tail_probability(others, row, scatter)
+    p_value = float(np.maximum(by_deviance, by_tail)) * size.observations
+    if not p_value < (_LEVEL if can_show_dispersion(model) else _BINARY_LEVEL):
+        return None
+    observation = others.observations(row)
+    predicted = others.moments(observation.predictors)[0]
+    return Outlier(left_out.label(), float(observation.y[0]), float(predicted[0]), fall * weight, p_value)
+
+
+def _unit_deviances(model: Model, block: Block) -> np.ndarray:
+    """Twice the log-likelihood that one observation in each row loses against a mean of its own."""
+    observations = model.observations(block)
+    if isinstance(model, GlmModel):
+        return np.asarray(np.square(model.residuals(block, "deviance")) / observations.repeats)
+    assert model.counts
+    fitted = model.counts.log_probability(observations.y, observations.predictors)
+    return np.asarray(2 * (_saturated_log_probabilities(model, block) - fitted))
+
+
+def _saturated_log_probabilities(model: Model, block: Block) -> np.ndarray:
+    assert model.counts
+    observations = model.observations(block)
+    own_means = model.family.link.linkfun(np.maximum(observations.y, np.finfo(float).eps))
+    return model.counts.log_probability(observations.y, [own_means, *observations.predictors[1:]])
+
+
+def _least_objective(model: Model, row: Block) -> float:
+    """What the row would add to the objective with a mean of its own. A deviance is measured from there."""
+    return 0.0 if isinstance(model, GlmModel) else float(-2 * _saturated_log_probabilities(model, row)[0])
+
+
+def _most_extreme(model: Model) -> _Suspect:
+    """The row with the largest likelihood residual (Williams 1987), which approximates the fall in deviance."""
+    leverages_of = Leverages(model)
+
+    def visit(block: Block) -> _Suspect:
+        observations = model.observations(block)
+        leverages = leverages_of(block)
+        pearson = np.square(model.residuals(block, "pearson")) / observations.repeats
+        squares = _unit_deviances(model, block) + pearson * leverages / (1 - leverages)
+        squares = np.where(observations.frequencies > 0, np.nan_to_num(squares), 0)
+        worst = int(squares.argmax())
+        return _Suspect(float(squares[worst]), block[worst : worst + 1])
+
+    def worse(first: _Suspect, second: _Suspect) -> _Suspect:
+        return second if second.squared_residual > first.squared_residual else first
+
+    suspect: _Suspect = model.sample.source.reduce(visit, merge=worse, width=leverages_of.width)
+    return suspect
+
+
+def _scatter(model: Model, others: Model, left_out: LeftOut, df: float, mean_weight: float) -> _Scatter:
+    """The dispersion of the other observations, if the model estimates one or they clearly have one."""
+    if not can_show_dispersion(model):
+        return _Scatter(1.0, np.inf)
+
+    def visit(block: Block) -> np.ndarray:
+        is_counted = ~model.observations(block).is_at_limit
+        observations = others.observations(block)
+        means, variances = others.moments(observations.predictors)
+        variances = variances * observations.precisions
+        shares = left_out.shares_kept(block) * is_counted
+        squares = np.nan_to_num(np.square(others.residuals(block, "pearson")) * shares)
+        frequencies = observations.repeats * shares
+        return np.array([squares.sum(), squares @ variances, frequencies @ variances, frequencies @ means**2])
+
+    pearson, weighted_squares, total_variance, squared_means = model.sample.source.reduce(visit)
+    dispersion = pearson / mean_weight / df
+    if model.family.is_for_counts or model.family.is_proportion:
+        # Overdispersion often grows with the mean, and the largest counts are then the likeliest suspects.
+        among_large_counts = weighted_squares / total_variance
+        is_evident = chi_square_tail(min(dispersion, among_large_counts) * df, df) < _OVERDISPERSION_LEVEL
+        if not (is_evident or model.estimates_dispersion or not model.sample.has_counts):
+            return _Scatter(1.0, np.inf)
+        dispersion = max(dispersion, among_large_counts)
+    if isinstance(others, GlmModel):
+        dispersion = max(dispersion, others.objective / mean_weight / df)
+    if not (model.family.is_for_counts and model.sample.has_counts):
+        return _Scatter(dispersion, df)
+    return _Scatter(dispersion, df, (weighted_squares - total_variance) / squared_means if dispersion > 1 else 0.0)
+
+
+def _tail_probability(others: Model, row: Block, scatter: _Scatter) -> float:
+    """The chance of a response as far out on its side; 0 where the deviance alone is to decide."""
+    observation = others.observations(row)
+    y = observation.y
+    mean, variance = others.moments(observation.predictors)
+    if others.counts and others.sample.has_counts and scatter.df == np.inf:
+        if y > mean:
+            return float(others.counts.exceeds(y - 1, observation.predictors)[0])
+        return float(others.counts.at_most(y, observation.predictors)[0])
+
+    variance = np.maximum(scatter.dispersion * variance, variance + scatter.quadratic_excess * mean**2)
+    variance /= observation.precisions
+    family = others.family
+    if family.is_proportion:
+        if y < mean:
+            y = 1 - y
+            mean = 1 - mean
+        trials = observation.precisions
+        return _negative_binomial_tail(y * trials, mean * trials, variance * trials**2)
+    if others.sample.has_counts:
+        return _negative_binomial_tail(y, mean, variance)
+    if family.spread.bounds[0] < 0:
+        return 0.0
+    gamma_tail = special.gammaincc if y > mean else special.gammainc
+    return float(gamma_tail(mean**2 / variance, y * mean / variance)[0])
+
+
+def _negative_binomial_tail(count: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> float:
+    if not variance > mean:
+        return 0.0
+    distribution = Count(float((mean**2 / (variance - mean))[0]))
+    if count > mean:
+        return float(distribution.exceeds(np.maximum(count - 1, 0), [np.log(mean)])[0])
+    return float(distribution.at_most(count, [np.log(mean)])[0])
