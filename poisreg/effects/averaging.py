@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from poisreg.design.block import Block
-from poisreg.effects.expected import rows_at_limit
+from poisreg.effects.expected import ExpectedResponse
 from poisreg.effects.expressions import term_columns
 from poisreg.effects.grid import Grid, level_combinations
 from poisreg.errors import ArgumentError, listing
@@ -45,7 +45,7 @@ class Averaging:
         for inner, outer in nesting.items():
             self._link(self._observed([inner, *outer]))
         self.cells = self._cells()
-        if grid.model.solution.limit:
+        if grid.model.solution.limit or (grid.model.is_hurdle and grid.model.solution.aliased):
             self._leave_out_limits()
 
     def _all_levels(self, name: str) -> pd.DataFrame:
@@ -88,7 +88,7 @@ class Averaging:
         return _join(*frames)[self.focal].sort_values(self.focal[::-1], ignore_index=True)
 
     def _leave_out_limits(self) -> None:
-        is_at_limit = rows_at_limit(self.grid.model, self.grid.packed.block.gathered())
+        is_at_limit = ExpectedResponse(self.grid.model).rows_at_limit(self.grid.packed.block.gathered())
         is_counted = np.ones(len(is_at_limit), bool)
         for names in self._factor_sets():
             row_levels = self._row_levels(names)

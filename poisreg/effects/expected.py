@@ -19,42 +19,55 @@ class Estimate(NamedTuple):
     gradient: np.ndarray  # in all the parameters
 
 
-def rows_at_limit(model: Model, block: Block) -> np.ndarray:
-    """A mask of the rows whose mean is infinite on the scale on which means are compared.
-
-    That is the link scale of a GLM. Other models compare log means, and a row with one part at its limit, as
-    in a group with no zeros, may well have a finite one.
-    """
-    predictors = model.predictors(block)
-    if isinstance(model, GlmModel):
-        return np.asarray(np.isinf(predictors[0]))
-    return _is_surely_zero(predictors, model.moments(predictors)[0])
-
-
-def _is_surely_zero(predictors: list[np.ndarray], means: np.ndarray) -> np.ndarray:
-    return np.asarray(np.isinf(predictors).any(axis=0) & (means < _ZERO_MEAN))
-
-
 class ExpectedResponse:
     def __init__(self, model: Model) -> None:
         self.model = model
         self._undetermined = undetermined_rows(model)
 
-    def weighted_sum(self, block: Block, weights: np.ndarray) -> Estimate:
-        """The sum of weight x mean over the rows, at their exposures. It is NaN if the data leave a mean open."""
-        model = self.model
-        predictors = model.predictors(block)
-        is_zero = _is_surely_zero(predictors, model.moments(predictors)[0])
+    def _predictors(self, block: Block) -> tuple[list[np.ndarray], np.ndarray]:
+        """The linear predictors, NaN where the data leave them open, and a mask of the means that are 0 anyway.
+
+        Either of two parts can explain a group of zeros. The data leave open which does, but not the mean.
+        """
+        predictors = self.model.predictors(block)
+        is_zero = np.zeros(len(block), bool)
+        if self.model.solution.limit and not isinstance(self.model, GlmModel):
+            is_zero = np.isinf(predictors).any(axis=0) & (self.model.moments(predictors)[0] < _ZERO_MEAN)
         if self._undetermined:
             pairs = zip(self._undetermined(block), predictors, strict=True)
             predictors = [np.where(is_open, np.nan, eta) for is_open, eta in pairs]
-        means = model.moments(predictors)[0]
+        return predictors, is_zero
+
+    def means(self, block: Block) -> np.ndarray:
+        """Per unit of any exposure that is no offset. NaN where the data leave the mean open."""
+        predictors, is_zero = self._predictors(block)
+        return np.where(is_zero, 0, self.model.moments(predictors)[0])
+
+    def rows_at_limit(self, block: Block) -> np.ndarray:
+        """A mask of the rows whose mean is not finite on the scale on which means are compared.
+
+        That is the link scale of a GLM. Other models compare log means, and a row with one part at its limit, as
+        in a group with no zeros, may well have a finite one. A hurdle's count part says nothing of a group of zeros.
+        """
+        if isinstance(self.model, GlmModel):
+            return np.asarray(np.isinf(self.model.predictors(block)[0]))
+        return ~(self.means(block) > 0)
+
+    def weighted_sum(self, block: Block, weights: np.ndarray) -> Estimate:
+        """The sum of weight x mean over the rows, at their exposures. A row of weight 0 needs no mean."""
+        model = self.model
+        predictors, is_zero = self._predictors(block)
+        adds_nothing = is_zero | (weights == 0)
+
+        def means_at(etas: list[np.ndarray]) -> np.ndarray:
+            return np.where(adds_nothing, 0, model.moments(etas)[0])
+
+        means = means_at(predictors)
         if isinstance(model, GlmModel):
-            derivatives = [np.where(np.isinf(predictors[0]), 0, model.family.link.slope(predictors[0], means))]
+            is_flat = adds_nothing | np.isinf(predictors[0])
+            derivatives = [np.where(is_flat, 0, model.family.link.slope(predictors[0], means))]
         else:
-            # Either of two parts can explain a group of zeros. The data leave open which does, but not the mean.
-            means = np.where(is_zero, 0, means)
-            derivatives = gradients(lambda etas: np.where(is_zero, 0, model.moments(etas)[0]), predictors)
+            derivatives = gradients(means_at, predictors)
         weights = block.exposed(weights)
         sums = [block.transposed_times(derivative * weights) for derivative in derivatives]
         return Estimate(float(means @ weights), model.problem.design.score(sums))

@@ -39,7 +39,12 @@ class _Scenario(NamedTuple):
     total: Estimate
 
 
-def slopes(model: Model, covariance: Covariance, terms: object, level: float) -> pd.DataFrame:
+class AverageSlopes(NamedTuple):
+    table: pd.DataFrame
+    rows_left_out: int  # those whose own mean the data do not determine
+
+
+def slopes(model: Model, covariance: Covariance, terms: object, level: float) -> AverageSlopes:
     df = covariance.interval_df
     critical = critical_value(level, df)
     grid = Grid(model, "slopes()")
@@ -53,7 +58,8 @@ def slopes(model: Model, covariance: Covariance, terms: object, level: float) ->
     is_regular = np.array([slope.gradient.any() and not slope.is_infinite for slope in effects], bool)
     errors = standard_errors(covariance, gradients, is_regular & np.isfinite(estimates))
     labels = pd.DataFrame([(slope.term, slope.contrast) for slope in effects], columns=["term", "contrast"])
-    return labels.assign(**wald_columns(estimates, errors, df, critical))
+    table = labels.assign(**wald_columns(estimates, errors, df, critical))
+    return AverageSlopes(table, int(np.count_nonzero(averages.shares == 0)))
 
 
 class _RowAverages:
@@ -64,6 +70,9 @@ class _RowAverages:
         # The weights of a rate are exposures: they turn it into a count, and each row is still one observation.
         is_rate = grid.sample.weight_meaning is WeightMeaning.EXPOSURES
         weights = np.ones(grid.model.nobs) if is_rate else grid.packed.block.row_weights()
+        if grid.model.is_hurdle:
+            # Its count part knows nothing of a group of zeros, and their open means would leave every average open.
+            weights = np.where(np.isnan(self.expected.means(grid.packed.block.gathered())), 0, weights)
         self.shares = weights / weights.sum()
 
     def effects_of(self, column: Column) -> list[Slope]:

@@ -33,6 +33,8 @@ def draw_effect(ax: Axes | None, effect: EffectCurves, remarks: Sequence[str]) -
     y_remark = _set_y_axis(axes, curves)
 
     has_levels = effect.scale == "levels"
+    # Each level of a nested factor belongs to one group, and so needs no dodging.
+    do_share_levels = sum(len(curve.positions) for curve in curves) > len(effect.levels)
     rows = sum(len(curve.x) for curve in curves)
     # A dense cloud in the curves' own colours would hide them.
     are_points_coloured = len(curves) > 1 and (has_levels or rows <= MANY_ROWS)
@@ -41,8 +43,8 @@ def draw_effect(ax: Axes | None, effect: EffectCurves, remarks: Sequence[str]) -
     for place, (curve, colour) in enumerate(zip(curves, _colours(len(curves)), strict=True)):
         x = curve.x
         if has_levels:
-            width = _LEVEL_WIDTH / len(curves)
-            shift = width * (place - (len(curves) - 1) / 2)
+            width = _LEVEL_WIDTH / len(curves) if do_share_levels else _LEVEL_WIDTH
+            shift = width * (place - (len(curves) - 1) / 2) if do_share_levels else 0.0
             x = x + shift + 0.25 * width * np.random.default_rng(place).uniform(-1, 1, len(x))
             handles += _draw_levels(axes, replace(curve, positions=curve.positions + shift), colour, curves)
         else:

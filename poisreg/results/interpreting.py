@@ -13,12 +13,13 @@ from poisreg.effects.means import CellMeans, emmeans
 from poisreg.effects.offsets import offset_words
 from poisreg.effects.scales import scales
 from poisreg.effects.slopes import slopes
-from poisreg.errors import listing
+from poisreg.errors import counted, listing
 from poisreg.fitting.generalised import GlmModel
 from poisreg.fitting.model import Model
 from poisreg.formatting import format_number
 from poisreg.inference.covariance import ErrorOptions, resolve
 from poisreg.report import sentences
+from poisreg.report.annotated_frame import with_remarks
 from poisreg.report.printouts import Prose, Table, without_row_labels
 from poisreg.results.base import FitBase
 from poisreg.results.guards import Guarded
@@ -105,7 +106,7 @@ class Interpreting(FitBase):
         return Prose(sentences.explanation(effects, scales(model), level, remarks))
 
     def check(self) -> Table:
-        """A short report on separation, dispersion, excess zeros, missed curves, outliers and collinearity.
+        """A short report on separation, over- and underdispersion, excess zeros, curvature, outliers and collinearity.
 
         Each verdict gives its reason, and each problem ends with the call to try next.
         """
@@ -141,9 +142,11 @@ class Interpreting(FitBase):
         offset that is computed from the column moves with it. An infinite effect has no standard error.
         """
         covariance = resolve(self._model, errors)
-        table = slopes(self._model, covariance, terms, level)
-        # A frame has no footer, but the name of its columns is printed and exported with it.
-        return table.rename_axis(columns="; ".join(covariance.remarks) or None)
+        table, rows_left_out = slopes(self._model, covariance, terms, level)
+        remarks = []
+        if rows_left_out:
+            remarks.append(f"Left out of the average, with no estimate of the mean: {counted(rows_left_out, 'row')}")
+        return with_remarks(table, [*remarks, *covariance.remarks])
 
 
 def _findings_text(table: pd.DataFrame) -> str:

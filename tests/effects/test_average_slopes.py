@@ -113,5 +113,6 @@ def test_clustered_slopes_use_t_and_say_so():
     slope = table.iloc[0]
     assert slope.conf_high - slope.estimate == pytest.approx(stats.t.ppf(0.975, 29) * slope.std_error)
     assert slope.p_value == pytest.approx(2 * stats.t.sf(abs(slope.statistic), 29))
-    assert "clustered by site" in str(table)
-    assert fit.slopes().columns.name is None
+    assert "clustered by site" in str(table.round(3))
+    assert "clustered by site" in table._repr_html_()
+    assert "Standard errors" not in str(fit.slopes())

@@ -56,7 +56,9 @@ def test_a_logged_response_is_drawn_on_its_own_scale():
 def test_a_nested_factor_is_drawn_within_its_groups():
     data = DATA.assign(plot=DATA.h + DATA.g)
     ax = pr.glm("y ~ h + plot", data, "poisson").plot_effect("plot")
-    assert_allclose(np.concatenate([line.get_ydata() for line in ax.lines[-2:]]), data.groupby("plot").y.mean(), rtol=1e-6)
+    assert_allclose(
+        np.concatenate([line.get_ydata() for line in ax.lines[-2:]]), data.groupby("plot").y.mean(), rtol=1e-6
+    )
 
 
 def test_a_number_with_a_step_or_a_spline_gets_a_curve():

@@ -75,7 +75,14 @@ def test_levels_of_zeros_and_of_ones_in_several_factors():
 
 @pytest.mark.parametrize(
     ("terms", "by"),
-    [("+ site + observer", "observer"), ("* site", None), ("+ region / site", "region"), ("+ region + site", None)],
+    [
+        ("+ C(site, sum)", None),
+        ("+ ordered(site)", None),
+        ("+ site + observer", "observer"),
+        ("* site", None),
+        ("+ region / site", "region"),
+        ("+ region + site", None),
+    ],
 )
 def test_groups_interactions_and_nesting(terms, by):
     formula = f"y ~ factor(year) {terms}"
@@ -115,3 +122,25 @@ def test_a_group_without_zeros_stays_in_a_hurdles_average():
     data = SURVEY.assign(y=SURVEY.y + (SURVEY.site == "b"))
     means = pr.hurdle("y ~ site * observer", data).emmeans("observer").table
     assert_allclose(means.estimate, data.groupby("observer").y.mean(), rtol=1e-5)
+
+
+def test_a_hurdles_typical_exposure_is_that_of_the_sites_that_count():
+    is_empty = SURVEY.site == "a"
+    data = with_zeros(is_empty).assign(t=1 + SURVEY.visit + 5 * is_empty)
+    means, expected = (
+        pr.hurdle("y ~ factor(year) + site", rows, exposure="t").emmeans("year") for rows in (data, data[~is_empty])
+    )
+    assert_same_means(means, expected)
+    assert "t = 3.5" in str(means)
+
+
+@pytest.mark.parametrize("site", ["a", "c"])
+def test_a_site_of_zeros_that_only_a_hurdles_count_part_names(site):
+    is_empty = SURVEY.site == site
+    fit = pr.hurdle("y ~ factor(year) + site | 1", with_zeros(is_empty))
+    rest = pr.hurdle("y ~ factor(year) + site | 1", SURVEY[~is_empty])
+    # The chance of passing the hurdle is over all four sites, and multiplies every mean.
+    assert_allclose(fit.emmeans("year").table.estimate, 0.75 * rest.emmeans("year").table.estimate, rtol=1e-5)
+    assert_allclose(fit.slopes("year").estimate, 0.75 * rest.slopes("year").estimate, rtol=1e-5)
+    assert f"site = {site}" in str(fit.emmeans("year"))
+    assert "54 rows" in str(fit.slopes("year"))
