@@ -9,7 +9,7 @@ import pandas as pd
 from poisreg.design.block import Block
 from poisreg.effects.columns import Column, factor_column, has_two_values, number_column
 from poisreg.effects.expressions import calls_user_function, data_columns, is_step, is_used_as_labels
-from poisreg.errors import ArgumentError, listing, suggestion
+from poisreg.errors import ArgumentError, listing, suggestion, warn
 from poisreg.fitting.model import Model
 from poisreg.formula.evaluate import Scope
 from poisreg.formula.levels import LOGICAL_LEVELS, labelled
@@ -42,9 +42,9 @@ class _ValueTable(Table):
         return self.values[name]
 
 
-def scope_over(sample: Sample, values: Mapping[str, Value], rows: int, new_rows: bool = True) -> Scope:
+def scope_over(sample: Sample, values: Mapping[str, Value], rows: int) -> Scope:
     """Evaluates the model's expressions on these columns, with what the fit has learnt of levels, means and knots."""
-    return Scope(_ValueTable(values, rows), sample.recipe.env, Memory(dict(sample.memory.facts)), new_rows)
+    return Scope(_ValueTable(values, rows), sample.recipe.env, Memory(dict(sample.memory.facts)), new_rows=True)
 
 
 class Grid:
@@ -61,6 +61,7 @@ class Grid:
         recipe = self.sample.recipe
         self._scope = Scope(self.packed.table, recipe.env, Memory(dict(self.sample.memory.facts)))
         self._observed: dict[str, Value] = {}
+        self._warned: set[str] = set()
         self.nodes = recipe.predictor_nodes if with_offsets else recipe.formula.variables
         # The exposure in a hurdle's zero part is a term, but not one that the user wrote as a predictor.
         written = recipe.written_formula or recipe.formula
@@ -167,7 +168,14 @@ class Grid:
         return scope_over(self.sample, values, len(places))
 
     def block_at(self, places: pd.DataFrame) -> Block:
-        return self._block(self.scope_at(places).variables(self.nodes), len(places))
+        """Rows of the design. It warns, once, of settings that a function doubts, as those beyond a spline's knots."""
+        scope = self.scope_at(places)
+        values = scope.variables(self.nodes)
+        for message in scope.memory.doubts:
+            if message not in self._warned:
+                self._warned.add(message)
+                warn(message.replace("{}", "the reference grid"))
+        return self._block(values, len(places))
 
     @cached_property
     def row_nodes(self) -> dict[str, Node]:
@@ -184,10 +192,10 @@ class Grid:
             multipliers.append(recipe.extras["weights"])
         return multipliers
 
-    def evaluate_with(self, node: Node, changed: Mapping[str, Value], new_rows: bool = True) -> Value:
+    def evaluate_with(self, node: Node, changed: Mapping[str, Value]) -> Value:
         """An expression's value in the fit's rows, after some columns are changed."""
         values = {name: self.observed(Name(name)) for name in data_columns(self.sample, [node])}
-        return scope_over(self.sample, values | dict(changed), self.model.nobs, new_rows).variable(node)
+        return scope_over(self.sample, values | dict(changed), self.model.nobs).variable(node)
 
     def observed_rows_at(self, settings: Mapping[str, Value]) -> Block:
         """The fit's rows, with each of these columns at one value throughout."""

@@ -34,9 +34,6 @@ def shifted_variables(grid: Grid, column: Column) -> Shifted:
         observed = grid.observed(node)
         if isinstance(observed, Factor | Logical) or enters_only_through_steps(column.name, node):
             continue
-        # This refuses a user's function that looks at other rows, whose derivative has no meaning.
-        if any(callable(grid.sample.recipe.env.get(function)) for function in node.calls()):
-            grid.evaluate_with(node, {})
         fall, rise = _changes(grid, column, node, shifts)
         if fall.any() or rise.any():
             shifted.below[label] = _plus(observed, fall)
@@ -58,8 +55,7 @@ def _changes(grid: Grid, column: Column, node: Node, shifts: np.ndarray) -> tupl
 
     def change(multiple: float) -> np.ndarray:
         moved = column.as_value(column.numbers() + multiple * shifts)
-        # These are still the fit's rows, so a spline need not warn that the outermost pass its knots.
-        return np.asarray(_array(grid.evaluate_with(node, {column.name: moved}, new_rows=False)) - observed)
+        return np.asarray(_array(grid.evaluate_with(node, {column.name: moved})) - observed)
 
     fall = change(-1)
     rise = change(1)

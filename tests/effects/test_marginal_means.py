@@ -169,3 +169,11 @@ def test_a_column_may_share_its_name_with_a_result():
     data = pd.DataFrame({"estimate": list("aabb"), "y": [1, 3, 4, 6]})
     pairs = pr.glm("y ~ estimate", data, "poisson").emmeans("estimate").pairs().table
     assert pairs.estimate[0] == pytest.approx(0.4)
+
+
+def test_means_beyond_the_knots_of_a_spline_warn_once():
+    fit = poisson("wool + tension + bs(x, df = 4)")
+    fit.emmeans("x", at={"x": [0, 6]})
+    with pytest.warns(pr.PoisregWarning, match="x is beyond the boundary knots") as warnings:
+        fit.emmeans("x", at={"x": [3, 9]})
+    assert len(warnings) == 1
