@@ -15,7 +15,7 @@ from poisreg.design.design import as_dense
 from poisreg.engine.inverse import Inverse
 from poisreg.fitting.generalised import GlmModel
 from poisreg.fitting.model import Model
-from poisreg.inference.factored import FactoredMatrix, combined_rows
+from poisreg.inference.factored import FactoredMatrix
 
 _FULL_LEVERAGE = 1e-6  # the distance from 1; a leverage is good to 1e-8 in a well-conditioned design
 
@@ -55,7 +55,9 @@ class Pulls(NamedTuple):
         return Meat(self.b.T @ self.b, as_dense(self.a.T @ self.b), self.a.T @ self.a)
 
     def times(self, factors: np.ndarray) -> "Pulls":
-        a = None if self.a is None else sparse.diags_array(factors) @ self.a
+        a = self.a
+        if a is not None:
+            a = sparse.csr_array((a.data * np.repeat(factors, np.diff(a.indptr)), a.indices, a.indptr), a.shape)
         return Pulls(self.b * factors[:, None], a)
 
     def rows(self, chosen: np.ndarray) -> "Pulls":
@@ -139,31 +141,43 @@ class EstimatingFunctions:
         return self.inverse.root.shape[1]
 
     def __call__(self, block: Block) -> Contributions:
-        scores = self.model.scores(block)
-        pulls = self._pulls(block, scores)
-        score = self.model.problem.design.score([block.transposed_times(part) for part in scores])
-        sums = ScoreSums(score, float(pulls.squared_lengths(self.inverse).sum()))
-        return Contributions(pulls, self._shifts(block), sums)
+        model = self.model
+        scores = model.scores(block)
+        unit_pulls = self._unit_pulls(block)
+        pulls = _weighted_sum(unit_pulls, scores)
+        shifts = [
+            Shifts(_weighted_sum(unit_pulls, curvatures), curvatures[shifted])
+            for shifted, curvatures in self._curvatures(block).items()
+        ]
+        score = model.problem.design.score([block.transposed_times(part) for part in scores])
+        return Contributions(pulls, shifts, ScoreSums(score, float(pulls.squared_lengths(self.inverse).sum())))
 
-    def _shifts(self, block: Block) -> list[Shifts]:
+    def _curvatures(self, block: Block) -> dict[int, list[np.ndarray]]:
+        """For the linear predictor of each part of the formula, the rows' information between it and all predictors."""
         model = self.model
         if isinstance(model, GlmModel):
-            weights = model.working_weights(block)
-            return [Shifts(self._pulls(block, [weights]), weights)]
+            return {0: [model.working_weights(block)]}
         _, _, triangle = model.problem.likelihood.derivatives(block, model.weighting_predictors(block))
-        shifts = []
-        for shifted, is_constant in enumerate(model.problem.design.constant):
-            if not is_constant:
-                curvatures = [triangle[max(shifted, other)][min(shifted, other)] for other in range(len(triangle))]
-                shifts.append(Shifts(self._pulls(block, curvatures), curvatures[shifted]))
-        return shifts
+        return {
+            shifted: [triangle[max(shifted, other)][min(shifted, other)] for other in range(len(triangle))]
+            for shifted, is_constant in enumerate(model.problem.design.constant)
+            if not is_constant
+        }
 
-    def _pulls(self, block: Block, scores: list[np.ndarray]) -> Pulls:
+    def _unit_pulls(self, block: Block) -> list[Pulls]:
+        """For each linear predictor, the rows' pulls at a score of 1."""
         design = self.model.problem.design
-        b = combined_rows(block, self._roots, scores)
-        if not len(design.diagonal):
-            return Pulls(b, None)
-        entries = scores[0] * block.times(self._diagonal)
-        columns = np.rint(block.times(self._level_columns)).astype(np.intp)
-        row_starts = np.arange(len(block) + 1)
-        return Pulls(b, sparse.csr_array((entries, columns, row_starts), shape=(len(block), design.size)))
+        a = None
+        if len(design.diagonal):
+            columns = np.rint(block.times(self._level_columns)).astype(np.intp)
+            row_starts = np.arange(len(block) + 1)
+            a = sparse.csr_array((block.times(self._diagonal), columns, row_starts), shape=(len(block), design.size))
+        first, *others = self._roots
+        return [Pulls(block.times(first), a), *(Pulls(block.times(root), None) for root in others)]
+
+
+def _weighted_sum(unit_pulls: list[Pulls], scores: list[np.ndarray]) -> Pulls:
+    b, a = unit_pulls[0].times(scores[0])
+    for pulls, score in zip(unit_pulls[1:], scores[1:], strict=True):
+        b += pulls.b * score[:, None]
+    return Pulls(b, a)

@@ -67,8 +67,8 @@ class FactoredMatrix:
         diagonal = design.raw(self.diagonal)[0] if len(design.diagonal) else None
 
         def variances(block: Block, gradients: RowFactors) -> np.ndarray:
-            right_rows = combined_rows(block, right, gradients)
-            left_rows = right_rows if left is None else combined_rows(block, left, gradients)
+            right_rows = _combined_rows(block, right, gradients)
+            left_rows = right_rows if left is None else _combined_rows(block, left, gradients)
             total = self.scale * np.einsum("ij,ij->i", left_rows, right_rows)
             if diagonal is not None and gradients[0] is not None:
                 total += block.times(diagonal) * np.square(gradients[0])
@@ -115,7 +115,7 @@ class FactoredMatrix:
         return np.asarray(combinations * self.diagonal if self.block is None else combinations @ self.block)
 
 
-def combined_rows(block: Block, raws: Sequence[np.ndarray], factors: RowFactors) -> np.ndarray:
+def _combined_rows(block: Block, raws: Sequence[np.ndarray], factors: RowFactors) -> np.ndarray:
     """The sum over the linear predictors of factor * (Z @ raw), row by row."""
     total = None
     for raw, factor in zip(raws, factors, strict=True):
