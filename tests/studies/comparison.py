@@ -14,6 +14,7 @@ from tests.studies import limits
 from tests.studies.evidence import Evidence
 
 NUMBERS = ("coefficients", "errors", "deviances", "df", "loglik", "theta", "iterations")
+HIGHER_AT_INFINITY = "higher still at infinity"
 _TOLERANCE = 1e-6
 _ZERO_LINKS = {
     "logit": special.logit,
@@ -44,6 +45,7 @@ def _figures(call, fit):
         "theta": fit.theta if call.function == "glm_nb" or call.options.get("dist") == "negbin" else None,
         "iterations": fit.iterations if call.function == "glm" else None,
         "summary": str(fit.summary()),
+        "converged": fit.converged,
     }
 
 
@@ -51,7 +53,9 @@ def _tidied(figures):
     if "failure" in figures:
         return figures
     text = re.sub(r"\n  \(\d+ observations? with zero weight left out\)", "", comparable(figures["summary"]))
-    return figures | {name: _numbers(figures[name]) for name in NUMBERS} | {"summary": text}
+    text = re.sub(r"\n\nNote: This fit is the highest finite maximum(.|\n(?!\n))*", "", text)  # checked on its own
+    theta_error = _numbers(re.findall(r"Log\(theta\) +\S+ +(\S+)", text))
+    return figures | {name: _numbers(figures[name]) for name in NUMBERS} | {"summary": text, "theta error": theta_error}
 
 
 class Comparison:
@@ -76,7 +80,18 @@ class Comparison:
         different |= {name for name in ("names", "summary") if ours[name] != theirs[name]}
         # Agreeing with R on an estimate that does not exist is a fault too.
         is_missed = (limits.unbounded(self.evidence, limits.forced_pins(self.evidence)) & self.is_finite).any()
-        return different | ({"missed separation"} if is_missed else set())
+        if is_missed:
+            different.add("missed separation")
+        if HIGHER_AT_INFINITY in self.warnings and not self.evidence.objective(self.higher_point) < self.height:
+            different.add("unfounded note")
+        return different
+
+    @property
+    def higher_point(self):
+        """The point far out at which poisreg says that the likelihood is higher, with log(theta) last."""
+        model = self.fit._model
+        beta = model.maxima.higher_limit.beta.astype(float)
+        return np.append(beta[model.public], np.delete(beta, model.public))
 
     @property
     def is_finite(self):

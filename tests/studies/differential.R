@@ -13,9 +13,11 @@ design <- function(call) {
   frame <- eval(as.call(c(quote(model.frame), all_terms, given, drop.unused.levels = TRUE)))
   y <- model.response(frame); w <- model.weights(frame); offset <- model.offset(frame)
   if (is.null(w)) w <- rep(1, nrow(frame))
+  trials <- if (is.matrix(y) && any(rowSums(y) > 1)) rowSums(y) else w
   if (is.matrix(y)) { w <- w * rowSums(y); y <- y[, 1] / rowSums(y) }
   list(matrices = lapply(parts, function(terms) unname(model.matrix(with_terms(terms), frame)[, , drop = FALSE])),
-       y = as.numeric(y), w = as.numeric(w), offset = if (is.null(offset)) 0 else as.numeric(offset))
+       y = as.numeric(y), w = as.numeric(w), trials = as.numeric(trials),
+       offset = if (is.null(offset)) 0 else as.numeric(offset))
 }
 
 figures <- function(call) {

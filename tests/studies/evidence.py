@@ -3,7 +3,7 @@
 import re
 
 import numpy as np
-from scipy import optimize, special
+from scipy import optimize, special, stats
 
 _MEANS = {
     "log": np.exp,
@@ -48,6 +48,8 @@ class Evidence:
         self.family = call.options.get("family", "gaussian" if call.function == "lm" else "")
         self.matrices = [np.array(matrix, dtype=float) for matrix in design["matrices"]]
         self.y, self.w, self.offset = (np.array(design[name], dtype=float) for name in ("y", "w", "offset"))
+        self.trials = np.array(design["trials"], dtype=float)
+        self.has_intercept = "~ 0 +" not in call.formula
         named = re.search('"(.*?)"', self.family)
         self.link = call.options.get("link") or (
             named[1] if named else {"gaussian": "identity", "poisson()": "log"}.get(self.family, self.family)
@@ -55,6 +57,7 @@ class Evidence:
         self.is_proportion = bool(re.search(r"^(quasi)?binomial|1-mu", self.family))
         self.power = next((power for name, power in _POWERS.items() if name in self.family), 1)
         self.has_theta = call.function == "glm_nb" or call.options.get("dist") == "negbin"
+        self.fixed_theta = 2.0 if self.family.startswith("negative_binomial(2") else np.inf
         self.pins = [np.zeros(len(self.y)) for _ in self.matrices]  # by part, -1 or 1 for a row at its limit
 
     def predictors(self, parameters):
@@ -76,19 +79,86 @@ class Evidence:
         else:
             mu = self.means(etas[0])
             mu = np.where(np.abs(mu - self.y) < _ROUNDING, self.y, mu)
-            rows = (
-                self._deviances(mu) if theta is None else np.where(mu >= 0, -2 * _log_count(self.y, mu, theta), np.nan)
-            )
+            if theta is None:
+                rows = self._deviances(mu, self.fixed_theta)
+            else:
+                rows = np.where(mu >= 0, -2 * _log_count(self.y, mu, theta), np.nan)
             rows = np.where((mu == self.y) & (theta is None), 0, rows)
         return float(np.nan_to_num(self.w @ rows, nan=np.inf, posinf=np.inf))
 
-    def _deviances(self, mu):
+    def _deviances(self, mu, theta):
         y = self.y
         if self.is_proportion:
             return 2 * (special.kl_div(y, mu) + special.kl_div(1 - y, 1 - mu))
-        if self.family.startswith("negative_binomial(2"):
-            return 2 * (special.kl_div(y, mu) - special.kl_div(y + 2, mu + 2))
+        if theta < np.inf:
+            halves = special.xlogy(y, y / mu) - (y + theta) * np.log1p((y - mu) / (mu + theta))
+            return np.where(mu >= 0, 2 * halves, np.inf)
         return _power_deviance(y, mu, self.power)
+
+    def _theta(self, parameters):
+        return np.exp(parameters[-1]) if self.has_theta else self.fixed_theta
+
+    def _deviance_at(self, mu, theta):
+        rows = np.where(np.abs(mu - self.y) < _ROUNDING, 0, self._deviances(mu, theta))
+        return float(np.nan_to_num(self.w @ rows, nan=np.inf, posinf=np.inf))
+
+    def deviance(self, parameters):
+        """Of a model with one part; for `glm_nb`, at the given theta."""
+        return self._deviance_at(self.means(self.predictors(parameters)[0]), self._theta(parameters))
+
+    def null_deviance(self, parameters):
+        """Of the intercept and the offset alone; inf where their means are invalid."""
+        theta = self._theta(parameters)
+        offset = self.offset + np.zeros(len(self.y))
+        if not self.has_intercept:
+            return self._deviance_at(self.means(offset), theta)
+        if not offset.any():
+            return self._deviance_at(np.average(self.y, weights=self.w) + offset, theta)
+
+        def deviance(intercept):
+            return self._deviance_at(self.means(intercept + offset), theta)
+
+        # Under some links the valid intercepts end where the smallest or largest offset is cancelled.
+        distances = np.geomspace(1e-12, 1e3, 300)
+        grid = np.unique([sign * distances - end for sign in (-1, 1) for end in (offset.min(), offset.max())])
+        best = np.argmin([deviance(intercept) for intercept in grid])
+        bounds = grid[max(best - 2, 0)], grid[min(best + 2, len(grid) - 1)]
+        search = optimize.minimize_scalar(deviance, bounds=bounds, options={"xatol": 1e-14})
+        return min(search.fun, deviance(grid[best]))
+
+    def loglik(self, parameters):
+        """By R's conventions, which take a scale parameter from the deviance. A quasi family has none."""
+        if self.function not in ("glm", "lm"):
+            return -self.objective(parameters) / 2
+        y = self.y
+        w = self.w
+        deviance = self.deviance(parameters)
+        name = self.family.partition("(")[0]
+        if name in ("poisson", "negative_binomial"):
+            return w @ _log_count(y, y, self.fixed_theta) - deviance / 2
+        if name == "binomial":
+            return (w / self.trials) @ stats.binom.logpmf(np.rint(y * self.trials), self.trials, y) - deviance / 2
+        if name == "gaussian":
+            return (np.log(w).sum() - len(y) * (np.log(2 * np.pi * deviance / len(y)) + 1)) / 2
+        scale = deviance / w.sum()
+        if name == "Gamma":
+            return w @ stats.gamma.logpdf(y, 1 / scale, scale=scale * self.means(self.predictors(parameters)[0]))
+        if name == "inverse_gaussian":
+            return -(w.sum() * (np.log(2 * np.pi * scale) + 1) + 3 * w @ np.log(y)) / 2
+        return np.nan
+
+    def dispersion(self, parameters, free):
+        """Pearson's estimate from the rows short of their limits, or 1 where the family fixes it."""
+        if self.function not in ("glm", "lm") or self.family.partition("(")[0] in ("poisson", "binomial"):
+            return 1.0
+        rows = self.pins[0] == 0
+        mu = self.means(self.predictors(parameters)[0])
+        squares = self.w * (self.y - mu) ** 2 / self._variances(mu, self.fixed_theta)
+        df = rows.sum() - free.sum()
+        return squares[rows].sum() / df if df else np.nan
+
+    def _variances(self, mu, theta):
+        return mu * (1 - mu) if self.is_proportion else mu**self.power + mu**2 / theta
 
     def _two_part(self, mu, chance, theta):
         theta = {"poisson": np.inf, "geometric": 1.0}.get(self.options["dist"], theta)
@@ -112,8 +182,16 @@ class Evidence:
         options = {"maxfev": 40 * len(start), "initial_simplex": simplex, "xatol": 0, "fatol": 0}
         return objective(start) - optimize.minimize(objective, start, method="Nelder-Mead", options=options).fun
 
+    def lowest_with_one_held(self, parameters, held):
+        """The least objective that a general optimiser reaches from here, with one parameter left as it is."""
+
+        def objective(others):
+            return min(self.objective(np.insert(others, held, parameters[held])), 1e10)
+
+        return optimize.minimize(objective, np.delete(parameters, held), method="BFGS").fun
+
     def errors(self, parameters, free):
-        """The standard errors of the coefficients among `free`, and NaN for the others."""
+        """The standard errors of the parameters among `free`, and NaN for the others."""
         found, is_two_part = np.full(len(parameters), np.nan), len(self.matrices) == 2
         if is_two_part:
             # Differences along the first pass's principal axes lose no digits to correlation.
@@ -126,7 +204,7 @@ class Evidence:
         else:
             columns = np.flatnonzero(free[: self.matrices[0].shape[1]])
             found[columns] = self._expected_errors(parameters, columns)
-        return found[: len(parameters) - self.has_theta]
+        return found
 
     def _curvature(self, parameters, steps):
         def second(a, b):
@@ -140,8 +218,7 @@ class Evidence:
         rows, mean = self.pins[0] == 0, self.means
         eta = self.predictors(parameters)[0][rows]
         mu, step = mean(eta), 1e-6 * np.abs(eta) + 1e-9
-        theta = np.exp(parameters[-1]) if self.has_theta else 2 if "negative_binomial" in self.family else np.inf
-        variance = mu * (1 - mu) if self.is_proportion else mu**self.power + mu**2 / theta
+        variance = self._variances(mu, self._theta(parameters))
         weights = self.w[rows] * ((mean(eta + step) - mean(eta - step)) / (2 * step)) ** 2 / variance
         weighted = np.sqrt(np.nan_to_num(weights))[:, None] * self.matrices[0][rows][:, columns]
         return np.linalg.norm(np.linalg.pinv(weighted), axis=1)

@@ -86,6 +86,31 @@ def unbounded(evidence, pins):
     return np.concatenate(found)
 
 
+def signs_are_possible(evidence, coefficients):
+    """Whether some direction with the infinite coefficients' signs takes the pinned rows to their limits."""
+    ends = np.cumsum([matrix.shape[1] for matrix in evidence.matrices])
+    parts = zip(evidence.matrices, _used_rows(evidence), _informative_rows(evidence, evidence.pins), strict=True)
+    for (matrix, used, still), pins, betas in zip(parts, evidence.pins, np.split(coefficients, ends[:-1]), strict=True):
+        if not np.isinf(betas).any():
+            continue
+        pinned = used & (pins != 0)
+        bounds = [{np.inf: (1, None), -np.inf: (None, -1)}.get(beta, (None, None)) for beta in betas]
+        bounds = [
+            bound if is_kept else (0, 0) for bound, is_kept in zip(bounds, _independent(matrix[used]), strict=True)
+        ]
+        program = optimize.linprog(
+            np.zeros(len(betas)),
+            A_ub=-(pins[:, None] * matrix)[pinned],
+            b_ub=-np.ones(pinned.sum()),
+            A_eq=matrix[still],
+            b_eq=np.zeros(still.sum()),
+            bounds=bounds,
+        )
+        if not program.success:
+            return False
+    return True
+
+
 def coefficients_for(evidence, predictors):
     """Coefficients that give these predictors, offsets aside, in the rows short of their limits."""
     found = []

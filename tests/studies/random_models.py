@@ -19,7 +19,7 @@ _FAMILIES = {
 }
 _TERMS = ["x", "g", "x + g", "x + z + h", "g + h", "g * h", "x * h", "x * g", "x + I(x^2)", "o + x", "g/x", "g:h", "1"]
 _TERMS += ["0 + g + x", "log(t) + g + h", "x + z + I(x - z)"]
-_FUNCTIONS = {"glm": 0.62, "lm": 0.1, "glm_nb": 0.1, "zeroinfl": 0.09, "hurdle": 0.09}
+FUNCTIONS = {"glm": 0.62, "lm": 0.1, "glm_nb": 0.1, "zeroinfl": 0.09, "hurdle": 0.09}
 
 
 def _pick(random, options):
@@ -62,7 +62,7 @@ def _add_response(random, d, kind, options):
 def random_model(seed):
     """A call and its frame."""
     random = np.random.default_rng(seed)
-    function = str(random.choice(list(_FUNCTIONS), p=list(_FUNCTIONS.values())))
+    function = str(random.choice(list(FUNCTIONS), p=list(FUNCTIONS.values())))
     sizes, terms, options = [10, 16, 30, 60], _pick(random, _TERMS), {}
     kind = {"lm": "positive", "glm_nb": "count"}.get(function, "zeros")
     if function == "glm":
