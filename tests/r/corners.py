@@ -73,6 +73,33 @@ def _separation():
         )
 
 
+def _separated_dispersion():
+    whole = glm_call('I(over * (g != "c")) ~ x + g', "quasipoisson()")
+    yield Case(
+        "separation/dispersion",
+        'fit <- glm(over ~ x + g, quasipoisson, d, subset = g != "c", control = tight)\n'
+        'list(summary(fit)$dispersion, coef(summary(fit))["x", ], drop1(fit, test = "F")["x", 3:4])',
+        f"fit = {whole.python[:-1]}, control=Control(epsilon=1e-13))\n"
+        '[fit.dispersion, fit.summary().coefficients.loc["x"], fit.drop1(test="F").table.loc["x"].iloc[-2:]]',
+        warns="Separation in g",
+    )
+
+
+def _exposure_under_other_links():
+    """A mean of t * linkinv(eta) for the count is a mean of linkinv(eta) for the rate, with weights t."""
+    for family in ('poisson("identity")', 'poisson("sqrt")', 'quasipoisson("identity")'):
+        yield Case(
+            f"exposure/{family}",
+            f"fit <- glm(claims / t ~ x + g, {family}, d, weights = t, control = tight)\n"
+            "list(coef(summary(fit)), fit$deviance, fit$null.deviance, head(d$t * fitted(fit)),\n"
+            '  head(residuals(fit, "pearson")), head(hatvalues(fit)), diag(sandwich::vcovCL(fit, d$firm)))',
+            f'fit = glm("claims ~ x + g", d, {family}, exposure="t", control=Control(epsilon=1e-13))\n'
+            "[fit.summary().coefficients, fit.deviance, fit.null_deviance, fit.fitted[:6],"
+            ' fit.residuals("pearson")[:6], fit.hatvalues()[:6], np.diag(fit.vcov(cluster="firm"))]',
+            rtol=1e-5,  # the two start from different means, and stop within the square root of epsilon
+        )
+
+
 def _given_dispersion():
     named = 'print({}); cat("Dispersion: 2.5, as given\\n")'  # R's table does not say so
     for name, r, python in (
@@ -197,5 +224,14 @@ def _other_uses():
 
 
 def corner_cases():
-    for group in (_edges, _awkward_designs, _separation, _given_dispersion, _without_deviance, _other_uses):
+    for group in (
+        _edges,
+        _awkward_designs,
+        _separation,
+        _separated_dispersion,
+        _exposure_under_other_links,
+        _given_dispersion,
+        _without_deviance,
+        _other_uses,
+    ):
         yield from group()
