@@ -37,6 +37,8 @@ def private_copy(column: Any) -> Any:
     if nw.dependencies.is_into_series(column):
         series = nw.from_native(column, series_only=True)
         return private_copy(series).alias(series.name).to_native()
+    if (arrow := nw.dependencies.get_pyarrow()) and isinstance(column, arrow.Array):
+        return arrow.concat_arrays([column])
     if isinstance(column, np.ndarray | pd.api.extensions.ExtensionArray):
         return column.copy()
     return copy.copy(column) if hasattr(column, "__len__") else column
