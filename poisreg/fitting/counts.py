@@ -76,7 +76,9 @@ class CountModel(Model):
 
     @cached_property
     def other_maxima(self) -> list[Model]:  # type: ignore[override]
-        return [self.with_limits_taken(solution) for solution in self.maxima.others] if self.maxima else []
+        if self.maxima is None:
+            return []
+        return [self.with_limits_taken(solution) for solution in self._maxima_search.all_others(self.maxima)]
 
     @property
     def _maxima_search(self) -> MaximaSearch:

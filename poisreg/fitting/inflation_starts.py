@@ -19,6 +19,8 @@ from poisreg.families.links import Link
 
 _LITTLE_INFLATION = 0.1
 _SLOPES = (2.0, 10.0)  # of the zero part's predictor, for one standard deviation: a trend, and nearly a step
+_NEARLY_NONE = 1e-9  # inflation below a step
+_TIED = 1e-7  # in standard deviations
 _MOST_DIRECTIONS = 8  # bounds the cost for a wide zero part
 _CONSTANT = 1e-13  # a variance this small beside the mean square is rounding
 _ONES = Target(gaussian(), value=1.0)
@@ -50,9 +52,25 @@ class InflationStarts:
     def sloping(self, fitted: np.ndarray) -> Iterator[np.ndarray]:
         """Inflation that rises or falls along each column, and along the predictor of the `fitted` coefficients."""
         for direction in self._directions(fitted):
-            for slope in _SLOPES:
-                yield self._shifted(self.held + slope * direction, 0.5)
-                yield self._shifted(self.held - slope * direction, 0.5)
+            for rising in (direction, -direction):
+                yield from self._cut_off(rising)
+                for slope in _SLOPES:
+                    yield self._shifted(self.held + slope * rising, 0.5)
+
+    def _cut_off(self, direction: np.ndarray) -> Iterator[np.ndarray]:
+        """A step that makes sure zeros of the rows beyond the last positive count, if there are any."""
+        raw = self.zero_part.design.raw(direction)[0]
+        reduce = self.zero_part.source.reduce
+        last = reduce(lambda block: Largest(block.times(raw).max(initial=-np.inf, where=block.y > 0)))
+
+        def minus_gap(block: Block) -> Largest:
+            gaps = block.times(raw) - last
+            return Largest(-gaps.min(initial=np.inf, where=gaps > _TIED))
+
+        gap = -reduce(minus_gap)
+        if gap < np.inf:
+            rise = self.link.linkfun(1 - _NEARLY_NONE) - self.link.linkfun(_NEARLY_NONE)
+            yield self._shifted(self.held + rise / gap * direction, _NEARLY_NONE)
 
     def _directions(self, fitted: np.ndarray) -> list[np.ndarray]:
         """Changes of the coefficients that move the predictor with a standard deviation of 1."""

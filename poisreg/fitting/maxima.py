@@ -5,7 +5,7 @@ becomes a step that cuts off a few extreme zeros, but that describes those rows 
 limit is reported only if there is no finite maximum, or none as high as the fit of a submodel.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +28,8 @@ _SHARP_ERROR = 1.5
 _MOST_TERMS_DROPPED_SINGLY = 4  # the submodels of submodels double in number with each term
 # Starts that led to a higher maximum in simulation began at most about this far below, in -2 log-likelihood.
 _PROMISING = 15.0
+_TRIAL_STEPS = 4
+_CATCHING_UP = 2.0  # a climb that is further behind after its trial steps, in -2 log-likelihood, is broken off
 _SAME_HEIGHT = 1e-6  # in -2 log-likelihood
 
 
@@ -39,6 +41,7 @@ class Maximum(NamedTuple):
 class Maxima(NamedTuple):
     reported: Solution
     others: list[Solution]  # highest first
+    broken_off: list[Solution]  # climbs towards lower maxima, which only a profile needs
 
     @property
     def higher_limit(self) -> Solution | None:
@@ -49,6 +52,51 @@ class Maxima(NamedTuple):
 def is_higher(solution: Solution, other: Solution) -> bool:
     """Whether a likelihood exceeds another by more than the iterations leave open."""
     return solution.objective < other.objective - _SAME_HEIGHT - 1e-10 * abs(other.objective)
+
+
+@dataclass
+class Climbs:
+    """The distinct maxima that climbs over the same columns have reached."""
+
+    search: CountSearch
+    columns: np.ndarray
+    maxima: list[Maximum] = field(default_factory=list)  # highest first
+    broken_off: list[Solution] = field(default_factory=list)
+
+    @property
+    def highest(self) -> Solution | None:
+        return self.maxima[0].solution if self.maxima else None
+
+    @property
+    def highest_finite(self) -> Solution | None:
+        return next((maximum.solution for maximum in self.maxima if maximum.is_finite), None)
+
+    def climb_from(self, start: np.ndarray) -> None:
+        self.add(self.search.run(self.columns, start, is_warm=True))
+
+    def try_from(self, start: np.ndarray) -> None:
+        """Takes a few steps, and goes on only if they come near the highest finite maximum so far."""
+        brief = replace(self.search, control=replace(self.search.control, maxit=_TRIAL_STEPS))
+        trial = brief.run(self.columns, start, is_warm=True)
+        finite = self.highest_finite
+        if trial is None or trial.converged:
+            self.add(trial)
+        elif finite and trial.objective > finite.objective + _CATCHING_UP:
+            self.broken_off.append(trial)
+        else:
+            self.climb_from(trial.beta)
+
+    def add(self, solution: Solution | None) -> None:
+        """Puts a solution in its place, unless it is no maximum or is there already."""
+        if not (solution and solution.converged):
+            return
+        is_finite = not may_be_infinite(self.search.problem, solution)
+        for known in self.maxima:
+            is_level = not (is_higher(solution, known.solution) or is_higher(known.solution, solution))
+            if is_level and known.is_finite == is_finite:
+                return
+        place = sum(not is_higher(solution, known.solution) for known in self.maxima)
+        self.maxima.insert(place, Maximum(solution, is_finite))
 
 
 @dataclass
@@ -66,11 +114,21 @@ class MaximaSearch:
         if self._is_sharp(first):
             return None
         uninflated = self.search.without_inflation(columns, first.beta)
-        maxima = self._from_all_starts(first, uninflated, columns)
-        if not maxima:
+        climbs = self._from_all_starts(first, uninflated, columns)
+        if not climbs.maxima:
             return None
-        reported = self._choose(maxima, uninflated, columns)
-        return Maxima(reported, [maximum.solution for maximum in maxima if maximum.solution is not reported])
+        reported = self._choose(climbs, uninflated)
+        others = [maximum.solution for maximum in climbs.maxima if maximum.solution is not reported]
+        return Maxima(reported, others, climbs.broken_off)
+
+    def all_others(self, maxima: Maxima) -> list[Solution]:
+        """The maxima of the whole model besides the reported one, with every climb taken to its end."""
+        climbs = Climbs(self.search, self.search.problem.design.columns)
+        for solution in (maxima.reported, *maxima.others):
+            climbs.add(solution)
+        for solution in maxima.broken_off:
+            climbs.climb_from(solution.beta)
+        return [maximum.solution for maximum in climbs.maxima if maximum.solution is not maxima.reported]
 
     def fit(self, columns: np.ndarray) -> Solution | None:
         """What a fit of these columns alone would report."""
@@ -85,8 +143,10 @@ class MaximaSearch:
     def highest(self, columns: np.ndarray, held: np.ndarray) -> Solution | None:
         """The highest maximum over `columns`, finite or not, with the other parameters as in `held`."""
         first = self.search.run(columns, held, is_warm=False)
-        maxima = first and self._from_all_starts(first, self.search.without_inflation(columns, held), columns)
-        return maxima[0].solution if maxima else first
+        if first is None:
+            return None
+        climbs = self._from_all_starts(first, self.search.without_inflation(columns, held), columns)
+        return climbs.highest or first
 
     @property
     def _link(self) -> Link:
@@ -115,50 +175,35 @@ class MaximaSearch:
         total, gradient, largest_variance = problem.source.reduce(sums, width=raw.shape[1])
         return bool(total > _SHARP_Z * np.linalg.norm(gradient) and largest_variance < _SHARP_ERROR**2)
 
-    def _from_all_starts(self, first: Solution, uninflated: Solution | None, columns: np.ndarray) -> list[Maximum]:
-        """The distinct maxima, highest first. The count part starts from its fit without inflation."""
+    def _from_all_starts(self, first: Solution, uninflated: Solution | None, columns: np.ndarray) -> Climbs:
+        """Climbs from each promising start of the zero part. The count part starts from its fit without inflation."""
         problem = self.search.problem
-        maxima: list[Maximum] = []
-        self._add(maxima, first)
+        climbs = Climbs(self.search, columns)
+        climbs.add(first)
         if uninflated is None:
-            return maxima
+            return climbs
         bar = first.objective + _PROMISING if first.converged else np.inf
         starts = InflationStarts(problem, self._link, columns, first.beta)
         if uninflated.objective < bar:
-            self._climb(maxima, columns, np.concatenate([uninflated.beta, starts.level()]))
+            climbs.try_from(np.concatenate([uninflated.beta, starts.level()]))
         for zero_part in starts.sloping(first.beta[problem.design.spans[-1]]):
             start = np.concatenate([uninflated.beta, zero_part])
             if problem.objective(start) < bar:
-                self._climb(maxima, columns, start)
-        return maxima
+                climbs.try_from(start)
+        return climbs
 
-    def _climb(self, maxima: list[Maximum], columns: np.ndarray, start: np.ndarray) -> None:
-        self._add(maxima, self.search.run(columns, start, is_warm=True))
-
-    def _add(self, maxima: list[Maximum], solution: Solution | None) -> None:
-        """Puts a solution in its place among `maxima`, unless it is no maximum or is there already."""
-        if not (solution and solution.converged):
-            return
-        is_finite = not may_be_infinite(self.search.problem, solution)
-        for known in maxima:
-            is_level = not (is_higher(solution, known.solution) or is_higher(known.solution, solution))
-            if is_level and known.is_finite == is_finite:
-                return
-        place = sum(not is_higher(solution, known.solution) for known in maxima)
-        maxima.insert(place, Maximum(solution, is_finite))
-
-    def _choose(self, maxima: list[Maximum], uninflated: Solution | None, columns: np.ndarray) -> Solution:
-        """The highest finite maximum, unless that is below a submodel. The submodels may add to `maxima`."""
-        finite = _highest_finite(maxima)
-        if finite is None or finite is maxima[0].solution or (uninflated and is_higher(uninflated, finite)):
-            return maxima[0].solution
-        for subset in self._subsets(columns):
+    def _choose(self, climbs: Climbs, uninflated: Solution | None) -> Solution:
+        """The highest finite maximum, unless that is below a submodel. The submodels may add to `climbs`."""
+        finite = climbs.highest_finite
+        if finite is None or finite is climbs.highest or (uninflated and is_higher(uninflated, finite)):
+            return climbs.maxima[0].solution
+        for subset in self._subsets(climbs.columns):
             submodel = self.fit(subset)
             if submodel and is_higher(submodel, finite):
-                self._climb(maxima, columns, submodel.beta)
-                finite = _highest_finite(maxima) or finite
+                climbs.climb_from(submodel.beta)
+                finite = climbs.highest_finite or finite
                 if is_higher(submodel, finite):
-                    return maxima[0].solution
+                    return climbs.maxima[0].solution
         return finite
 
     def _subsets(self, columns: np.ndarray) -> list[np.ndarray]:
@@ -172,7 +217,3 @@ class MaximaSearch:
         if theta is not None and theta in columns:
             dropped.append(np.array([theta]))
         return [np.setdiff1d(columns, left_out) for left_out in dropped]
-
-
-def _highest_finite(maxima: list[Maximum]) -> Solution | None:
-    return next((maximum.solution for maximum in maxima if maximum.is_finite), None)
