@@ -23,24 +23,19 @@ from poisreg.engine.solution import Limit, Solution
 from poisreg.engine.stepper import without
 from poisreg.errors import FitError
 
-_MOVING = 0.01  # below every link's working residual at an edge
+MOVING = 0.01  # below every link's working residual at an edge
 _UNMOVED = 1e-6  # for a direction that moves each separated row by 1 or more
 _ROUNDS = 50
 
 
-def may_be_infinite(problem: Problem, solution: Solution) -> bool:
-    """Whether the last step still moved some predictor, as it does for ever on the way to a limit."""
-    return not solution.surely_exists and max(problem.reach(solution.step)[0]) >= _MOVING
-
-
 def take_limits(problem: Problem, solution: Solution, control: Control) -> tuple[Problem, Solution]:
     """The same fit if its maximum exists; else its limit, with the separated rows pinned there."""
-    if not may_be_infinite(problem, solution):
+    if solution.surely_exists or max(problem.reach(solution.step)[0]) < MOVING:
         return problem, solution
     control = replace(control, maxit=max(control.maxit, Control().maxit))
     suspects, latest, free = problem, solution, None
     for _ in range(_ROUNDS):
-        pin = Pin(problem.design.raw(latest.step), _MOVING, only_at_edges=True)
+        pin = Pin(problem.design.raw(latest.step), MOVING, only_at_edges=True)
         wider = replace(suspects, pins=(*suspects.pins, pin))
         if _pinned_rows(wider) == _pinned_rows(suspects):
             break

@@ -13,7 +13,7 @@ import numpy as np
 from poisreg.design.block import Block
 from poisreg.design.source import Largest
 from poisreg.engine.estimate import R_STEPS
-from poisreg.engine.separation import may_be_infinite
+from poisreg.engine.separation import MOVING
 from poisreg.engine.solution import Solution
 from poisreg.families.links import Link
 from poisreg.families.zeros import Mixed
@@ -35,7 +35,7 @@ _SAME_HEIGHT = 1e-6  # in -2 log-likelihood
 
 class Maximum(NamedTuple):
     solution: Solution
-    is_finite: bool
+    is_finite: bool  # apart from plain separation
 
 
 class Maxima(NamedTuple):
@@ -90,13 +90,22 @@ class Climbs:
         """Puts a solution in its place, unless it is no maximum or is there already."""
         if not (solution and solution.converged):
             return
-        is_finite = not may_be_infinite(self.search.problem, solution)
+        is_finite = not self._runs_to_infinity(solution)
         for known in self.maxima:
             is_level = not (is_higher(solution, known.solution) or is_higher(known.solution, solution))
             if is_level and known.is_finite == is_finite:
                 return
         place = sum(not is_higher(solution, known.solution) for known in self.maxima)
         self.maxima.insert(place, Maximum(solution, is_finite))
+
+    def _runs_to_infinity(self, solution: Solution) -> bool:
+        """Whether the last step still took the inflation away from some zeros, as it does on the way to a limit.
+
+        Plain separation, as of a level without zeros, does not. It is shared by all maxima, and so ranks none lower.
+        """
+        problem = self.search.problem
+        raw = problem.design.raw(solution.step)[-1]
+        return bool(problem.source.reduce(lambda block: np.count_nonzero(block.times(raw)[block.y == 0] < -MOVING)))
 
 
 @dataclass
