@@ -11,7 +11,8 @@ from poisreg.engine.control import Control
 from poisreg.engine.problem import Problem
 from poisreg.engine.solution import Iterate, Solution
 from poisreg.families.family import gaussian
-from poisreg.families.likelihoods import Target
+from poisreg.families.infinite_mean import InfiniteMeanBarrier, allows_infinite_mean
+from poisreg.families.likelihoods import Likelihood, Target
 
 R_STEPS = 25
 _NEWTON_TIGHTENING = 1e-4
@@ -69,8 +70,12 @@ def mean_response(problem: Problem) -> float:
 
 
 def _clearance(problem: Problem, beta: np.ndarray) -> float:
-    """How near a mean comes to a boundary on which its response lies."""
+    """How near a mean comes to a boundary on which its response lies, or its reciprocal to 0."""
     family = problem.likelihood.family
+    if allows_infinite_mean(family):
+        predictors = problem.predictors(beta)
+        highest = problem.source.reduce(lambda block: Largest(family.link.linkinv(predictors(block)[0]).max(initial=0)))
+        return mean_response(problem) / float(highest)
     if not family.boundaries:
         return np.inf
     predict = problem.predictors(beta)
@@ -103,37 +108,48 @@ def _rescue(
     problem: Problem, columns: np.ndarray, beta: np.ndarray, failed: Solution | None, control: Control
 ) -> Solution | None:
     """Newton's method from where scoring `failed`, or else from a constant mean."""
+    family = problem.likelihood.family
+    has_boundary = bool(family.boundaries) or allows_infinite_mean(family)
     rescued = None
-    if failed and not problem.likelihood.family.boundaries:
+    if failed and not has_boundary:
         rescued = _newton(problem, columns, failed.beta, failed.path, control)
         if rescued and rescued.converged:
             return rescued
     # Scoring may have overshot to where the link is flat to rounding, and from there no step leads back.
     start = _valid_start(problem, columns, beta)
-    if start is None and failed and problem.likelihood.family.boundaries:
+    if start is None and failed and has_boundary:
         start = failed.beta
+    if start is None:
+        return rescued
     return better(rescued, _newton(problem, columns, start, [], control))
 
 
+def _fading_barriers(problem: Problem, start: np.ndarray) -> list[Likelihood]:
+    """The likelihoods to maximise in turn: just the model's own, if its maximum cannot lie on a boundary."""
+    likelihood = problem.likelihood
+    if allows_infinite_mean(likelihood.family):
+        deviance_per_row = problem.objective(start) / problem.source.reduce(len)
+        return [InfiniteMeanBarrier(likelihood.family, barrier=size) for size in _BARRIERS * deviance_per_row]
+    if likelihood.family.boundaries:
+        return [likelihood.with_barrier(size) for size in _BARRIERS * (mean_response(problem) or 1.0)]
+    return [likelihood.with_barrier(0.0)]
+
+
 def _newton(
-    problem: Problem, columns: np.ndarray, start: np.ndarray | None, path: list[Iterate], control: Control
+    problem: Problem, columns: np.ndarray, start: np.ndarray, path: list[Iterate], control: Control
 ) -> Solution | None:
     """Continues `path` by Newton's method, behind a fading barrier if the maximum may be on a boundary."""
-    likelihood = problem.likelihood
-    barriers = [0.0]
-    if likelihood.family.boundaries:
-        barriers = list(_BARRIERS * (mean_response(problem) or 1.0))
-    found = None
-    for barrier in barriers:
-        if start is None:
+    steps = control.maxit - len(path)
+    epsilon = control.epsilon * _NEWTON_TIGHTENING
+    for likelihood in _fading_barriers(problem, start):
+        last = climb(problem.with_likelihood(likelihood), columns, start, steps=steps, epsilon=epsilon)
+        if last is None:
             return None
-        softened = problem.with_likelihood(likelihood.with_barrier(barrier))
-        steps = control.maxit - len(path) * (not barrier)
-        found = climb(softened, columns, start, steps=steps, epsilon=control.epsilon * _NEWTON_TIGHTENING)
-        start, path = (found.beta, path + found.path) if found else (None, path)
+        start = last.beta
+        path = path + last.path
     # The errors come from the family's own information, with no barrier.
-    final = found and climb(problem, columns, found.beta, steps=0, epsilon=control.epsilon)
-    if not (found and final):
+    final = climb(problem, columns, start, steps=0, epsilon=control.epsilon)
+    if not (last and final):
         return None
     on_boundary = _clearance(problem, final.beta) < _ON_BOUNDARY
-    return replace(final, step=found.step, converged=found.converged, path=path, on_boundary=on_boundary)
+    return replace(final, step=last.step, converged=last.converged, path=path, on_boundary=on_boundary)

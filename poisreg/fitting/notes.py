@@ -3,6 +3,7 @@
 import numpy as np
 
 from poisreg.errors import counted, listing, warn
+from poisreg.families.infinite_mean import allows_infinite_mean
 from poisreg.fitting.counts import CountModel
 from poisreg.fitting.model import Model
 
@@ -15,9 +16,10 @@ def notes(model: Model) -> list[str]:
             "cannot be trusted. Raise Control(maxit=), simplify the model, or give start=."
         )
     if solution.on_boundary:
+        where = "run to infinity" if allows_infinite_mean(model.family) else "are at the end of their range"
         found.append(
             f"The maximum lies on the boundary of what the {model.family.link} link allows: some fitted means "
-            "are at the end of their range. Standard errors and Wald tests do not hold there; use "
+            f"{where}. Standard errors and Wald tests do not hold there; use "
             "likelihood-ratio tests and confint(), or another link."
         )
     if solution.limit:
