@@ -10,7 +10,6 @@ from poisreg.errors import ArgumentError, warn
 from poisreg.fitting.generalised import GlmModel
 from poisreg.fitting.model import Model
 from poisreg.inference.covariance import model_based
-from poisreg.inference.robust import FULL_LEVERAGE
 from poisreg.limits import require_memory
 
 SATURATED = "The fit is saturated: with no residual degrees of freedom, nothing is left to test."
@@ -26,6 +25,9 @@ def finite_rank(model: Model) -> int:
     return model.counted_rows - model.df_error
 
 
+_FULL_LEVERAGE = 1 - 1e-9  # 1 but for rounding
+
+
 class Influence:
     def __init__(self, model: GlmModel) -> None:
         self.model, self.sample = model, model.sample
@@ -34,7 +36,7 @@ class Influence:
 
     def _hats(self, block: Block) -> np.ndarray:
         hats = self.model.working_weights(block) * self._variance_of(block, [1.0])
-        hats[hats > FULL_LEVERAGE] = 1
+        hats[hats > _FULL_LEVERAGE] = 1
         return hats
 
     def hatvalues(self) -> Any:

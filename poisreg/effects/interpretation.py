@@ -66,10 +66,10 @@ def effects(model: Model, level: float, options: Mapping[str, object], covarianc
     critical = critical_value(level, covariance.interval_df)
 
     def interval_of(combination: np.ndarray) -> Interval:
-        """A single coefficient gets the interval of confint(), and a combination Wald's."""
+        """A single coefficient gets the interval of confint(). A combination, or robust errors, get Wald's."""
         estimate = combination_estimates(model, combination[None])[0]
         columns = np.flatnonzero(combination)
-        if len(columns) == 1 and not np.isnan(estimate):
+        if len(columns) == 1 and not np.isnan(estimate) and not covariance.robust:
             low, high = np.sort(intervals(model, columns, level, None, options)[0] * combination[columns])
             return Interval(estimate, low, high)
         margin = critical * standard_errors(covariance, combination[None], np.isfinite([estimate]))[0]

@@ -16,7 +16,7 @@ from poisreg.families.densities import Normal
 from poisreg.families.zeros import innermost
 from poisreg.fitting.count_search import excess_variance
 from poisreg.fitting.model import Model
-from poisreg.inference.covariance import Covariance, dispersion_of, is_robust, quadratic_form, resolve
+from poisreg.inference.covariance import Covariance, dispersion_of, is_robust, resolve
 from poisreg.inference.hypotheses import wald_result
 from poisreg.inference.laws import Test, chi_square_tail
 from poisreg.inference.likelihood import scoring_point
@@ -120,9 +120,7 @@ def _wald_form(nesting: Nesting, model: Model, covariance: Covariance, gaps: np.
     rows = _restrictions(nesting, own, free, units) if extra is None else np.empty((0, len(units)))
     if rows[:, model.unbounded].any() or (extra is not None and np.isin(extra, model.unbounded).any()):
         raise ArgumentError("A tested coefficient is infinite (separation), so it has no Wald test. Use lr_test().")
-    return (
-        quadratic_form(rows @ gaps, covariance.of(rows)) if extra is None else covariance.distance(extra, gaps[extra])
-    )
+    return covariance.distance_of(rows, rows @ gaps) if extra is None else covariance.distance(extra, gaps[extra])
 
 
 def wald_test(first: Model, second: Model, options: Mapping[str, Any]) -> Test:

@@ -13,8 +13,6 @@ from poisreg.inference.clusters import read_ways, sum_by_cluster
 from poisreg.inference.estimating import EstimatingFunctions, ExactFits, Meat, ScoreSums
 from poisreg.inference.factored import FactoredMatrix
 
-FULL_LEVERAGE = 1 - 1e-9
-
 _LEVERAGE_POWERS = {"HC2": 0.5, "HC3": 1.0}  # each residual is divided by (1 - h) to this power
 # The next three are ratios of a robust to a model-based variance, relative to the usual ratio in that fit.
 _ROUNDING = 1e-12

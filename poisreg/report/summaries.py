@@ -82,10 +82,6 @@ def coefficients(table: pd.DataFrame, aliased: int) -> list[str]:
     return [f"Coefficients:{remark}", coefficient_table(table)]
 
 
-def robust(description: str) -> list[str]:
-    return [f"Standard errors: {description}"] if description else []
-
-
 def dispersion(family: str, value: float) -> list[str]:
     return ["", f"(Dispersion parameter for {family} family taken to be {_undefined(format_number(value))})", ""]
 

@@ -10,7 +10,8 @@ from poisreg.effects.comparisons import comparisons
 from poisreg.effects.pairs import RATIO_LINKS
 from poisreg.errors import ArgumentError
 from poisreg.families.zeros import Mixed, innermost
-from poisreg.inference.covariance import ErrorOptions
+from poisreg.inference.covariance import ErrorOptions, is_robust
+from poisreg.inference.intervals import interval_method
 from poisreg.inference.matching_tests import matching_p_values
 from poisreg.report.printouts import TestResult
 from poisreg.results.fit import Fit
@@ -51,9 +52,12 @@ class Counting(Fit, CountPlotting):
                 raise ArgumentError(
                     f"Under the {link} link coefficients are not log ratios. Use confint() or slopes()."
                 )
-        table = self.tidy(exponentiate=True, **errors)
-        table[["conf_low", "conf_high"]] = np.exp(self.confint(None, level, method, **errors).to_numpy())
-        table["p_value"] = matching_p_values(model, method, errors)
+        if interval_method(model, method, errors) == "wald" and is_robust(errors):
+            table = self.tidy(conf_int=True, exponentiate=True, level=level, **errors)
+        else:
+            table = self.tidy(exponentiate=True, **errors)
+            table[["conf_low", "conf_high"]] = np.exp(self.confint(None, level, method, **errors).to_numpy())
+            table["p_value"] = matching_p_values(model, method, errors)
         table["relative_to"] = comparisons(model)
         return table[["term", "estimate", "conf_low", "conf_high", "p_value", "relative_to"]]
 

@@ -59,7 +59,7 @@ class TwoPartFit(Counting):
                 summaries.coefficient_vector(model.sample.plan.names[part].tolist(), model.estimates[span]),
             ]
             if model.theta is not None and not part:
-                lines.append(f"Theta = {format_number(round(model.theta, summaries.DIGITS))} ")
+                lines.append(f"Theta = {format_number(round(model.theta, summaries.DIGITS), 15)} ")
             lines.append("")
         return "\n".join(lines)
 
@@ -79,12 +79,12 @@ class TwoPartFit(Counting):
         if has_stars(np.concatenate([table.iloc[:, 3] for table in tables])):
             lines.append(LEGEND.replace("‘", "'").replace("’", "'") + " ")
         lines += [
-            *summaries.robust(summary._covariance.robust),
+            *summary._covariance.remarks,
             "",
             *summaries.left_out({**model.sample.dropped, "missing": 0}),  # pscl does not count those
         ]
         if model.theta is not None:
-            theta = format_number(round(model.theta, summaries.DIGITS))
+            theta = format_number(round(model.theta, summaries.DIGITS), 15)
             lines.append(f"Theta: count = {theta}" if model.is_hurdle else f"Theta = {theta} ")
         return [
             *lines,

@@ -40,6 +40,7 @@ VERBS = {
     "drop1": lambda fit, **errors: fit.drop1(**errors).table.iloc[1, -2:],
     "emmeans": lambda fit, **errors: fit.emmeans("site", **errors).table.std_error,
     "slopes": lambda fit, **errors: fit.slopes(**errors)[["std_error", "p_value"]],
+    "rate_ratios": lambda fit, **errors: fit.rate_ratios(**errors)[["conf_low", "p_value"]],
     "predict": lambda fit, **errors: fit.predict(DATA[:3], interval="confidence", **errors)[["lwr", "upr"]],
 }
 
@@ -71,6 +72,11 @@ def test_a_healthy_fit_loses_nothing(kind):
     fit = FITS[kind]("x + year", DATA)
     for errors in ({"cluster": "site"}, {"vcov": "HC0"}):
         assert (fit.tidy(**errors).std_error > 0).all()
+
+
+def test_explain_warns_once_and_gives_no_interval():
+    text = with_one_warning("zero by", lambda: FITS["poisson"]("site", DATA).explain(cluster="site"))
+    assert "interval" not in text
 
 
 def test_groups_with_very_different_spreads_are_no_blind_spot():
