@@ -134,7 +134,7 @@ def _at_typical_values(column: Column) -> Column:
 
 
 def _response_label(model: Model, transformation: Transformation) -> str:
-    if model.family.is_proportion and transformation.subject.startswith("cbind"):
+    if model.family.is_proportion and transformation.subject.startswith("cbind("):
         return "Proportion of successes"
     return transformation.subject
 

@@ -69,8 +69,8 @@ def effects(model: Model, level: float, options: Mapping[str, object], covarianc
         """A single coefficient gets the interval of confint(). A combination, or robust errors, get Wald's."""
         estimate = combination_estimates(model, combination[None])[0]
         columns = np.flatnonzero(combination)
-        if len(columns) == 1 and not np.isnan(estimate) and not covariance.robust:
-            low, high = np.sort(intervals(model, columns, level, None, options)[0] * combination[columns])
+        if len(columns) == 1 and not np.isnan(estimate):
+            low, high = np.sort(intervals(model, columns, level, None, covariance)[0] * combination[columns])
             return Interval(estimate, low, high)
         margin = critical * standard_errors(covariance, combination[None], np.isfinite([estimate]))[0]
         return Interval(estimate, estimate - margin, estimate + margin)

@@ -49,7 +49,7 @@ def _mean_in_words(model: Model, response: str) -> str:
 def _success(model: Model, response: str) -> str:
     if levels := model.sample.memory.facts.get((f"response {response}", "order")):
         return f"{response} = {levels[1]}" if len(levels) == 2 else f"{response} other than {levels[0]}"
-    return "success" if response.startswith("cbind") else response
+    return "success" if response.startswith("cbind(") else response
 
 
 def _probability_scale(link: Link, event: str) -> Scale:

@@ -1,13 +1,10 @@
 """Confidence intervals for coefficients: Wald's, or from the profile likelihood."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
 from poisreg.errors import ArgumentError, choose, warn
 from poisreg.fitting.model import Model
-from poisreg.inference.covariance import is_robust, resolve, standard_errors
+from poisreg.inference.covariance import Covariance, standard_errors
 from poisreg.inference.laws import critical_value
 from poisreg.inference.profile import Profile
 from poisreg.progress import progress
@@ -15,8 +12,8 @@ from poisreg.progress import progress
 _COARSEST_DEVIANCE = 1e13  # its rounding is then a few thousandths of the rise that a profile looks for
 
 
-def interval_method(model: Model, method: object, options: Mapping[str, Any]) -> str:
-    robust = is_robust(options)
+def interval_method(model: Model, method: object, covariance: Covariance) -> str:
+    robust = covariance.robust
     if method is None:
         return "wald" if robust or model.is_linear else "profile"
     chosen = choose("method", method, ("profile", "wald"))
@@ -25,11 +22,9 @@ def interval_method(model: Model, method: object, options: Mapping[str, Any]) ->
     return chosen
 
 
-def intervals(
-    model: Model, columns: np.ndarray, level: float, method: object, options: Mapping[str, Any]
-) -> np.ndarray:
+def intervals(model: Model, columns: np.ndarray, level: float, method: object, covariance: Covariance) -> np.ndarray:
     """The lower and upper limit of each parameter in `columns`."""
-    chosen, covariance = interval_method(model, method, options), resolve(model, options)
+    chosen = interval_method(model, method, covariance)
     # A linear model's profile is exactly Wald's interval, with t.
     critical = critical_value(level, covariance.interval_df)
     is_coarse = model.joint.objective > _COARSEST_DEVIANCE * covariance.dispersion > 0

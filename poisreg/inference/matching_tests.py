@@ -1,22 +1,19 @@
 """The test that each kind of interval inverts, so that p < 0.05 exactly where the 95% interval leaves out 0."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from poisreg.fitting.model import Model
 from poisreg.inference.coefficients import wald_rows
-from poisreg.inference.covariance import resolve
+from poisreg.inference.covariance import Covariance
 from poisreg.inference.intervals import interval_method
 from poisreg.inference.laws import two_sided
 from poisreg.inference.profile import Profile
 from poisreg.progress import progress
 
 
-def matching_p_values(model: Model, method: object, options: Mapping[str, object]) -> np.ndarray:
+def matching_p_values(model: Model, method: object, covariance: Covariance) -> np.ndarray:
     """For each coefficient: the likelihood ratio's p-value beside a profile interval, and Wald's beside Wald's."""
-    covariance = resolve(model, options)
-    if interval_method(model, method, options) == "wald" or not covariance.dispersion > 0:
+    if interval_method(model, method, covariance) == "wald" or not covariance.dispersion > 0:
         _, _, statistics, _ = wald_rows(model, covariance)[model.public].T
     else:
         columns = progress(model.public, "Testing")

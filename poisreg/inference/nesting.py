@@ -59,7 +59,7 @@ class _Retargeted(Source):
     def reduce(self, visit: Visit, *companions: Any, merge: Merge = add, width: int = 0) -> Any:
         def both(block: Block, other: Block) -> Any:
             y = self.target(block, other).astype(float)
-            return visit(replace(block, y=y, weights=None, offsets=[None] * len(block.offsets)))
+            return visit(replace(block, y=y, weights=None, exposure=None, offsets=[None] * len(block.offsets)))
 
         return self.large.reduce(both, self.small, merge=merge, width=width)
 
@@ -119,7 +119,19 @@ class Nesting:
             found[large_span] = projected
         return found
 
+    def _has_same_exposure(self) -> bool:
+        """An exposure that is no offset multiplies the whole mean, so no term can stand in for a change in it."""
+
+        def differences(large: Block, small: Block) -> int:
+            ones = np.ones(len(large))
+            return int(np.count_nonzero(~np.isclose(large.exposed(ones), small.exposed(ones), rtol=1e-12, atol=0)))
+
+        has_exposure = self.small.sample.recipe.multiplier or self.large.sample.recipe.multiplier
+        return not (has_exposure and self.large.sample.source.reduce(differences, self.small.sample.source))
+
     def holds(self) -> bool:
+        if not self._has_same_exposure():
+            return False
         # One random combination of the columns lies in a space only if all of them do.
         design, source = self.small.problem.design, self.small.sample.source
         squares = source.reduce(

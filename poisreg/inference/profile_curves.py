@@ -47,12 +47,14 @@ def coefficient_intervals(
     model: Model, parm: object, level: float, method: object, options: Mapping[str, Any]
 ) -> CoefficientIntervals:
     places = _chosen(model, parm)
-    columns, chosen = model.public[places], interval_method(model, method, options)
+    columns = model.public[places]
+    covariance = resolve(model, options)
+    chosen = interval_method(model, method, covariance)
     if method is None and (len(places) > _MOST_PROFILED or len(places) * model.nobs > _MOST_PROFILED_ENTRIES):
         chosen = "wald"
-    limits = intervals(model, columns, level, chosen, options)
+    limits = intervals(model, columns, level, chosen, covariance)
     kind = "confidence" if model.is_linear else "Wald" if chosen == "wald" else "profile"
-    interval = f"{100 * level:g}% {kind} interval{' (robust)' * bool(resolve(model, options).robust)}"
+    interval = f"{100 * level:g}% {kind} interval{' (robust)' * bool(covariance.robust)}"
     return CoefficientIntervals(model.names[places].tolist(), model.estimates[columns], limits, interval)
 
 
@@ -68,8 +70,8 @@ class ProfileCurve:
 
 
 def profile_curves(model: Model, parm: object, level: float, options: Mapping[str, Any]) -> list[ProfileCurve]:
-    interval_method(model, "profile", options)
     places, covariance = _chosen(model, parm), resolve(model, options)
+    interval_method(model, "profile", covariance)
     critical = critical_value(level, covariance.interval_df)
     if not covariance.dispersion > 0:
         raise ArgumentError("The fit leaves no residuals to estimate its dispersion from, so it has no profile.")

@@ -29,12 +29,13 @@ class Table(Printout):
     heading: Sequence[str] = ()
     footer: Sequence[str] = ()
     layout: Callable[[pd.DataFrame], str] = anova_table
+    export_remarks: Sequence[str] = ()  # shown only in the caption of an export
 
     def _text(self) -> str:
         return "\n".join([*self.heading, self.layout(self.table), *self.footer])
 
     def _frames(self) -> list[tuple[str, pd.DataFrame]]:
-        return [(_caption([*self.heading[:1], *self.footer]), self.table)]
+        return [(_caption([*self.heading[:1], *self.footer, *self.export_remarks]), self.table)]
 
 
 @dataclass(eq=False, repr=False)

@@ -10,9 +10,10 @@ from poisreg.effects.comparisons import comparisons
 from poisreg.effects.pairs import RATIO_LINKS
 from poisreg.errors import ArgumentError
 from poisreg.families.zeros import Mixed, innermost
-from poisreg.inference.covariance import ErrorOptions, is_robust
-from poisreg.inference.intervals import interval_method
+from poisreg.inference.covariance import ErrorOptions, resolve
+from poisreg.inference.intervals import intervals
 from poisreg.inference.matching_tests import matching_p_values
+from poisreg.report.annotated_frame import with_remarks
 from poisreg.report.printouts import TestResult
 from poisreg.results.fit import Fit
 from poisreg.results.plotting import CountPlotting
@@ -52,14 +53,17 @@ class Counting(Fit, CountPlotting):
                 raise ArgumentError(
                     f"Under the {link} link coefficients are not log ratios. Use confint() or slopes()."
                 )
-        if interval_method(model, method, errors) == "wald" and is_robust(errors):
-            table = self.tidy(conf_int=True, exponentiate=True, level=level, **errors)
-        else:
-            table = self.tidy(exponentiate=True, **errors)
-            table[["conf_low", "conf_high"]] = np.exp(self.confint(None, level, method, **errors).to_numpy())
-            table["p_value"] = matching_p_values(model, method, errors)
-        table["relative_to"] = comparisons(model)
-        return table[["term", "estimate", "conf_low", "conf_high", "p_value", "relative_to"]]
+        covariance = resolve(model, errors)
+        limits = intervals(model, model.public, level, method, covariance)
+        columns = {
+            "term": model.names,
+            "estimate": np.exp(model.estimates[model.public]),
+            "conf_low": np.exp(limits[:, 0]),
+            "conf_high": np.exp(limits[:, 1]),
+            "p_value": matching_p_values(model, method, covariance),
+            "relative_to": comparisons(model),
+        }
+        return with_remarks(pd.DataFrame(columns), covariance.remarks)
 
     def dispersion_test(self, alternative: str = "greater", adjust: bool = True) -> TestResult:
         """A test of more variance than the model allows; for a quasi-Poisson fit, more than the Poisson's.
@@ -80,5 +84,8 @@ class Counting(Fit, CountPlotting):
         return TestResult(**vars(zeros.zero_test(self._model, alternative)))
 
     def count_table(self, at: Any = None) -> pd.DataFrame:
-        """How many rows have each count, `observed` and `expected`; by default 0 to the largest, up to 1,000."""
+        """How many rows have each count, `observed` and `expected`; by default the counts cover the data.
+
+        That is from 0, or for large counts from the least, to the greatest. A range of over 10,000 is cut into classes.
+        """
         return frequencies.count_table(self._model, at)

@@ -11,9 +11,9 @@ from poisreg.inference import anova, hypotheses, likelihood, selection
 from poisreg.inference.coefficients import coefficient_vector, positions, wald_rows
 from poisreg.inference.covariance import ErrorOptions, resolve
 from poisreg.inference.intervals import intervals
-from poisreg.inference.laws import critical_value
 from poisreg.inference.steps import read_test
 from poisreg.report import headings
+from poisreg.report.annotated_frame import with_remarks
 from poisreg.report.printouts import Table, TestResult
 from poisreg.results.base import FitBase
 from poisreg.results.summary import Summary
@@ -48,9 +48,11 @@ class Inferring(FitBase):
         W  0.1247   0.203
         """
         model, chosen = self._model, positions(self._model, parm)
-        limits = intervals(model, model.public[chosen], level, method, errors)
+        covariance = resolve(model, errors)
+        limits = intervals(model, model.public[chosen], level, method, covariance)
         shares = (100 * (1 - level) / 2, 100 * (1 + level) / 2)
-        return pd.DataFrame(limits, model.names[chosen], [f"{share.strip()} %" for share in format_numbers(shares, 3)])
+        headers = [f"{share.strip()} %" for share in format_numbers(shares, 3)]
+        return with_remarks(pd.DataFrame(limits, model.names[chosen], headers), covariance.remarks)
 
     def tidy(
         self,
@@ -64,23 +66,23 @@ class Inferring(FitBase):
         covariance = resolve(model, errors)
         rows = wald_rows(model, covariance)[model.public]
         table = pd.DataFrame(rows, columns=["estimate", "std_error", "statistic", "p_value"])
-        if conf_int and covariance.robust:
-            margins = critical_value(level, covariance.interval_df) * table["std_error"]
-            table["conf_low"] = table["estimate"] - margins
-            table["conf_high"] = table["estimate"] + margins
-        elif conf_int:
-            table[["conf_low", "conf_high"]] = intervals(model, model.public, level, None, errors)
+        if conf_int:
+            table[["conf_low", "conf_high"]] = intervals(model, model.public, level, None, covariance)
         if exponentiate:
             scaled = table.columns.intersection(["estimate", "conf_low", "conf_high"])
             table[scaled] = np.exp(table[scaled])
         table.insert(0, "term", model.names)
-        return table
+        return with_remarks(table, covariance.remarks)
 
-    def _table_footer(self, errors: ErrorOptions, test: str) -> list[str]:
-        """Names the errors or the dispersion behind a table's tests, unless they are the model's own."""
-        if test == "Wald" or errors.get("dispersion") is not None:
-            return resolve(self._model, errors).remarks
-        return []
+    def _test_table(self, table: pd.DataFrame, heading: list[str], errors: ErrorOptions, test: str) -> Table:
+        """With the name of the errors or the dispersion behind its tests, unless they are the model's own."""
+        if test != "Wald" and errors.get("dispersion") is None:
+            return Table(table, heading)
+        remarks = resolve(self._model, errors).remarks
+        if test != "Wald" and not isinstance(errors.get("dispersion"), str):
+            # R has this table too, and prints no such line. An export stands far from its call, and needs it.
+            return Table(table, heading, export_remarks=remarks)
+        return Table(table, heading, remarks)
 
     def anova(self, *, type: int | str = 1, test: Any = None, **errors: Unpack[ErrorOptions]) -> Table:
         """The table of deviance, or of variance for `lm`.
@@ -98,13 +100,13 @@ class Inferring(FitBase):
         chosen = read_test(model, test, anova.default_test(model, number, errors), errors)
         if number == 1:
             heading = headings.sequential(model.is_linear, self._law(), response, model.theta is not None)
-            return Table(anova.sequential(model, chosen, errors), heading, self._table_footer(errors, chosen))
+            return self._test_table(anova.sequential(model, chosen, errors), heading, errors, chosen)
         source = {"none": "Pearson residuals", "pearson": "Pearson residuals", "deviance": "deviance"}
         estimate = source.get(str(errors.get("dispersion")).lower(), "the given dispersion")
         heading = headings.marginal(
             model.is_linear, number, response, estimate * (chosen == "F" and not model.is_linear)
         )
-        return Table(anova.marginal(model, number, chosen, errors), heading, self._table_footer(errors, chosen))
+        return self._test_table(anova.marginal(model, number, chosen, errors), heading, errors, chosen)
 
     def _law(self) -> str:
         family = self.family
@@ -121,7 +123,7 @@ class Inferring(FitBase):
         model = self._model
         chosen = read_test(model, test, "", errors)
         table = selection.drop1(model, scope, chosen, k, errors)
-        return Table(table, headings.single_terms("deletions", self.formula), self._table_footer(errors, chosen))
+        return self._test_table(table, headings.single_terms("deletions", self.formula), errors, chosen)
 
     def linear_hypothesis(
         self, hypothesis: Any, rhs: Any = None, level: float = 0.95, **errors: Unpack[ErrorOptions]

@@ -89,7 +89,7 @@ class Regression(Fit, RegressionPlotting):
         model = self._with_data(errors.get("data"))
         chosen = read_test(model, test, "", errors)
         table = selection.add1(model, scope, chosen, k, errors)
-        return Table(table, headings.single_terms("additions", self.formula), self._table_footer(errors, chosen))
+        return self._test_table(table, headings.single_terms("additions", self.formula), errors, chosen)
 
     def step(
         self,

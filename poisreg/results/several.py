@@ -39,7 +39,7 @@ def anova(*fits: Fit, test: Any = None, **errors: Unpack[ErrorOptions]) -> Table
     are_plain = all(map(has_deviance, models))
     names = [fit.formula if are_plain else described(fit) for fit in fits]
     heading = headings.several(largest._model.is_linear, are_plain, names)
-    return Table(tables.several(models, chosen, errors), heading, largest._table_footer(errors, chosen))
+    return largest._test_table(tables.several(models, chosen, errors), heading, errors, chosen)
 
 
 @guarded

@@ -101,15 +101,14 @@ def _exposure_under_other_links():
 
 
 def _given_dispersion():
-    named = 'print({}); cat("Dispersion: 2.5, as given\\n")'  # R's table does not say so
     for name, r, python in (
         ("summary", "summary(fit, dispersion = 2.5)", "fit.summary(dispersion=2.5)"),
         (
             "anova",
-            named.format('anova(fit, dispersion = 2.5, test = "Chisq")'),
+            'anova(fit, dispersion = 2.5, test = "Chisq")',
             'fit.anova(dispersion=2.5, test="Chisq")',
         ),
-        ("anova-default", named.format("anova(fit, dispersion = 2.5)"), "fit.anova(dispersion=2.5)"),
+        ("anova-default", "anova(fit, dispersion = 2.5)", "fit.anova(dispersion=2.5)"),
         ("drop1", 'drop1(fit, scale = 2.5, test = "LRT")', 'fit.drop1(dispersion=2.5, test="LRT")'),
     ):
         yield from on("poisson quasi gamma", f"dispersion-{name}", r, python, "table" if name == "drop1" else "text")

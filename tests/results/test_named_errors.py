@@ -1,6 +1,7 @@
 """Every table and test says which errors it shows, in print and in each export."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import poisreg as pr
@@ -41,7 +42,18 @@ def test_robust_errors_are_named(kind, errors, words):
 @pytest.mark.parametrize("kind", ["glm", "lm"])
 @pytest.mark.parametrize("name", RESULTS)
 def test_a_given_dispersion_is_named(kind, name):
-    assert all("2.625" in text for text in texts(RESULTS[name](FITS[kind], dispersion=2.625)))
+    printed, *exports = texts(RESULTS[name](FITS[kind], dispersion=2.625))
+    assert all("2.625" in text for text in exports)
+    is_printed_as_in_r = name.startswith(("anova", "drop1", "add1"))
+    assert is_printed_as_in_r or "2.625" in printed
+
+
+def test_frames_show_their_errors_beneath_them():
+    fit = FITS["glm"]
+    for verb in (fit.tidy, fit.confint, fit.rate_ratios, fit.slopes):
+        assert "clustered by loom" in repr(verb(cluster="loom"))
+        assert "clustered by loom" in verb(cluster="loom").round(2)._repr_html_()
+        assert type(verb()) is pd.DataFrame
 
 
 def test_each_compared_fit_names_its_own_estimate_of_the_dispersion():

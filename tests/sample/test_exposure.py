@@ -59,6 +59,16 @@ def test_the_unit_of_exposure_scales_the_rates_and_nothing_else():
     assert_allclose(3e7 * seconds.confint(), years.confint(), rtol=1e-4)
 
 
+def test_fits_are_nested_only_at_the_same_exposure():
+    small = pr.glm("y ~ x", DATA, pr.poisson("identity"), exposure="t")
+    large = small.update(". ~ . + g")
+    rates = [pr.glm(f"y/t ~ {terms}", DATA, pr.poisson("identity"), weights="t") for terms in ("x", "x + g")]
+    for test in (pr.lr_test, pr.wald_test, pr.score_test):
+        assert_allclose(test(small, large).statistic, test(*rates).statistic)
+    with pytest.raises(pr.ArgumentError, match="not nested"):
+        pr.lr_test(small.update(exposure=None), large)
+
+
 def test_an_exposure_reaches_each_partition():
     frame = dd.from_pandas(DATA, npartitions=3)
     lazy, eager = (pr.glm("y ~ x", data, pr.poisson("sqrt"), exposure="t") for data in (frame, DATA))
