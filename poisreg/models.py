@@ -16,6 +16,7 @@ from poisreg.fitting.counts import CountModel, NegativeBinomialModel
 from poisreg.fitting.generalised import GlmModel, LinearModel
 from poisreg.fitting.model import Model
 from poisreg.fitting.notes import warn_of_notes
+from poisreg.fitting.offsets import warn_of_forgotten_log
 from poisreg.formatting import format_number
 from poisreg.formula.formula import Formula, read_formula
 from poisreg.inference.coefficients import read_coefficients
@@ -26,7 +27,6 @@ from poisreg.results.generalised import GlmFit
 from poisreg.results.guards import guarded
 from poisreg.results.linear import LinearFit
 from poisreg.results.two_part import TwoPartFit
-from poisreg.sample.offsets import warn_of_forgotten_log
 from poisreg.sample.recipe import for_hurdle, make_recipe, warn_of_idle_contrasts
 from poisreg.sample.sample import Sample, draw_sample
 from poisreg.sample.table import open_data

@@ -8,6 +8,7 @@ from typing import Any
 from poisreg.errors import FormulaError, suggestion
 from poisreg.formula import bases, factors, functions, summaries
 from poisreg.formula.memory import Context
+from poisreg.formula.syntax import Node
 from poisreg.formula.user_functions import Arguments, call_user_function
 
 FUNCTIONS = functions.FUNCTIONS | summaries.FUNCTIONS | factors.FUNCTIONS | bases.FUNCTIONS
@@ -23,6 +24,7 @@ _NUMPY_NAMES = {
     "array": "c",
 }
 _OTHER_NAMES = {"ln": "log", "s": "ns", "cr": "ns", "standardize": "scale", "int": "as.integer", "str": "as.character"}
+_LOGARITHMS = frozenset({"log", "log2", "log10", "log1p"})
 _KEYWORDS = {"from": "start", "include_intercept": "intercept", "decimals": "digits"}
 
 
@@ -40,6 +42,11 @@ def find_function(name: str, env: Mapping[str, Any]) -> Callable[[Context, Argum
             f'To use one of your own, pass env={{"{name}": function}}.'
         )
     return lambda call, arguments: _call_builtin(FUNCTIONS[plain], call, arguments)
+
+
+def takes_log(node: Node) -> bool:
+    """Whether the expression calls a logarithm, be it as log(x), np.log10(x) or base::log2(x)."""
+    return any(function.replace("::", ".").rpartition(".")[2] in _LOGARITHMS for function in node.calls())
 
 
 @cache

@@ -1,10 +1,12 @@
 """Everything that a user says about a model's rows and columns, checked and parsed."""
 
-import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from poisreg.errors import ArgumentError, choose, suggestion, warn
 from poisreg.families.family import Family
@@ -13,6 +15,7 @@ from poisreg.formula.formula import Formula
 from poisreg.formula.parser import parse_expression
 from poisreg.formula.syntax import Name, Node
 from poisreg.sample import exposure
+from poisreg.sample.buffers import private_copy
 
 ROW_ARGUMENTS = ("weights", "offset", "exposure", "subset")
 NA_ACTIONS = ("omit", "exclude", "fail")
@@ -118,8 +121,11 @@ def _read_recipe(
         least_count,
     )
     if env:
-        for name in env.keys() & set(recipe.names(recipe.nodes)):
-            env[name] = copy.copy(env[name]) if hasattr(env[name], "__len__") else env[name]
+        used = set(recipe.names(recipe.nodes))
+        for name, value in env.items():
+            # A vector that the formula does not use may still be read later, by add1() or update().
+            if name in used or (isinstance(value, np.ndarray | pd.Series) and value.ndim == 1):
+                env[name] = private_copy(value)
     return recipe
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from poisreg.design.threads import over_columns
 from poisreg.errors import DataError
+from poisreg.formula.calls import takes_log
 from poisreg.formula.evaluate import Scope
 from poisreg.formula.memory import Memory
 from poisreg.formula.syntax import Constant, Name, Node
@@ -205,7 +206,7 @@ def _refuse_infinite(rows: Rows, recipe: Recipe, unclean: dict[str, Value], keep
                 remedy = "Mend those values, or leave the rows out with subset=."
                 if label in offsets:
                     remedy = f"A row with zero exposure cannot have events. {remedy}"
-                elif "log" in label:
+                elif label in recipe.nodes and takes_log(recipe.nodes[label]):
                     remedy = f"The log of zero is -inf; consider log1p() or adding a constant. {remedy}"
                 raise DataError(f"{label} is infinite in {Flagged.of(rows.table.index, infinite)}. {remedy}")
 

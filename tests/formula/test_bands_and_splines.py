@@ -59,3 +59,10 @@ def test_given_knots_warn_once_for_the_rows_that_are_fitted():
 
 def test_a_natural_spline_is_meant_to_be_extrapolated():
     poisson("Sa ~ ns(W, 3)").predict({"W": 45})
+
+
+def test_means_at_a_value_beyond_the_knots_warn_once():
+    fit = poisson("Sa ~ bs(W, df = 4) + factor(C)")
+    with pytest.warns(PoisregWarning, match="W is beyond") as caught:
+        fit.emmeans("C", at={"W": 45})
+    assert len(caught) == 1

@@ -102,3 +102,18 @@ def test_what_only_pandas_holds_is_not_copied():
         held = tracemalloc.get_traced_memory()[0]
         tracemalloc.stop()
         assert held < frame.memory_usage().sum() / 2
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, lambda values: pd.Series(values, copy=False), pl.Series, pa.array])
+@pytest.mark.parametrize("rows", [60, 2**17])
+def test_arguments_and_env_edited_after_the_fit(wrap, rows):
+    def fit_with(columns):
+        data = {name: columns[name].copy() for name in ("y", "site")}
+        env = {"x": wrap(columns["x"]), "z": columns["z"]}
+        return glm("y ~ x", data, "quasipoisson", weights=wrap(columns["w"]), env=env)
+
+    columns = make_columns(rows)
+    fit = fit_with(columns)
+    for values in columns.values():
+        values.sort()
+    assert_array_equal(answers(fit), answers(fit_with(make_columns(rows))))
