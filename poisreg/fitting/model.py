@@ -23,7 +23,7 @@ from poisreg.sample.sample import Sample
 from poisreg.sample.weights import WeightMeaning
 
 _MOST_PROJECTED = 500
-_VANISHING_THETA = 1e-6
+VANISHING_THETA = 1e-6
 _NO_VARIANCE = 1e-12  # a truncated count at its limit keeps a variance of rounding size
 
 
@@ -213,7 +213,7 @@ class Model(ABC):
         """Whether theta runs to 0, as it can only where the counts are truncated."""
         counts = self.counts
         is_truncated = counts is not None and counts.is_truncated
-        return is_truncated and self.theta is not None and self.theta < _VANISHING_THETA
+        return is_truncated and self.theta is not None and self.theta < VANISHING_THETA
 
     @property
     def is_hurdle(self) -> bool:

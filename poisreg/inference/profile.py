@@ -8,7 +8,7 @@ import numpy as np
 from poisreg.engine.estimate import better
 from poisreg.engine.solution import Solution
 from poisreg.errors import warn
-from poisreg.fitting.model import Model
+from poisreg.fitting.model import VANISHING_THETA, Model
 
 _MOST_REFITS = 100  # for one limit
 _MOST_DOUBLINGS = 40
@@ -16,6 +16,7 @@ _GROWTH = 4.0  # of the distance from one refit to the next, until the cutoff is
 _IN_STEP = 0.999  # a correlation
 _CLOSE_ENOUGH = 2e-5  # in standard errors; the secant step from there is exact to about its square
 _SAME_ROOT = 1e-4
+_DETERMINED = 100.0  # a variance of log(theta)
 _BEYOND_REACH = 1e4  # in standard errors: an interval that is still open here has no end
 _FAR_PREDICTOR = 200.0  # likewise, on the scale of the linear predictor
 
@@ -40,6 +41,7 @@ class Profile:
         self.is_aliased = column not in model.solution.estimated
         aliased = [columns for columns, _ in self.joint.solution.aliased]
         self.held = np.concatenate([[column], *aliased]).astype(np.intp)
+        self.theta_may_vanish = model.theta is not None and model.counts is not None and model.counts.is_truncated
         self.latest: Solution | None = None
         # The natural size of a step in the coefficient.
         self.unit = float(np.sqrt(dispersion * model.solution.inverse.columns(self.held[:1])[column, 0]))
@@ -112,7 +114,8 @@ class Profile:
         distance = critical * self.unit
         for _ in range(_MOST_REFITS):
             point = profile(origin + side * distance)
-            if point.root < critical:
+            # A refit that overshoots the logarithmic series stalls, so the search goes back to where it begins.
+            if point.root < critical and (point.is_maximum or not self.theta_may_vanish):
                 inside = point
             else:
                 outside = point
@@ -124,7 +127,7 @@ class Profile:
                 guess = distance + (critical - point.root) / slope
             if abs(point.root - critical) < _CLOSE_ENOUGH and np.isfinite(guess):
                 return origin + side * guess
-            if inner > reach:
+            if inner > reach or (point is inside and self._has_driven_theta_to_zero()):
                 return side * np.inf
             if outer - inner < 1e-10 * self.unit + 1e-15 * inner:
                 break
@@ -134,6 +137,15 @@ class Profile:
                 previous = point
             distance = guess
         return self._at_jump(inside, outside, side)
+
+    def _has_driven_theta_to_zero(self) -> bool:
+        """Whether a truncated count has become a logarithmic series, beyond which the profile stays level."""
+        if not (self.theta_may_vanish and self.latest):
+            return False
+        theta = self.joint.part_spans[0].stop
+        # Where theta falls of its own accord, with a free intercept, it is not determined at all.
+        is_determined = self.latest.inverse.variances()[theta] < _DETERMINED
+        return bool(is_determined and np.exp(self.latest.beta[theta]) < VANISHING_THETA)
 
     def _at_jump(self, inside: Point, outside: Point, side: int) -> float:
         """The limit where the profile jumps over the cutoff."""

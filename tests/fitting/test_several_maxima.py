@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from scipy import optimize, special, stats
 
-from poisreg import PoisregWarning, glm, lr_test, zeroinfl
+from poisreg import PoisregWarning, glm, lr_test, zeroinfl, zerotrunc
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:The zero-inflation part is at its boundary",
@@ -84,3 +84,11 @@ def test_partitions_give_the_same_maximum():
     data = sample(0, 200, is_inflated=True)
     lazy = zeroinfl("y ~ x", dd.from_pandas(data, npartitions=2))
     np.testing.assert_allclose(lazy.coef, zeroinfl("y ~ x", data).coef, rtol=1e-6)
+
+
+def test_a_truncated_intercept_has_no_lower_limit_if_the_logarithmic_series_fits():
+    y = np.array([1] * 9 + [2] * 5 + [3, 3, 3, 4, 4, 5, 7, 9])
+    fit = zerotrunc("y ~ 1", {"y": y}, dist="negbin")
+    series = optimize.minimize_scalar(lambda p: -stats.logser.logpmf(y, p).sum(), bounds=(0.1, 0.99))
+    assert 0 < 2 * (fit.loglik + series.fun) < CUTOFF
+    assert fit.confint().iloc[0, 0] == -np.inf
