@@ -12,6 +12,7 @@ from poisreg.design.block import Block
 from poisreg.diagnostics.dispersion import is_overdispersed
 from poisreg.diagnostics.repeats import Leverages, pearson_dispersion, repeats_of, sample_size
 from poisreg.errors import PoisregError
+from poisreg.fitting.generalised import GlmModel
 from poisreg.fitting.model import Model, Term
 from poisreg.formatting import format_number
 from poisreg.inference.laws import f_tail
@@ -162,36 +163,55 @@ def _formula_change(model: Model, suspect: _Suspect) -> str:
 
 
 def _compare(model: Model, larger: Model) -> float:
-    """The p-value of the likelihood ratio, scaled by the dispersion or by the robust variance, whichever is larger."""
+    """The p-value of the likelihood ratio, scaled by the most cautious of the estimates of its variance."""
     df = larger.rank - model.rank
     size = sample_size(larger)
     if df < 1 or size.df < 1:
         return np.nan
+    added = [column for column, name in zip(larger.public, larger.names, strict=True) if name not in model.names]
+    robust_ratio, quadratic_ratio = _variance_ratios(larger, added[-1])
     scale = size.mean_weight
     df_scale = np.inf
     if larger.estimates_dispersion or not model.sample.has_counts or is_overdispersed(larger):
         scale = pearson_dispersion(larger)
         df_scale = size.df
-    added = [column for column, name in zip(larger.public, larger.names, strict=True) if name not in model.names]
-    scale = np.fmax(scale, _robust_variance_ratio(larger, added[-1]))
+        if isinstance(larger, GlmModel) and larger.family.has_poisson_variance and scale > size.mean_weight:
+            scale = np.fmax(scale, quadratic_ratio)
+    scale = np.fmax(scale, robust_ratio)
     gain = np.float64(model.joint.objective - larger.joint.objective)
     return float(f_tail(gain / df / scale, df, df_scale))
 
 
-def _robust_variance_ratio(model: Model, column: int) -> float:
-    """One coefficient's sandwich variance over its variance at a dispersion of 1.
+def _variance_ratios(model: Model, column: int) -> tuple[float, float]:
+    """Two sandwich variances of one coefficient, each over its variance at a dispersion of 1.
 
-    The sandwich is HC2 on the observations, so that a frequency table gives what its repeated rows give.
+    The first is HC2 on the observations, so that a frequency table gives what its repeated rows give. It is too
+    small where a few large counts decide the coefficient. The second is for them: it takes the variance of a
+    Poisson model's counts as mu + a mu^2, with a estimated from all rows.
     """
-    design = model.problem.design
     covariances = model.solution.inverse.columns(np.array([column]))[:, 0]
-    raw_covariances = design.raw(covariances)
+    raw_covariances = model.problem.design.raw(covariances)
     leverages_of = Leverages(model)
 
-    def visit(block: Block) -> float:
-        copies = repeats_of(model, block, model.observations(block)).copies
-        scores = zip(model.scores(block), raw_covariances, strict=True)
-        influences = sum(np.nan_to_num(score) * block.times(raw) for score, raw in scores)
-        return float(np.sum(influences**2 / copies / (1 - leverages_of(block)), where=copies > 0))
+    def visit(block: Block) -> np.ndarray:
+        observations = model.observations(block)
+        repeats = repeats_of(model, block, observations)
+        directions = [block.times(raw) for raw in raw_covariances]
+        pairs = zip(model.scores(block), directions, strict=True)
+        influences = sum(np.nan_to_num(score) * direction for score, direction in pairs) / observations.repeats
+        robust = repeats.total(influences**2 / (1 - leverages_of(block)), 2)
+        if not isinstance(model, GlmModel):
+            return np.array([robust, np.nan, np.nan, np.nan, np.nan])
+        means = model.moments(observations.predictors)[0] * observations.precisions
+        excess = np.square(observations.y * observations.precisions - means) - means
+        shares = model.working_weights(block) / observations.repeats * directions[0] ** 2
+        return np.array([
+            robust,
+            repeats.total(shares, 2),
+            repeats.total(shares * means, 2),
+            repeats.total(excess / (means + 1) ** 2),
+            repeats.total(means**2 / (means + 1) ** 2),
+        ])  # fmt: skip
 
-    return float(model.sample.source.reduce(visit, width=leverages_of.width) / covariances[column])
+    robust, linear, quadratic, excess, squared_means = model.sample.source.reduce(visit, width=leverages_of.width)
+    return robust / covariances[column], (linear + quadratic * excess / squared_means) / covariances[column]

@@ -22,12 +22,12 @@ from poisreg.diagnostics.repeats import Leverages, repeats_of, sample_size
 from poisreg.families.counts import Count
 from poisreg.fitting.generalised import GlmModel
 from poisreg.fitting.model import Model
-from poisreg.inference.laws import chi_square_tail, f_tail
+from poisreg.inference.laws import chi_square_tail, f_tail, two_sided
 
-_LEVEL = 0.01
+_LEVEL = 0.005  # low, since a dispersion estimated without the worst row is too small in a small sample
 # A 0/1 response has no test of dispersion or zeros to share the false alarms with, and few of its rows can be
 # outliers at all, so that Bonferroni's factor is far too cautious.
-_BINARY_LEVEL = 0.06
+_BINARY_LEVEL = 0.03
 _OVERDISPERSION_LEVEL = 0.05  # from which the other observations' dispersion is allowed for
 
 
@@ -69,7 +69,9 @@ def find_outlier(model: Model) -> Outlier | None:
     weight = repeats_of(model, row, model.observations(row)).weights[0]
     fall = (model.joint.objective - others.objective) / weight - _least_objective(others, row)
     by_deviance = f_tail(np.float64(fall) / scatter.dispersion, 1, scatter.df)
-    by_tail = 2 * _tail_probability(others, row, scatter)
+    # A tail that rests on an estimated dispersion or theta is widened as t widens the normal's.
+    df_of_tail = scatter.df if model.theta is None else size.df - 1
+    by_tail = two_sided(special.ndtri(min(_tail_probability(others, row, scatter), 0.5)), df_of_tail)
     p_value = float(np.maximum(by_deviance, by_tail)) * size.observations
     if not p_value < (_LEVEL if can_show_dispersion(model) else _BINARY_LEVEL):
         return None
