@@ -1,7 +1,8 @@
 """Do 95% intervals cover, and do 5% tests hold their size? Run with `python -m tests.studies.simulation`.
 
-Every model is fitted to data drawn from itself. An interval must cover in 93-97% of the draws. A test of a
-true hypothesis must reject in 3-7%; the diagnostics, which may be conservative, in at most 7%.
+Every model is fitted to data drawn from itself. An interval must cover in 93-97% of the draws, and a test of a
+true hypothesis must reject in 3-7%. On the awkward designs, which are small or sparse, the tests of fit must
+reject in 2.5-7.5%. `check()` may flag at most 10% of correct models, and must find a known fault in 80%.
 """
 
 import argparse
@@ -12,25 +13,23 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 from tabulate import tabulate
 from threadpoolctl import threadpool_limits
 
 import poisreg
+from tests.studies.designs import CORRECT, FAULTY, counts, glm_of, problems
 
 ROWS = 500
-SLOPE, ZERO_SLOPE = 0.4, -0.6
+SLOPE = 0.4
+ZERO_SLOPE = -0.6
 THETAS = {"poisson": np.inf, "negbin": 2.0, "geometric": 1.0}
-COVERAGE, SIZE, AT_MOST = (0.93, 0.97), (0.03, 0.07), (0.0, 0.07)
 
-
-def counts(random, mu, theta, truncated=False):
-    law = stats.poisson(mu) if theta == np.inf else stats.nbinom(theta, theta / (theta + mu))
-    return law.ppf(random.uniform(law.pmf(0) * truncated, 1, len(mu)))
-
-
-def glm_of(family):
-    return partial(poisreg.glm, family=family)
+COVERAGE = (0.93, 0.97)
+SIZE = (0.03, 0.07)
+AWKWARD_SIZE = (0.025, 0.075)
+FALSE_ALARMS = (0.0, 0.1)
+POWER = (0.8, 1.0)
 
 
 def zero_inflated(theta, random, eta, x):
@@ -64,13 +63,14 @@ MODELS = {
 }
 
 
-def one_draw(name, random):
+def ordinary_draw(name, random):
     """Each check's name and allowed range, with whether the interval covered or the test rejected."""
     fitter, draw = MODELS[name]
-    x, idle = random.normal(size=ROWS), random.choice(list("abc"), ROWS)
-    data = {"x": x, "idle": idle, "y": draw(random, 1.4 + SLOPE * x, x)}
-    zero_part = " | x" * name.startswith(("zeroinfl", "hurdle"))
-    small, large = fitter(f"y ~ x{zero_part}", data), fitter(f"y ~ x + idle{zero_part}", data)
+    x = random.normal(size=ROWS)
+    data = {"x": x, "idle": random.choice(list("abc"), ROWS), "y": draw(random, 1.4 + SLOPE * x, x)}
+    zero_part = " | x" if name.startswith(("zeroinfl", "hurdle")) else ""
+    small = fitter(f"y ~ x{zero_part}", data)
+    large = fitter(f"y ~ x + idle{zero_part}", data)
 
     def covers(place, truth, **options):
         low, high = small.confint(place, **options).iloc[0]
@@ -83,17 +83,37 @@ def one_draw(name, random):
         yield "zero part", COVERAGE, covers(3, ZERO_SLOPE)
     for test in (poisreg.wald_test, poisreg.lr_test, poisreg.score_test):
         yield test.__name__, SIZE, test(small, large).p_value < 0.05
-    if name not in ("quasipoisson", "binomial", "Gamma", "lm"):
-        yield "dispersion_test", AT_MOST, small.dispersion_test().p_value < 0.05
-        if not name.startswith("zerotrunc"):
-            yield "zero_test", AT_MOST, small.zero_test().p_value < 0.05
+    if name not in ("binomial", "Gamma", "lm"):
+        if name != "quasipoisson":
+            yield "dispersion_test", SIZE, small.dispersion_test().p_value < 0.05
+        if not name.startswith(("zerotrunc", "hurdle")):
+            yield "zero_test", SIZE, small.zero_test().p_value < 0.05
+    yield "check", FALSE_ALARMS, bool(problems(small))
     if name.endswith("poisson") and name != "quasipoisson":
         wider = poisreg.glm_nb("y ~ x", data) if name == "poisson" else small.update(dist="negbin")
         yield "theta = inf", SIZE, poisreg.lr_test(small, wider).p_value < 0.05
 
 
-def study(draws, name):
-    random, outcomes = np.random.default_rng([2027, *name.encode()]), defaultdict(list)
+def awkward_draw(name, random):
+    design, tests = CORRECT[name]
+    fit = design(random)
+    for test in tests:
+        yield test, AWKWARD_SIZE, getattr(fit, test)().p_value < 0.05
+    yield "check", FALSE_ALARMS, bool(problems(fit))
+
+
+def faulty_draw(name, random):
+    design, topic = FAULTY[name]
+    yield "check finds it", POWER, topic in problems(design(random))
+
+
+PARTS = {"ordinary": (MODELS, ordinary_draw), "awkward": (CORRECT, awkward_draw), "faulty": (FAULTY, faulty_draw)}
+
+
+def study(one_draw, draws, name):
+    """For each check and its allowed range, the share of draws in which it came true."""
+    random = np.random.default_rng([2027, *name.encode()])
+    outcomes = defaultdict(list)
     with warnings.catch_warnings(action="ignore", category=poisreg.PoisregWarning), threadpool_limits(1):
         for _ in range(draws):
             for check, allowed, outcome in one_draw(name, random):
@@ -104,19 +124,25 @@ def study(draws, name):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--draws", type=int, default=2000)
-    with ProcessPoolExecutor() as pool:
-        results = dict(zip(MODELS, pool.map(partial(study, parser.parse_args().draws), MODELS), strict=True))
-    rows = [
-        {"model": name} | {check: 100 * share for (check, _), share in found.items()} for name, found in results.items()
-    ]
-    print(tabulate(rows, headers="keys", floatfmt=".1f", tablefmt="pipe"))
-    failures = [
-        f"{name}: {check} at {share:.1%}"
-        for name, found in results.items()
-        for (check, (low, high)), share in found.items()
-        if not low <= share <= high
-    ]
-    print("\n".join(failures) or "Every interval covers and every test holds its size.")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    arguments = parser.parse_args()
+    failures = []
+    for part in arguments.parts:
+        names, one_draw = PARTS[part]
+        with ProcessPoolExecutor() as pool:
+            results = dict(zip(names, pool.map(partial(study, one_draw, arguments.draws), names), strict=True))
+        rows = [
+            {"model": name} | {check: 100 * share for (check, _), share in shares.items()}
+            for name, shares in results.items()
+        ]
+        print(tabulate(rows, headers="keys", floatfmt=".1f", tablefmt="pipe"), end="\n\n")
+        failures += [
+            f"{name}: {check} at {share:.1%}"
+            for name, shares in results.items()
+            for (check, (low, high)), share in shares.items()
+            if not low <= share <= high
+        ]
+    print("\n".join(failures) or "Every interval covers, every test holds its size, and check() finds every fault.")
     return bool(failures)
 
 
