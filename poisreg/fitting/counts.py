@@ -75,7 +75,7 @@ class CountModel(Model):
         return self.maxima is not None
 
     @cached_property
-    def other_maxima(self) -> list[Model]:  # type: ignore[override]
+    def other_maxima(self) -> list[Model]:
         if self.maxima is None:
             return []
         return [self.with_limits_taken(solution) for solution in self._maxima_search.all_others(self.maxima)]

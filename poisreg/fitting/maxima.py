@@ -5,6 +5,7 @@ becomes a step that cuts off a few extreme zeros, but that describes those rows 
 limit is reported only if there is no finite maximum, or none as high as the fit of a submodel.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -25,7 +26,7 @@ from poisreg.fitting.model import Term
 _SHARP_Z = 10.0
 # ... and no row's zero predictor has a larger standard error than this. Simulation found no higher maximum there.
 _SHARP_ERROR = 1.5
-_MOST_TERMS_DROPPED_SINGLY = 4  # the submodels of submodels double in number with each term
+_FEW_TERMS = 4  # with more, submodels are screened first, since their own submodels double with each term
 # Starts that led to a higher maximum in simulation began at most about this far below, in -2 log-likelihood.
 _PROMISING = 15.0
 _TRIAL_STEPS = 4
@@ -143,8 +144,7 @@ class MaximaSearch:
         """What a fit of these columns alone would report."""
         key = columns.tobytes()
         if key not in self._fits:
-            beta = np.zeros(self.search.problem.design.size)
-            first = self.search.run(columns, beta, is_warm=False)
+            first = self._from_usual_start(columns)
             maxima = first and self.around(first, columns)
             self._fits[key] = maxima.reported if maxima else first
         return self._fits[key]
@@ -171,7 +171,7 @@ class MaximaSearch:
         span = design.spans[-1]
         predict = problem.predictors(solution.beta)
         # R'R is the covariance of the zero part's coefficients, so a row's standard error is the length of R x.
-        triangle = np.linalg.qr(solution.inverse.root[span].T.astype(float), mode="r")
+        triangle = np.asarray(np.linalg.qr(solution.inverse.root[span].T.astype(float), mode="r"))
         raw = design.maps[-1] @ triangle.T
 
         def sums(block: Block) -> tuple[float, np.ndarray, Largest]:
@@ -206,7 +206,7 @@ class MaximaSearch:
         finite = climbs.highest_finite
         if finite is None or finite is climbs.highest or (uninflated and is_higher(uninflated, finite)):
             return climbs.maxima[0].solution
-        for subset in self._subsets(climbs.columns):
+        for subset in self._subsets(climbs.columns, finite):
             submodel = self.fit(subset)
             if submodel and is_higher(submodel, finite):
                 climbs.climb_from(submodel.beta)
@@ -215,14 +215,19 @@ class MaximaSearch:
                     return climbs.maxima[0].solution
         return finite
 
-    def _subsets(self, columns: np.ndarray) -> list[np.ndarray]:
-        """The columns of the submodels: without theta, and without each term or, of many, each part's terms."""
+    def _subsets(self, columns: np.ndarray, finite: Solution) -> Iterator[np.ndarray]:
+        """The columns of the submodels that might be higher than `finite`: without one term, or without theta."""
         terms = [term for term in self.terms if term.key and np.isin(term.columns, columns).any()]
-        dropped = [term.columns for term in terms]
-        if len(terms) > _MOST_TERMS_DROPPED_SINGLY:
-            parts = {term.part for term in terms}
-            dropped = [np.concatenate([term.columns for term in terms if term.part == part]) for part in parts]
+        for term in terms:
+            subset = np.setdiff1d(columns, term.columns)
+            if len(terms) > _FEW_TERMS:
+                first = self._from_usual_start(subset)
+                if not (first and is_higher(first, finite)):
+                    continue
+            yield subset
         theta = theta_column(self.search.problem)
         if theta is not None and theta in columns:
-            dropped.append(np.array([theta]))
-        return [np.setdiff1d(columns, left_out) for left_out in dropped]
+            yield columns[columns != theta]
+
+    def _from_usual_start(self, columns: np.ndarray) -> Solution | None:
+        return self.search.run(columns, np.zeros(self.search.problem.design.size), is_warm=False)
