@@ -24,7 +24,7 @@ from poisreg.families.family import (
     quasipoisson,
     tweedie,
 )
-from poisreg.models import glm, glm_nb, hurdle, lm, model_matrix, zeroinfl, zerotrunc
+from poisreg.fitting import glm, glm_nb, hurdle, lm, model_matrix, zeroinfl, zerotrunc
 from poisreg.results.fit import Fit
 from poisreg.results.generalised import GlmFit
 from poisreg.results.linear import LinearFit

@@ -6,8 +6,8 @@ from poisreg.diagnostics.influence import SATURATED
 from poisreg.diagnostics.tails import Tails
 from poisreg.errors import ArgumentError
 from poisreg.families.counts import Distribution
-from poisreg.fitting.model import Model
-from poisreg.inference.laws import Test
+from poisreg.inference.tails import Test
+from poisreg.models.model import Model
 
 _DIRECTIONS = {"greater": "more", "less": "less", "two.sided": "more or less"}
 

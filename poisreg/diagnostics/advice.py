@@ -4,12 +4,12 @@ import json
 
 from poisreg.diagnostics.repeats import pearson_dispersion, sample_size
 from poisreg.families.zeros import innermost
-from poisreg.fitting.generalised import GlmModel
-from poisreg.fitting.model import Model
 from poisreg.formatting import format_number
 from poisreg.formula.contrasts import Contrast
 from poisreg.formula.syntax import Call
-from poisreg.sample.weights import WeightMeaning
+from poisreg.frame.weights import WeightMeaning
+from poisreg.models.generalised import GlmModel
+from poisreg.models.model import Model
 
 ROBUST_ERRORS = 'fit.summary(vcov="HC1")'
 
@@ -24,10 +24,10 @@ def for_overdispersion(model: Model) -> str:
         return 'fit.update(dist="negbin")'
     link = model.family.link.name
     # Off the log link, only a Poisson mean can be multiplied by an exposure.
-    takes_link = link in _NEGATIVE_BINOMIAL_LINKS and model.sample.recipe.multiplier is None
+    takes_link = link in _NEGATIVE_BINOMIAL_LINKS and model.frame.spec.multiplier is None
     if model.counts and takes_link and _can_change_function(model):
         arguments = [] if link == "log" else [f'link="{link}"']
-        return _call(model, "glm_nb", model.sample.recipe.formula.text, arguments)
+        return _call(model, "glm_nb", model.frame.spec.formula.text, arguments)
     return with_estimated_dispersion(model)
 
 
@@ -63,34 +63,34 @@ def with_terms(change: str) -> str:
 
 def _hurdle_formula(model: Model) -> str:
     """An offset of the log mean is no offset of the log odds, so the zero part takes it as a term."""
-    recipe = model.sample.recipe
-    (part,) = recipe.formula.parts
-    offsets = [*part.offsets, *([recipe.extras["offset"]] if "offset" in recipe.extras else [])]
+    spec = model.frame.spec
+    (part,) = spec.formula.parts
+    offsets = [*part.offsets, *([spec.extras["offset"]] if "offset" in spec.extras else [])]
     if not offsets:
-        return recipe.formula.text
+        return spec.formula.text
     terms = [term.label for term in model.terms if term.key]
     for offset in offsets:
         is_wrapped = isinstance(offset, Call) and offset.function == "offset"
         terms.append(f"I({(offset.children[0] if is_wrapped else offset).label})")
-    return f"{recipe.formula.text} | {' + '.join(terms)}"
+    return f"{spec.formula.text} | {' + '.join(terms)}"
 
 
 def _can_change_function(model: Model) -> bool:
     """Whether the response is the count itself, and every argument can be written out as text."""
-    sample = model.sample
-    recipe = sample.recipe
-    has_named_contrasts = all(contrast == Contrast(contrast.kind) for contrast in recipe.contrasts.values())
-    return sample.weight_meaning is WeightMeaning.FREQUENCIES and has_named_contrasts and not recipe.env
+    frame = model.frame
+    spec = frame.spec
+    has_named_contrasts = all(contrast == Contrast(contrast.kind) for contrast in spec.contrasts.values())
+    return frame.weight_meaning is WeightMeaning.FREQUENCIES and has_named_contrasts and not spec.env
 
 
 def _call(model: Model, function: str, formula: str, arguments: list[str]) -> str:
-    recipe = model.sample.recipe
-    kept = [f"{name}={_quoted(node.label)}" for name, node in recipe.extras.items()]
-    if recipe.contrasts:
-        contrasts = {name: f"contr.{contrast.kind}" for name, contrast in recipe.contrasts.items()}
+    spec = model.frame.spec
+    kept = [f"{name}={_quoted(node.label)}" for name, node in spec.extras.items()]
+    if spec.contrasts:
+        contrasts = {name: f"contr.{contrast.kind}" for name, contrast in spec.contrasts.items()}
         kept.append(f"contrasts={_quoted(contrasts)}")
-    if recipe.na_action != "omit":
-        kept.append(f"na_action={_quoted(recipe.na_action)}")
+    if spec.na_action != "omit":
+        kept.append(f"na_action={_quoted(spec.na_action)}")
     return f"{function}({', '.join([_quoted(formula), 'data', *arguments, *kept])})"
 
 

@@ -15,10 +15,10 @@ from poisreg.diagnostics.repeats import pearson_dispersion, sample_size
 from poisreg.diagnostics.zeros import measure_zeros
 from poisreg.errors import listing
 from poisreg.families.zeros import Mixed, Truncated
-from poisreg.fitting.generalised import GlmModel
-from poisreg.fitting.model import Model, Term
-from poisreg.fitting.notes import notes
 from poisreg.formatting import format_number
+from poisreg.models.generalised import GlmModel
+from poisreg.models.model import Model, Term
+from poisreg.models.notes import notes
 
 _ZEROS_LEVEL = 0.01
 _NOTABLE_EXCESS = 1.1  # of the zeros over those expected; with many rows a trifling excess is significant too
@@ -81,7 +81,7 @@ def _estimates(model: Model) -> Iterator[Finding]:
 def _dispersion(model: Model) -> Finding:
     if model.estimates_dispersion:
         return _estimated_dispersion(model)
-    if not model.sample.has_counts:
+    if not model.frame.has_counts:
         return _dispersion_without_counts(model)
     if not can_show_dispersion(model):
         return Finding(_OVERDISPERSION, False, "A 0/1 response can show none: its variance follows from its mean.")
@@ -111,7 +111,7 @@ def _estimated_dispersion(model: Model) -> Finding:
             f"The errors use a dispersion of {format_number(model.dispersion, 3)}, which counts each row once, as "
             f"in R. With the weights as frequencies it is {format_number(pearson_dispersion(model), 3)}."
         )
-    elif model.family.is_for_counts and not model.sample.has_counts:
+    elif model.family.is_for_counts and not model.frame.has_counts:
         text += f" The response is no count, so robust errors are safer still: {advice.ROBUST_ERRORS}."
     return Finding(_OVERDISPERSION, False, text)
 
@@ -126,7 +126,7 @@ def _dispersion_without_counts(model: Model) -> Finding:
 
 
 def _zeros(model: Model, is_overdispersed: bool) -> Iterator[Finding]:
-    if not (model.family.is_for_counts and model.sample.has_counts) or isinstance(model.counts, Truncated):
+    if not (model.family.is_for_counts and model.frame.has_counts) or isinstance(model.counts, Truncated):
         return
     zeros = measure_zeros(model)
     text = f"{format_number(zeros.observed)} observed, where the model expects {zeros.expected:,.1f}"

@@ -5,11 +5,11 @@ import pandas as pd
 
 from poisreg.diagnostics.influence import SATURATED
 from poisreg.errors import ArgumentError, listing, warn
-from poisreg.fitting.generalised import GlmModel
-from poisreg.fitting.model import Model
 from poisreg.inference.covariance import model_based
 from poisreg.inference.steps import columns_of, model_terms
 from poisreg.limits import require_dense
+from poisreg.models.generalised import GlmModel
+from poisreg.models.model import Model
 
 _PER_DEGREE_OF_FREEDOM = "GVIF^(1/(2*Df))"
 _MOST_COLUMNS = 2000  # beyond, the determinants would take far longer than the fit
@@ -53,7 +53,7 @@ def unplanned_inflation(model: Model) -> pd.Series:
     is_measurable = isinstance(model, GlmModel) and model.has_intercept and not model.solution.limit
     if not is_measurable or len(terms) < 2 or model.rank > _MOST_COLUMNS or not model.df_residual:
         return pd.Series(dtype=float)
-    variables = model.sample.recipe.formula.variables
+    variables = model.frame.spec.formula.variables
     columns = [{name for label in term.key for name in variables[label].names()} for term in terms]
     is_alone = [sum(not names.isdisjoint(others) for others in columns) == 1 for names in columns]
     return (inflation_factors(model)[_PER_DEGREE_OF_FREEDOM] ** 2)[is_alone]

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from poisreg.design.block import Block
-from poisreg.design.source import Largest
+from poisreg.design.blocks import Largest
 from poisreg.diagnostics.frequencies import distribution_of_counts
 from poisreg.diagnostics.influence import require_residual_df
 from poisreg.families import variances
-from poisreg.fitting.generalised import GlmModel
-from poisreg.fitting.model import Model
-from poisreg.sample.weights import WeightMeaning
+from poisreg.frame.weights import WeightMeaning
+from poisreg.models.generalised import GlmModel
+from poisreg.models.model import Model
 
 _MOST_DISTINCT_ROWS = 5_000
 _STEPS_PER_DOUBLING = 8
@@ -36,7 +36,7 @@ class Rootogram:
 
 
 def rootogram(model: Model) -> Rootogram:
-    distribution, source = distribution_of_counts(model, "plot_rootogram()"), model.sample.source
+    distribution, source = distribution_of_counts(model, "plot_rootogram()"), model.frame.blocks
     starts, width, is_open = _bars(model)
 
     def tally(block: Block) -> np.ndarray:
@@ -59,10 +59,10 @@ def rootogram(model: Model) -> Rootogram:
 
 
 def _count_name(model: Model) -> str:
-    recipe = model.sample.recipe
-    if model.sample.weight_meaning is WeightMeaning.EXPOSURES:
-        return f"{recipe.formula.response} times {recipe.extras['weights']}"
-    return str(recipe.formula.response)
+    spec = model.frame.spec
+    if model.frame.weight_meaning is WeightMeaning.EXPOSURES:
+        return f"{spec.formula.response} times {spec.extras['weights']}"
+    return str(spec.formula.response)
 
 
 def _bars(model: Model) -> tuple[np.ndarray, float, bool]:
@@ -74,12 +74,12 @@ def _bars(model: Model) -> tuple[np.ndarray, float, bool]:
         tallies = np.bincount(steps, minlength=1024 * _STEPS_PER_DOUBLING)
         return [Largest(-counts.min()), Largest(counts.max()), tallies]
 
-    minus_least, largest, tallies = model.sample.source.reduce(visit)
+    minus_least, largest, tallies = model.frame.blocks.reduce(visit)
     most_bars = np.clip(4 * np.sqrt(model.nobs), _FEWEST_BARS, _MOST_BARS)
     bulk = 2 ** ((np.searchsorted(np.cumsum(tallies), 0.99 * model.nobs - 1) + 1) / _STEPS_PER_DOUBLING)
     top = min(largest, max(np.floor(2 * bulk), _FEWEST_BARS - 1))
     is_far_from_zero = -minus_least > top / 2 > most_bars / 2
-    bottom = -minus_least if is_far_from_zero else model.sample.recipe.least_count or 0
+    bottom = -minus_least if is_far_from_zero else model.frame.spec.least_count or 0
     width = round_step(max((top - bottom + 1) / most_bars, 1))
     return width * np.arange(bottom // width, top // width + 1), width, bool(top < largest)
 
@@ -110,7 +110,7 @@ class MeanVariance:
 
 
 def mean_variance(model: Model) -> MeanVariance:
-    packed = model.sample.in_memory("plot_mean_variance()")
+    packed = model.frame.in_memory("plot_mean_variance()")
     require_residual_df(model)
     observations = model.observations(packed.block.gathered())
     means, spreads = model.moments(observations.predictors)

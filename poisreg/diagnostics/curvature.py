@@ -12,10 +12,10 @@ from poisreg.design.block import Block
 from poisreg.diagnostics.dispersion import is_overdispersed
 from poisreg.diagnostics.repeats import Leverages, pearson_dispersion, repeats_of, sample_size
 from poisreg.errors import PoisregError
-from poisreg.fitting.generalised import GlmModel
-from poisreg.fitting.model import Model, Term
 from poisreg.formatting import format_number
-from poisreg.inference.laws import f_tail
+from poisreg.inference.tails import f_tail
+from poisreg.models.generalised import GlmModel
+from poisreg.models.model import Model, Term
 
 _LEVEL = 0.015  # for all predictors together
 _SHARES_OF_LEVEL = {2: 0.75, 3: 0.25}  # by degree: most missed curves bend only once
@@ -42,8 +42,8 @@ class _Suspect(NamedTuple):
 
 def straight_terms(model: Model) -> list[Term]:
     """The main effects of single numeric columns, leaving out further functions of a column that is already there."""
-    kinds = model.sample.plan.kinds
-    variables = model.sample.recipe.formula.variables
+    kinds = model.frame.columns.kinds
+    variables = model.frame.spec.formula.variables
     terms = []
     seen = set()
     for term in model.terms:
@@ -70,7 +70,7 @@ def missed_curve(model: Model, terms: list[Term]) -> Curve | None:
     for suspect in squares + cubes:
         change = _formula_change(model, suspect)
         try:
-            larger = model.fitted_to(model.sample.with_formula(model.sample.recipe.formula.updated(change)))
+            larger = model.fitted_to(model.frame.with_formula(model.frame.spec.formula.updated(change)))
         except PoisregError:
             continue  # some links leave the larger model no valid coefficients
         p_value = _compare(model, larger)
@@ -104,7 +104,7 @@ def _score_tests(model: Model, terms: list[Term]) -> list[_Suspect]:
         values = block.times(raw_columns).T
         return np.array([weights.sum(axis=1), np.vecdot(weights, values), np.vecdot(weights, values**2)])
 
-    total, first, second = model.sample.source.reduce(weighted_moments, width=len(terms))
+    total, first, second = model.frame.blocks.reduce(weighted_moments, width=len(terms))
     centres = first / total
     spreads = np.sqrt(np.maximum(second / total - centres**2, 0))
 
@@ -120,7 +120,7 @@ def _score_tests(model: Model, terms: list[Term]) -> list[_Suspect]:
         return sums
 
     size = sample_size(model)
-    all_sums = model.sample.source.reduce(sums_of_powers, width=len(terms))
+    all_sums = model.frame.blocks.reduce(sums_of_powers, width=len(terms))
     pearson = pearson_dispersion(model) * size.df if model.estimates_dispersion else np.nan
     suspects = []
     for term, centre, spread, (scores, information, crosses) in zip(terms, centres, spreads, all_sums, strict=True):
@@ -156,7 +156,7 @@ def _formula_change(model: Model, suspect: _Suspect) -> str:
     base = suspect.term.key[0]
     if suspect.origin:
         base = f"({base} {'-' if suspect.origin > 0 else '+'} {format_number(abs(suspect.origin), 4)})"
-    parts = ["." for _ in model.sample.recipe.formula.parts]
+    parts = ["." for _ in model.frame.spec.formula.parts]
     for power in range(2, suspect.degree + 1):
         parts[suspect.term.part] += f" + I({base}^{power})"
     return f". ~ {' | '.join(parts)}"
@@ -172,7 +172,7 @@ def _compare(model: Model, larger: Model) -> float:
     robust_ratio, quadratic_ratio = _variance_ratios(larger, added[-1])
     scale = size.mean_weight
     df_scale = np.inf
-    if larger.estimates_dispersion or not model.sample.has_counts or is_overdispersed(larger):
+    if larger.estimates_dispersion or not model.frame.has_counts or is_overdispersed(larger):
         scale = pearson_dispersion(larger)
         df_scale = size.df
         if isinstance(larger, GlmModel) and larger.family.has_poisson_variance and scale > size.mean_weight:
@@ -213,5 +213,5 @@ def _variance_ratios(model: Model, column: int) -> tuple[float, float]:
             repeats.total(means**2 / (means + 1) ** 2),
         ])  # fmt: skip
 
-    robust, linear, quadratic, excess, squared_means = model.sample.source.reduce(visit, width=leverages_of.width)
+    robust, linear, quadratic, excess, squared_means = model.frame.blocks.reduce(visit, width=leverages_of.width)
     return robust / covariances[column], (linear + quadratic * excess / squared_means) / covariances[column]

@@ -11,10 +11,10 @@ from poisreg.diagnostics.moment_tests import MomentTest, moment_test
 from poisreg.diagnostics.references import BinomialReference, CountReference, Parameters
 from poisreg.diagnostics.repeats import pearson_dispersion, repeats_of, sample_size
 from poisreg.diagnostics.tails import Tails, read_alternative
-from poisreg.fitting.generalised import GlmModel
-from poisreg.fitting.model import Model
 from poisreg.formatting import format_number
-from poisreg.inference.laws import Test
+from poisreg.inference.tails import Test
+from poisreg.models.generalised import GlmModel
+from poisreg.models.model import Model
 
 # The shares of correct models in which check() may report each. All its tests together stay near 5%.
 _OVERDISPERSION_LEVEL = 0.01
@@ -60,7 +60,7 @@ def can_show_dispersion(model: Model) -> bool:
         observations = model.observations(block)
         return int(np.count_nonzero(observations.frequencies * (observations.precisions > 1)))
 
-    return bool(model.sample.source.reduce(rows_with_trials))
+    return bool(model.frame.blocks.reduce(rows_with_trials))
 
 
 def measure_dispersion(model: Model) -> Dispersion:
@@ -88,7 +88,7 @@ def measure_dispersion(model: Model) -> Dispersion:
     if test.is_void:
         return Dispersion(1.0, test)
     size = sample_size(model)
-    expected = model.sample.source.reduce(expected_squares) * size.df / size.observations
+    expected = model.frame.blocks.reduce(expected_squares) * size.df / size.observations
     return Dispersion(max(1 + test.excess / expected, 0.0), test)
 
 
@@ -135,7 +135,7 @@ def _cameron_trivedi_test(model: Model, side: str) -> Test:
             *(repeats.total(values, 2) for values in (has_variance, excess, excess**2)),
         ])  # fmt: skip
 
-    size, weight, total, squared_weight, weighted_total, squares = model.sample.source.reduce(visit)
+    size, weight, total, squared_weight, weighted_total, squares = model.frame.blocks.reduce(visit)
     mean = total / weight
     sum_of_squares = squares - 2 * mean * weighted_total + mean**2 * squared_weight
     z = float(total / np.sqrt(sum_of_squares * size / (size - 1)))

@@ -8,15 +8,15 @@ from scipy import special
 
 from poisreg import limits
 from poisreg.design.block import Block
-from poisreg.design.source import Largest, over_blocks
+from poisreg.design.blocks import Largest, over_blocks
 from poisreg.diagnostics.adequacy import count_distribution
 from poisreg.diagnostics.simulation import Seed, generator
 from poisreg.errors import ArgumentError
 from poisreg.families.counts import Distribution
-from poisreg.fitting.model import Model
-from poisreg.fitting.observations import as_observations
+from poisreg.frame.model_frame import ModelFrame
 from poisreg.inference.prediction import predictors_for
-from poisreg.sample.sample import Sample
+from poisreg.models.model import Model
+from poisreg.models.observations import as_observations
 
 _STARTS_AT_ZERO_UP_TO = 1_000  # beyond this, a table from 0 would be mostly empty
 _MOST_SINGLE_COUNTS = 10_000  # each costs a pass over the rows; a wider range is cut into classes
@@ -28,9 +28,9 @@ _UPPER_TAIL_FROM = 0.999  # above this, P(Y <= y) has lost digits that P(Y > y) 
 def distribution_of_counts(model: Model, purpose: str) -> Distribution:
     """The fit's distribution, for a purpose that sets it beside the observed counts."""
     distribution = count_distribution(model, purpose)
-    if not model.sample.has_counts:
+    if not model.frame.has_counts:
         raise ArgumentError(
-            f"{purpose} needs counts, and the response {model.sample.recipe.formula.response} is no whole number "
+            f"{purpose} needs counts, and the response {model.frame.spec.formula.response} is no whole number "
             'in some rows. For a rate, model the count and give exposure="t".'
         )
     return distribution
@@ -78,7 +78,7 @@ def _covering_classes(model: Model) -> CountClasses:
         counts = model.observations(block).y
         return Largest(-counts.min()), Largest(counts.max())
 
-    minus_least, greatest = model.sample.source.reduce(extremes)
+    minus_least, greatest = model.frame.blocks.reduce(extremes)
     greatest = np.floor(greatest)
     least = np.floor(-minus_least) if greatest > _STARTS_AT_ZERO_UP_TO else 0.0
     if greatest - least < _MOST_SINGLE_COUNTS:
@@ -89,23 +89,23 @@ def _covering_classes(model: Model) -> CountClasses:
     return CountClasses(edges[:-1], edges[1:])
 
 
-def probabilities(model: Model, sample: Sample, at: object) -> pd.DataFrame:
+def probabilities(model: Model, frame: ModelFrame, at: object) -> pd.DataFrame:
     """For each row of `sample`, the probability of each count."""
     distribution = count_distribution(model, 'type="prob"')
     classes = read_counts(model, at)
     width = len(classes.starts)
-    if not sample.parts.is_lazy:
-        rows = len(sample.in_memory("").block)
+    if not frame.parts.is_lazy:
+        rows = len(frame.in_memory("").block)
         limits.require_memory(2.0 * rows * width, "That table of probabilities", "Choose fewer counts with at=.")
-    predictors_of = predictors_for(model, sample)
-    link, meaning = model.family.link, model.sample.weight_meaning
+    predictors_of = predictors_for(model, frame)
+    link, meaning = model.family.link, model.frame.weight_meaning
 
     def visit(block: Block) -> np.ndarray:
         observations = as_observations(block, predictors_of(block), link, meaning, np.zeros(len(block), bool))
         columns = [classes.probability(place, distribution, observations.predictors) for place in range(width)]
         return np.transpose(columns)
 
-    return sample.per_row(visit, classes.labels, width=width)
+    return frame.per_row(visit, classes.labels, width=width)
 
 
 def count_table(model: Model, at: object) -> pd.DataFrame:
@@ -122,13 +122,13 @@ def count_table(model: Model, at: object) -> pd.DataFrame:
             frequencies[place] = observations.repeats @ is_inside, observations.repeats @ chances
         return frequencies
 
-    return pd.DataFrame(model.sample.source.reduce(visit), classes.labels.rename("count"), ["observed", "expected"])
+    return pd.DataFrame(model.frame.blocks.reduce(visit), classes.labels.rename("count"), ["observed", "expected"])
 
 
 def quantile_residuals(model: Model, seed: Seed) -> pd.Series:
     """One for each row."""
     distribution_of_counts(model, "The quantile residual")
-    rows = model.sample.in_memory("Drawing quantile residuals")
+    rows = model.frame.in_memory("Drawing quantile residuals")
     return rows.labelled(quantile_residuals_of(model, rows.block, seed), "residual")
 
 
@@ -154,4 +154,4 @@ def quantile_residuals_of(model: Model, rows: Block, seed: Seed) -> np.ndarray:
         return np.where(is_high, -residuals, residuals)
 
     columns = [rows, generator(seed).random(len(rows))]
-    return np.concatenate(list(over_blocks(visit, columns, 0, model.sample.threads)))
+    return np.concatenate(list(over_blocks(visit, columns, 0, model.frame.threads)))

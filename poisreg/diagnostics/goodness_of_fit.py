@@ -6,9 +6,9 @@ from poisreg.design.block import Block
 from poisreg.diagnostics.influence import SATURATED
 from poisreg.diagnostics.repeats import repeats_of, sample_size
 from poisreg.errors import ArgumentError, warn
-from poisreg.fitting.generalised import GlmModel
 from poisreg.formatting import format_number
-from poisreg.inference.laws import Test, chi_square_tail
+from poisreg.inference.tails import Test, chi_square_tail
+from poisreg.models.generalised import GlmModel
 
 # Cochran's rule: at most a fifth of the expected counts may be below 5.
 _SMALL_COUNT = 5.0
@@ -50,7 +50,7 @@ def _scale_of_fractional_weights(model: GlmModel) -> float | None:
         repeats = repeats_of(model, block, model.observations(block))
         return repeats.total(1.0, 2), repeats.total(1.0), repeats.total(repeats.weights != 1)
 
-    squares, total, fractional = model.sample.source.reduce(visit)
+    squares, total, fractional = model.frame.blocks.reduce(visit)
     return squares / total if fractional else None
 
 
@@ -66,7 +66,7 @@ def _small_counts(model: GlmModel) -> str | None:
         copies = repeats_of(model, block, observations).copies
         return float(copies @ (mean * observations.precisions < _SMALL_COUNT)), float(copies.sum())
 
-    small, total = model.sample.source.reduce(visit)
+    small, total = model.frame.blocks.reduce(visit)
     if small <= _TOLERATED_SHARE * total:
         return None
     caution = (

@@ -7,10 +7,10 @@ import numpy as np
 
 from poisreg.design.block import Block
 from poisreg.errors import ArgumentError, warn
-from poisreg.fitting.generalised import GlmModel
-from poisreg.fitting.model import Model
 from poisreg.inference.covariance import model_based
 from poisreg.limits import require_memory
+from poisreg.models.generalised import GlmModel
+from poisreg.models.model import Model
 
 SATURATED = "The fit is saturated: with no residual degrees of freedom, nothing is left to test."
 
@@ -30,7 +30,7 @@ _FULL_LEVERAGE = 1 - 1e-9  # 1 but for rounding
 
 class Influence:
     def __init__(self, model: GlmModel) -> None:
-        self.model, self.sample = model, model.sample
+        self.model, self.frame = model, model.frame
         self._variance_of = model_based(model, 1.0).by_row(model.problem.design)
         self._width = model.solution.inverse.root.shape[1]
 
@@ -42,7 +42,7 @@ class Influence:
     def hatvalues(self) -> Any:
         if not self.model.df_residual:
             warn(f"{SATURATED} Every hat value is 1.")
-        return self.sample.per_row(self._hats, "hat", self._width)
+        return self.frame.per_row(self._hats, "hat", self._width)
 
     def _measure(self, name: Any, function: Callable[[Block, np.ndarray, np.ndarray], np.ndarray]) -> Any:
         """`function` gets the hat values h, and 1 - h, which is NaN for a row that decides its own fit."""
@@ -52,7 +52,7 @@ class Influence:
             hats = self._hats(block)
             return function(block, hats, np.where(hats < 1, 1 - hats, np.nan))
 
-        return self.sample.per_row(visit, name, self._width)
+        return self.frame.per_row(visit, name, self._width)
 
     def _deleted_sigma(self, residuals: np.ndarray, rest: np.ndarray) -> np.ndarray:
         """The residual scale with each row left out."""
@@ -92,7 +92,7 @@ class Influence:
 
     def dfbetas(self) -> Any:
         model, inverse = self.model, self.model.solution.inverse
-        if not self.sample.parts.is_lazy:
+        if not self.frame.parts.is_lazy:
             require_memory(2.0 * model.nobs * len(model.names), "dfbetas()", "cooks_distance() sums them up.")
         scaled = inverse.columns(model.public) / np.where(model.regular, np.sqrt(inverse.variances()), np.inf)
         raw, gaps = model.problem.design.raw(scaled)[0], np.where(model.regular, 0, np.nan)

@@ -6,23 +6,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from poisreg.design.block import Block
-from poisreg.design.source import Merge, Source, Visit, add
+from poisreg.design.blocks import Blocks, Merge, Visit, add
 from poisreg.diagnostics.repeats import repeats_of
-from poisreg.fitting.model import Model
+from poisreg.models.model import Model
 
 _SAME = 1e-11  # the rounding between two evaluations of one row
 
 
 @dataclass
-class _Reweighted(Source):
-    source: Source
+class _Reweighted(Blocks):
+    source: Blocks
     factors: Callable[[Block], np.ndarray]
 
-    def reduce(self, visit: Visit, *companions: Source, merge: Merge = add, width: int = 0) -> object:
+    def reduce(self, visit: Visit, *companions: Blocks, merge: Merge = add, width: int = 0) -> object:
         def reweighted(block: Block, *others: object) -> object:
             return visit(replace(block, weights=block.weighted(self.factors(block))), *others)
 
-        return self.source.reduce(reweighted, *companions, merge=merge, width=width)
+        return self.blocks.reduce(reweighted, *companions, merge=merge, width=width)
 
 
 class LeftOut:
@@ -37,7 +37,7 @@ class LeftOut:
         # Different rows of the design all but surely differ along an arbitrary direction.
         self._direction = np.sin(np.arange(1.0, row.layout.width + 1))
         self._marks = self._marks_of(row)
-        self._copies = model.sample.source.reduce(self._copies_in)
+        self._copies = model.frame.blocks.reduce(self._copies_in)
 
     def _marks_of(self, block: Block) -> list[np.ndarray]:
         observations = self._model.observations(block)
@@ -61,7 +61,7 @@ class LeftOut:
         """The fit to the other observations, with any theta estimated anew."""
         model = self._model
         joint = model.joint
-        problem = replace(joint.unpinned, source=_Reweighted(model.sample.source, self.shares_kept))
+        problem = replace(joint.unpinned, blocks=_Reweighted(model.frame.blocks, self.shares_kept))
         held = np.setdiff1d(problem.design.columns, joint.solution.estimated)
         start = None if model.solution.limit else joint.solution.beta
         solution = replace(joint, problem=problem).try_refit(held, joint.solution.beta[held], start)
@@ -69,8 +69,8 @@ class LeftOut:
 
     def label(self) -> Hashable:
         """That of its row in the data."""
-        sample = self._model.sample
-        matches = sample.per_row(self._matches, "matches")
+        frame = self._model.frame
+        matches = frame.per_row(self._matches, "matches")
         matching = matches[matches > 0]
-        label: Hashable = (matching.compute() if sample.parts.is_lazy else matching).index[0]
+        label: Hashable = (matching.compute() if frame.parts.is_lazy else matching).index[0]
         return label

@@ -83,7 +83,7 @@ class _Passes:
             ]
             return [design.cross(block, information), covariances, repeats.total(expect.of(expect.values**2), 2)]
 
-        crosses, covariances, variance = self.reference.model.sample.source.reduce(visit)
+        crosses, covariances, variance = self.reference.model.frame.blocks.reduce(visit)
         information = design.information(crosses)
         columns = self.reference.columns
         columns = columns[information.diagonal()[columns] > 0]
@@ -126,7 +126,7 @@ class _Passes:
             ])  # fmt: skip
 
         width = inverse.root.shape[1] * len(raw_roots)
-        return np.asarray(self.reference.model.sample.source.reduce(visit, width=width))
+        return np.asarray(self.reference.model.frame.blocks.reduce(visit, width=width))
 
 
 def _first_order_bias(

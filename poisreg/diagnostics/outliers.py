@@ -20,9 +20,9 @@ from poisreg.diagnostics.dispersion import can_show_dispersion
 from poisreg.diagnostics.left_out import LeftOut
 from poisreg.diagnostics.repeats import Leverages, repeats_of, sample_size
 from poisreg.families.counts import Count
-from poisreg.fitting.generalised import GlmModel
-from poisreg.fitting.model import Model
-from poisreg.inference.laws import chi_square_tail, f_tail, two_sided
+from poisreg.inference.tails import chi_square_tail, f_tail, two_sided
+from poisreg.models.generalised import GlmModel
+from poisreg.models.model import Model
 
 _LEVEL = 0.005  # low, since a dispersion estimated without the worst row is too small in a small sample
 # A 0/1 response has no test of dispersion or zeros to share the false alarms with, and few of its rows can be
@@ -118,7 +118,7 @@ def _most_extreme(model: Model) -> _Suspect:
     def worse(first: _Suspect, second: _Suspect) -> _Suspect:
         return second if second.squared_residual > first.squared_residual else first
 
-    suspect: _Suspect = model.sample.source.reduce(visit, merge=worse, width=leverages_of.width)
+    suspect: _Suspect = model.frame.blocks.reduce(visit, merge=worse, width=leverages_of.width)
     return suspect
 
 
@@ -137,18 +137,18 @@ def _scatter(model: Model, others: Model, left_out: LeftOut, df: float, mean_wei
         frequencies = observations.repeats * shares
         return np.array([squares.sum(), squares @ variances, frequencies @ variances, frequencies @ means**2])
 
-    pearson, weighted_squares, total_variance, squared_means = model.sample.source.reduce(visit)
+    pearson, weighted_squares, total_variance, squared_means = model.frame.blocks.reduce(visit)
     dispersion = pearson / mean_weight / df
     if model.family.is_for_counts or model.family.is_proportion:
         # Overdispersion often grows with the mean, and the largest counts are then the likeliest suspects.
         among_large_counts = weighted_squares / total_variance
         is_evident = chi_square_tail(min(dispersion, among_large_counts) * df, df) < _OVERDISPERSION_LEVEL
-        if not (is_evident or model.estimates_dispersion or not model.sample.has_counts):
+        if not (is_evident or model.estimates_dispersion or not model.frame.has_counts):
             return _Scatter(1.0, np.inf)
         dispersion = max(dispersion, among_large_counts)
     if isinstance(others, GlmModel):
         dispersion = max(dispersion, others.objective / mean_weight / df)
-    if not (model.family.is_for_counts and model.sample.has_counts):
+    if not (model.family.is_for_counts and model.frame.has_counts):
         return _Scatter(dispersion, df)
     return _Scatter(dispersion, df, (weighted_squares - total_variance) / squared_means if dispersion > 1 else 0.0)
 
@@ -158,7 +158,7 @@ def _tail_probability(others: Model, row: Block, scatter: _Scatter) -> float:
     observation = others.observations(row)
     y = observation.y
     mean, variance = others.moments(observation.predictors)
-    if others.counts and others.sample.has_counts and scatter.df == np.inf:
+    if others.counts and others.frame.has_counts and scatter.df == np.inf:
         if y > mean:
             return float(others.counts.exceeds(y - 1, observation.predictors)[0])
         return float(others.counts.at_most(y, observation.predictors)[0])
@@ -172,7 +172,7 @@ def _tail_probability(others: Model, row: Block, scatter: _Scatter) -> float:
             mean = 1 - mean
         trials = observation.precisions
         return _negative_binomial_tail(y * trials, mean * trials, variance * trials**2)
-    if others.sample.has_counts:
+    if others.frame.has_counts:
         return _negative_binomial_tail(y, mean, variance)
     if family.spread.bounds[0] < 0:
         return 0.0

@@ -15,9 +15,9 @@ from poisreg.diagnostics.influence import Influence, finite_rank, require_residu
 from poisreg.diagnostics.smoothers import Curve, loess, lowess
 from poisreg.effects.grid import Grid, level_combinations
 from poisreg.errors import ArgumentError, counted, listing
-from poisreg.fitting.generalised import GlmModel
-from poisreg.fitting.model import Model
 from poisreg.formula.values import label_of
+from poisreg.models.generalised import GlmModel
+from poisreg.models.model import Model
 
 _NAMED_ROWS = 3
 _MOST_OBSERVATIONS = 1_000_000  # more would not change how a Q-Q plot looks
@@ -60,7 +60,7 @@ class Panels:
 
     def __init__(self, model: Model, purpose: str, seed: Any = None) -> None:
         self.model, self.seed = model, seed
-        self.packed = model.sample.in_memory(purpose)
+        self.packed = model.frame.in_memory(purpose)
         require_residual_df(model)
 
     def _makers(self) -> list[Callable[[], Panel]]:
@@ -75,7 +75,7 @@ class Panels:
         return [makers[number]() for number in numbers]
 
     def _per_row(self, visit: Callable[[Any], np.ndarray]) -> np.ndarray:
-        return self.packed.per_row(visit, self.model.sample.threads)
+        return self.packed.per_row(visit, self.model.frame.threads)
 
     def _residuals(self, kind: str) -> np.ndarray:
         return self._per_row(lambda block: self.model.residuals(block, kind))
@@ -152,7 +152,7 @@ class Panels:
     def _row_of_each_observation(self) -> np.ndarray:
         """Each row as often as its frequency says, or in proportion to it if that would be too many."""
         rows = np.arange(self.model.nobs)
-        if self.model.sample.fractions.in_weights:
+        if self.model.frame.fractions.in_weights:
             return rows
         repeats = self._per_row(lambda block: self.model.observations(block).repeats)
         size = int(min(repeats.sum(), max(_MOST_OBSERVATIONS, len(rows))))

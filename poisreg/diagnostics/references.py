@@ -14,8 +14,8 @@ from poisreg.design.block import Block
 from poisreg.design.design import Design
 from poisreg.families.counts import POISSON_LOG_THETA, Count, Derivatives, Distribution
 from poisreg.families.zeros import Mixed, Truncated, around, innermost
-from poisreg.fitting.model import Model
-from poisreg.fitting.observations import Observations
+from poisreg.models.model import Model
+from poisreg.models.observations import Observations
 
 Parameters = list[np.ndarray]
 

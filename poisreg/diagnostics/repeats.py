@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from poisreg.design.block import Block
-from poisreg.fitting.model import Model
-from poisreg.fitting.observations import Observations
+from poisreg.frame.weights import WeightMeaning
 from poisreg.inference.covariance import model_based
-from poisreg.sample.weights import WeightMeaning
+from poisreg.models.model import Model
+from poisreg.models.observations import Observations
 
 HIGHEST_LEVERAGE = 1 - 1e-9  # keeps 1 - h safe to divide by, and above its rounding
 
@@ -29,9 +29,9 @@ class Repeats(NamedTuple):
 
 
 def repeats_of(model: Model, block: Block, observations: Observations) -> Repeats:
-    sample = model.sample
-    are_frequencies = sample.weight_meaning is WeightMeaning.FREQUENCIES or block.trials is not None
-    if are_frequencies and sample.fractions.in_weights:
+    frame = model.frame
+    are_frequencies = frame.weight_meaning is WeightMeaning.FREQUENCIES or block.trials is not None
+    if are_frequencies and frame.fractions.in_weights:
         return Repeats(1.0 * ~observations.is_at_limit, observations.repeats)
     return Repeats(observations.frequencies, np.ones(len(block)))
 
@@ -47,7 +47,7 @@ def sample_size(model: Model) -> SampleSize:
         repeats = repeats_of(model, block, model.observations(block))
         return float(repeats.copies.sum()), repeats.total(1.0)
 
-    observations, total_weight = model.sample.source.reduce(visit)
+    observations, total_weight = model.frame.blocks.reduce(visit)
     parameters = model.counted_rows - model.df_error
     return SampleSize(observations, observations - parameters, total_weight / observations if observations else 1.0)
 
@@ -60,7 +60,7 @@ def pearson_dispersion(model: Model) -> float:
         return float(np.square(model.residuals(block, "pearson")).sum(where=is_counted))
 
     df = model.df_observations
-    return float(model.sample.source.reduce(visit) / df) if df > 0 else np.nan
+    return float(model.frame.blocks.reduce(visit) / df) if df > 0 else np.nan
 
 
 class Leverages:

@@ -7,10 +7,10 @@ import pandas as pd
 
 from poisreg import limits
 from poisreg.errors import ArgumentError
-from poisreg.fitting.model import Model
-from poisreg.fitting.observations import Observations
+from poisreg.frame.weights import WeightMeaning
+from poisreg.models.model import Model
+from poisreg.models.observations import Observations
 from poisreg.progress import progress
-from poisreg.sample.weights import WeightMeaning
 
 Seed = int | np.random.Generator | None
 
@@ -28,20 +28,20 @@ def simulate(model: Model, draws: int, seed: Seed) -> pd.DataFrame:
         raise ArgumentError(f"nsim must be a positive whole number, not {draws!r}.")
     if model.family.density is None:
         raise ArgumentError(f"The {model.family.name} family has no distribution to draw from.")
-    rows = model.sample.in_memory("simulate()")
+    rows = model.frame.in_memory("simulate()")
     random = generator(seed)
     limits.require_memory(2.0 * draws * model.nobs, "That simulation", "Use a smaller nsim.")
 
     block = rows.block.gathered()
     observations = model.observations(block)
     responses = np.array([_draw(model, observations, random) for _ in progress(range(draws), "Simulating")])
-    if model.sample.weight_meaning is WeightMeaning.EXPOSURES:
+    if model.frame.weight_meaning is WeightMeaning.EXPOSURES:
         responses /= block.row_weights()
     return rows.labelled(responses.T, [f"sim_{number + 1}" for number in range(draws)])
 
 
 def _draw(model: Model, observations: Observations, random: np.random.Generator) -> np.ndarray:
-    if model.counts and model.sample.has_counts:
+    if model.counts and model.frame.has_counts:
         return model.counts.draw(random, observations.predictors)
     assert model.family.density
     mean = model.moments(observations.predictors)[0]

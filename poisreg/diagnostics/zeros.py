@@ -13,9 +13,9 @@ from poisreg.diagnostics.tails import read_alternative
 from poisreg.errors import ArgumentError
 from poisreg.families.counts import Count
 from poisreg.families.zeros import Truncated
-from poisreg.fitting.model import Model
 from poisreg.formatting import format_number
-from poisreg.inference.laws import Test
+from poisreg.inference.tails import Test
+from poisreg.models.model import Model
 
 _LEAST_DISPERSION = 1.001  # nearer to 1, the negative binomial's derivatives lose their digits
 _SMALL_LEVERAGE = 1e-6
@@ -35,7 +35,7 @@ def zero_test(model: Model, alternative: str) -> Test:
     side = read_alternative(alternative)
     if isinstance(model.counts, Truncated):
         raise ArgumentError("A zero-truncated model has no zeros to test.")
-    if not model.sample.has_counts:
+    if not model.frame.has_counts:
         raise ArgumentError(
             "zero_test() needs whole counts, and the response has fractions. "
             "For a rate, model the count and give its denominator as exposure=."
@@ -71,7 +71,7 @@ def measure_zeros(model: Model) -> Zeros:
         repeats = repeats_of(model, block, observations)
         return repeats.total(rows.counts == 0), repeats.total(chance_of_zero(rows.parameters))
 
-    observed, expected = model.sample.source.reduce(totals)
+    observed, expected = model.frame.blocks.reduce(totals)
     if model.is_hurdle:
         return Zeros(observed, expected, VOID)
     if isinstance(reference, LinearVarianceReference):
@@ -113,7 +113,7 @@ def _quasi_poisson_reference(model: Model) -> CountReference | LinearVarianceRef
     def common_divisor(block: Block) -> int:
         return int(np.gcd.reduce(model.observations(block).y.astype(np.int64)))
 
-    source = model.sample.source
+    source = model.frame.blocks
     squares, expected_squares = source.reduce(visit)
     size = sample_size(model)
     # Events that always come in pairs, say, have the zeros of a count of pairs.

@@ -110,7 +110,7 @@ class Averaging:
         groups = [name for name in self.by if columns[name].is_discrete]
         sets = [[name] for name in factors]
         for term in self.grid.model.terms:
-            names = [name for name in term_columns(self.grid.sample, term.key) if name in factors + groups]
+            names = [name for name in term_columns(self.grid.frame, term.key) if name in factors + groups]
             if names not in sets and any(name in factors for name in names):
                 sets.append(names)
         return sets

@@ -2,8 +2,8 @@
 
 from poisreg.effects.expressions import term_columns
 from poisreg.effects.terms import entangled_terms, terms_with_codings
-from poisreg.fitting.model import Model, Term
 from poisreg.formula.columns import TermColumns
+from poisreg.models.model import Model, Term
 
 
 def comparisons(model: Model) -> list[str]:
@@ -19,7 +19,7 @@ def _comparison(model: Model, term: Term, coding: TermColumns) -> str:
     baselines = []
     conditions = []
     for part in coding.parts:
-        kind = model.sample.plan.kinds[part.label]
+        kind = model.frame.columns.kinds[part.label]
         if not (kind.contrast and part.coding):
             baselines.append(f"{part.label} one unit lower" if part.width == 1 else f"a basis of {part.label}")
         elif part.coding.suffixes == kind.levels:
@@ -33,9 +33,9 @@ def _comparison(model: Model, term: Term, coding: TermColumns) -> str:
     if not baselines:
         return "nothing: a baseline"
 
-    names = term_columns(model.sample, term.key)
+    names = term_columns(model.frame, term.key)
     entangled = entangled_terms(model, term)
-    has_sibling = any(len(other.key) == 1 and term_columns(model.sample, other.key) == names for other in entangled)
+    has_sibling = any(len(other.key) == 1 and term_columns(model.frame, other.key) == names for other in entangled)
     if len(term.key) == 1 and has_sibling:
         return f"nothing alone: one of several terms in {', '.join(names)}"
 
@@ -49,7 +49,7 @@ def _comparison(model: Model, term: Term, coding: TermColumns) -> str:
 
 def _where_zero(model: Model, label: str) -> str:
     """Where a variable's columns are zero, which is where the terms that it interacts with are read."""
-    kind = model.sample.plan.kinds[label]
+    kind = model.frame.columns.kinds[label]
     if not kind.contrast:
         return f"at {label} = 0"
     if reference := kind.contrast.reference(kind.levels):

@@ -14,10 +14,10 @@ from poisreg.effects.nested_factors import nesting
 from poisreg.effects.offsets import offset_nodes, offset_words, varying_offset_columns
 from poisreg.effects.response import Transformation
 from poisreg.errors import ArgumentError, listing
-from poisreg.fitting.generalised import GlmModel
-from poisreg.fitting.model import Model
 from poisreg.formula.values import Times
 from poisreg.inference.covariance import Covariance
+from poisreg.models.generalised import GlmModel
+from poisreg.models.model import Model
 
 _CURVE_POINTS = 100
 _MOST_CURVES = 20
@@ -149,7 +149,7 @@ def _response_at_held_offsets(grid: Grid) -> np.ndarray:
         return y
     held_offset: np.ndarray | float = 0.0
     if grid.with_offsets:
-        settings = {name: grid.columns[name].settings for name in data_columns(grid.sample, offsets)}
+        settings = {name: grid.columns[name].settings for name in data_columns(grid.frame, offsets)}
         held = grid.observed_rows_at(settings)
         if not isinstance(model, GlmModel):
             held_means = model.moments(model.predictors(held))[0]

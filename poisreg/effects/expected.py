@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from poisreg.design.block import Block
-from poisreg.fitting.generalised import GlmModel
-from poisreg.fitting.model import Model
 from poisreg.inference.estimability import undetermined_rows
 from poisreg.inference.prediction import gradients
+from poisreg.models.generalised import GlmModel
+from poisreg.models.model import Model
 
 # Links keep a mean at its limit just above 0, so that it is safe to divide by. None keeps it above this.
 _ZERO_MEAN = 1e-30

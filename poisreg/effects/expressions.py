@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from poisreg.formula.syntax import Bracket, Call, Chain, Name, Node, Unary
-from poisreg.sample.sample import Sample
+from poisreg.frame.model_frame import ModelFrame
 
 # These give each distinct value a level of its own, and know no other values.
 _LABELLING_FUNCTIONS = frozenset(
@@ -18,16 +18,16 @@ _STEP_OPERATORS = frozenset({"==", "!=", "<", "<=", ">", ">=", "&", "|", "%in%",
 _WRAPPERS = ("I", "offset")
 
 
-def data_columns(sample: Sample, nodes: Iterable[Node]) -> list[str]:
+def data_columns(frame: ModelFrame, nodes: Iterable[Node]) -> list[str]:
     """The names in these expressions that have a value for each row, unlike a constant such as pi."""
     names = dict.fromkeys(name for node in nodes for name in node.names())
-    return [name for name in names if sample.memory.facts.get(("origin", name), "constant") != "constant"]
+    return [name for name in names if frame.memory.facts.get(("origin", name), "constant") != "constant"]
 
 
-def term_columns(sample: Sample, labels: Iterable[str]) -> list[str]:
+def term_columns(frame: ModelFrame, labels: Iterable[str]) -> list[str]:
     """The data's columns behind a term, which is given by the labels of its variables."""
-    variables = sample.recipe.formula.variables
-    return data_columns(sample, [variables[label] for label in labels])
+    variables = frame.spec.formula.variables
+    return data_columns(frame, [variables[label] for label in labels])
 
 
 def function_name(node: Node) -> str:
@@ -71,16 +71,16 @@ def is_used_as_labels(name: str, node: Node) -> bool:
     return False
 
 
-def calls_user_function(sample: Sample, node: Node) -> bool:
-    return isinstance(node, Call) and callable(sample.recipe.env.get(node.function))
+def calls_user_function(frame: ModelFrame, node: Node) -> bool:
+    return isinstance(node, Call) and callable(frame.spec.env.get(node.function))
 
 
-def can_jump(sample: Sample, node: Node) -> bool:
+def can_jump(frame: ModelFrame, node: Node) -> bool:
     """Whether the expression may be discontinuous. Nothing is known of a user's function, so it may."""
     for inner in node.walk():
         is_remainder = isinstance(inner, Chain) and not {"%%", "%/%"}.isdisjoint(inner.operators)
         is_choice = function_name(inner) in ("ifelse", "where")
-        if is_step(inner) or is_remainder or is_choice or calls_user_function(sample, inner):
+        if is_step(inner) or is_remainder or is_choice or calls_user_function(frame, inner):
             return True
     return False
 

@@ -10,17 +10,17 @@ from poisreg.design.block import Block
 from poisreg.effects.columns import Column, factor_column, has_two_values, number_column
 from poisreg.effects.expressions import calls_user_function, data_columns, is_step, is_used_as_labels
 from poisreg.errors import ArgumentError, listing, suggestion, warn
-from poisreg.fitting.model import Model
 from poisreg.formula.evaluate import Scope
 from poisreg.formula.levels import LOGICAL_LEVELS, labelled
 from poisreg.formula.memory import Memory
 from poisreg.formula.syntax import Name, Node
 from poisreg.formula.values import Factor, Logical, Value, is_clean, numbers, take
-from poisreg.sample.packing import pack
-from poisreg.sample.rows import Rows
-from poisreg.sample.sample import Sample
-from poisreg.sample.table import Table
-from poisreg.sample.weights import WeightMeaning
+from poisreg.frame.model_frame import ModelFrame
+from poisreg.frame.nobs import Rows
+from poisreg.frame.packing import pack
+from poisreg.frame.table import Table
+from poisreg.frame.weights import WeightMeaning
+from poisreg.models.model import Model
 
 # A number that is both cut into bands and used as it is gets averaged over its values, as in R, up to so many.
 _MOST_DISTINCT_VALUES = 1000
@@ -42,9 +42,9 @@ class _ValueTable(Table):
         return self.values[name]
 
 
-def scope_over(sample: Sample, values: Mapping[str, Value], rows: int) -> Scope:
+def scope_over(frame: ModelFrame, values: Mapping[str, Value], rows: int) -> Scope:
     """Evaluates the model's expressions on these columns, with what the fit has learnt of levels, means and knots."""
-    return Scope(_ValueTable(values, rows), sample.recipe.env, Memory(dict(sample.memory.facts)), new_rows=True)
+    return Scope(_ValueTable(values, rows), frame.spec.env, Memory(dict(frame.memory.facts)), new_rows=True)
 
 
 class Grid:
@@ -55,18 +55,18 @@ class Grid:
 
     def __init__(self, model: Model, purpose: str, with_offsets: bool = False) -> None:
         self.model = model
-        self.sample = model.sample
+        self.frame = model.frame
         self.with_offsets = with_offsets
-        self.packed = self.sample.in_memory(purpose)
-        recipe = self.sample.recipe
-        self._scope = Scope(self.packed.table, recipe.env, Memory(dict(self.sample.memory.facts)))
+        self.packed = self.frame.in_memory(purpose)
+        spec = self.frame.spec
+        self._scope = Scope(self.packed.table, spec.env, Memory(dict(self.frame.memory.facts)))
         self._observed: dict[str, Value] = {}
         self._warned: set[str] = set()
-        self.nodes = recipe.predictor_nodes if with_offsets else recipe.formula.variables
+        self.nodes = spec.predictor_nodes if with_offsets else spec.formula.variables
         # The exposure in a hurdle's zero part is a term, but not one that the user wrote as a predictor.
-        written = recipe.written_formula or recipe.formula
-        self.predictors = data_columns(self.sample, written.variables.values())
-        self.columns = {name: self._read_column(name) for name in data_columns(self.sample, self.nodes.values())}
+        written = spec.written_formula or spec.formula
+        self.predictors = data_columns(self.frame, written.variables.values())
+        self.columns = {name: self._read_column(name) for name in data_columns(self.frame, self.nodes.values())}
 
     def observed(self, node: Node) -> Value:
         """An expression's value in the fit's rows."""
@@ -76,7 +76,7 @@ class Grid:
         return self._observed[node.label]
 
     def variables_using(self, name: str) -> list[Node]:
-        return [node for node in self.sample.recipe.formula.variables.values() if name in node.names()]
+        return [node for node in self.frame.spec.formula.variables.values() if name in node.names()]
 
     def _read_column(self, name: str) -> Column:
         observed = self.observed(Name(name))
@@ -86,8 +86,8 @@ class Grid:
         if name not in self.predictors:
             return column.at_mean(self._frequencies)
         variables = self.variables_using(name)
-        levels = [self.sample.plan.kinds[node.label].levels for node in variables]
-        if len(variables) == 1 and levels[0] and data_columns(self.sample, variables) == [name]:
+        levels = [self.frame.columns.kinds[node.label].levels for node in variables]
+        if len(variables) == 1 and levels[0] and data_columns(self.frame, variables) == [name]:
             return column.on_levels_of(labelled(self.observed(variables[0])), levels[0])
         if has_two_values(column.numbers()) or any(is_used_as_labels(name, node) for node in variables):
             return column.at_distinct_values(is_discrete=True)
@@ -100,7 +100,7 @@ class Grid:
 
     @cached_property
     def _frequencies(self) -> np.ndarray:
-        if self.sample.weight_meaning is WeightMeaning.FREQUENCIES:
+        if self.frame.weight_meaning is WeightMeaning.FREQUENCIES:
             return self.packed.block.row_weights()
         return np.ones(self.model.nobs)
 
@@ -110,8 +110,8 @@ class Grid:
         waiting = self.variables_using(name)
         while waiting:
             node = waiting.pop()
-            may_be_step = is_step(node) or calls_user_function(self.sample, node)
-            if may_be_step and data_columns(self.sample, [node]) == [name]:
+            may_be_step = is_step(node) or calls_user_function(self.frame, node)
+            if may_be_step and data_columns(self.frame, [node]) == [name]:
                 steps.append(self.observed(node))
             elif isinstance(node, Name):
                 return []
@@ -165,7 +165,7 @@ class Grid:
             name: take(column.settings, places[name].to_numpy() if name in places else first)
             for name, column in self.columns.items()
         }
-        return scope_over(self.sample, values, len(places))
+        return scope_over(self.frame, values, len(places))
 
     def block_at(self, places: pd.DataFrame) -> Block:
         """Rows of the design. It warns, once, of settings that a function doubts, as those beyond a spline's knots."""
@@ -180,22 +180,22 @@ class Grid:
     @cached_property
     def row_nodes(self) -> dict[str, Node]:
         """The expressions that a row's expected count rests on."""
-        nodes = self.sample.recipe.predictor_nodes
+        nodes = self.frame.spec.predictor_nodes
         return nodes | {node.label: node for node in self._multipliers}
 
     @cached_property
     def _multipliers(self) -> list[Node]:
         """The exposures that are no offsets: those under other links than the log, and the weights of a rate."""
-        recipe = self.sample.recipe
-        multipliers = [recipe.multiplier] if recipe.multiplier else []
-        if self.sample.weight_meaning is WeightMeaning.EXPOSURES and "weights" in recipe.extras:
-            multipliers.append(recipe.extras["weights"])
+        spec = self.frame.spec
+        multipliers = [spec.multiplier] if spec.multiplier else []
+        if self.frame.weight_meaning is WeightMeaning.EXPOSURES and "weights" in spec.extras:
+            multipliers.append(spec.extras["weights"])
         return multipliers
 
     def evaluate_with(self, node: Node, changed: Mapping[str, Value]) -> Value:
         """An expression's value in the fit's rows, after some columns are changed."""
-        values = {name: self.observed(Name(name)) for name in data_columns(self.sample, [node])}
-        return scope_over(self.sample, values | dict(changed), self.model.nobs).variable(node)
+        values = {name: self.observed(Name(name)) for name in data_columns(self.frame, [node])}
+        return scope_over(self.frame, values | dict(changed), self.model.nobs).variable(node)
 
     def observed_rows_at(self, settings: Mapping[str, Value]) -> Block:
         """The fit's rows, with each of these columns at one value throughout."""
@@ -214,16 +214,16 @@ class Grid:
 
     def _block(self, values: Mapping[str, Value], rows: int) -> Block:
         """The design's rows from the values of its variables, and of its offsets if they are there."""
-        recipe = self.sample.recipe
+        spec = self.frame.spec
         if undefined := [label for label, value in values.items() if not is_clean(value)]:
             raise ArgumentError(f"{listing(undefined)} is undefined at some of these values of the predictors.")
         offsets: list[np.ndarray | None] = []
-        for nodes in recipe.offsets:
+        for nodes in spec.offsets:
             terms = [numbers(values[node.label]) for node in nodes if node.label in values]
             offsets.append(np.sum(terms, axis=0) if terms else None)
-        variables = {label: values[label] for label in recipe.formula.variables}
+        variables = {label: values[label] for label in spec.formula.variables}
         evaluated = Rows(_ValueTable({}, rows), variables, offsets=offsets)
-        return pack(evaluated, self.sample.plan, self.sample.threads).block.gathered()
+        return pack(evaluated, self.frame.columns, self.frame.threads).block.gathered()
 
 
 def level_combinations(grid: Grid, names: list[str]) -> np.ndarray:

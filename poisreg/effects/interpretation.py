@@ -7,19 +7,19 @@ from typing import NamedTuple
 import numpy as np
 
 from poisreg.design.block import Block
-from poisreg.design.source import Largest
+from poisreg.design.blocks import Largest
 from poisreg.effects.expressions import function_name, spoken, term_columns, unwrapped
 from poisreg.effects.response import log_base
 from poisreg.effects.terms import entangled_terms, terms_with_codings
 from poisreg.effects.wald import standard_errors
-from poisreg.fitting.model import Model, Term
 from poisreg.formula.columns import TermColumns
 from poisreg.formula.contrasts import Coding
 from poisreg.formula.syntax import Name
 from poisreg.inference.covariance import Covariance
 from poisreg.inference.estimability import combination_estimates
 from poisreg.inference.intervals import intervals
-from poisreg.inference.laws import critical_value
+from poisreg.inference.tails import critical_value
+from poisreg.models.model import Model, Term
 from poisreg.progress import progress
 
 _MOST_LEVELS = 12  # more sentences than this on one factor are better read as a table
@@ -87,14 +87,14 @@ def effects(model: Model, level: float, options: Mapping[str, object], covarianc
 
 def _plans(model: Model, term: Term, term_coding: TermColumns) -> Iterator[_Planned]:
     """What can be said of a term."""
-    names = tuple(term_columns(model.sample, term.key))
+    names = tuple(term_columns(model.frame, term.key))
     effect = Effect(term.part, Change.UNIT, term_coding.label, names)
     coding = term_coding.parts[0].coding
     entangled = entangled_terms(model, term)
     is_basis = coding is None and len(term.columns) > 1
     if entangled or len(term.key) > 1 or is_basis:
         # The widest term over these columns speaks for the others.
-        if any(set(names) < set(term_columns(model.sample, other.key)) for other in entangled):
+        if any(set(names) < set(term_columns(model.frame, other.key)) for other in entangled):
             return
         if len(names) < 2:
             yield _Planned(effect._replace(change=Change.CURVE))
@@ -111,7 +111,7 @@ def _plans(model: Model, term: Term, term_coding: TermColumns) -> Iterator[_Plan
 
 def _level_changes(model: Model, term: Term, coding: Coding, effect: Effect) -> Iterator[_Planned]:
     """Each level against the reference, whatever the contrasts."""
-    factor = model.sample.plan.kinds[term.key[0]]
+    factor = model.frame.columns.kinds[term.key[0]]
     if len(factor.levels) > _MOST_LEVELS:
         yield _Planned(effect._replace(change=Change.MANY_LEVELS))
         return
@@ -127,9 +127,9 @@ def _level_changes(model: Model, term: Term, coding: Coding, effect: Effect) -> 
 
 def _numeric_change(model: Model, term: Term, effect: Effect) -> tuple[Effect, float]:
     """The change that reads best, and how far it moves the term's column."""
-    variable = model.sample.recipe.formula.variables[effect.subject]
+    variable = model.frame.spec.formula.variables[effect.subject]
     node = unwrapped(variable)
-    if base := log_base(model.sample, node):
+    if base := log_base(model.frame, node):
         subject = spoken(node.children[0])
         if function_name(node) == "log1p":
             subject = f"1 + {subject}"
@@ -145,13 +145,13 @@ def _numeric_change(model: Model, term: Term, effect: Effect) -> tuple[Effect, f
 def _two_values(model: Model, term: Term) -> tuple[float, float] | None:
     """Those of a numeric column that has only two. It takes two passes over the rows, which may be on Dask."""
     is_column = model.problem.design.columns == term.columns[0]
-    raw = model.sample.plan.design.maps[term.part] @ is_column[model.part_spans[term.part]]
+    raw = model.frame.columns.design.maps[term.part] @ is_column[model.part_spans[term.part]]
 
     def extremes(block: Block) -> list[Largest]:
         values = block.times(raw)
         return [Largest(-values.min()), Largest(values.max())]
 
-    minus_low, largest = model.sample.source.reduce(extremes)
+    minus_low, largest = model.frame.blocks.reduce(extremes)
     low = 0.0 - float(minus_low)  # not -0
     high = float(largest)
     margin = _SAME_VALUE * (high - low)
@@ -160,6 +160,6 @@ def _two_values(model: Model, term: Term) -> tuple[float, float] | None:
         values = block.times(raw)
         return int(np.count_nonzero((values > low + margin) & (values < high - margin)))
 
-    if low == high or model.sample.source.reduce(count_between):
+    if low == high or model.frame.blocks.reduce(count_between):
         return None
     return low, high

@@ -16,12 +16,12 @@ from poisreg.effects.response import Transformation, response_transformation
 from poisreg.effects.wald import standard_errors
 from poisreg.errors import ArgumentError
 from poisreg.families.links import LINKS, Link
-from poisreg.fitting.generalised import GlmModel
-from poisreg.fitting.model import Model
 from poisreg.inference.covariance import Covariance
 from poisreg.inference.estimability import combination_estimates
-from poisreg.inference.laws import critical_value
 from poisreg.inference.prediction import band
+from poisreg.inference.tails import critical_value
+from poisreg.models.generalised import GlmModel
+from poisreg.models.model import Model
 
 _ROUNDING = 1e-12  # relative, in an average over some thousands of levels
 
@@ -112,7 +112,7 @@ def cell_means(averaging: Averaging, covariance: Covariance) -> CellMeans:
     # R's emmeans uses t for the Gaussian and Gamma families too, though not for the quasi families.
     density = model.family.density
     df = covariance.df if density and density.has_scale else covariance.interval_df
-    transformation = response_transformation(model.sample)
+    transformation = response_transformation(model.frame)
     return CellMeans(averaging, estimates, gradients, offsets, covariance, df, link, transformation)
 
 
@@ -122,7 +122,7 @@ def _average_design_rows(averaging: Averaging) -> np.ndarray:
     design = model.problem.design
     columns_by_factors: dict[tuple[str, ...], list[int]] = {}
     for term in model.terms:
-        factors = tuple(name for name in averaging.averaged if name in term_columns(model.sample, term.key))
+        factors = tuple(name for name in averaging.averaged if name in term_columns(model.frame, term.key))
         columns_by_factors.setdefault(factors, []).extend(term.columns)
     rows = np.zeros((len(averaging.cells), design.size))
     for factors, columns in columns_by_factors.items():
@@ -133,5 +133,5 @@ def _average_design_rows(averaging: Averaging) -> np.ndarray:
 
 def _average_offsets(averaging: Averaging) -> np.ndarray:
     model = averaging.grid.model
-    names = data_columns(model.sample, offset_nodes(model))
+    names = data_columns(model.frame, offset_nodes(model))
     return np.array([shares @ np.asarray(block.offsets[0]) for block, shares in averaging.by_cell(names)])

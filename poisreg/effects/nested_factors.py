@@ -41,11 +41,11 @@ def _is_nested_in_data(grid: Grid, inner: str, outer: str) -> bool:
 
 def _is_nested_in_formula(grid: Grid, inner: str, outer: str) -> bool:
     """Whether `inner` appears only in interactions with `outer`, which also appears without it."""
-    kinds = grid.sample.plan.kinds
+    kinds = grid.frame.columns.kinds
     variables = [*grid.variables_using(inner), *grid.variables_using(outer)]
     if not all(kinds[node.label].levels for node in variables):
         return False
-    terms = [term_columns(grid.sample, term.key) for term in grid.model.terms]
+    terms = [term_columns(grid.frame, term.key) for term in grid.model.terms]
     with_inner = [columns for columns in terms if inner in columns]
     stands_alone = any(outer in columns and inner not in columns for columns in terms)
     return bool(with_inner) and stands_alone and all(outer in columns for columns in with_inner)

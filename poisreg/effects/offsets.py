@@ -12,11 +12,11 @@ import pandas as pd
 from poisreg.effects.expressions import data_columns, exposure_inside, spoken, unwrapped
 from poisreg.effects.grid import Grid
 from poisreg.effects.response import response_transformation
-from poisreg.fitting.generalised import GlmModel
-from poisreg.fitting.model import Model
 from poisreg.formatting import format_number
 from poisreg.formula.syntax import Node
 from poisreg.formula.values import numbers
+from poisreg.models.generalised import GlmModel
+from poisreg.models.model import Model
 
 
 class OffsetWords(NamedTuple):
@@ -25,18 +25,18 @@ class OffsetWords(NamedTuple):
 
 
 def offset_nodes(model: Model) -> list[Node]:
-    return [node for nodes in model.sample.recipe.offsets for node in nodes]
+    return [node for nodes in model.frame.spec.offsets for node in nodes]
 
 
 def _is_proportional(model: Model) -> bool:
     """Whether the mean is proportional to the exposure, or to exp(offset)."""
-    recipe = model.sample.recipe
-    if recipe.multiplier:
-        return not recipe.offsets[0]
-    if any(recipe.offsets[1:]) or (model.counts is not None and model.counts.is_truncated):
+    spec = model.frame.spec
+    if spec.multiplier:
+        return not spec.offsets[0]
+    if any(spec.offsets[1:]) or (model.counts is not None and model.counts.is_truncated):
         return False
     link = model.family.link.name
-    transformation = response_transformation(model.sample)
+    transformation = response_transformation(model.frame)
     if transformation.name:
         return link == "identity" and transformation.is_plain_log and transformation.multiple == 1
     return link == "log"
@@ -44,7 +44,7 @@ def _is_proportional(model: Model) -> bool:
 
 def needs_typical_exposure(model: Model) -> bool:
     offsets = offset_nodes(model)
-    if not offsets or _is_proportional(model) or model.sample.recipe.multiplier:
+    if not offsets or _is_proportional(model) or model.frame.spec.multiplier:
         return False
     # Under these links every offset is the log of an exposure, however it was computed.
     is_on_log_scale = not isinstance(model, GlmModel) or model.family.link.name == "cloglog"
@@ -53,7 +53,7 @@ def needs_typical_exposure(model: Model) -> bool:
 
 def varying_offset_columns(grid: Grid) -> list[str]:
     """The columns behind the offsets that have several settings, since they are predictors too."""
-    names = data_columns(grid.sample, offset_nodes(grid.model))
+    names = data_columns(grid.frame, offset_nodes(grid.model))
     return [name for name in names if len(grid.columns[name].labels) > 1]
 
 
@@ -61,7 +61,7 @@ def offset_words(grid: Grid) -> OffsetWords:
     model = grid.model
     if grid.with_offsets:
         return _typical_words(grid)
-    if model.sample.recipe.multiplier:
+    if model.frame.spec.multiplier:
         footer = "Means are per unit of exposure"
         if offset_nodes(model):
             footer += ", at an offset of 0"
@@ -83,6 +83,6 @@ def _typical_words(grid: Grid) -> OffsetWords:
         node = exposure_inside(offset) or unwrapped(offset)
         values[spoken(node).removeprefix("the ")] = format_number(float(numbers(scope.variable(node))[0]), 4)
     held = ", ".join(f"{label} = {value}" for label, value in values.items())
-    is_chosen = any(grid.columns[name].is_chosen for name in data_columns(grid.sample, offsets))
+    is_chosen = any(grid.columns[name].is_chosen for name in data_columns(grid.frame, offsets))
     kind = "the given" if is_chosen else "a typical"
     return OffsetWords(f"Means are at {kind} exposure: {held}", f" at {held}")

@@ -9,7 +9,7 @@ from poisreg.effects.means import CellMeans
 from poisreg.effects.wald import wald_columns
 from poisreg.errors import ArgumentError, choose
 from poisreg.formula.values import label_of
-from poisreg.inference.laws import critical_value, two_sided
+from poisreg.inference.tails import critical_value, two_sided
 
 ADJUSTMENTS = ("tukey", "bonferroni", "holm", "sidak", "none")
 RATIO_LINKS = ("log", "logit")
@@ -25,7 +25,7 @@ class PairScale(NamedTuple):
 def pair_scale(means: CellMeans) -> PairScale:
     link = means.link.name
     transformation = means.transformation
-    response = means.averaging.grid.sample.recipe.formula.response
+    response = means.averaging.grid.frame.spec.formula.response
     if not transformation.name:
         if link in RATIO_LINKS:
             return PairScale("ratios" if link == "log" else "odds ratios", 1.0)

@@ -10,7 +10,7 @@ from poisreg.effects.expressions import data_columns, function_name, unwrapped
 from poisreg.effects.grid import scope_over
 from poisreg.formula.syntax import Chain, Node
 from poisreg.formula.values import numbers
-from poisreg.sample.sample import Sample
+from poisreg.frame.model_frame import ModelFrame
 
 Function = Callable[[np.ndarray], np.ndarray]
 _LOG_BASES = {"log": np.e, "log2": 2.0, "log10": 10.0, "log1p": np.e}
@@ -59,48 +59,48 @@ _INVERSES: dict[str, tuple[Function, Function]] = {
 }
 
 
-def _constant(sample: Sample, node: Node) -> float | None:
+def _constant(frame: ModelFrame, node: Node) -> float | None:
     """The value of an expression that reads no column."""
-    if data_columns(sample, [node]):
+    if data_columns(frame, [node]):
         return None
-    return float(numbers(scope_over(sample, {}, 1).evaluate(node))[0])
+    return float(numbers(scope_over(frame, {}, 1).evaluate(node))[0])
 
 
-def log_base(sample: Sample, node: Node) -> float | None:
+def log_base(frame: ModelFrame, node: Node) -> float | None:
     """The base, if the node is a logarithm with one base for all rows."""
     function = function_name(node)
     if function not in _LOG_BASES:
         return None
-    return _constant(sample, node.children[1]) if len(node.children) > 1 else _LOG_BASES[function]
+    return _constant(frame, node.children[1]) if len(node.children) > 1 else _LOG_BASES[function]
 
 
-def _split_constant(sample: Sample, node: Node, operator: str, inverse_operator: str) -> tuple[Node, float] | None:
+def _split_constant(frame: ModelFrame, node: Node, operator: str, inverse_operator: str) -> tuple[Node, float] | None:
     """The y and the c of `y + c` or `c + y`, for a given operator. With its inverse, as in `y - c`, c is inverted."""
     if not isinstance(node, Chain) or len(node.children) != 2:
         return None
     left, right = node.children
     if node.operators[0] == operator:
         for variable, other in ((left, right), (right, left)):
-            if constant := _constant(sample, other):
+            if constant := _constant(frame, other):
                 return unwrapped(variable), constant
-    if node.operators[0] == inverse_operator and (constant := _constant(sample, right)):
+    if node.operators[0] == inverse_operator and (constant := _constant(frame, right)):
         return unwrapped(left), -constant if inverse_operator == "-" else 1 / constant
     return None
 
 
-def response_transformation(sample: Sample) -> Transformation:
+def response_transformation(frame: ModelFrame) -> Transformation:
     """The transformation that the formula's left side spells out, if it is a common one."""
-    response = sample.recipe.formula.response
+    response = frame.spec.formula.response
     assert response is not None
     outermost = unwrapped(response)
-    call, multiple = _split_constant(sample, outermost, "*", "/") or (outermost, 1.0)
+    call, multiple = _split_constant(frame, outermost, "*", "/") or (outermost, 1.0)
     name = function_name(call)
     if name == "scale" and len(call.children) == 1:
-        moments = sample.memory.facts[call.label, "moments"]
+        moments = frame.memory.facts[call.label, "moments"]
         deviation = np.sqrt(moments.variance())
         return Transformation(call.children[0].label, name, multiple=multiple / deviation, shift=-moments.mean)
     shift = 1.0 if name == "log1p" else 0.0
-    if base := log_base(sample, call):
+    if base := log_base(frame, call):
         name = "log"
         multiple /= np.log(base)
     elif name in _LOG_BASES:
@@ -111,6 +111,6 @@ def response_transformation(sample: Sample) -> Transformation:
     if name not in _INVERSES:
         return Transformation(response.label)
     argument = unwrapped(call.children[0])
-    subject, added = _split_constant(sample, argument, "+", "-") or (argument, 0.0)
+    subject, added = _split_constant(frame, argument, "+", "-") or (argument, 0.0)
     transformation = Transformation(subject.label, name, *_INVERSES[name])
     return replace(transformation, multiple=multiple, shift=shift + added)

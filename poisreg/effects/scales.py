@@ -5,7 +5,7 @@ from typing import NamedTuple
 from poisreg.effects.expressions import exposure_inside
 from poisreg.families.links import Link, Power
 from poisreg.families.zeros import Mixed, Truncated
-from poisreg.fitting.model import Model
+from poisreg.models.model import Model
 
 _FUNCTION_NAMES = {"sqrt": "square root", "1/mu^2": "inverse square", "cloglog": "complementary log-log"}
 
@@ -19,7 +19,7 @@ class Scale(NamedTuple):
 def scales(model: Model) -> list[Scale]:
     """One for each part of the formula."""
     counts = model.counts
-    response = str(model.sample.recipe.formula.response)
+    response = str(model.frame.spec.formula.response)
     if model.family.is_proportion:
         scale = _probability_scale(model.family.link, _success(model, response))
     else:
@@ -32,10 +32,10 @@ def scales(model: Model) -> list[Scale]:
 
 
 def _mean_in_words(model: Model, response: str) -> str:
-    recipe = model.sample.recipe
-    offsets = recipe.offsets[0]
+    spec = model.frame.spec
+    offsets = spec.offsets[0]
     has_log_exposure = model.family.link.name == "log" and any(exposure_inside(offset) for offset in offsets)
-    if recipe.multiplier or has_log_exposure:
+    if spec.multiplier or has_log_exposure:
         words = f"the rate of {response} (its expected value per unit of exposure)"
     elif offsets:
         words = f"the expected {response} at a given offset"
@@ -47,7 +47,7 @@ def _mean_in_words(model: Model, response: str) -> str:
 
 
 def _success(model: Model, response: str) -> str:
-    if levels := model.sample.memory.facts.get((f"response {response}", "order")):
+    if levels := model.frame.memory.facts.get((f"response {response}", "order")):
         return f"{response} = {levels[1]}" if len(levels) == 2 else f"{response} other than {levels[0]}"
     return "success" if response.startswith("cbind(") else response
 

@@ -59,7 +59,7 @@ def _changes(grid: Grid, column: Column, node: Node, shifts: np.ndarray) -> tupl
 
     fall = change(-1)
     rise = change(1)
-    if not can_jump(grid.sample, node):
+    if not can_jump(grid.frame, node):
         if not (np.isfinite(fall).all() and np.isfinite(rise).all()):
             raise ArgumentError(
                 f"{node.label} has no derivative at some values of {column.name}, as with the root of 0, so there "

@@ -12,13 +12,13 @@ from poisreg.effects.expected import Estimate, ExpectedResponse
 from poisreg.effects.grid import Grid
 from poisreg.effects.shifts import shifted_variables
 from poisreg.effects.wald import standard_errors, wald_columns
-from poisreg.fitting.model import Model
 from poisreg.formula.values import take
+from poisreg.frame.weights import WeightMeaning
 from poisreg.inference.covariance import Covariance
 from poisreg.inference.estimability import combination_estimates
-from poisreg.inference.laws import critical_value
+from poisreg.inference.tails import critical_value
+from poisreg.models.model import Model
 from poisreg.progress import progress
-from poisreg.sample.weights import WeightMeaning
 
 # A number that is rounded into more bands than this gets one contrast, between its extremes.
 _MOST_BANDS = 100
@@ -68,7 +68,7 @@ class _RowAverages:
         self.model = grid.model
         self.expected = ExpectedResponse(grid.model)
         # The weights of a rate are exposures: they turn it into a count, and each row is still one observation.
-        is_rate = grid.sample.weight_meaning is WeightMeaning.EXPOSURES
+        is_rate = grid.frame.weight_meaning is WeightMeaning.EXPOSURES
         weights = np.ones(grid.model.nobs) if is_rate else grid.packed.block.row_weights()
         if grid.model.is_hurdle:
             # Its count part knows nothing of a group of zeros, and their open means would leave every average open.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from poisreg.inference.covariance import Covariance
-from poisreg.inference.laws import two_sided
+from poisreg.inference.tails import two_sided
 
 
 def standard_errors(covariance: Covariance, gradients: np.ndarray, has_error: np.ndarray) -> np.ndarray:

@@ -28,7 +28,7 @@ def climb(
 
     `cold` starts from the family's starting means. `as_r` stops exactly when R's rule does.
     """
-    with problem.source.busy():
+    with problem.blocks.busy():
         stepper = Stepper(problem, columns)
         point = stepper.at(beta, cold, rough=cold)
         if point is None:
@@ -127,7 +127,7 @@ def signal(problem: Problem) -> float:
         family = likelihood.family
         return float(np.sum(weights * y * y / family.spread.of(family.start(y, weights))))
 
-    return float(problem.source.reduce(visit))
+    return float(problem.blocks.reduce(visit))
 
 
 def _floor(problem: Problem) -> float:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from poisreg.design.block import Block
-from poisreg.design.source import Largest
+from poisreg.design.blocks import Largest
 from poisreg.engine.climb import climb
 from poisreg.engine.control import Control
 from poisreg.engine.problem import Problem
@@ -65,7 +65,7 @@ def mean_response(problem: Problem) -> float:
     def totals(block: Block) -> tuple[float, float]:
         return block.weighted(block.y).sum(), block.exposed(block.row_weights()).sum()
 
-    total, weight = problem.source.reduce(totals)
+    total, weight = problem.blocks.reduce(totals)
     return float(total / weight)
 
 
@@ -74,7 +74,7 @@ def _clearance(problem: Problem, beta: np.ndarray) -> float:
     family = problem.likelihood.family
     if allows_infinite_mean(family):
         predictors = problem.predictors(beta)
-        highest = problem.source.reduce(lambda block: Largest(family.link.linkinv(predictors(block)[0]).max(initial=0)))
+        highest = problem.blocks.reduce(lambda block: Largest(family.link.linkinv(predictors(block)[0]).max(initial=0)))
         return mean_response(problem) / float(highest)
     if not family.boundaries:
         return np.inf
@@ -84,7 +84,7 @@ def _clearance(problem: Problem, beta: np.ndarray) -> float:
         gaps = np.abs(family.link.linkinv(predict(block)[0]) - block.y)
         return Largest(-gaps.min(initial=np.inf, where=np.isin(block.y, family.boundaries)))
 
-    return -float(problem.source.reduce(visit)) / (mean_response(problem) or 1.0)
+    return -float(problem.blocks.reduce(visit)) / (mean_response(problem) or 1.0)
 
 
 def _valid_start(problem: Problem, columns: np.ndarray, beta: np.ndarray) -> np.ndarray | None:
@@ -96,7 +96,7 @@ def _valid_start(problem: Problem, columns: np.ndarray, beta: np.ndarray) -> np.
         centre = 0.5
     for power in (0, 1, -1, 2, -2, 4, -4, 8, -8, 16, -16):
         target = family.link.linkfun(centre * 2.0**power)
-        flat = Problem(problem.source, problem.design.predictor(0), Target(gaussian(), value=target))
+        flat = Problem(problem.blocks, problem.design.predictor(0), Target(gaussian(), value=target))
         if fitted := climb(flat, columns[columns < size], beta[:size], steps=2, epsilon=1e-8):
             start = np.concatenate([fitted.beta, beta[size:]])
             if np.isfinite(problem.objective(start)):
@@ -128,7 +128,7 @@ def _fading_barriers(problem: Problem, start: np.ndarray) -> list[Likelihood]:
     """The likelihoods to maximise in turn: just the model's own, if its maximum cannot lie on a boundary."""
     likelihood = problem.likelihood
     if allows_infinite_mean(likelihood.family):
-        deviance_per_row = problem.objective(start) / problem.source.reduce(len)
+        deviance_per_row = problem.objective(start) / problem.blocks.reduce(len)
         return [InfiniteMeanBarrier(likelihood.family, barrier=size) for size in _BARRIERS * deviance_per_row]
     if likelihood.family.boundaries:
         return [likelihood.with_barrier(size) for size in _BARRIERS * (mean_response(problem) or 1.0)]

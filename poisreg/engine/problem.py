@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from poisreg.design.block import Block
+from poisreg.design.blocks import Blocks, Largest
 from poisreg.design.design import Design
-from poisreg.design.source import Largest, Source
 from poisreg.engine.basis import Basis
 from poisreg.families.likelihoods import Likelihood, Sums
 
@@ -25,7 +25,7 @@ class Pin(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class Problem:
-    source: Source
+    blocks: Blocks
     design: Design
     likelihood: Likelihood
     pins: tuple[Pin, ...] = ()
@@ -89,7 +89,7 @@ class Problem:
 
     def objective(self, beta: np.ndarray) -> float:
         predict = self.predictors(beta)
-        return float(self.source.reduce(lambda block: self.likelihood.objective(block, predict(block))))
+        return float(self.blocks.reduce(lambda block: self.likelihood.objective(block, predict(block))))
 
     def sums(
         self, beta: np.ndarray, design: Design, basis: Basis | None = None, cold: bool = False, rough: bool = False
@@ -114,12 +114,12 @@ class Problem:
             products = [block.transposed_times(score) for score in scores]
             return objective, products, crosses, Largest(-weights[weights.argmin()])
 
-        objective, scores, crosses, least = self.source.reduce(visit, width=basis.raw.shape[1] if basis else 0)
+        objective, scores, crosses, least = self.blocks.reduce(visit, width=basis.raw.shape[1] if basis else 0)
         return objective, design.score(scores), design.information(crosses), -least
 
     def reach(self, *vectors: np.ndarray) -> list[list[float]]:
         """For each vector and predictor, the largest size of X times it."""
         raws = [self.design.raw(vector) for vector in vectors]
-        return self.source.reduce(
+        return self.blocks.reduce(
             lambda block: [[Largest(np.abs(block.times(raw)).max(initial=0)) for raw in each] for each in raws]
         )

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import linalg, sparse
 
 from poisreg.design.block import Block
+from poisreg.design.blocks import Blocks
 from poisreg.design.design import NO_COLUMNS, Design
-from poisreg.design.source import Source
 from poisreg.engine.inverse import WELL_CONDITIONED, eliminate, invert
 from poisreg.engine.problem import Problem
 
@@ -51,37 +51,37 @@ def _embedded(matrix: sparse.csc_array, rows: np.ndarray, height: int) -> sparse
     return sparse.csc_array((matrix.data, rows[matrix.indices], matrix.indptr), shape=(height, matrix.shape[1]))
 
 
-def _gram(design: Design, source: Source, weigh: Weigh) -> Any:
-    return design.information(source.reduce(lambda block: design.cross(block, [[weigh(block)]])))
+def _gram(design: Design, blocks: Blocks, weigh: Weigh) -> Any:
+    return design.information(blocks.reduce(lambda block: design.cross(block, [[weigh(block)]])))
 
 
-def _swept_qr(design: Design, source: Source, weigh: Weigh, gram: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _swept_qr(design: Design, blocks: Blocks, weigh: Weigh, gram: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The columns outside the diagonal block, the matrix that sweeps that block out of them, and their R."""
     rest, means, _ = eliminate(gram, design.diagonal)
     swept = np.zeros((design.size, len(rest)))
     swept[rest, np.arange(len(rest))], swept[design.diagonal] = 1, -means
-    return rest, swept, _merged_qr(design.raw(swept)[0], source, weigh)
+    return rest, swept, _merged_qr(design.raw(swept)[0], blocks, weigh)
 
 
 def _some_aliased(design: Design, problem: Problem, weigh: Weigh) -> Dependence:
-    gram = _gram(design, problem.source, weigh)
+    gram = _gram(design, problem.blocks, weigh)
     lengths = np.sqrt(gram.diagonal())
     empty = np.flatnonzero(lengths == 0)
     if not len(empty) and invert(gram, design.diagonal).condition > WELL_CONDITIONED:
-        rest, swept, triangle = _swept_qr(design, problem.source, weigh, gram)
+        rest, swept, triangle = _swept_qr(design, problem.blocks, weigh, gram)
         if (null := swept @ _null_vectors(triangle, lengths[rest], problem.tolerance)).size:
             return _blaming_last_columns(null, lengths)
     return Dependence(empty, sparse.eye_array(design.size, format="csc")[:, empty])
 
 
-def orthonormal_basis(design: Design, source: Source, weigh: Weigh) -> tuple[np.ndarray, np.ndarray]:
+def orthonormal_basis(design: Design, blocks: Blocks, weigh: Weigh) -> tuple[np.ndarray, np.ndarray]:
     """For one predictor of full rank: B such that the weighted X @ B is orthonormal, and the columns' lengths.
 
     X @ B is orthogonal to the diagonal block too, which needs no basis.
     """
-    gram = _gram(design, source, weigh)
+    gram = _gram(design, blocks, weigh)
     lengths = np.sqrt(gram.diagonal())
-    rest, swept, triangle = _swept_qr(design, source, weigh, gram)
+    rest, swept, triangle = _swept_qr(design, blocks, weigh, gram)
     if not len(rest):
         return swept, lengths
     # Weights that all but vanish can leave a pivot of pure rounding, or none.
@@ -91,7 +91,7 @@ def orthonormal_basis(design: Design, source: Source, weigh: Weigh) -> tuple[np.
     return linalg.solve_triangular(triangle, swept.T, trans="T", check_finite=False).T, lengths
 
 
-def _merged_qr(raw: np.ndarray, source: Source, weigh: Weigh) -> np.ndarray:
+def _merged_qr(raw: np.ndarray, blocks: Blocks, weigh: Weigh) -> np.ndarray:
     width = raw.shape[1]
 
     def triangle(*stacked: np.ndarray) -> np.ndarray:
@@ -101,7 +101,7 @@ def _merged_qr(raw: np.ndarray, source: Source, weigh: Weigh) -> np.ndarray:
         return triangle(block.times(raw) * np.sqrt(weigh(block))[:, None])
 
     # Wide designs get blocks of several times their width, or merging would cost more than the blocks.
-    found = source.reduce(visit, merge=triangle, width=min(width, 2**17 // max(width, 1) + 1))
+    found = blocks.reduce(visit, merge=triangle, width=min(width, 2**17 // max(width, 1) + 1))
     return np.vstack([found, np.zeros((width - len(found), width))])
 
 

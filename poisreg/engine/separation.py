@@ -12,8 +12,8 @@ import numpy as np
 from scipy import sparse
 
 from poisreg.design.block import Block
+from poisreg.design.blocks import Largest
 from poisreg.design.design import as_dense
-from poisreg.design.source import Largest
 from poisreg.engine.cone import Cone, sparse_moves
 from poisreg.engine.control import Control
 from poisreg.engine.estimate import estimate
@@ -72,7 +72,7 @@ def _final_pin(problem: Problem, direction: np.ndarray) -> Pin:
         moves = np.concatenate([abs(block.times(raw)) * problem.counted_rows(block, at) for at, raw in enumerate(raws)])
         return Largest(moves.max(initial=0, where=moves < 0.1))
 
-    return Pin(raws, max(_UNMOVED, 4 * float(problem.source.reduce(visit))))
+    return Pin(raws, max(_UNMOVED, 4 * float(problem.blocks.reduce(visit))))
 
 
 def _cone(limiting: Problem, free: Dependence, direction: np.ndarray) -> Cone:
@@ -83,7 +83,7 @@ def _cone(limiting: Problem, free: Dependence, direction: np.ndarray) -> Cone:
             found.append(sparse.diags_array(sign[rows]) @ sparse_moves(block[rows], limiting.design, which, free.null))
         return _stacked(*found)
 
-    return Cone.of(limiting.source.reduce(visit, merge=_stacked), direction[free.aliased])
+    return Cone.of(limiting.blocks.reduce(visit, merge=_stacked), direction[free.aliased])
 
 
 def _stacked(*parts: sparse.csr_array) -> sparse.csr_array:
@@ -91,7 +91,7 @@ def _stacked(*parts: sparse.csr_array) -> sparse.csr_array:
 
 
 def _pinned_rows(problem: Problem) -> list[int]:
-    return list(problem.source.reduce(lambda block: [np.count_nonzero(sign) for sign in problem.signs(block)]))
+    return list(problem.blocks.reduce(lambda block: [np.count_nonzero(sign) for sign in problem.signs(block)]))
 
 
 def _refit(problem: Problem, solution: Solution, free: Dependence, control: Control) -> Solution | None:
@@ -117,7 +117,7 @@ def _escape(suspects: Problem, free: Dependence, solution: Solution) -> np.ndarr
             found.append(np.unique(moves[moves.any(axis=1)], axis=0))
         return sparse.csr_array(np.vstack(found))
 
-    moves = suspects.source.reduce(visit, merge=_stacked, width=len(free.aliased))
+    moves = suspects.blocks.reduce(visit, merge=_stacked, width=len(free.aliased))
     weights = _widest_escape(moves)
     return None if weights is None else free.null @ weights
 
@@ -131,7 +131,7 @@ def _margins(suspects: Problem, direction: np.ndarray) -> tuple[float, float]:
         moves = np.concatenate([(block.times(raw) * sign)[sign != 0] for raw, sign in zip(raws, signs, strict=True)])
         return Largest(-moves.min(initial=np.inf)), Largest(moves.max(initial=0))
 
-    least, most = suspects.source.reduce(visit)
+    least, most = suspects.blocks.reduce(visit)
     return -float(least), float(most)
 
 

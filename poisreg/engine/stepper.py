@@ -45,7 +45,7 @@ class Stepper:
         self.design = problem.design.select(columns)
         self.basis: Basis | None = None
         self.knows_rank = False
-        self.gains_from_rough = problem.design.layout.dense >= WIDE and not problem.source.is_small
+        self.gains_from_rough = problem.design.layout.dense >= WIDE and not problem.blocks.is_small
         self.scale = np.empty(0)  # the information's diagonal when the basis was set
         self.aliased: list[tuple[np.ndarray, sparse.csc_array]] = []
 
@@ -99,7 +99,7 @@ class Stepper:
             return np.abs(derivatives(block)[2][which][which]) + _LEAST_WEIGHT * problem.counted_rows(block, which)
 
         found = [
-            orthonormal_basis(design.predictor(which), problem.source, partial(weigh, which=which))
+            orthonormal_basis(design.predictor(which), problem.blocks, partial(weigh, which=which))
             for which in range(len(design.maps))
         ]
         lengths = np.concatenate([own for _, own in found])

@@ -8,22 +8,22 @@ import numpy as np
 import pandas as pd
 
 from poisreg.errors import ArgumentError
-from poisreg.fitting.generalised import GlmModel
-from poisreg.fitting.model import Model, Term
 from poisreg.inference import nested_tests
 from poisreg.inference.coefficients import wald_statistic
 from poisreg.inference.covariance import dispersion_of, resolve
-from poisreg.inference.laws import chi_square_tail, f_tail
 from poisreg.inference.nested_tests import boundary_tail, likelihood_dispersion, likelihood_ratio
 from poisreg.inference.nesting import nest
 from poisreg.inference.steps import Step, columns_of, containing, has_deviance, model_terms, objective_of
+from poisreg.inference.tails import chi_square_tail, f_tail
+from poisreg.models.generalised import GlmModel
+from poisreg.models.model import Model, Term
 from poisreg.progress import progress
 
 Options = Mapping[str, Any]
 Columns = dict[str, Any]
 
 
-def frame(columns: Columns, labels: Sequence[object]) -> pd.DataFrame:
+def as_frame(columns: Columns, labels: Sequence[object]) -> pd.DataFrame:
     values = np.array(list(columns.values()), dtype=float).reshape(len(columns), len(labels))
     return pd.DataFrame(values.T, list(labels), list(columns))
 
@@ -55,7 +55,7 @@ def _test_columns(model: Model, test: str, options: Options, df: Any, gains: Any
 
 def _with_residuals(columns: Columns, labels: list[str], last: Columns) -> pd.DataFrame:
     whole = {name: [*values, last.get(name, np.nan)] for name, values in columns.items()}
-    return frame(whole, [*labels, "Residuals"])
+    return as_frame(whole, [*labels, "Residuals"])
 
 
 def sequential(model: Model, test: str, options: Options) -> pd.DataFrame:
@@ -78,7 +78,7 @@ def sequential(model: Model, test: str, options: Options) -> pd.DataFrame:
         table = _with_residuals(columns, labels, last)
         return table if df.all() else table[np.append(df > 0, True)]
     gain, level = ("Deviance", "Resid. Dev") if has_deviance(model) else ("LRT", "-2 logLik")
-    return frame(
+    return as_frame(
         {"Df": [np.nan, *df], gain: [np.nan, *gains]}
         | {"Resid. Df": [model.df_residual + model.rank - joint.rank_of(each) for each in solutions]}
         | {level: [objective_of(joint, each) for each in solutions]}
@@ -103,7 +103,7 @@ def _wald(model: Model, options: Options, tested: list[tuple[Term, list[Term]]])
         ratios = statistics / df
         columns = {"Df": df, "F": ratios, "Pr(>F)": f_tail(ratios, df, covariance.interval_df)}
         return _with_residuals(columns, labels, {"Df": covariance.interval_df})
-    return frame({"Df": df, "Chisq": statistics, "Pr(>Chisq)": chi_square_tail(statistics, df)}, labels)
+    return as_frame({"Df": df, "Chisq": statistics, "Pr(>Chisq)": chi_square_tail(statistics, df)}, labels)
 
 
 def marginal(model: Model, type: int, test: str, options: Options) -> pd.DataFrame:
@@ -130,7 +130,7 @@ def marginal(model: Model, type: int, test: str, options: Options) -> pd.DataFra
         last = {"Sum Sq": dispersion * model.df_error, "Df": model.df_error}
         return _with_residuals(columns, labels, last)
     columns = {"Rao" if test == "Rao" else "LR Chisq": gains / dispersion, "Df": df}
-    return frame(columns | {"Pr(>Chisq)": chi_square_tail(gains / dispersion, df)}, labels)
+    return as_frame(columns | {"Pr(>Chisq)": chi_square_tail(gains / dispersion, df)}, labels)
 
 
 def several(models: Sequence[Model], test: str, options: Options) -> pd.DataFrame:
@@ -157,7 +157,7 @@ def several(models: Sequence[Model], test: str, options: Options) -> pd.DataFram
             symbol: below(values),
             f"Pr(>{symbol})": below(tails),
         }
-        return frame(columns, labels)
+        return as_frame(columns, labels)
     largest = min(models, key=lambda model: model.df_residual)
     gains, scores = directions * [likelihood_ratio(each) for each in nestings], None
     if test == "Rao":
@@ -177,4 +177,4 @@ def several(models: Sequence[Model], test: str, options: Options) -> pd.DataFram
             "LogLik": [model.loglik for model in models],
         }
         columns |= {"Df": below(df), "LRT": below(gains)}
-    return frame(columns | {name: below(values) for name, values in tests.items()}, labels)
+    return as_frame(columns | {name: below(values) for name, values in tests.items()}, labels)

@@ -9,12 +9,12 @@ import pandas as pd
 from scipy import sparse
 
 from poisreg.design.block import Block
-from poisreg.design.source import over_blocks
+from poisreg.design.blocks import over_blocks
 from poisreg.errors import ArgumentError, DataError
 from poisreg.formula.convert import as_column
+from poisreg.frame.flags import Flagged
+from poisreg.frame.packing import Packed
 from poisreg.inference.estimating import EstimatingFunctions, Pulls, ScoreSums, Shifts
-from poisreg.sample.flags import Flagged
-from poisreg.sample.packing import Packed
 
 Labels: TypeAlias = np.ndarray | pd.api.extensions.ExtensionArray
 
@@ -67,11 +67,11 @@ def read_ways(cluster: object, rows: int) -> list[object]:
 
 def sum_by_cluster(functions: EstimatingFunctions, ways: list[object], data: object) -> ClusterSums:
     names = [way for way in ways if isinstance(way, str)]
-    sample = functions.model.sample.with_data(data)
-    parts = sample.with_columns(names)
+    frame = functions.model.frame.with_data(data)
+    parts = frame.with_columns(names)
     if parts.is_lazy and len(names) < len(ways):
         raise ArgumentError("With Dask, give cluster as the name of a column.")
-    threads = 1 if parts.is_lazy else sample.threads
+    threads = 1 if parts.is_lazy else frame.threads
     sums: ClusterSums = parts.reduce(partial(_sum_part, functions, ways, threads), ClusterSums.merged)
     return sums
 

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from poisreg.errors import ArgumentError, listing, suggestion
-from poisreg.fitting.model import Model
 from poisreg.inference.covariance import Covariance, standard_errors
-from poisreg.inference.laws import two_sided
+from poisreg.inference.tails import two_sided
+from poisreg.models.model import Model
 
 _HEADERS = {letter: pd.Index(["Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)"]) for letter in "zt"}
 

@@ -11,13 +11,13 @@ import numpy as np
 from poisreg.design.block import Block
 from poisreg.design.design import Design
 from poisreg.errors import ArgumentError, choose, listing, suggestion, warn
-from poisreg.fitting.generalised import GlmModel
-from poisreg.fitting.model import Model
 from poisreg.formatting import format_number
 from poisreg.inference.blind_spots import BlindSpots
 from poisreg.inference.factored import MANY_COLUMNS, FactoredMatrix, RowFactors, RowVariances, quadratic_form
 from poisreg.inference.given_covariance import read_covariance
 from poisreg.inference.robust import sandwich
+from poisreg.models.generalised import GlmModel
+from poisreg.models.model import Model
 
 KINDS = ("model", "HC0", "HC1", "HC2", "HC3")
 _DISPERSION_SOURCES = {"pearson": "from the Pearson residuals", "deviance": "from the deviance"}

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from poisreg.design.block import Block
 from poisreg.engine.cone import sparse_moves
-from poisreg.fitting.model import Model
+from poisreg.models.model import Model
 
 _MOST_PROBES = 32
 

@@ -13,9 +13,9 @@ from scipy import sparse
 from poisreg.design.block import Block
 from poisreg.design.design import as_dense
 from poisreg.engine.inverse import Inverse
-from poisreg.fitting.generalised import GlmModel
-from poisreg.fitting.model import Model
 from poisreg.inference.factored import FactoredMatrix
+from poisreg.models.generalised import GlmModel
+from poisreg.models.model import Model
 
 _FULL_LEVERAGE = 1e-6  # the distance from 1; a leverage is good to 1e-8 in a well-conditioned design
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from poisreg.errors import ArgumentError, listing
-from poisreg.fitting.model import Model
 from poisreg.inference.factored import FactoredMatrix
+from poisreg.models.model import Model
 
 
 def read_covariance(model: Model, matrix: object) -> FactoredMatrix:

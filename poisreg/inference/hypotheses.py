@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from poisreg.errors import ArgumentError, listing, suggestion
-from poisreg.fitting.model import Model
 from poisreg.formatting import format_number
 from poisreg.formula.parser import parse_expression
 from poisreg.formula.syntax import Bracket, Chain, Name, Node, Number, Unary
 from poisreg.inference.covariance import Covariance, model_based
 from poisreg.inference.estimability import combination_estimates
-from poisreg.inference.laws import Test, chi_square_tail, critical_value, f_tail
+from poisreg.inference.tails import Test, chi_square_tail, critical_value, f_tail
+from poisreg.models.model import Model
 
 
 def wald_result(name: str, model: Model, statistic: float, df: int, covariance: Covariance) -> Test:

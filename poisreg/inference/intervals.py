@@ -3,10 +3,10 @@
 import numpy as np
 
 from poisreg.errors import ArgumentError, choose, warn
-from poisreg.fitting.model import Model
 from poisreg.inference.covariance import Covariance, standard_errors
-from poisreg.inference.laws import critical_value
 from poisreg.inference.profile import Profile
+from poisreg.inference.tails import critical_value
+from poisreg.models.model import Model
 from poisreg.progress import progress
 
 _COARSEST_DEVIANCE = 1e13  # its rounding is then a few thousandths of the rise that a profile looks for

@@ -13,9 +13,9 @@ from poisreg.errors import ArgumentError
 from poisreg.families.counts import POISSON_LOG_THETA, Count
 from poisreg.families.family import negative_binomial
 from poisreg.families.likelihoods import GlmLikelihood
-from poisreg.fitting.counts import CountModel
-from poisreg.fitting.generalised import GlmModel
-from poisreg.fitting.model import Model
+from poisreg.models.counts import CountModel
+from poisreg.models.generalised import GlmModel
+from poisreg.models.model import Model
 
 _NEGLIGIBLE_TAIL = 1e-12
 _MOST_COUNTS = 100_000
@@ -32,7 +32,7 @@ def loglik_at(model: Model, beta: np.ndarray) -> float:
 def score_at(model: Model, beta: np.ndarray) -> np.ndarray:
     problem = model.unpinned
     derivatives = problem.derivatives(beta)
-    sums = problem.source.reduce(lambda block: [block.transposed_times(each) for each in derivatives(block)[1]])
+    sums = problem.blocks.reduce(lambda block: [block.transposed_times(each) for each in derivatives(block)[1]])
     return problem.design.score(sums)
 
 
@@ -64,7 +64,7 @@ def _expected_information(model: CountModel, beta: np.ndarray) -> np.ndarray:
                     total += chance * scores[a] * scores[b]
         return problem.design.cross(block, weights)
 
-    return as_dense(problem.design.information(problem.source.reduce(visit)))
+    return as_dense(problem.design.information(problem.blocks.reduce(visit)))
 
 
 def scoring_point(
@@ -80,7 +80,7 @@ def scoring_point(
             # The mean's parameters are orthogonal to theta, so this is a GLM's test at the smaller fit's theta.
             theta = np.exp(beta[-1]) if beta[-1] < POISSON_LOG_THETA else np.inf
             likelihood = GlmLikelihood(negative_binomial(float(theta), model.family.link))
-            problem, beta = Problem(problem.source, problem.design.predictor(0), likelihood), beta[:-1]
+            problem, beta = Problem(problem.blocks, problem.design.predictor(0), likelihood), beta[:-1]
         if isinstance(model.distribution, Count) or beta[model.theta_column] >= POISSON_LOG_THETA:
             columns = columns[columns != model.theta_column]
     if direction is not None:

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from poisreg.fitting.model import Model
 from poisreg.inference.coefficients import wald_rows
 from poisreg.inference.covariance import Covariance
 from poisreg.inference.intervals import interval_method
-from poisreg.inference.laws import two_sided
 from poisreg.inference.profile import Profile
+from poisreg.inference.tails import two_sided
+from poisreg.models.model import Model
 from poisreg.progress import progress
 
 

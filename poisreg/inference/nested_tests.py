@@ -14,14 +14,14 @@ from poisreg.errors import ArgumentError
 from poisreg.families.counts import POISSON_LOG_THETA, Count
 from poisreg.families.densities import Normal
 from poisreg.families.zeros import innermost
-from poisreg.fitting.count_search import excess_variance
-from poisreg.fitting.model import Model
 from poisreg.inference.covariance import Covariance, dispersion_of, is_robust, resolve
 from poisreg.inference.hypotheses import wald_result
-from poisreg.inference.laws import Test, chi_square_tail
 from poisreg.inference.likelihood import scoring_point
 from poisreg.inference.nesting import Nesting, nest
 from poisreg.inference.steps import likelihood_gain
+from poisreg.inference.tails import Test, chi_square_tail
+from poisreg.models.count_search import excess_variance
+from poisreg.models.model import Model
 
 _BOUNDARY_REMARK = "The p-value allows for theta = inf being on the boundary."
 _SEPARATE_FITS_ROUNDING = 1e-11  # as a share of the objective
@@ -53,7 +53,7 @@ def _result(name: str, nesting: Nesting, statistic: float) -> Test:
 
 
 def _described(test: Test, nesting: Nesting) -> Test:
-    formulas = [model.sample.recipe.formula.text for model in (nesting.small, nesting.large)]
+    formulas = [model.frame.spec.formula.text for model in (nesting.small, nesting.large)]
     if nesting.frees_theta:
         given = "Poisson counts" if nesting.is_on_boundary else "theta fixed"
         formulas = [f"{formulas[0]} ({given})", f"{formulas[1]} (negative binomial, theta estimated)"]

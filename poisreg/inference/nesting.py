@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from poisreg.design.block import Block
-from poisreg.design.source import Merge, Source, Visit, add
+from poisreg.design.blocks import Blocks, Merge, Visit, add
 from poisreg.engine.climb import climb
 from poisreg.engine.problem import Problem
 from poisreg.errors import ArgumentError, DataError
@@ -16,8 +16,8 @@ from poisreg.families.counts import Count
 from poisreg.families.family import gaussian
 from poisreg.families.likelihoods import GlmLikelihood
 from poisreg.families.zeros import around, innermost
-from poisreg.fitting.counts import CountModel
-from poisreg.fitting.model import Model
+from poisreg.models.counts import CountModel
+from poisreg.models.model import Model
 
 Target = Callable[[Block, Block], np.ndarray]  # of the large model's block and the small one's
 
@@ -25,7 +25,7 @@ _SAME_SPACE = 1e-16  # the share of a target's sum of squares that may be left u
 
 
 def require_same_rows(first: Model, second: Model) -> None:
-    if first.nobs != second.nobs or first.sample.parts.is_lazy != second.sample.parts.is_lazy:
+    if first.nobs != second.nobs or first.frame.parts.is_lazy != second.frame.parts.is_lazy:
         raise DataError(
             f"The fits use different rows: {first.nobs:,} and {second.nobs:,} observations. Missing values "
             "are the usual cause; drop the incomplete rows from the data, and fit both again."
@@ -35,9 +35,9 @@ def require_same_rows(first: Model, second: Model) -> None:
         weights = [block.row_weights() for block in (one, other)]
         return np.count_nonzero(one.y != other.y), np.count_nonzero(weights[0] != weights[1])
 
-    responses, weights = first.sample.source.reduce(differences, second.sample.source)
+    responses, weights = first.frame.blocks.reduce(differences, second.frame.blocks)
     if responses:
-        one, other = (str(model.sample.recipe.formula.response) for model in (first, second))
+        one, other = (str(model.frame.spec.formula.response) for model in (first, second))
         cause = (
             f"use different rows: {one} differs"
             if one == other
@@ -49,11 +49,11 @@ def require_same_rows(first: Model, second: Model) -> None:
 
 
 @dataclass
-class _Retargeted(Source):
+class _Retargeted(Blocks):
     """The large model's rows, with a response made from both models' blocks."""
 
-    large: Source
-    small: Source
+    large: Blocks
+    small: Blocks
     target: Target
 
     def reduce(self, visit: Visit, *companions: Any, merge: Merge = add, width: int = 0) -> Any:
@@ -92,10 +92,10 @@ class Nesting:
 
     def _project(self, part: int, target: Target) -> np.ndarray | None:
         """The large model's coefficients that reproduce `target`, if any do."""
-        design = self.large.sample.plan.design.predictor(part)
-        source = _Retargeted(self.large.sample.source, self.small.sample.source, target)
-        problem = Problem(source, design, GlmLikelihood(gaussian()))
-        size = source.reduce(lambda block: block.y @ block.y)
+        design = self.large.frame.columns.design.predictor(part)
+        blocks = _Retargeted(self.large.frame.blocks, self.small.frame.blocks, target)
+        problem = Problem(blocks, design, GlmLikelihood(gaussian()))
+        size = blocks.reduce(lambda block: block.y @ block.y)
         if not size:
             return np.zeros(design.size)
         solution = climb(problem, design.columns, np.zeros(design.size), steps=3, epsilon=1e-30)
@@ -106,7 +106,7 @@ class Nesting:
         found = np.zeros(len(self.large.joint.estimates), np.longdouble)
         spans = zip(self.small.part_spans, self.large.part_spans, strict=True)
         for part, (small_span, large_span) in enumerate(spans):
-            raw = self.small.sample.plan.design.maps[part] @ beta[small_span]
+            raw = self.small.frame.columns.design.maps[part] @ beta[small_span]
 
             def target(block: Block, other: Block, raw: np.ndarray = raw, part: int = part) -> np.ndarray:
                 shift = _offset(other, part) - _offset(block, part) if with_offsets else 0.0
@@ -126,15 +126,15 @@ class Nesting:
             ones = np.ones(len(large))
             return int(np.count_nonzero(~np.isclose(large.exposed(ones), small.exposed(ones), rtol=1e-12, atol=0)))
 
-        has_exposure = self.small.sample.recipe.multiplier or self.large.sample.recipe.multiplier
-        return not (has_exposure and self.large.sample.source.reduce(differences, self.small.sample.source))
+        has_exposure = self.small.frame.spec.multiplier or self.large.frame.spec.multiplier
+        return not (has_exposure and self.large.frame.blocks.reduce(differences, self.small.frame.blocks))
 
     def holds(self) -> bool:
         if not self._has_same_exposure():
             return False
         # One random combination of the columns lies in a space only if all of them do.
-        design, source = self.small.problem.design, self.small.sample.source
-        squares = source.reduce(
+        design, blocks = self.small.problem.design, self.small.frame.blocks
+        squares = blocks.reduce(
             lambda block: design.cross(block, [[np.ones(len(block))] * (a + 1) for a in range(len(design.maps))])
         )
         lengths = np.sqrt(design.information(squares).diagonal() / self.small.nobs)
@@ -168,7 +168,7 @@ def nest(first: Model, second: Model) -> Nesting:
     for order in possible:
         if order.small.rank <= order.large.rank and order.holds():
             return order
-    formulas = [model.sample.recipe.formula.text for model in (first, second)]
+    formulas = [model.frame.spec.formula.text for model in (first, second)]
     raise ArgumentError(
         f"The fits are not nested: neither {formulas[0]} nor {formulas[1]}, with its offset, is a special case "
         "of the other. Use compare() for their AIC."

@@ -13,13 +13,13 @@ from poisreg.design.design import as_dense
 from poisreg.errors import counted, listing, warn
 from poisreg.families.links import LINKS, Link
 from poisreg.families.zeros import Mixed, innermost
-from poisreg.fitting.generalised import GlmModel
-from poisreg.fitting.model import Model
+from poisreg.frame.model_frame import ModelFrame
 from poisreg.inference.covariance import Covariance
 from poisreg.inference.estimability import undetermined_rows
-from poisreg.inference.laws import critical_value
 from poisreg.inference.prediction_intervals import NewResponse
-from poisreg.sample.sample import Sample
+from poisreg.inference.tails import critical_value
+from poisreg.models.generalised import GlmModel
+from poisreg.models.model import Model
 
 Etas = list[np.ndarray]
 _DIFFERENCE = 1e-5
@@ -78,16 +78,14 @@ def _predictors(model: Model, block: Block) -> Etas:
     return etas
 
 
-def predictors_for(model: Model, sample: Sample) -> Callable[[Block], Etas]:
+def predictors_for(model: Model, frame: ModelFrame) -> Callable[[Block], Etas]:
     """As `model.predictors`, but NaN in rows whose value the data do not determine."""
     # The fit's own rows are determined, except for the zeros in a hurdle's count part, which it warned of.
-    is_new = sample is not model.sample
+    is_new = frame is not model.frame
     undetermined = undetermined_rows(model) if is_new or model.is_hurdle else None
     if undetermined is None:
         return partial(_predictors, model)
-    if is_new and (
-        count := sample.source.reduce(lambda b: np.count_nonzero(np.any(undetermined(b), axis=0)), width=32)
-    ):
+    if is_new and (count := frame.blocks.reduce(lambda b: np.count_nonzero(np.any(undetermined(b), axis=0)), width=32)):
         names = model.names[~np.isfinite(model.estimates[model.public])].tolist()
         cause = "separation" if model.solution.limit else "aliased, as with a combination of levels that never occurs"
         warn(
@@ -99,37 +97,37 @@ def predictors_for(model: Model, sample: Sample) -> Callable[[Block], Etas]:
     ]
 
 
-def predict(model: Model, sample: Sample, kind: str, name: str = "fit") -> Any:
-    predictors, target = predictors_for(model, sample), quantity(model, kind)
+def predict(model: Model, frame: ModelFrame, kind: str, name: str = "fit") -> Any:
+    predictors, target = predictors_for(model, frame), quantity(model, kind)
 
     def visit(block: Block) -> np.ndarray:
         values = target.of(predictors(block))
         return values if kind == "link" else block.exposed(values)
 
-    return sample.per_row(visit, name)
+    return frame.per_row(visit, name)
 
 
 def residuals(model: Model, kind: str) -> Any:
     """NaN where the fitted mean is."""
-    predictors = predictors_for(model, model.sample)
+    predictors = predictors_for(model, model.frame)
 
     def visit(block: Block) -> np.ndarray:
         found = model.residuals(block, kind)
         return np.where(np.isnan(model.moments(predictors(block))[0]), np.nan, found) if model.is_hurdle else found
 
-    return model.sample.per_row(visit, "residual")
+    return model.frame.per_row(visit, "residual")
 
 
 def predict_with_errors(
     model: Model,
-    sample: Sample,
+    frame: ModelFrame,
     kind: str,
     covariance: Covariance,
     interval: str | None,
     level: float,
     is_dispersion_given: bool,
 ) -> Any:
-    predictors, target = predictors_for(model, sample), quantity(model, kind)
+    predictors, target = predictors_for(model, frame), quantity(model, kind)
     variance_of = covariance.by_row(model.problem.design)
     critical = critical_value(level, covariance.interval_df)
     if interval == "prediction":
@@ -152,7 +150,7 @@ def predict_with_errors(
         return table
 
     names = ["fit", "se_fit", "lwr", "upr"][: 4 if interval else 2]
-    return sample.per_row(visit, names, width=covariance.right.shape[1])
+    return frame.per_row(visit, names, width=covariance.right.shape[1])
 
 
 def band(link: Link, centre: np.ndarray, reach: np.ndarray) -> list[np.ndarray]:
@@ -164,12 +162,12 @@ def band(link: Link, centre: np.ndarray, reach: np.ndarray) -> list[np.ndarray]:
     return [np.minimum(low, high), np.maximum(low, high)]
 
 
-def predict_terms(model: Model, sample: Sample, covariance: Covariance | None) -> Any:
+def predict_terms(model: Model, frame: ModelFrame, covariance: Covariance | None) -> Any:
     """Each term's share of the linear predictor, centred on the fit's rows as in R."""
     design, terms = model.problem.design, [term for term in model.terms if term.key]
     means = np.zeros(design.size)
     if len(terms) < len(model.terms):
-        totals = model.sample.source.reduce(lambda block: block.transposed_times(np.ones(len(block))))
+        totals = model.frame.blocks.reduce(lambda block: block.transposed_times(np.ones(len(block))))
         means = design.score([totals]) / model.nobs
     beta = np.where(np.isinf(model.estimates), np.nan, model.solution.beta)
     shares = np.zeros((design.size, len(terms)))
@@ -188,4 +186,4 @@ def predict_terms(model: Model, sample: Sample, covariance: Covariance | None) -
 
     labels = [term.label for term in terms]
     names = pd.MultiIndex.from_product([["fit", "se_fit"], labels]) if covariance else labels
-    return sample.per_row(visit, names, width=design.size if covariance else len(terms))
+    return frame.per_row(visit, names, width=design.size if covariance else len(terms))

@@ -11,11 +11,11 @@ from poisreg.errors import ArgumentError
 from poisreg.families import variances
 from poisreg.families.counts import Count
 from poisreg.families.zeros import around, innermost
-from poisreg.fitting.model import Model
-from poisreg.fitting.observations import as_observations
+from poisreg.frame.weights import WeightMeaning
 from poisreg.inference.covariance import Covariance
-from poisreg.inference.laws import critical_value
-from poisreg.sample.weights import WeightMeaning
+from poisreg.inference.tails import critical_value
+from poisreg.models.model import Model
+from poisreg.models.observations import as_observations
 
 Limits = list[np.ndarray]  # the lower, then the upper
 
@@ -25,8 +25,8 @@ _NEARLY_POISSON = 1e-6
 
 def needs_weights(model: Model) -> bool:
     """Whether a row's weight bears on the distribution of its response. A frequency does not."""
-    has_weights = "weights" in model.sample.recipe.extras
-    return has_weights and model.sample.weight_meaning is not WeightMeaning.FREQUENCIES
+    has_weights = "weights" in model.frame.spec.extras
+    return has_weights and model.frame.weight_meaning is not WeightMeaning.FREQUENCIES
 
 
 @dataclass
@@ -52,7 +52,7 @@ class NewResponse:
             share_of_rows = np.divide(model.df_error, model.df_observations)
             dispersion *= share_of_rows
             df = model.df_error
-            if not (covariance.robust or model.sample.fractions.in_weights):
+            if not (covariance.robust or model.frame.fractions.in_weights):
                 correction = share_of_rows
                 df = model.df_observations
         elif model.is_linear:
@@ -62,19 +62,19 @@ class NewResponse:
         return cls(model, level, dispersion, df, lambda block: correction * variance_of(block, only_first))
 
     def limits(self, block: Block, predictors: list[np.ndarray]) -> Limits:
-        sample, link = self.model.sample, self.model.family.link
+        frame, link = self.model.frame, self.model.family.link
         eta = predictors[0]
         mu = link.linkinv(eta)
         variance_of_mean = self.variance_of_predictor(block) * link.slope(eta, mu) ** 2
         if not self.model.family.is_for_counts:
             return self._normal_limits(link.mean(eta), self.dispersion / block.row_weights() + variance_of_mean)
-        if not sample.has_counts:
+        if not frame.has_counts:
             own_variance = self.dispersion * self._count.moments([eta])[1] / block.exposed(block.row_weights())
             return [block.exposed(limit) for limit in self._gamma_limits(mu, own_variance + variance_of_mean)]
 
-        observations = as_observations(block, predictors, link, sample.weight_meaning, np.zeros(len(block), bool))
+        observations = as_observations(block, predictors, link, frame.weight_meaning, np.zeros(len(block), bool))
         counts = self._count_limits(observations.predictors, variance_of_mean / mu**2)
-        if sample.weight_meaning is WeightMeaning.EXPOSURES:
+        if frame.weight_meaning is WeightMeaning.EXPOSURES:
             return [limit / block.row_weights() for limit in counts]
         return counts
 

@@ -8,7 +8,7 @@ import numpy as np
 from poisreg.engine.estimate import better
 from poisreg.engine.solution import Solution
 from poisreg.errors import warn
-from poisreg.fitting.model import VANISHING_THETA, Model
+from poisreg.models.model import VANISHING_THETA, Model
 
 _MOST_REFITS = 100  # for one limit
 _MOST_DOUBLINGS = 40

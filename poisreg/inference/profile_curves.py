@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from poisreg.errors import ArgumentError
-from poisreg.fitting.model import Model
 from poisreg.inference.coefficients import positions
 from poisreg.inference.covariance import resolve, standard_errors
 from poisreg.inference.intervals import interval_method, intervals
-from poisreg.inference.laws import critical_value
 from poisreg.inference.profile import Profile
+from poisreg.inference.tails import critical_value
+from poisreg.models.model import Model
 from poisreg.progress import progress
 
 _MOST_PROFILED = 50

@@ -5,25 +5,25 @@ from collections.abc import Callable
 import numpy as np
 
 from poisreg.design.block import Block
-from poisreg.design.source import Largest
-from poisreg.sample.sample import Sample
+from poisreg.design.blocks import Largest
+from poisreg.frame.model_frame import ModelFrame
 
 _BINS = 2**14
 
 
-def five_numbers(sample: Sample, values_of: Callable[[Block], np.ndarray]) -> np.ndarray:
+def five_numbers(frame: ModelFrame, values_of: Callable[[Block], np.ndarray]) -> np.ndarray:
     shares = np.linspace(0, 1, 5)
-    if not sample.parts.is_lazy:
-        return np.quantile(sample.in_memory("").per_row(values_of, sample.threads), shares)
-    places = shares * (sample.rows - 1)
+    if not frame.parts.is_lazy:
+        return np.quantile(frame.in_memory("").per_row(values_of, frame.threads), shares)
+    places = shares * (frame.nobs - 1)
     below, above = np.floor(places).astype(int), np.ceil(places).astype(int)
-    found = _order_statistics(sample, values_of, {*below.tolist(), *above.tolist()})
+    found = _order_statistics(frame, values_of, {*below.tolist(), *above.tolist()})
     return np.array(
         [found[a] + (found[b] - found[a]) * (place - a) for a, b, place in zip(below, above, places, strict=True)]
     )
 
 
-def _order_statistics(sample: Sample, values_of: Callable[[Block], np.ndarray], ranks: set[int]) -> dict[int, float]:
+def _order_statistics(frame: ModelFrame, values_of: Callable[[Block], np.ndarray], ranks: set[int]) -> dict[int, float]:
     """Each pass narrows the interval around a rank to one bin of a histogram, until one value is left."""
     intervals, found = dict.fromkeys(ranks, (-np.inf, np.inf)), {}
     while intervals:
@@ -38,7 +38,7 @@ def _order_statistics(sample: Sample, values_of: Callable[[Block], np.ndarray], 
                 tallies.append([first + np.searchsorted(inside, inner), *extremes])
             return tallies
 
-        results = dict(zip(edges, sample.source.reduce(visit), strict=True))
+        results = dict(zip(edges, frame.blocks.reduce(visit), strict=True))
         for rank, ends in list(intervals.items()):
             counts_below, minus_low, high = results[ends]
             low = -minus_low

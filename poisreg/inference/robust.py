@@ -6,12 +6,12 @@ import numpy as np
 
 from poisreg.design.block import Block
 from poisreg.errors import ArgumentError, DataError, counted
-from poisreg.fitting.generalised import GlmModel
-from poisreg.fitting.model import Model
 from poisreg.inference.blind_spots import BlindSpots
 from poisreg.inference.clusters import read_ways, sum_by_cluster
 from poisreg.inference.estimating import EstimatingFunctions, ExactFits, Meat, ScoreSums
 from poisreg.inference.factored import FactoredMatrix
+from poisreg.models.generalised import GlmModel
+from poisreg.models.model import Model
 
 _LEVERAGE_POWERS = {"HC2": 0.5, "HC3": 1.0}  # each residual is divided by (1 - h) to this power
 # The next three are ratios of a robust to a model-based variance, relative to the usual ratio in that fit.
@@ -48,7 +48,7 @@ def _by_row(model: Model, kind: str) -> Sandwich:
             pulls = pulls.times((1 - shifts[0].leverages(inverse)) ** -_LEVERAGE_POWERS[kind])
         return pulls.meat(), [shift.fitted_exactly(inverse) for shift in shifts], sums
 
-    meat, exact_fits, sums = model.sample.source.reduce(visit, width=functions.width)
+    meat, exact_fits, sums = model.frame.blocks.reduce(visit, width=functions.width)
     exact_rows = max(fits.count for fits in exact_fits)
     if exact_rows and kind in _LEVERAGE_POWERS:
         raise ArgumentError(

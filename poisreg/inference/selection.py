@@ -9,17 +9,17 @@ import pandas as pd
 
 from poisreg.errors import ArgumentError, listing, suggestion, warn
 from poisreg.families.densities import Normal
-from poisreg.fitting.model import Model, Term
 from poisreg.formula.formula import Formula
 from poisreg.formula.syntax import Node, joined
 from poisreg.formula.terms import Terms
 from poisreg.inference import nested_tests
-from poisreg.inference.anova import error_df, frame
+from poisreg.inference.anova import as_frame, error_df
 from poisreg.inference.coefficients import wald_statistic
 from poisreg.inference.covariance import resolve
-from poisreg.inference.laws import chi_square_tail, f_tail
 from poisreg.inference.nested_tests import likelihood_dispersion
 from poisreg.inference.steps import Step, containing, has_deviance, likelihood_gain, model_terms, objective_of
+from poisreg.inference.tails import chi_square_tail, f_tail
+from poisreg.models.model import Model, Term
 from poisreg.progress import progress
 
 Options = Mapping[str, Any]
@@ -87,7 +87,7 @@ def _table(model: Model, changes: list[_Change], test: str, penalty: float, opti
             columns["Pr(>Chi)"] = chi_square_tail(ratios, df)
         else:
             columns |= _chi_square_test("LRT" if dispersion == 1 else "scaled dev.", ratios, df)
-    return frame(columns, ["<none>", *(change.label for change in changes)])
+    return as_frame(columns, ["<none>", *(change.label for change in changes)])
 
 
 def _below_current(values: list[float]) -> np.ndarray:
@@ -149,7 +149,7 @@ def read_scope(model: Model, scope: object) -> Terms:
         scope = " + ".join(scope) or "1"
     if not isinstance(scope, str):
         raise ArgumentError('scope must be a formula, such as "~ . + x" or "~ .^2", or a list of terms.')
-    return model.sample.recipe.formula.updated(scope if "~" in scope else f"~ {scope}").parts[0]
+    return model.frame.spec.formula.updated(scope if "~" in scope else f"~ {scope}").parts[0]
 
 
 def _addable(model: Model, upper: Terms) -> dict[str, Node]:
@@ -160,7 +160,7 @@ def _addable(model: Model, upper: Terms) -> dict[str, Node]:
 
 
 def _changed(model: Model, operator: str, node: Node) -> Formula:
-    formula = model.sample.recipe.formula
+    formula = model.frame.spec.formula
     changed = formula.with_parts([joined(operator, [formula.parts[0].simplified(), node])])
     # Read again from its simplified text, a formula forgets the variables that it no longer uses.
     return changed.with_parts([changed.parts[0].simplified()]) if operator == "-" else changed
@@ -170,7 +170,7 @@ def _additions(model: Model, nodes: dict[str, Node], test: str, options: Options
     changes = []
     for label, node in progress(list(nodes.items()), "Refitting"):
         # Only a full fit knows which rows are at their limit.
-        larger = model.fitted_to(model.sample.with_formula(_changed(model, "+", node)), quick=test not in ("Wald", "F"))
+        larger = model.fitted_to(model.frame.with_formula(_changed(model, "+", node)), quick=test not in ("Wald", "F"))
         df = larger.rank - model.rank
         statistic = np.nan
         df_error = np.nan if test == "Wald" else larger.df_error
@@ -219,7 +219,7 @@ def stepwise(
     if not fixed <= {frozenset(term.key) for term in model.terms}:
         raise ArgumentError("The lower scope has terms that the model lacks.")
     for _ in range(_MOST_STEPS):
-        own = model.sample.recipe.formula.parts[0]
+        own = model.frame.spec.formula.parts[0]
         terms = [term for term in _droppable(model) if frozenset(term.key) not in fixed and direction != "forward"]
         nodes = _addable(model, upper) if direction != "backward" else {}
         moves = {f"- {term.label}": ("-", own.node(term.key)) for term in terms}
@@ -236,7 +236,7 @@ def stepwise(
         best = idle[-1] if idle else "<none>" if table is None else table.index[0]
         if best == "<none>":
             break
-        following = model.fitted_to(model.sample.with_formula(_changed(model, *moves[best])))
+        following = model.fitted_to(model.frame.with_formula(_changed(model, *moves[best])))
         if criterion(following, penalty) >= criterion(model, penalty) + 1e-7:
             break
         model = following

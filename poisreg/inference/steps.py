@@ -9,10 +9,10 @@ import numpy as np
 from poisreg.engine.separation import take_limits
 from poisreg.engine.solution import Solution
 from poisreg.errors import ArgumentError, choose, warn
-from poisreg.fitting.generalised import GlmModel
-from poisreg.fitting.model import Model, Term
 from poisreg.inference.covariance import is_robust
 from poisreg.inference.likelihood import scoring_point
+from poisreg.models.generalised import GlmModel
+from poisreg.models.model import Model, Term
 
 _TESTS = {"Chisq": "LRT", "LRT": "LRT", "LR": "LRT", "Rao": "Rao", "F": "F", "Wald": "Wald", "none": ""}
 _ROUNDING = 1e-13  # as a share of the objective

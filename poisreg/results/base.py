@@ -13,11 +13,11 @@ from poisreg.design.block import Block
 from poisreg.diagnostics import frequencies, simulation
 from poisreg.errors import ArgumentError, choose
 from poisreg.families.family import Family
-from poisreg.fitting.model import Model
 from poisreg.inference import prediction
 from poisreg.inference.covariance import ErrorOptions, is_robust, model_based, resolve, standard_errors
-from poisreg.inference.laws import critical_value
 from poisreg.inference.prediction_intervals import needs_weights
+from poisreg.inference.tails import critical_value
+from poisreg.models.model import Model
 from poisreg.report.display import Printout
 from poisreg.results.call import Call
 from poisreg.results.guards import Guarded
@@ -44,13 +44,13 @@ class FitBase(Guarded, Printout):
         return pd.DataFrame(values, self._model.names.view(), self._model.names.view())
 
     def _by_row(self, name: str, visit: Callable[[Block], np.ndarray]) -> pd.Series:
-        return self._model.sample.per_row(visit, name)
+        return self._model.frame.per_row(visit, name)
 
     @property
     def formula(self) -> str:
         """The formula, as R prints it: with a dot spelt out."""
-        recipe = self._model.sample.recipe
-        formula = recipe.written_formula or recipe.formula
+        spec = self._model.frame.spec
+        formula = spec.written_formula or spec.formula
         return (formula.with_parts([p.written for p in formula.parts]) if _DOT.search(formula.text) else formula).text
 
     @property
@@ -77,7 +77,7 @@ class FitBase(Guarded, Printout):
     @property
     def fitted(self) -> pd.Series:
         """The fitted means."""
-        return prediction.predict(self._model, self._model.sample, "response", name="fitted")
+        return prediction.predict(self._model, self._model.frame, "response", name="fitted")
 
     @property
     def linear_predictor(self) -> pd.Series:
@@ -175,7 +175,7 @@ class FitBase(Guarded, Printout):
 
     def model_matrix(self) -> pd.DataFrame:
         """The columns of X on the fit's rows. Fitting itself never forms this matrix."""
-        return self._model.sample.model_matrix(self._model.names)
+        return self._model.frame.model_matrix(self._model.names)
 
     def predict(
         self,
@@ -222,19 +222,19 @@ class FitBase(Guarded, Printout):
             raise ArgumentError(f'type="{kind}" has no {"interval" if interval else "standard errors"}.')
         if at is not None and kind != "prob":
             raise ArgumentError('at= gives the counts for type="prob". New values of the predictors go in newdata.')
-        sample = model.sample
+        frame = model.frame
         if newdata is not None:
             with_weights = (interval == "prediction" or kind == "prob") and needs_weights(model)
-            sample = sample.new_rows(newdata, with_offsets=kind != "terms", with_weights=with_weights)
+            frame = frame.new_rows(newdata, with_offsets=kind != "terms", with_weights=with_weights)
         if kind == "prob":
-            return frequencies.probabilities(model, sample, at)
+            return frequencies.probabilities(model, frame, at)
         if kind == "terms":
-            return prediction.predict_terms(model, sample, resolve(model, errors) if se_fit else None)
+            return prediction.predict_terms(model, frame, resolve(model, errors) if se_fit else None)
         if not (se_fit or interval):
-            return prediction.predict(model, sample, kind)
+            return prediction.predict(model, frame, kind)
         covariance = resolve(model, errors)
         is_dispersion_given = isinstance(errors.get("dispersion"), Real)
-        return prediction.predict_with_errors(model, sample, kind, covariance, interval, level, is_dispersion_given)
+        return prediction.predict_with_errors(model, frame, kind, covariance, interval, level, is_dispersion_given)
 
     def simulate(self, nsim: int = 1, seed: Any = None) -> pd.DataFrame:
         """New responses drawn from the fitted distribution, one column for each of `nsim` draws.

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from poisreg.fitting.model import Model
 from poisreg.formatting import format_number
 from poisreg.inference.covariance import Covariance, ErrorOptions, resolve, standard_errors
+from poisreg.models.model import Model
 from poisreg.report import summaries
 from poisreg.report.display import Printout
 from poisreg.report.layout import text_matrix

@@ -32,7 +32,7 @@ class Fit(Inferring, Interpreting, Plotting):
 
     def augment(self) -> pd.DataFrame:
         """The columns that the model uses, with its fitted means, residuals and measures of influence."""
-        table = self._model.sample.used_columns("augment()")
+        table = self._model.frame.used_columns("augment()")
         for column in self._augmented():
             name = str(column.name)
             while name in table:

@@ -2,7 +2,7 @@
 
 from poisreg.diagnostics.goodness_of_fit import goodness_of_fit
 from poisreg.errors import choose
-from poisreg.fitting.generalised import RESIDUAL_TYPES
+from poisreg.models.generalised import RESIDUAL_TYPES
 from poisreg.report import summaries
 from poisreg.report.printouts import TestResult
 from poisreg.results.counting import Counting
@@ -33,7 +33,7 @@ class GlmFit(Regression, Counting):
             *(vector if len(model.names) else ["No coefficients", ""]),
             "",
             f"Degrees of Freedom: {self.df_null} Total (i.e. Null);  {self.df_residual} Residual",
-            *summaries.left_out(model.sample.dropped),
+            *summaries.left_out(model.frame.dropped),
             *summaries.brief_deviances(self.null_deviance, self.deviance, self.aic),
         ])  # fmt: skip
 
@@ -44,7 +44,7 @@ class GlmFit(Regression, Counting):
             *summary._coefficient_lines(),
             *summaries.dispersion(self.family.name, summary.dispersion),
             *summaries.deviances(self.null_deviance, self.deviance, self.df_null, self.df_residual),
-            *summaries.left_out(model.sample.dropped),
+            *summaries.left_out(model.frame.dropped),
             *summaries.aic_and_iterations(self.aic, self.iterations),
             *summary._correlation_lines(),
             *([] if model.theta is None else summaries.theta(self.theta, self.theta_se, self.loglik)),

@@ -96,7 +96,7 @@ class Inferring(FitBase):
         model = self._model
         if not isinstance(type, int | str) or type not in _TYPES:
             raise ArgumentError(f"type must be 1, 2 or 3, not {type!r}.")
-        number, response = _TYPES[type], str(model.sample.recipe.formula.response)
+        number, response = _TYPES[type], str(model.frame.spec.formula.response)
         chosen = read_test(model, test, anova.default_test(model, number, errors), errors)
         if number == 1:
             heading = headings.sequential(model.is_linear, self._law(), response, model.theta is not None)

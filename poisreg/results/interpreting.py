@@ -14,10 +14,10 @@ from poisreg.effects.offsets import offset_words
 from poisreg.effects.scales import scales
 from poisreg.effects.slopes import slopes
 from poisreg.errors import counted, listing
-from poisreg.fitting.generalised import GlmModel
-from poisreg.fitting.model import Model
 from poisreg.formatting import format_number
 from poisreg.inference.covariance import ErrorOptions, resolve
+from poisreg.models.generalised import GlmModel
+from poisreg.models.model import Model
 from poisreg.report import sentences
 from poisreg.report.annotated_frame import with_remarks
 from poisreg.report.printouts import Prose, Table, without_row_labels
@@ -35,7 +35,7 @@ class MarginalMeans(Guarded, Table):
         self._level = level
         footer = _remarks_on_grid(means)
         if means.transformation.name:
-            response = means.averaging.grid.sample.recipe.formula.response
+            response = means.averaging.grid.frame.spec.formula.response
             footer.append(f"Means of {response} are back-transformed to the scale of {means.transformation.subject}")
         super().__init__(means.table(level), (), self._footer(footer), without_row_labels)
 

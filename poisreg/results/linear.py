@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from poisreg.errors import counted
-from poisreg.fitting.generalised import LinearModel
 from poisreg.inference.covariance import Covariance
-from poisreg.inference.laws import f_tail
 from poisreg.inference.steps import columns_of, model_terms
+from poisreg.inference.tails import f_tail
+from poisreg.models.generalised import LinearModel
 from poisreg.report import summaries
 from poisreg.results.regression import Regression
 from poisreg.results.summary import Summary
@@ -58,7 +58,7 @@ class LinearFit(Regression):
         if self.df_residual:
             lines = summary._residual_lines(title, "pearson")
         lines += summary._coefficient_lines() + summaries.residual_error(self.sigma, self.df_residual)
-        lines += summaries.left_out(model.sample.dropped)
+        lines += summaries.left_out(model.frame.dropped)
         if model.df_model:
             statistic = self._overall_f(summary._covariance)
             df = (model.df_model, int(summary._covariance.interval_df))

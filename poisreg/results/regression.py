@@ -8,13 +8,13 @@ import pandas as pd
 from poisreg.diagnostics.collinearity import inflation_factors
 from poisreg.diagnostics.influence import Influence
 from poisreg.errors import choose
-from poisreg.fitting.generalised import GlmModel
-from poisreg.fitting.model import Model
-from poisreg.fitting.notes import warn_of_notes
 from poisreg.formatting import format_number
 from poisreg.inference import selection
 from poisreg.inference.covariance import ErrorOptions
 from poisreg.inference.steps import read_test
+from poisreg.models.generalised import GlmModel
+from poisreg.models.model import Model
+from poisreg.models.notes import warn_of_notes
 from poisreg.report import headings
 from poisreg.report.printouts import Table
 from poisreg.report.tables import anova_table
@@ -75,7 +75,7 @@ class Regression(Fit, RegressionPlotting):
 
     def _with_data(self, data: Any) -> GlmModel:
         model = self._model
-        return model if data is None else replace(model, sample=model.sample.with_data(data))
+        return model if data is None else replace(model, frame=model.frame.with_data(data))
 
     def add1(self, scope: Any, test: Any = None, k: float = 2, **errors: Unpack[ErrorOptions]) -> Table:
         """The fit with each term of `scope` that marginality allows, on the same rows.
@@ -114,7 +114,7 @@ class Regression(Fit, RegressionPlotting):
         chosen = choose("direction", default if direction is None else direction, ("both", "backward", "forward"))
 
         def show(model: Model, table: pd.DataFrame | None) -> None:
-            formula, value = model.sample.recipe.formula, round(selection.criterion(model, k), 2)
+            formula, value = model.frame.spec.formula, round(selection.criterion(model, k), 2)
             print(f"{'Start:' if model is start else chr(10) + 'Step:'}  AIC={format_number(value)}")
             print(f"{self.formula if model is start else formula.with_parts([formula.parts[0].simplified()]).text}\n")
             if table is not None:

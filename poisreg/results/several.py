@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from typing import Any, Unpack
 
 from poisreg.errors import ArgumentError, warn
-from poisreg.fitting.model import Model
 from poisreg.inference import anova as tables
 from poisreg.inference import nested_tests
 from poisreg.inference.covariance import ErrorOptions, resolve
-from poisreg.inference.laws import Test
 from poisreg.inference.nesting import require_same_rows
 from poisreg.inference.steps import has_deviance, read_test
+from poisreg.inference.tails import Test
+from poisreg.models.model import Model
 from poisreg.report import headings
 from poisreg.report.printouts import Table, TestResult
 from poisreg.results.comparison import Comparison, described

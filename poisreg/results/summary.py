@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from poisreg.fitting.notes import notes
 from poisreg.inference.coefficients import as_table, wald_rows
 from poisreg.inference.covariance import Covariance
 from poisreg.inference.quantiles import five_numbers
+from poisreg.models.notes import notes
 from poisreg.report import summaries
 from poisreg.report.display import Printout
 from poisreg.results.base import FitBase
@@ -51,8 +51,8 @@ class Summary(Guarded, Printout):
     def _residual_lines(self, title: str, kind: str) -> list[str]:
         model = self._fit._model
         gap = 1 if model.is_linear else 2
-        if model.df_residual > _FEW_RESIDUAL_DF or model.sample.parts.is_lazy:
-            quantiles = five_numbers(model.sample, lambda block: model.residuals(block, kind))
+        if model.df_residual > _FEW_RESIDUAL_DF or model.frame.parts.is_lazy:
+            quantiles = five_numbers(model.frame, lambda block: model.residuals(block, kind))
             return summaries.residual_quantiles(title, quantiles, gap)
         return summaries.all_residuals(title, self._fit.residuals(kind).dropna(), gap)
 

@@ -7,9 +7,9 @@ import pandas as pd
 
 from poisreg.families.family import Family, negative_binomial, poisson
 from poisreg.families.zeros import Mixed, innermost
-from poisreg.fitting.counts import CountModel
 from poisreg.formatting import format_general, format_number
 from poisreg.inference.quantiles import five_numbers
+from poisreg.models.counts import CountModel
 from poisreg.report import summaries
 from poisreg.report.tables import LEGEND, coefficient_table, has_stars, quantile_table
 from poisreg.results.counting import Counting
@@ -56,7 +56,7 @@ class TwoPartFit(Counting):
         for part, (title, span) in enumerate(zip(self._titles(), model.part_spans, strict=True)):
             lines += [
                 title,
-                summaries.coefficient_vector(model.sample.plan.names[part].tolist(), model.estimates[span]),
+                summaries.coefficient_vector(model.frame.columns.names[part].tolist(), model.estimates[span]),
             ]
             if model.theta is not None and not part:
                 lines.append(f"Theta = {format_number(round(model.theta, summaries.DIGITS), 15)} ")
@@ -65,10 +65,10 @@ class TwoPartFit(Counting):
 
     def _summary_lines(self, summary: Summary) -> list[str]:
         model, tables = self._model, []
-        quantiles = five_numbers(model.sample, lambda block: model.residuals(block, "pearson"))
+        quantiles = five_numbers(model.frame, lambda block: model.residuals(block, "pearson"))
         lines = ["Pearson residuals:", quantile_table(quantiles, summaries.DIGITS), ""]
         for part, (title, span) in enumerate(zip(self._titles(), model.part_spans, strict=True)):
-            names = model.sample.plan.names[part].tolist()
+            names = model.frame.columns.names[part].tolist()
             if model.theta is not None and not part:
                 names, span = [*names, "Log(theta)"], slice(span.start, span.stop + 1)
             tables.append(summary._printed_table(span, pd.Index(names)))
@@ -81,7 +81,7 @@ class TwoPartFit(Counting):
         lines += [
             *summary._covariance.remarks,
             "",
-            *summaries.left_out({**model.sample.dropped, "missing": 0}),  # pscl does not count those
+            *summaries.left_out({**model.frame.dropped, "missing": 0}),  # pscl does not count those
         ]
         if model.theta is not None:
             theta = format_number(round(model.theta, summaries.DIGITS), 15)

@@ -12,24 +12,24 @@ from poisreg.families.counts import Count, Distribution
 from poisreg.families.family import Family, family_of_counts, gaussian, negative_binomial, read_family
 from poisreg.families.links import LINKS, PROBABILITY_LINKS
 from poisreg.families.zeros import Mixed, Truncated
-from poisreg.fitting.counts import CountModel, NegativeBinomialModel
-from poisreg.fitting.generalised import GlmModel, LinearModel
-from poisreg.fitting.model import Model
-from poisreg.fitting.notes import warn_of_notes
-from poisreg.fitting.offsets import warn_of_forgotten_log
 from poisreg.formatting import format_number
 from poisreg.formula.formula import Formula, read_formula
+from poisreg.frame.model_frame import ModelFrame, model_frame
+from poisreg.frame.spec import for_hurdle, model_spec, warn_of_idle_contrasts
+from poisreg.frame.table import open_data
 from poisreg.inference.coefficients import read_coefficients
 from poisreg.inference.steps import has_deviance
+from poisreg.models.counts import CountModel, NegativeBinomialModel
+from poisreg.models.generalised import GlmModel, LinearModel
+from poisreg.models.model import Model
+from poisreg.models.notes import warn_of_notes
+from poisreg.models.offsets import warn_of_forgotten_log
 from poisreg.results.call import Call
 from poisreg.results.fit import Fit
 from poisreg.results.generalised import GlmFit
 from poisreg.results.guards import guarded
 from poisreg.results.linear import LinearFit
 from poisreg.results.two_part import TwoPartFit
-from poisreg.sample.recipe import for_hurdle, make_recipe, warn_of_idle_contrasts
-from poisreg.sample.sample import Sample, draw_sample
-from poisreg.sample.table import open_data
 
 Result = TypeVar("Result", bound=Fit)
 
@@ -88,15 +88,15 @@ def glm(formula: str, data: Any, family: Any = None, **options: Unpack[Options])
     if family is None:
         raise ArgumentError('glm() needs a family, as in family="poisson". For a linear model use lm().')
     chosen = read_family(family)
-    sample, control, start = _prepare(formula, data, chosen, options)
-    return _result(GlmFit, GlmModel.fit(sample, chosen, control, start), Call(glm, {"family": chosen}))
+    frame, control, start = _prepare(formula, data, chosen, options)
+    return _result(GlmFit, GlmModel.fit(frame, chosen, control, start), Call(glm, {"family": chosen}))
 
 
 @guarded
 def lm(formula: str, data: Any, **options: Unpack[Options]) -> LinearFit:
     """Fit a linear model by least squares, as R's `lm` does. The keywords are those of `glm`."""
-    sample, control, start = _prepare(formula, data, _GAUSSIAN, options)
-    return _result(LinearFit, LinearModel.fit(sample, _GAUSSIAN, control, start), Call(lm, {}))
+    frame, control, start = _prepare(formula, data, _GAUSSIAN, options)
+    return _result(LinearFit, LinearModel.fit(frame, _GAUSSIAN, control, start), Call(lm, {}))
 
 
 @guarded
@@ -108,8 +108,8 @@ def glm_nb(formula: str, data: Any, *, link: str = "log", **options: Unpack[Opti
     """
     link = choose("link", link, ("log", "sqrt", "identity"))
     family = _NEGATIVE_BINOMIAL if link == "log" else negative_binomial(1, link)
-    sample, control, start = _prepare(formula, data, family, options)
-    model = NegativeBinomialModel.estimating_theta(sample, family, control, start)
+    frame, control, start = _prepare(formula, data, family, options)
+    model = NegativeBinomialModel.estimating_theta(frame, family, control, start)
     return _result(GlmFit, model, Call(glm_nb, {"link": link}))
 
 
@@ -168,8 +168,8 @@ def model_matrix(
     1          1.0  1.0     4.0
     2          1.0  1.0     9.0
     """
-    sample = _prepare(formula, data, None, {"contrasts": contrasts, "env": env})[0]
-    return sample.model_matrix(sample.plan.names[0])
+    frame = _prepare(formula, data, None, {"contrasts": contrasts, "env": env})[0]
+    return frame.model_matrix(frame.columns.names[0])
 
 
 def _two_part_choices(dist: str, link: str) -> dict[str, str]:
@@ -178,7 +178,7 @@ def _two_part_choices(dist: str, link: str) -> dict[str, str]:
 
 def _count_fit(formula: str, data: Any, distribution: Distribution, options: Options, call: Call) -> TwoPartFit:
     has_zero_part = isinstance(distribution, Mixed)
-    sample, control, start = _prepare(
+    frame, control, start = _prepare(
         formula,
         data,
         family_of_counts(distribution),
@@ -187,7 +187,7 @@ def _count_fit(formula: str, data: Any, distribution: Distribution, options: Opt
         least_count=0 if has_zero_part else 1,
         is_hurdle=distribution.is_hurdle,
     )
-    return _result(TwoPartFit, CountModel.fit(sample, distribution, control, start), call)
+    return _result(TwoPartFit, CountModel.fit(frame, distribution, control, start), call)
 
 
 def _prepare(
@@ -198,7 +198,7 @@ def _prepare(
     parts: int = 1,
     least_count: int | None = None,
     is_hurdle: bool = False,
-) -> tuple[Sample, Control, np.ndarray | None]:
+) -> tuple[ModelFrame, Control, np.ndarray | None]:
     for keyword in options.keys() - Options.__annotations__:
         hint = suggestion(keyword, Options.__annotations__)
         if keyword in _OWNERS:
@@ -213,17 +213,17 @@ def _prepare(
     parsed = formula if isinstance(formula, Formula) else read_formula(formula, table.names, parts)
     if family and parsed.response is None:
         raise FormulaError(f"The formula {parsed.text} has no response on the left of ~.")
-    recipe = make_recipe(parsed, family, options, least_count)
+    spec = model_spec(parsed, family, options, least_count)
     if is_hurdle:
-        recipe = for_hurdle(recipe)
-    warn_of_idle_contrasts(recipe)
-    sample = draw_sample(recipe, table, control.threads)
-    warn_of_forgotten_log(sample)
+        spec = for_hurdle(spec)
+    warn_of_idle_contrasts(spec)
+    frame = model_frame(spec, table, control.threads)
+    warn_of_forgotten_log(frame)
     start = options.get("start")
     return (
-        sample,
+        frame,
         control,
-        None if start is None else read_coefficients(start, sample.plan.coefficient_names, "start"),
+        None if start is None else read_coefficients(start, frame.columns.coefficient_names, "start"),
     )
 
 

@@ -13,10 +13,10 @@ from poisreg.formula.contrasts import Contrast
 from poisreg.formula.levels import LOGICAL_LEVELS, check_level_count, present_levels
 from poisreg.formula.syntax import Name, Node
 from poisreg.formula.values import Factor, Logical, Matrix, Value, numbers
-from poisreg.sample.flags import Flagged, merge_doubts, warn_of_doubts
-from poisreg.sample.recipe import Recipe, contrast_for
-from poisreg.sample.rows import Rows
-from poisreg.sample.weights import Fractions
+from poisreg.frame.flags import Flagged, merge_doubts, warn_of_doubts
+from poisreg.frame.rows import Rows
+from poisreg.frame.spec import ModelSpec, contrast_for
+from poisreg.frame.weights import Fractions
 
 _NUMBERS = Kind()
 _TREATMENT, _POLYNOMIAL = Contrast("treatment"), Contrast("poly")
@@ -56,13 +56,13 @@ class Survey:
         doubts = merge_doubts(self.doubts, other.doubts)
         return Survey(self.rows + other.rows, seen, *counts, doubts, self.fractions.merged(other.fractions))
 
-    def kinds(self, recipe: Recipe, quiet: bool) -> dict[str, Kind]:
+    def kinds(self, spec: ModelSpec, quiet: bool) -> dict[str, Kind]:
         if not self.rows:
             raise DataError(self._why_empty())
         if not quiet:
             warn_of_doubts(self.doubts)
-        variables = recipe.formula.variables
-        return {label: self._kind(variables[label], seen, recipe, quiet) for label, seen in self.seen.items()}
+        variables = spec.formula.variables
+        return {label: self._kind(variables[label], seen, spec, quiet) for label, seen in self.seen.items()}
 
     def _why_empty(self) -> str:
         if not self.dropped.total():
@@ -71,8 +71,8 @@ class Survey:
         gaps = listing([f"{label} in {count:,}" for label, count in self.gaps.most_common()])
         return f"No rows are left to fit. Left out: {reasons}." + (f" Values are missing for {gaps}." if gaps else "")
 
-    def _kind(self, node: Node, seen: Kind | _Seen, recipe: Recipe, quiet: bool) -> Kind:
-        label, chosen = node.label, contrast_for(recipe, node) if recipe.contrasts else None
+    def _kind(self, node: Node, seen: Kind | _Seen, spec: ModelSpec, quiet: bool) -> Kind:
+        label, chosen = node.label, contrast_for(spec, node) if spec.contrasts else None
         if isinstance(seen, Kind):
             if chosen:
                 raise ArgumentError(f"contrasts has an entry for {label}, which is numeric. Use factor({label}).")

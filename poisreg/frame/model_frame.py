@@ -12,40 +12,40 @@ import pandas as pd
 
 from poisreg import limits
 from poisreg.design.block import Block
+from poisreg.design.blocks import Blocks
 from poisreg.design.design import as_dense
-from poisreg.design.source import Source
 from poisreg.errors import ArgumentError, DataError, listing, warn
 from poisreg.formula.formula import Formula
 from poisreg.formula.memory import Memory
-from poisreg.sample.flags import merge_doubts, warn_of_doubts
-from poisreg.sample.packing import Packed, pack
-from poisreg.sample.parts import Parts, Whole
-from poisreg.sample.plan import Plan, make_plan
-from poisreg.sample.recipe import Recipe
-from poisreg.sample.rows import Rows, read_new_rows, read_rows
-from poisreg.sample.survey import Survey
-from poisreg.sample.table import Table, open_data
-from poisreg.sample.weights import Fractions, WeightMeaning, weight_meaning
+from poisreg.frame.columns import ModelColumns, model_columns
+from poisreg.frame.flags import merge_doubts, warn_of_doubts
+from poisreg.frame.packing import Packed, pack
+from poisreg.frame.parts import Parts, Whole
+from poisreg.frame.rows import Rows, read_new_rows, read_rows
+from poisreg.frame.spec import ModelSpec
+from poisreg.frame.survey import Survey
+from poisreg.frame.table import Table, open_data
+from poisreg.frame.weights import Fractions, WeightMeaning, weight_meaning
 
 
 @dataclass(eq=False)
-class Sample:
-    recipe: Recipe
+class ModelFrame:
+    spec: ModelSpec
     data: Any  # a Table or a DaskTable
     memory: Memory
-    plan: Plan
+    columns: ModelColumns
     parts: Parts  # of Packed
-    source: Source
-    rows: int
+    blocks: Blocks
+    nobs: int
     dropped: Counter[str]
     threads: int | None
     fractions: Fractions
 
     @cached_property
     def weight_meaning(self) -> WeightMeaning:
-        recipe = self.recipe
-        assert recipe.family and recipe.formula.response
-        return weight_meaning(recipe.family, recipe.formula.response, recipe.extras.get("weights"), self.fractions)
+        spec = self.spec
+        assert spec.family and spec.formula.response
+        return weight_meaning(spec.family, spec.formula.response, spec.extras.get("weights"), self.fractions)
 
     @property
     def has_counts(self) -> bool:
@@ -67,14 +67,14 @@ class Sample:
 
     def model_matrix(self, names: pd.Index) -> Any:
         if not self.parts.is_lazy:
-            limits.require_memory(2.0 * self.rows * len(names), "The model matrix", "Fitting does not need it.")
-        maps = np.hstack([as_dense(part) for part in self.plan.design.maps])
+            limits.require_memory(2.0 * self.nobs * len(names), "The model matrix", "Fitting does not need it.")
+        maps = np.hstack([as_dense(part) for part in self.columns.design.maps])
         return self.per_row(lambda block: block.times(maps), names, len(names))
 
     def used_columns(self, purpose: str) -> pd.DataFrame:
         """The columns of the data that the model reads, on the rows of its per-row results."""
         packed, table = self.in_memory(purpose), self.data
-        names = [name for name in dict.fromkeys(self.recipe.names(self.recipe.model_nodes)) if name in table]
+        names = [name for name in dict.fromkeys(self.spec.names(self.spec.model_nodes)) if name in table]
         found = pd.DataFrame({name: table.array(name) for name in names}, table.index)
         return found if packed.shown is None else found.take(packed.shown)
 
@@ -87,20 +87,20 @@ class Sample:
         packed: Packed = self.parts.item
         return packed
 
-    def new_rows(self, data: Any, with_offsets: bool = True, with_weights: bool = False) -> "Sample":
+    def new_rows(self, data: Any, with_offsets: bool = True, with_weights: bool = False) -> "ModelFrame":
         """Other rows, treated as this sample's were."""
-        table, recipe = open_data(data), self.recipe
-        read = partial(read_new_rows, recipe=recipe, with_offsets=with_offsets, with_weights=with_weights)
+        table, spec = open_data(data), self.spec
+        read = partial(read_new_rows, spec=spec, with_offsets=with_offsets, with_weights=with_weights)
         # What new rows add to the memory must not stay in the fit's.
-        names = recipe.names(recipe.predictor_nodes) + (recipe.extras["weights"].names() if with_weights else [])
+        names = spec.names(spec.predictor_nodes) + (spec.extras["weights"].names() if with_weights else [])
         rows = table.parts(names).learn(partial(_with_doubts, read), Memory(dict(self.memory.facts)))
         # On Dask this takes a pass, which only a formula that can raise a doubt is worth.
-        if not rows.is_lazy or _has_b_spline(recipe):
+        if not rows.is_lazy or _has_b_spline(spec):
             warn_of_doubts(rows.reduce(attrgetter("doubts"), merge_doubts))
-        parts = rows.map(partial(pack, plan=self.plan, threads=1 if rows.is_lazy else self.threads))
-        return replace(self, data=table, parts=parts, source=parts.map(attrgetter("block")).source(self.threads))
+        parts = rows.map(partial(pack, plan=self.columns, threads=1 if rows.is_lazy else self.threads))
+        return replace(self, data=table, parts=parts, blocks=parts.map(attrgetter("block")).source(self.threads))
 
-    def with_data(self, data: Any) -> "Sample":
+    def with_data(self, data: Any) -> "ModelFrame":
         """With the rest of the frame given anew, as a pickled fit needs it."""
         return self if data is None else replace(self, data=self.data.with_rest(data))
 
@@ -108,49 +108,49 @@ class Sample:
         """The packed parts, with tables that have these columns too."""
         if isinstance(self.parts, Whole):
             return Whole(replace(self.parts.item, table=self.data.keeping(names)))
-        rows = self.data.parts([*self.recipe.names(self.recipe.nodes), *names])
-        read = rows.learn(partial(read_rows, recipe=self.recipe), self.memory)
-        return read.map(partial(pack, plan=self.plan, threads=1))
+        rows = self.data.parts([*self.spec.names(self.spec.nodes), *names])
+        read = rows.learn(partial(read_rows, spec=self.spec), self.memory)
+        return read.map(partial(pack, plan=self.columns, threads=1))
 
-    def with_formula(self, formula: Formula) -> "Sample":
+    def with_formula(self, formula: Formula) -> "ModelFrame":
         """Other terms on the same rows."""
-        recipe = self.recipe
-        gaps = tuple(recipe.nodes.values()) if self.dropped.total() else ()
-        other = draw_sample(
-            replace(recipe, formula=formula, also_required=gaps),
+        spec = self.spec
+        gaps = tuple(spec.nodes.values()) if self.dropped.total() else ()
+        other = model_frame(
+            replace(spec, formula=formula, also_required=gaps),
             self.data,
             self.threads,
             Memory(dict(self.memory.facts)),
             quiet=True,
         )
-        if other.rows != self.rows:
-            added = [label for label in formula.variables if label not in recipe.nodes]
+        if other.nobs != self.nobs:
+            added = [label for label in formula.variables if label not in spec.nodes]
             raise DataError(
-                f"{listing(added)} is missing in {self.rows - other.rows:,} of the fit's rows, and models are "
+                f"{listing(added)} is missing in {self.nobs - other.nobs:,} of the fit's rows, and models are "
                 "comparable only on the same rows. Drop the incomplete rows from the data and fit again."
             )
         return other
 
 
-def draw_sample(
-    recipe: Recipe, data: Any, threads: int | None, memory: Memory | None = None, quiet: bool = False
-) -> Sample:
+def model_frame(
+    spec: ModelSpec, data: Any, threads: int | None, memory: Memory | None = None, quiet: bool = False
+) -> ModelFrame:
     memory = memory or Memory()
     if not quiet:
-        for message in dict.fromkeys(message for part in recipe.formula.parts for message in part.warnings):
+        for message in dict.fromkeys(message for part in spec.formula.parts for message in part.warnings):
             warn(message)
     in_memory = isinstance(data, Table)
-    names = recipe.names(recipe.nodes)
+    names = spec.names(spec.nodes)
     data = data.for_fit(names)
     own_threads = threads if in_memory else 1  # Dask already gives each core a partition
-    read = partial(read_rows, recipe=recipe, threads=own_threads)
+    read = partial(read_rows, spec=spec, threads=own_threads)
     rows = data.parts(names).learn(partial(_with_doubts, read), memory)
     survey = rows.reduce(Survey.of, Survey.merged)
-    plan = make_plan(recipe.formula, survey.kinds(recipe, quiet), survey.rows)
+    plan = model_columns(spec.formula, survey.kinds(spec, quiet), survey.rows)
     _check_memory(plan, survey.rows * in_memory)
     parts = rows.map(partial(pack, plan=plan, threads=own_threads))
     source = parts.map(attrgetter("block")).source(threads)
-    return Sample(recipe, data, memory, plan, parts, source, survey.rows, survey.dropped, threads, survey.fractions)
+    return ModelFrame(spec, data, memory, plan, parts, source, survey.rows, survey.dropped, threads, survey.fractions)
 
 
 def _with_doubts(read: Callable[[Table, Memory], Rows], table: Table, memory: Memory) -> Rows:
@@ -164,12 +164,12 @@ def _with_doubts(read: Callable[[Table, Memory], Rows], table: Table, memory: Me
     return rows
 
 
-def _has_b_spline(recipe: Recipe) -> bool:
-    functions = {function for node in recipe.predictor_nodes.values() for function in node.calls()}
+def _has_b_spline(spec: ModelSpec) -> bool:
+    functions = {function for node in spec.predictor_nodes.values() for function in node.calls()}
     return not functions.isdisjoint({"bs", "splines::bs"})
 
 
-def _check_memory(plan: Plan, rows: int) -> None:
+def _check_memory(plan: ModelColumns, rows: int) -> None:
     design = plan.design
     solving = 6.0 * design.size * (design.size - len(design.diagonal)) + 8.0 * sum(design.layout.table_sizes)
     limits.require_memory(

@@ -33,7 +33,7 @@ def excess_variance(problem: Problem, beta: np.ndarray) -> tuple[float, float]:
         mu = link.linkinv(predict(block)[0])
         return block.weighted(np.square(block.y - mu) - block.y).sum(), block.weighted(mu * mu).sum()
 
-    excess, squares = problem.source.reduce(visit)
+    excess, squares = problem.blocks.reduce(visit)
     return excess, squares
 
 
@@ -73,7 +73,7 @@ class CountSearch:
         if counts.predictors > 1:
             design = design.with_constant()
         likelihood = CountLikelihood(self.problem.likelihood.family, distribution=counts)
-        search = CountSearch(Problem(self.problem.source, design, likelihood), counts, self.control)
+        search = CountSearch(Problem(self.problem.blocks, design, likelihood), counts, self.control)
         return search.run(columns[columns < design.size], held[: design.size], is_warm=False)
 
     def _runs_off(self, solution: Solution, theta: int) -> bool:
@@ -97,7 +97,7 @@ class CountSearch:
         for which, likelihood in parts.items():
             span = design.spans[which]
             own = columns[(columns >= span.start) & (columns < span.stop)] - span.start
-            alone = Problem(problem.source, design.predictor(which), likelihood)
+            alone = Problem(problem.blocks, design.predictor(which), likelihood)
             rough = estimate(alone, own, held[span], _ROUGH, cold=True)
             if rough is None:
                 return None, True

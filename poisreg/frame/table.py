@@ -13,9 +13,9 @@ import pandas as pd
 from poisreg.errors import ArgumentError, DataError, PoisregError, listing
 from poisreg.formula.convert import as_column, to_value
 from poisreg.formula.values import Value, length, take
-from poisreg.sample.buffers import checksum, detached_frame, plain_numbers, private_copy
-from poisreg.sample.hints import unknown_name_message
-from poisreg.sample.parts import Parts, Whole
+from poisreg.frame.buffers import checksum, detached_frame, plain_numbers, private_copy
+from poisreg.frame.hints import unknown_name_message
+from poisreg.frame.parts import Parts, Whole
 
 _MOST_SPARE_CELLS = 2**23  # of unused columns that are copied for later use: 64 MB
 _STRAY = " \t\r\n\xa0\ufeff\u200b"
@@ -27,7 +27,7 @@ def open_data(data: Any) -> Any:
         return data
     dask_frames = sys.modules.get("dask.dataframe")
     if dask_frames and isinstance(data, dask_frames.DataFrame):
-        from poisreg.sample.partitioned import DaskTable
+        from poisreg.frame.partitioned import DaskTable
 
         return DaskTable(data)
     return Table(data)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from poisreg.design.block import Block
-from poisreg.design.source import Largest
+from poisreg.design.blocks import Largest
 from poisreg.engine.climb import signal
 from poisreg.engine.control import Control
 from poisreg.engine.estimate import R_STEPS, better, estimate, mean_response
@@ -19,8 +19,8 @@ from poisreg.families.counts import Distribution
 from poisreg.families.family import Family
 from poisreg.families.likelihoods import GlmLikelihood, rates_and_weights
 from poisreg.families.variances import PowerOfMean
-from poisreg.fitting.model import Model
-from poisreg.sample.sample import Sample
+from poisreg.frame.model_frame import ModelFrame
+from poisreg.models.model import Model
 
 RESIDUAL_TYPES = ("deviance", "pearson", "response", "working")
 
@@ -39,14 +39,14 @@ class GlmModel(Model):
     @classmethod
     def fit(
         cls,
-        sample: Sample,
+        frame: ModelFrame,
         family: Family,
         control: Control,
         start: np.ndarray | None = None,
         quick: bool = False,
     ) -> Self:
-        design = sample.plan.design
-        problem = Problem(sample.source, design, GlmLikelihood(family), tolerance=cls.aliasing_tolerance)
+        design = frame.columns.design
+        problem = Problem(frame.blocks, design, GlmLikelihood(family), tolerance=cls.aliasing_tolerance)
         beta = np.zeros(design.size) if start is None else start
         solution = estimate(problem, design.columns, beta, control, cold=start is None, as_r=not quick)
         if start is not None and solution and not solution.converged and control.maxit >= R_STEPS:
@@ -57,19 +57,19 @@ class GlmModel(Model):
             raise no_estimate(family)
         if not quick and family.link.asymptotes[0] > -np.inf:
             problem, solution = take_limits(problem, solution, control)
-        return cls(sample, problem, solution, control)
+        return cls(frame, problem, solution, control)
 
-    def fitted_to(self, sample: Sample, quick: bool = False) -> Self:
-        start = self.start_for(sample) if quick else None
-        return self.fit(sample, self.family, self.control, start, quick)
+    def fitted_to(self, frame: ModelFrame, quick: bool = False) -> Self:
+        start = self.start_for(frame) if quick else None
+        return self.fit(frame, self.family, self.control, start, quick)
 
-    def start_for(self, sample: Sample) -> np.ndarray | None:
+    def start_for(self, frame: ModelFrame) -> np.ndarray | None:
         """This fit's coefficients, if another sample has all its columns."""
-        theirs = {name: place for place, name in enumerate(sample.plan.names[0].tolist())}
+        theirs = {name: place for place, name in enumerate(frame.columns.names[0].tolist())}
         places = [theirs.get(name, -1) for name in self.names.tolist()]
         if -1 in places or self.solution.limit:
             return None
-        start = np.zeros(sample.plan.design.size)
+        start = np.zeros(frame.columns.design.size)
         start[places] = self.solution.beta
         return start
 
@@ -86,7 +86,7 @@ class GlmModel(Model):
 
     @property
     def has_intercept(self) -> bool:
-        return self.sample.recipe.formula.parts[0].intercept
+        return self.frame.spec.formula.parts[0].intercept
 
     def moments(self, etas: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         mu = self.family.link.mean(etas[0])
@@ -140,7 +140,7 @@ class GlmModel(Model):
             beta[0] = family.linkfun(mean_response(problem))
             if np.isinf(beta[0]):
                 return 0.0
-            if self.sample.recipe.offsets[0] or np.isnan(beta[0]):
+            if self.frame.spec.offsets[0] or np.isnan(beta[0]):
                 solution = self.try_refit(problem.design.columns[1:], start=beta)
                 return self.without_noise(solution.objective) if solution else np.nan
         deviance = problem.objective(beta)
@@ -155,7 +155,7 @@ class GlmModel(Model):
     @cached_property
     def pearson(self) -> float:
         """The sum of squared Pearson residuals."""
-        return float(self.sample.source.reduce(lambda block: np.square(self.residuals(block, "pearson")).sum()))
+        return float(self.frame.blocks.reduce(lambda block: np.square(self.residuals(block, "pearson")).sum()))
 
     @cached_property
     def dispersion(self) -> float:
@@ -166,7 +166,7 @@ class GlmModel(Model):
         if self.is_linear:
             return self.solution.objective / self.df_residual
         # R pairs the final residuals with the weights of the last solve.
-        total = self.sample.source.reduce(
+        total = self.frame.blocks.reduce(
             lambda block: self.working_weights(block) @ np.square(self.residuals(block, "working"))
         )
         return float(total / self.df_error)
@@ -182,7 +182,7 @@ class GlmModel(Model):
             mu = block.exposed(link.linkinv(predict(block)[0]))
             return density.log(block.y, mu, weights, block.trials, dispersion).sum()
 
-        return float(self.sample.source.reduce(visit))
+        return float(self.frame.blocks.reduce(visit))
 
     @cached_property
     def loglik(self) -> float:
@@ -192,7 +192,7 @@ class GlmModel(Model):
                 return np.inf
             size = self.nobs
             if not density.weights_are_precisions:
-                size = self.sample.source.reduce(lambda block: block.row_weights().sum())
+                size = self.frame.blocks.reduce(lambda block: block.row_weights().sum())
             dispersion = self.deviance / size
         return self.loglik_at(self.solution.beta, dispersion, self.problem)
 
@@ -213,9 +213,9 @@ class LinearModel(GlmModel):
 
     @property
     def has_unequal_weights(self) -> bool:
-        if "weights" not in self.sample.recipe.extras:
+        if "weights" not in self.frame.spec.extras:
             return False
-        highest, minus_lowest = self.sample.source.reduce(
+        highest, minus_lowest = self.frame.blocks.reduce(
             lambda b: (Largest(np.max(b.weights)), Largest(-np.min(b.weights)))
         )
         return bool(highest != -minus_lowest)

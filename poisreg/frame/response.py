@@ -11,8 +11,8 @@ from poisreg.families.family import Family
 from poisreg.formula.levels import as_factor
 from poisreg.formula.memory import Context, Memory
 from poisreg.formula.values import Factor, Matrix, Value, numbers
-from poisreg.sample.flags import Flagged
-from poisreg.sample.weights import Fractions
+from poisreg.frame.flags import Flagged
+from poisreg.frame.weights import Fractions
 
 Flag = Callable[[np.ndarray], Flagged]
 _ROUNDED_SUCCESSES = 1e-3  # R's allowance for proportions that were rounded before they were saved

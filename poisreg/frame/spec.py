@@ -14,15 +14,15 @@ from poisreg.formula.contrasts import Contrast, read_contrast
 from poisreg.formula.formula import Formula
 from poisreg.formula.parser import parse_expression
 from poisreg.formula.syntax import Name, Node
-from poisreg.sample import exposure
-from poisreg.sample.buffers import private_copy
+from poisreg.frame import exposure
+from poisreg.frame.buffers import private_copy
 
 ROW_ARGUMENTS = ("weights", "offset", "exposure", "subset")
 NA_ACTIONS = ("omit", "exclude", "fail")
 
 
 @dataclass(frozen=True, eq=False)
-class Recipe:
+class ModelSpec:
     formula: Formula
     family: Family | None  # None when only the model matrix is wanted
     extras: dict[str, Node] = field(default_factory=dict)  # by the names in ROW_ARGUMENTS
@@ -76,9 +76,9 @@ class Recipe:
         return vars(self) | {"env": {name: value for name, value in self.env.items() if name in used}}
 
 
-def make_recipe(
+def model_spec(
     formula: Formula, family: Family | None, options: Mapping[str, Any], least_count: int | None = None
-) -> Recipe:
+) -> ModelSpec:
     if all(type(value) is str for value in options.values()):
         return _recipe_from_text(formula, family, tuple(options.items()), least_count)
     return _read_recipe(formula, family, options, least_count)
@@ -87,14 +87,14 @@ def make_recipe(
 @lru_cache(maxsize=64)
 def _recipe_from_text(
     formula: Formula, family: Family | None, options: tuple[tuple[str, str], ...], least_count: int | None
-) -> Recipe:
+) -> ModelSpec:
     """A simulation asks for the same one thousands of times."""
     return _read_recipe(formula, family, dict(options), least_count)
 
 
 def _read_recipe(
     formula: Formula, family: Family | None, options: Mapping[str, Any], least_count: int | None
-) -> Recipe:
+) -> ModelSpec:
     env = options.get("env")
     if not (env is None or (isinstance(env, Mapping) and all(isinstance(name, str) for name in env))):
         raise ArgumentError('env must be a dict of names and their values, such as {"k": 2}.')
@@ -111,7 +111,7 @@ def _read_recipe(
             extras[argument] = Name(f"({argument})", label=f"<{argument}>")
     if family and "exposure" in extras:
         exposure.require_meaning(family)
-    recipe = Recipe(
+    spec = ModelSpec(
         formula,
         family,
         extras,
@@ -121,20 +121,20 @@ def _read_recipe(
         least_count,
     )
     if env:
-        used = set(recipe.names(recipe.nodes))
+        used = set(spec.names(spec.nodes))
         for name, value in env.items():
             # A vector that the formula does not use may still be read later, by add1() or update().
             if name in used or (isinstance(value, np.ndarray | pd.Series) and value.ndim == 1):
                 env[name] = private_copy(value)
-    return recipe
+    return spec
 
 
-def for_hurdle(recipe: Recipe) -> Recipe:
+def for_hurdle(spec: ModelSpec) -> ModelSpec:
     """The recipe with the exposure in the zero part too."""
-    if "exposure" not in recipe.extras:
-        return recipe
-    formula = exposure.with_exposure_in_zero_part(recipe.formula, recipe.extras["exposure"])
-    return replace(recipe, formula=formula, written_formula=recipe.formula)
+    if "exposure" not in spec.extras:
+        return spec
+    formula = exposure.with_exposure_in_zero_part(spec.formula, spec.extras["exposure"])
+    return replace(spec, formula=formula, written_formula=spec.formula)
 
 
 def _read_contrasts(given: object) -> dict[str, Contrast]:
@@ -145,8 +145,8 @@ def _read_contrasts(given: object) -> dict[str, Contrast]:
     return {str(name): read_contrast(contrast, name) for name, contrast in given.items()}
 
 
-def contrast_for(recipe: Recipe, node: Node) -> Contrast | None:
-    return next((found for name, found in recipe.contrasts.items() if _names(name, node)), None)
+def contrast_for(spec: ModelSpec, node: Node) -> Contrast | None:
+    return next((found for name, found in spec.contrasts.items() if _names(name, node)), None)
 
 
 def _names(name: str, node: Node) -> bool:
@@ -155,9 +155,9 @@ def _names(name: str, node: Node) -> bool:
     return squeezed[0] == squeezed[1]
 
 
-def warn_of_idle_contrasts(recipe: Recipe) -> None:
-    variables = recipe.formula.variables
-    for name in recipe.contrasts:
+def warn_of_idle_contrasts(spec: ModelSpec) -> None:
+    variables = spec.formula.variables
+    for name in spec.contrasts:
         if not any(_names(name, node) for node in variables.values()):
             inside = [label for label, node in variables.items() if name in node.names()]
             hint = f" Did you mean {inside[0]!r}?" if inside else suggestion(name, variables)

@@ -13,13 +13,13 @@ import pandas as pd
 from dask import delayed
 from dask.delayed import Delayed
 
-from poisreg.design.source import Merge, Source, Visit, add, over_blocks
+from poisreg.design.blocks import Blocks, Merge, Visit, add, over_blocks
 from poisreg.errors import ArgumentError, DataError
 from poisreg.formula.memory import Memory, Unlearnt
 from poisreg.formula.values import Value
-from poisreg.sample.column_types import TypedTable, merge_types, types_in
-from poisreg.sample.parts import Parts
-from poisreg.sample.table import Table
+from poisreg.frame.column_types import TypedTable, merge_types, types_in
+from poisreg.frame.parts import Parts
+from poisreg.frame.table import Table
 
 Steps = tuple[Callable[[Any], Any], ...]
 
@@ -173,7 +173,7 @@ class Partitioned(Parts):
         per_partition = _PartitionFunction((*self.steps, function))
         return frame[self.selection.keys].map_partitions(per_partition, meta=meta, enforce_metadata=False)
 
-    def source(self, threads: int | None) -> Source:
+    def source(self, threads: int | None) -> Blocks:
         return PartitionedSource(self.selection, self.steps)
 
 
@@ -209,7 +209,7 @@ def _as_tuple(*partitions: pd.DataFrame) -> tuple[pd.DataFrame, ...]:
     return partitions
 
 
-class PartitionedSource(Source):
+class PartitionedSource(Blocks):
     def __init__(self, selection: Selection, steps: Steps) -> None:
         self.selection = selection
         self.steps = steps

@@ -6,7 +6,7 @@ import numpy as np
 
 from poisreg.design.block import Block
 from poisreg.families.links import Link
-from poisreg.sample.weights import WeightMeaning
+from poisreg.frame.weights import WeightMeaning
 
 
 class Observations(NamedTuple):

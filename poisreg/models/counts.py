@@ -17,11 +17,11 @@ from poisreg.families.counts import POISSON_LOG_THETA, Count, Distribution
 from poisreg.families.family import Family, family_of_counts, negative_binomial
 from poisreg.families.likelihoods import CountLikelihood
 from poisreg.families.zeros import innermost
-from poisreg.fitting.count_search import CountSearch, theta_column
-from poisreg.fitting.generalised import GlmModel, no_estimate
-from poisreg.fitting.maxima import Maxima, MaximaSearch
-from poisreg.fitting.model import Model, terms_of
-from poisreg.sample.sample import Sample
+from poisreg.frame.model_frame import ModelFrame
+from poisreg.models.count_search import CountSearch, theta_column
+from poisreg.models.generalised import GlmModel, no_estimate
+from poisreg.models.maxima import Maxima, MaximaSearch
+from poisreg.models.model import Model, terms_of
 
 
 @dataclass(eq=False)
@@ -32,17 +32,17 @@ class CountModel(Model):
     @classmethod
     def fit(
         cls,
-        sample: Sample,
+        frame: ModelFrame,
         distribution: Distribution,
         control: Control,
         start: np.ndarray | None = None,
         quick: bool = False,
     ) -> Self:
-        count, design = innermost(distribution), sample.plan.design
+        count, design = innermost(distribution), frame.columns.design
         likelihood = CountLikelihood(family_of_counts(distribution), distribution=distribution)
-        problem = Problem(sample.source, design.with_constant() if count.theta is None else design, likelihood)
+        problem = Problem(frame.blocks, design.with_constant() if count.theta is None else design, likelihood)
         if not mean_response(problem):
-            label = sample.recipe.formula.response
+            label = frame.spec.formula.response
             raise DataError(f"The response {label} is zero in every row, so there are no counts to model.")
         search = CountSearch(problem, distribution, control)
         beta = np.zeros(problem.design.size)
@@ -56,19 +56,19 @@ class CountModel(Model):
             raise no_estimate(likelihood.family)
         maxima = None
         if distribution.is_inflated:
-            maxima = MaximaSearch(search, terms_of(sample, problem.design)).around(solution)
+            maxima = MaximaSearch(search, terms_of(frame, problem.design)).around(solution)
             solution = maxima.reported if maxima else solution
         if not quick:
             problem, solution = take_limits(problem, solution, control)
-        return cls(sample, problem, solution, control, distribution, maxima)
+        return cls(frame, problem, solution, control, distribution, maxima)
 
-    def fitted_to(self, sample: Sample, quick: bool = False) -> Self:
-        return self.fit(sample, self.distribution, self.control, quick=quick)
+    def fitted_to(self, frame: ModelFrame, quick: bool = False) -> Self:
+        return self.fit(frame, self.distribution, self.control, quick=quick)
 
     def with_limits_taken(self, solution: Solution) -> "CountModel":
         """This model at a solution that may lie on the way to infinity."""
         problem, solution = take_limits(self.unpinned, solution, self.control)
-        return CountModel(self.sample, problem, solution, self.control, self.distribution)
+        return CountModel(self.frame, problem, solution, self.control, self.distribution)
 
     @property
     def may_have_several_maxima(self) -> bool:
@@ -165,25 +165,25 @@ class NegativeBinomialModel(GlmModel):
     @classmethod
     def estimating_theta(
         cls,
-        sample: Sample,
+        frame: ModelFrame,
         family: Family,
         control: Control,
         start: np.ndarray | None = None,
         quick: bool = False,
     ) -> Self:
-        joint = CountModel.fit(sample, Count(None, family.link), control, start, quick=True)
+        joint = CountModel.fit(frame, Count(None, family.link), control, start, quick=True)
         theta = joint.theta or np.inf
         fixed = replace(negative_binomial(theta, family.link), estimates_dispersion=False, has_default_test=True)
         start = joint.solution.beta[:-1] if theta < np.inf else None
-        model = cls.fit(sample, fixed, control, start, quick)
+        model = cls.fit(frame, fixed, control, start, quick)
         model.solution.converged &= joint.solution.converged
         if model.solution.limit:
             joint = joint.with_limits_taken(joint.solution)
         model.with_theta = joint
         return model
 
-    def fitted_to(self, sample: Sample, quick: bool = False) -> Self:
-        return self.estimating_theta(sample, self.family, self.control, quick=quick)
+    def fitted_to(self, frame: ModelFrame, quick: bool = False) -> Self:
+        return self.estimating_theta(frame, self.family, self.control, quick=quick)
 
     @property
     def joint(self) -> CountModel:
@@ -200,7 +200,7 @@ class NegativeBinomialModel(GlmModel):
         if self.theta == np.inf:
             return np.nan
         derivatives = self.joint.problem.derivatives(self.joint.solution.beta)
-        return float(self.theta / np.sqrt(self.sample.source.reduce(lambda b: derivatives(b)[2][1][1].sum())))
+        return float(self.theta / np.sqrt(self.frame.blocks.reduce(lambda b: derivatives(b)[2][1][1].sum())))
 
     @property
     def loglik(self) -> float:

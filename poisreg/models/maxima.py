@@ -12,15 +12,15 @@ from typing import NamedTuple
 import numpy as np
 
 from poisreg.design.block import Block
-from poisreg.design.source import Largest
+from poisreg.design.blocks import Largest
 from poisreg.engine.estimate import R_STEPS
 from poisreg.engine.separation import MOVING
 from poisreg.engine.solution import Solution
 from poisreg.families.links import Link
 from poisreg.families.zeros import Mixed
-from poisreg.fitting.count_search import CountSearch, theta_column
-from poisreg.fitting.inflation_starts import InflationStarts
-from poisreg.fitting.model import Term
+from poisreg.models.count_search import CountSearch, theta_column
+from poisreg.models.inflation_starts import InflationStarts
+from poisreg.models.model import Term
 
 # A maximum is sharp if the mean inflation is this many standard errors from 0 ...
 _SHARP_Z = 10.0
@@ -106,7 +106,7 @@ class Climbs:
         """
         problem = self.search.problem
         raw = problem.design.raw(solution.step)[-1]
-        return bool(problem.source.reduce(lambda block: np.count_nonzero(block.times(raw)[block.y == 0] < -MOVING)))
+        return bool(problem.blocks.reduce(lambda block: np.count_nonzero(block.times(raw)[block.y == 0] < -MOVING)))
 
 
 @dataclass
@@ -181,7 +181,7 @@ class MaximaSearch:
             gradient = block.weighted(self._link.slope(eta, inflation)) @ errors
             return block.weighted(inflation).sum(), gradient, Largest(np.vecdot(errors, errors).max(initial=0))
 
-        total, gradient, largest_variance = problem.source.reduce(sums, width=raw.shape[1])
+        total, gradient, largest_variance = problem.blocks.reduce(sums, width=raw.shape[1])
         return bool(total > _SHARP_Z * np.linalg.norm(gradient) and largest_variance < _SHARP_ERROR**2)
 
     def _from_all_starts(self, first: Solution, uninflated: Solution | None, columns: np.ndarray) -> Climbs:

@@ -13,13 +13,13 @@ from poisreg.formula.evaluate import Scope
 from poisreg.formula.memory import Memory
 from poisreg.formula.syntax import Constant, Name, Node
 from poisreg.formula.values import Factor, Logical, Matrix, Value, is_clean, missing_rows, numbers, take
-from poisreg.sample.exposure import log_of, refuse_repeat
-from poisreg.sample.flags import Flagged
-from poisreg.sample.misreadings import misreadings
-from poisreg.sample.recipe import Recipe
-from poisreg.sample.response import is_paired, read_response
-from poisreg.sample.table import Table
-from poisreg.sample.weights import Fractions
+from poisreg.frame.exposure import log_of, refuse_repeat
+from poisreg.frame.flags import Flagged
+from poisreg.frame.misreadings import misreadings
+from poisreg.frame.response import is_paired, read_response
+from poisreg.frame.spec import ModelSpec
+from poisreg.frame.table import Table
+from poisreg.frame.weights import Fractions
 
 MISSING, ZERO_WEIGHT, ZERO_EXPOSURE, OUTSIDE_SUBSET = "missing", "zero weight", "zero exposure", "subset"
 
@@ -51,17 +51,17 @@ class Rows:
         return Flagged.of(self.table.index if self.kept is None else self.table.index[self.kept], rows)
 
 
-def _evaluate(scope: Scope, table: Table, recipe: Recipe) -> dict[str, Value]:
-    if not (recipe.formula.removed or recipe.also_required):
-        return scope.variables(recipe.nodes)
+def _evaluate(scope: Scope, table: Table, spec: ModelSpec) -> dict[str, Value]:
+    if not (spec.formula.removed or spec.also_required):
+        return scope.variables(spec.nodes)
     # Of a column outside the model, as in y ~ . - name, a fit keeps only where it is missing.
     gaps = {
         label: found
-        for label, node in recipe.nodes.items()
-        if isinstance(node, Name) and label not in recipe.model_nodes and node is not recipe.extras.get("subset")
+        for label, node in spec.nodes.items()
+        if isinstance(node, Name) and label not in spec.model_nodes and node is not spec.extras.get("subset")
         if (found := table.gaps(node.name)) is not None
     }
-    return scope.variables({label: node for label, node in recipe.nodes.items() if label not in gaps}) | gaps
+    return scope.variables({label: node for label, node in spec.nodes.items() if label not in gaps}) | gaps
 
 
 def _vector(values: dict[str, Value], node: Node) -> np.ndarray:
@@ -71,44 +71,44 @@ def _vector(values: dict[str, Value], node: Node) -> np.ndarray:
     return numbers(value)
 
 
-def _total_offsets(recipe: Recipe, values: dict[str, Value]) -> list[np.ndarray | None]:
-    parts = ([_vector(values, node) for node in nodes if node.label in values] for nodes in recipe.offsets)
+def _total_offsets(spec: ModelSpec, values: dict[str, Value]) -> list[np.ndarray | None]:
+    parts = ([_vector(values, node) for node in nodes if node.label in values] for nodes in spec.offsets)
     return [sum(terms[1:], terms[0]) if terms else None for terms in parts]
 
 
-def read_rows(table: Table, memory: Memory, recipe: Recipe, threads: int | None = 1) -> Rows:
+def read_rows(table: Table, memory: Memory, spec: ModelSpec, threads: int | None = 1) -> Rows:
     """The rows of a fit."""
-    scope = Scope(table, recipe.env, memory)
-    values = _evaluate(scope, table, recipe)
-    rows = Rows(table, {label: values[label] for label in recipe.formula.variables})
-    offsets = _total_offsets(recipe, values)
-    weights = _vector(values, recipe.extras["weights"]) if "weights" in recipe.extras else None
-    response, family = recipe.formula.response, recipe.family
+    scope = Scope(table, spec.env, memory)
+    values = _evaluate(scope, table, spec)
+    rows = Rows(table, {label: values[label] for label in spec.formula.variables})
+    offsets = _total_offsets(spec, values)
+    weights = _vector(values, spec.extras["weights"]) if "weights" in spec.extras else None
+    response, family = spec.formula.response, spec.family
     are_clean = over_columns(is_clean, values.values(), table.rows, threads)
     unclean = {label: values[label] for label, clean in zip(values, are_clean, strict=True) if not clean}
     has_pairs = response and family and is_paired(values[response.label], family)
-    _refuse_repeated_exposure(recipe, scope, values)
-    if unclean or recipe.extras.keys() & {"weights", "subset"} or has_pairs or recipe.multiplier:
-        _choose_rows(rows, recipe, scope, values, unclean, weights, offsets[0])
-    if recipe.multiplier:
-        rows.exposure = rows.at_kept(_vector(values, recipe.multiplier))
+    _refuse_repeated_exposure(spec, scope, values)
+    if unclean or spec.extras.keys() & {"weights", "subset"} or has_pairs or spec.multiplier:
+        _choose_rows(rows, spec, scope, values, unclean, weights, offsets[0])
+    if spec.multiplier:
+        rows.exposure = rows.at_kept(_vector(values, spec.multiplier))
     rows.offsets = [offset if offset is None or rows.kept is None else offset[rows.kept] for offset in offsets]
     if response and family:
         weights = weights if weights is None or rows.kept is None else weights[rows.kept]
         value = rows.at_kept(values[response.label])
-        found = read_response(response.label, value, weights, family, recipe.least_count, memory, rows.flag)
+        found = read_response(response.label, value, weights, family, spec.least_count, memory, rows.flag)
         rows.y, rows.weights, rows.trials, rows.fractions, doubts = found
         rows.doubts |= doubts
         if not memory.partial:
-            rows.doubts |= misreadings(table, recipe, values[response.label], rows.kept)
+            rows.doubts |= misreadings(table, spec, values[response.label], rows.kept)
     return rows
 
 
-def _refuse_repeated_exposure(recipe: Recipe, scope: Scope, values: dict[str, Value]) -> None:
-    exposure = recipe.extras.get("exposure")
+def _refuse_repeated_exposure(spec: ModelSpec, scope: Scope, values: dict[str, Value]) -> None:
+    exposure = spec.extras.get("exposure")
     if exposure is None:
         return
-    offsets = recipe.offsets[0] if recipe.multiplier else recipe.offsets[0][:-1]
+    offsets = spec.offsets[0] if spec.multiplier else spec.offsets[0][:-1]
     for offset in offsets:
         refuse_repeat(offset, _vector(values, offset), exposure, numbers(scope.variable(exposure)))
 
@@ -120,21 +120,21 @@ def _refuse_negative_exposure(table: Table, exposure: Node, is_negative: np.ndar
 
 def _choose_rows(
     rows: Rows,
-    recipe: Recipe,
+    spec: ModelSpec,
     scope: Scope,
     values: dict[str, Value],
     unclean: dict[str, Value],
     weights: np.ndarray | None,
     offset: np.ndarray | None,
 ) -> None:
-    index, response, family = rows.table.index, recipe.formula.response, recipe.family
+    index, response, family = rows.table.index, spec.formula.response, spec.family
     keep = np.ones(len(index), bool)
 
     def drop(reason: str, where: np.ndarray) -> None:
         rows.dropped[reason] += int(np.count_nonzero(where & keep))
         keep[where] = False
 
-    if subset := recipe.extras.get("subset"):
+    if subset := spec.extras.get("subset"):
         drop(OUTSIDE_SUBSET, _subset_mask(values[subset.label]) == 0)
     chosen = keep.copy()
     if weights is not None:
@@ -144,27 +144,27 @@ def _choose_rows(
     for label, value in unclean.items():
         if (gaps := missing_rows(value) & keep).any():
             rows.gaps[label] = int(np.count_nonzero(gaps))
-            _examine_gaps(rows, recipe, scope, recipe.nodes[label], gaps)
+            _examine_gaps(rows, spec, scope, spec.nodes[label], gaps)
     for value in unclean.values():
         drop(MISSING, missing_rows(value))
     if response and family:
         outcome = values[response.label]
         if isinstance(outcome, Matrix) and is_paired(outcome, family):
             drop(ZERO_WEIGHT, (outcome.values == 0).all(axis=0))
-        elif recipe.multiplier:
-            exposure = _vector(values, recipe.multiplier)
-            _refuse_negative_exposure(rows.table, recipe.multiplier, (exposure < 0) & keep)
+        elif spec.multiplier:
+            exposure = _vector(values, spec.multiplier)
+            _refuse_negative_exposure(rows.table, spec.multiplier, (exposure < 0) & keep)
             drop(ZERO_EXPOSURE, (exposure == 0) & (numbers(outcome) == 0))
             if (has_events := (exposure == 0) & keep).any():
                 raise DataError(
-                    f"The exposure {recipe.multiplier.label} is zero in {Flagged.of(index, has_events)}, and a row "
+                    f"The exposure {spec.multiplier.label} is zero in {Flagged.of(index, has_events)}, and a row "
                     "with zero exposure cannot have events. Mend those values, or leave the rows out with subset=."
                 )
         elif offset is not None and family.link.asymptotes[0] == 0 and not isinstance(outcome, Factor | Matrix):
             drop(ZERO_EXPOSURE, (offset == -np.inf) & (numbers(outcome) == 0))
-    _refuse_infinite(rows, recipe, {key: unclean[key] for key in unclean if key in recipe.model_nodes}, keep)
+    _refuse_infinite(rows, spec, {key: unclean[key] for key in unclean if key in spec.model_nodes}, keep)
     rows.kept = None if keep.all() else np.flatnonzero(keep)
-    rows.shown = np.flatnonzero(chosen) if recipe.na_action == "exclude" and rows.kept is not None else rows.kept
+    rows.shown = np.flatnonzero(chosen) if spec.na_action == "exclude" and rows.kept is not None else rows.kept
 
 
 def _subset_mask(value: Value) -> np.ndarray:
@@ -173,10 +173,10 @@ def _subset_mask(value: Value) -> np.ndarray:
     return value.values
 
 
-def _examine_gaps(rows: Rows, recipe: Recipe, scope: Scope, node: Node, gaps: np.ndarray) -> None:
+def _examine_gaps(rows: Rows, spec: ModelSpec, scope: Scope, node: Node, gaps: np.ndarray) -> None:
     """Tell values that are missing in the data from those that the formula itself left undefined."""
     index = rows.table.index
-    if recipe.na_action == "fail":
+    if spec.na_action == "fail":
         raise DataError(
             f'{node.label} is missing in {Flagged.of(index, gaps)}, and na_action is "fail". '
             'Fill those values in, or leave the rows out with na_action="omit".'
@@ -189,7 +189,7 @@ def _examine_gaps(rows: Rows, recipe: Recipe, scope: Scope, node: Node, gaps: np
             gaps = gaps & ~source if len(source) == len(gaps) else gaps
     if not gaps.any():
         return
-    if "log" in node.calls() and any(node in nodes for nodes in recipe.offsets):
+    if "log" in node.calls() and any(node in nodes for nodes in spec.offsets):
         raise DataError(f"{node.label} is undefined in {Flagged.of(index, gaps)}: an exposure cannot be negative.")
     rows.doubts[
         f"{node.label} is undefined (NaN) in {{}}, where the data are not missing. Those rows are left out. "
@@ -197,8 +197,8 @@ def _examine_gaps(rows: Rows, recipe: Recipe, scope: Scope, node: Node, gaps: np
     ] = Flagged.of(index, gaps)
 
 
-def _refuse_infinite(rows: Rows, recipe: Recipe, unclean: dict[str, Value], keep: np.ndarray) -> None:
-    offsets = {node.label for nodes in recipe.offsets for node in nodes}
+def _refuse_infinite(rows: Rows, spec: ModelSpec, unclean: dict[str, Value], keep: np.ndarray) -> None:
+    offsets = {node.label for nodes in spec.offsets for node in nodes}
     for label, value in unclean.items():
         if isinstance(value, np.ndarray | Matrix):
             infinite = (np.isinf(value.values).any(axis=0) if isinstance(value, Matrix) else np.isinf(value)) & keep
@@ -206,36 +206,36 @@ def _refuse_infinite(rows: Rows, recipe: Recipe, unclean: dict[str, Value], keep
                 remedy = "Mend those values, or leave the rows out with subset=."
                 if label in offsets:
                     remedy = f"A row with zero exposure cannot have events. {remedy}"
-                elif label in recipe.nodes and takes_log(recipe.nodes[label]):
+                elif label in spec.nodes and takes_log(spec.nodes[label]):
                     remedy = f"The log of zero is -inf; consider log1p() or adding a constant. {remedy}"
                 raise DataError(f"{label} is infinite in {Flagged.of(rows.table.index, infinite)}. {remedy}")
 
 
 def read_new_rows(
-    table: Table, memory: Memory, recipe: Recipe, with_offsets: bool = True, with_weights: bool = False
+    table: Table, memory: Memory, spec: ModelSpec, with_offsets: bool = True, with_weights: bool = False
 ) -> Rows:
     """Rows to predict for. Those with a missing value stay in the result, as NaN."""
-    nodes = recipe.predictor_nodes if with_offsets else recipe.formula.variables
-    weights = recipe.extras["weights"] if with_weights else None
+    nodes = spec.predictor_nodes if with_offsets else spec.formula.variables
+    weights = spec.extras["weights"] if with_weights else None
     if weights:
-        _require_weights(table, recipe, weights)
+        _require_weights(table, spec, weights)
         nodes = nodes | {weights.label: weights}
-    values = Scope(table, recipe.env, memory, new_rows=True).variables(nodes)
-    rows = Rows(table, {label: values[label] for label in recipe.formula.variables})
+    values = Scope(table, spec.env, memory, new_rows=True).variables(nodes)
+    rows = Rows(table, {label: values[label] for label in spec.formula.variables})
     keep = np.ones(table.rows, bool)
     if unclean := {label: value for label, value in values.items() if not is_clean(value)}:
         for value in unclean.values():
             keep &= ~missing_rows(value)
         # An infinite offset is no fault here: zero exposure predicts no events.
-        if with_offsets and recipe.written_formula:
-            _hide_zero_exposure(rows, log_of(recipe.extras["exposure"]).label)
-        _refuse_infinite(rows, recipe, {key: rows.variables[key] for key in unclean if key in rows.variables}, keep)
+        if with_offsets and spec.written_formula:
+            _hide_zero_exposure(rows, log_of(spec.extras["exposure"]).label)
+        _refuse_infinite(rows, spec, {key: rows.variables[key] for key in unclean if key in rows.variables}, keep)
         rows.kept = None if keep.all() else np.flatnonzero(keep)
-    offsets = _total_offsets(recipe, values)
+    offsets = _total_offsets(spec, values)
     rows.offsets = [offset if offset is None or rows.kept is None else offset[keep] for offset in offsets]
-    if recipe.multiplier and with_offsets:
-        exposure = _vector(values, recipe.multiplier)
-        _refuse_negative_exposure(table, recipe.multiplier, exposure < 0)
+    if spec.multiplier and with_offsets:
+        exposure = _vector(values, spec.multiplier)
+        _refuse_negative_exposure(table, spec.multiplier, exposure < 0)
         rows.exposure = rows.at_kept(exposure)
     if weights:
         rows.weights = rows.at_kept(_vector(values, weights))
@@ -247,8 +247,8 @@ def read_new_rows(
     return rows
 
 
-def _require_weights(table: Table, recipe: Recipe, weights: Node) -> None:
-    absent = [name for name in weights.names() if name not in table and name not in recipe.env]
+def _require_weights(table: Table, spec: ModelSpec, weights: Node) -> None:
+    absent = [name for name in weights.names() if name not in table and name not in spec.env]
     if absent:
         raise DataError(
             f"The distribution of a new response depends on its weight, {weights.label}, so the new rows need the "

@@ -4,8 +4,8 @@ import numpy as np
 
 from poisreg.errors import counted, listing, warn
 from poisreg.families.infinite_mean import allows_infinite_mean
-from poisreg.fitting.counts import CountModel
-from poisreg.fitting.model import Model
+from poisreg.models.counts import CountModel
+from poisreg.models.model import Model
 
 
 def notes(model: Model) -> list[str]:
@@ -55,7 +55,7 @@ def _unknown_counts(model: Model) -> list[str]:
     unknown = []
     for columns, null in model.solution.aliased:
         raw = model.problem.design.raw_with_sizes(null)[0]
-        moved = model.sample.source.reduce(lambda block, raw=raw: block.moves(*raw).any(axis=0), width=len(columns))
+        moved = model.frame.blocks.reduce(lambda block, raw=raw: block.moves(*raw).any(axis=0), width=len(columns))
         unknown += model.names[columns[moved]].tolist()
     return unknown
 

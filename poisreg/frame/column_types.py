@@ -13,7 +13,7 @@ from poisreg.errors import PoisregError
 from poisreg.formula.levels import labelled, merge_orders, on_levels
 from poisreg.formula.times import in_zone
 from poisreg.formula.values import Factor, Logical, Times, Value, missing_rows, numbers, take
-from poisreg.sample.table import Table
+from poisreg.frame.table import Table
 
 _NO_ROWS = np.empty(0, np.intp)
 _TEXT = Factor(_NO_ROWS, (), is_text=True)

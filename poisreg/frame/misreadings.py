@@ -7,9 +7,9 @@ from poisreg.errors import PoisregError
 from poisreg.formula.convert import to_value
 from poisreg.formula.syntax import Name
 from poisreg.formula.values import Value
-from poisreg.sample.flags import Flagged
-from poisreg.sample.recipe import Recipe
-from poisreg.sample.table import Table
+from poisreg.frame.flags import Flagged
+from poisreg.frame.spec import ModelSpec
+from poisreg.frame.table import Table
 
 _FEWEST_ROWS = 3  # two summands and their total
 _MOST_COLUMNS = 50  # searched for further sums
@@ -19,11 +19,11 @@ _SIGNIFICANT_DIGITS = 9  # of a total, within which the unit of its column is so
 _CONVINCING_ODDS = 1000.0
 
 
-def misreadings(table: Table, recipe: Recipe, response: Value, kept: np.ndarray | None) -> dict[str, Flagged]:
+def misreadings(table: Table, spec: ModelSpec, response: Value, kept: np.ndarray | None) -> dict[str, Flagged]:
     """Warnings, with {} where the rows go. Each sign is ruled out by a glance at a clean frame."""
     if table.rest is None or table.rows < _FEWEST_ROWS:
         return {}
-    warnings = _row_of_totals(table, recipe, response, kept)
+    warnings = _row_of_totals(table, spec, response, kept)
     if _is_shifted(table):
         message = (
             f"The last column, {table.names[-1]}, is empty and the index holds data, so each column may have its "
@@ -34,9 +34,9 @@ def misreadings(table: Table, recipe: Recipe, response: Value, kept: np.ndarray 
     return warnings
 
 
-def _row_of_totals(table: Table, recipe: Recipe, response: Value, kept: np.ndarray | None) -> dict[str, Flagged]:
+def _row_of_totals(table: Table, spec: ModelSpec, response: Value, kept: np.ndarray | None) -> dict[str, Flagged]:
     """A warning if the first or the last row is the sum of the others, beyond coincidence."""
-    node = recipe.formula.response
+    node = spec.formula.response
     names = node.names() if node else []
     rows = range(table.rows) if kept is None else kept
     if not names or len(rows) < _FEWEST_ROWS:

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from poisreg.design.block import Block, Columns
-from poisreg.design.source import over_blocks
+from poisreg.design.blocks import over_blocks
 from poisreg.design.threads import over_columns
 from poisreg.errors import DataError, quoted, suggestion
 from poisreg.formula.levels import labelled, on_levels
 from poisreg.formula.values import Matrix, numbers
-from poisreg.sample.plan import Plan, Product
-from poisreg.sample.rows import Rows
-from poisreg.sample.table import Table
+from poisreg.frame.columns import ModelColumns, Product
+from poisreg.frame.rows import Rows
+from poisreg.frame.table import Table
 
 _MOST_COPIED = 2**21  # entries; up to here one copy is quicker than gathering in every pass
 _SMALL_CODES_FROM = 2**14  # rows
@@ -53,7 +53,7 @@ class Packed:
         return pd.DataFrame(values, index.view(), pd.Index(names).view(), copy=False)
 
 
-def pack(rows: Rows, plan: Plan, threads: int | None) -> Packed:
+def pack(rows: Rows, plan: ModelColumns, threads: int | None) -> Packed:
     count, layout = len(rows), plan.design.layout
     dense, slopes = (_numeric_columns(rows, products, threads) for products in (plan.dense, plan.slopes))
     groups = list(zip(plan.groups, layout.cells, strict=True))
@@ -87,7 +87,7 @@ def _product(rows: Rows, factors: Product) -> np.ndarray:
     return np.asarray(total)
 
 
-def _joint_code(rows: Rows, plan: Plan, group: list[str], cells: int) -> np.ndarray:
+def _joint_code(rows: Rows, plan: ModelColumns, group: list[str], cells: int) -> np.ndarray:
     joint = np.zeros(len(rows), np.intp if len(rows) < _SMALL_CODES_FROM else np.min_scalar_type(-cells - 1))
     for label in reversed(group):
         levels = plan.kinds[label].levels

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from poisreg.design.block import Block
-from poisreg.design.source import Largest, Merge, Source, Visit, add
+from poisreg.design.blocks import Blocks, Largest, Merge, Visit, add
 from poisreg.engine.control import Control
 from poisreg.engine.estimate import estimate
 from poisreg.engine.problem import Problem
@@ -16,7 +16,7 @@ from poisreg.families.family import Family
 from poisreg.families.likelihoods import GlmLikelihood
 from poisreg.formula.calls import takes_log
 from poisreg.formula.syntax import Call
-from poisreg.sample.sample import Sample
+from poisreg.frame.model_frame import ModelFrame
 
 _IMPLAUSIBLE_RANGE = 25.0  # of logs, whose exposures would differ by a factor of 7e10
 _LARGEST_ROUND_LOG = 25.0  # past it, every exponential is a round number in floating point
@@ -37,18 +37,18 @@ class _OffsetSummary(NamedTuple):
     log_fits_better_alone: bool  # in a Poisson model with nothing else but an intercept
 
 
-def warn_of_forgotten_log(sample: Sample) -> None:
-    recipe = sample.recipe
-    exposure = recipe.extras.get("exposure")
-    if isinstance(exposure, Call) and exposure.function in ("log", "np.log") and recipe.multiplier is None:
+def warn_of_forgotten_log(frame: ModelFrame) -> None:
+    spec = frame.spec
+    exposure = spec.extras.get("exposure")
+    if isinstance(exposure, Call) and exposure.function in ("log", "np.log") and spec.multiplier is None:
         warn(f"exposure= takes the log itself, so {exposure.label} is logged twice. Pass it as offset= instead.")
-    if len(recipe.offsets[0]) != 1 or not recipe.family or recipe.family.link.name != "log":
+    if len(spec.offsets[0]) != 1 or not spec.family or spec.family.link.name != "log":
         return
-    (node,) = recipe.offsets[0]
+    (node,) = spec.offsets[0]
     if takes_log(node):
         return
-    offset = _summarise(sample.source)
-    if _is_an_exposure(offset, sample, recipe.family):
+    offset = _summarise(frame.blocks)
+    if _is_an_exposure(offset, frame, spec.family):
         written = node.children[0] if isinstance(node, Call) and node.function == "offset" else node
         warn(
             f"The offset {written.label} runs from {offset.low:.4g} to {offset.high:.4g}, like an exposure rather than "
@@ -56,7 +56,7 @@ def warn_of_forgotten_log(sample: Sample) -> None:
         )
 
 
-def _is_an_exposure(offset: _OffsetSummary, sample: Sample, family: Family) -> bool:
+def _is_an_exposure(offset: _OffsetSummary, frame: ModelFrame, family: Family) -> bool:
     if offset.low < 0 or offset.low == offset.high or offset.has_events_at_zero or offset.is_log_of_round_numbers:
         return False
     are_shares = offset.high == 1 and not offset.is_whole  # of a year, say: a log is exactly 1 only for e
@@ -65,7 +65,7 @@ def _is_an_exposure(offset: _OffsetSummary, sample: Sample, family: Family) -> b
     # That alone may come from the predictors, as where the smallest age groups have the highest rates.
     if not offset.log_fits_better_alone:
         return False
-    return _fall_in_deviance(sample, family) > (_DECISIVE_FALL_FOR_WHOLE_NUMBERS if offset.is_whole else _DECISIVE_FALL)
+    return _fall_in_deviance(frame, family) > (_DECISIVE_FALL_FOR_WHOLE_NUMBERS if offset.is_whole else _DECISIVE_FALL)
 
 
 def _logged(block: Block) -> Block:
@@ -73,7 +73,7 @@ def _logged(block: Block) -> Block:
     return replace(block, offsets=[np.log(np.maximum(np.asarray(first), _NO_EXPOSURE)), *others])
 
 
-def _summarise(source: Source) -> _OffsetSummary:
+def _summarise(blocks: Blocks) -> _OffsetSummary:
     def visit(block: Block) -> list[Any]:
         offset = np.asarray(block.offsets[0])
         exponentials = np.exp(offset)
@@ -93,7 +93,7 @@ def _summarise(source: Source) -> _OffsetSummary:
         ]
         return [extremes, counts, sums]
 
-    extremes, counts, sums = source.reduce(visit)
+    extremes, counts, sums = blocks.reduce(visit)
     minus_low, high = extremes
     fractions, not_round, events_at_zero = counts
     events, change_in_offsets, sum_of_exponentials, sum_of_offsets = sums
@@ -109,8 +109,8 @@ def _summarise(source: Source) -> _OffsetSummary:
 
 
 @dataclass
-class _WithLoggedOffset(Source):
-    rows: Source
+class _WithLoggedOffset(Blocks):
+    rows: Blocks
 
     def reduce(self, visit: Visit, *companions: Any, merge: Merge = add, width: int = 0) -> Any:
         return self.rows.reduce(lambda block: visit(_logged(block)), merge=merge, width=width)
@@ -119,17 +119,17 @@ class _WithLoggedOffset(Source):
         return self.rows.busy()
 
 
-def _fall_in_deviance(sample: Sample, family: Family) -> float:
+def _fall_in_deviance(frame: ModelFrame, family: Family) -> float:
     """How much better the model fits with the log of its offset, in units of the dispersion."""
-    design = sample.plan.design.predictor(0)
+    design = frame.columns.design.predictor(0)
 
-    def deviance(source: Source) -> float:
-        problem = Problem(source, design, GlmLikelihood(family))
+    def deviance(blocks: Blocks) -> float:
+        problem = Problem(blocks, design, GlmLikelihood(family))
         solution = estimate(problem, design.columns, np.zeros(design.size), _ROUGH_FIT, cold=True)
         return solution.objective if solution else np.inf
 
-    with_log = deviance(_WithLoggedOffset(sample.source))
-    dispersion = with_log / max(sample.rows - design.size, 1)
+    with_log = deviance(_WithLoggedOffset(frame.blocks))
+    dispersion = with_log / max(frame.nobs - design.size, 1)
     if not family.estimates_dispersion or family.is_for_counts:
         dispersion = max(dispersion, 1.0)
-    return float(np.divide(deviance(sample.source) - with_log, dispersion))
+    return float(np.divide(deviance(frame.blocks) - with_log, dispersion))

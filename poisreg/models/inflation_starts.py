@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from poisreg.design.block import Block
-from poisreg.design.source import Largest
+from poisreg.design.blocks import Largest
 from poisreg.engine.climb import climb
 from poisreg.engine.problem import Problem
 from poisreg.families.family import gaussian
@@ -31,7 +31,7 @@ class InflationStarts:
 
     def __init__(self, problem: Problem, link: Link, columns: np.ndarray, held: np.ndarray) -> None:
         span = problem.design.spans[-1]
-        self.zero_part = Problem(problem.source, problem.design.predictor(len(problem.design.maps) - 1), _ONES)
+        self.zero_part = Problem(problem.blocks, problem.design.predictor(len(problem.design.maps) - 1), _ONES)
         self.link = link
         self.columns = columns[columns >= span.start] - span.start
         self.held = held[span].astype(float)
@@ -60,7 +60,7 @@ class InflationStarts:
     def _cut_off(self, direction: np.ndarray) -> Iterator[np.ndarray]:
         """A step that makes sure zeros of the rows beyond the last positive count, if there are any."""
         raw = self.zero_part.design.raw(direction)[0]
-        reduce = self.zero_part.source.reduce
+        reduce = self.zero_part.blocks.reduce
         last = reduce(lambda block: Largest(block.times(raw).max(initial=-np.inf, where=block.y > 0)))
 
         def minus_gap(block: Block) -> Largest:
@@ -95,7 +95,7 @@ class InflationStarts:
             weights = block.row_weights()
             return np.array([weights.sum(), weights @ values, weights @ np.square(values)])
 
-        total = self.zero_part.source.reduce(sums)
+        total = self.zero_part.blocks.reduce(sums)
         _, mean, mean_square = total / total[0]
         variance = mean_square - mean**2
         return float(np.sqrt(variance)) if variance > _CONSTANT * mean_square else 0.0
@@ -103,7 +103,7 @@ class InflationStarts:
     def _shifted(self, coefficients: np.ndarray, probability: float) -> np.ndarray:
         """Moves the predictor so that `probability` is the most inflation in any row with a positive count."""
         predict = self.zero_part.predictors(coefficients)
-        highest = self.zero_part.source.reduce(
+        highest = self.zero_part.blocks.reduce(
             lambda block: Largest(predict(block)[0].max(initial=-np.inf, where=block.y > 0))
         )
         return np.asarray(coefficients + (self.link.linkfun(probability) - highest) * self.constant)

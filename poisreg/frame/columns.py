@@ -26,7 +26,7 @@ _DIAGONAL_FROM = 64
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class ModelColumns:
     kinds: dict[str, Kind]
     terms: list[list[TermColumns]]  # by part
     dense: list[Product]
@@ -48,13 +48,13 @@ class Plan:
         return pd.Index([prefix + name for prefix, names in pairs for name in names.tolist()])
 
 
-def make_plan(formula: Formula, kinds: dict[str, Kind], rows: int) -> Plan:
+def model_columns(formula: Formula, kinds: dict[str, Kind], rows: int) -> ModelColumns:
     # Rows matter only by their order of magnitude, so that a simulation's fits share one plan.
     return _plan(formula, tuple(kinds.items()), min(2 ** rows.bit_length(), 2**20))
 
 
 @lru_cache(maxsize=64)
-def _plan(formula: Formula, kind_items: tuple[tuple[str, Kind], ...], rows: int) -> Plan:
+def _plan(formula: Formula, kind_items: tuple[tuple[str, Kind], ...], rows: int) -> ModelColumns:
     kinds = dict(kind_items)
     sizes = {label: len(kind.levels) for label, kind in kinds.items()}
     terms = [term_columns(part, kinds) for part in formula.parts]
@@ -92,7 +92,7 @@ def _plan(formula: Formula, kind_items: tuple[tuple[str, Kind], ...], rows: int)
     ones = np.zeros(layout.width)
     ones[starts[plain, ()] :][: 1 if plain is None else layout.cells[plain]] = 1
     design = Design(layout, maps, tuple(range(len(maps))), (False,) * len(maps), ones, diagonal)
-    return Plan(kinds, terms, dense, slopes, groups, design)
+    return ModelColumns(kinds, terms, dense, slopes, groups, design)
 
 
 def _is_plain_factor(term: TermColumns) -> bool:

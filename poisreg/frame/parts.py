@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
-from poisreg.design.source import InMemory, Merge, Source, add
+from poisreg.design.blocks import Blocks, InMemory, Merge, add
 from poisreg.formula.memory import Memory
 
 
@@ -26,7 +26,7 @@ class Parts(ABC):
         """The Series or frames that `function` gives, end to end."""
 
     @abstractmethod
-    def source(self, threads: int | None) -> Source:
+    def source(self, threads: int | None) -> Blocks:
         """For parts that are blocks."""
 
 
@@ -46,5 +46,5 @@ class Whole(Parts):
     def join(self, function: Callable[[Any], Any]) -> Any:
         return function(self.item)
 
-    def source(self, threads: int | None) -> Source:
+    def source(self, threads: int | None) -> Blocks:
         return InMemory(self.item, threads)

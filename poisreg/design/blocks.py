@@ -50,7 +50,7 @@ def over_blocks(visit: Visit, columns: Sequence[Any], width: int, threads: int |
     return in_order(lambda rows: visit(*(column[rows] for column in columns)), stretches, threads)
 
 
-class Source(ABC):
+class Blocks(ABC):
     is_small = False  # a single block
 
     @abstractmethod
@@ -66,7 +66,7 @@ class Source(ABC):
         return single_threaded_blas()
 
 
-class InMemory(Source):
+class InMemory(Blocks):
     def __init__(self, data: Block, threads: int | None = None) -> None:
         self.is_small = _block_rows(data, 0) == len(data)
         self.data, self.threads = data.gathered() if self.is_small else data, threads

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from poisreg import DataError, glm
-from poisreg.sample import buffers, table
+from poisreg.frame import buffers, table
 
 FRAMES = {
     "dict": dict,

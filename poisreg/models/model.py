@@ -17,10 +17,10 @@ from poisreg.engine.solution import Solution
 from poisreg.errors import FitError, warn
 from poisreg.families.counts import Distribution
 from poisreg.families.family import Family
-from poisreg.fitting.observations import Observations, as_observations
 from poisreg.formula.terms import TermKey
-from poisreg.sample.sample import Sample
-from poisreg.sample.weights import WeightMeaning
+from poisreg.frame.model_frame import ModelFrame
+from poisreg.frame.weights import WeightMeaning
+from poisreg.models.observations import Observations, as_observations
 
 _MOST_PROJECTED = 500
 VANISHING_THETA = 1e-6
@@ -38,12 +38,12 @@ def _part_spans(design: Design) -> list[slice]:
     return [span for span, constant in zip(design.spans, design.constant, strict=True) if not constant]
 
 
-def terms_of(sample: Sample, design: Design) -> list[Term]:
+def terms_of(frame: ModelFrame, design: Design) -> list[Term]:
     """The terms of all parts of the formula, intercepts included."""
     return [
         Term(prefix + term.label, term.key, part, span.start + term.start + np.arange(len(term.names)))
-        for part, (prefix, span) in enumerate(zip(sample.plan.prefixes, _part_spans(design), strict=True))
-        for term in sample.plan.terms[part]
+        for part, (prefix, span) in enumerate(zip(frame.columns.prefixes, _part_spans(design), strict=True))
+        for term in frame.columns.terms[part]
     ]
 
 
@@ -51,7 +51,7 @@ def terms_of(sample: Sample, design: Design) -> list[Term]:
 class Model(ABC):
     """Vectors here span all parameters, log(theta) included; `public` picks the coefficients that users see."""
 
-    sample: Sample
+    frame: ModelFrame
     problem: Problem
     solution: Solution
     control: Control
@@ -67,7 +67,7 @@ class Model(ABC):
 
     @property
     def prefixes(self) -> tuple[str, ...]:
-        return self.sample.plan.prefixes
+        return self.frame.columns.prefixes
 
     @cached_property
     def public(self) -> np.ndarray:
@@ -77,12 +77,12 @@ class Model(ABC):
 
     @property
     def names(self) -> pd.Index:
-        return self.sample.plan.coefficient_names
+        return self.frame.columns.coefficient_names
 
     @cached_property
     def terms(self) -> list[Term]:
         """Intercepts included."""
-        return terms_of(self.sample, self.problem.design)
+        return terms_of(self.frame, self.problem.design)
 
     @cached_property
     def estimates(self) -> np.ndarray:
@@ -128,7 +128,7 @@ class Model(ABC):
 
     @property
     def nobs(self) -> int:
-        return self.sample.rows
+        return self.frame.nobs
 
     def rank_of(self, solution: Solution) -> int:
         return solution.rank
@@ -150,14 +150,14 @@ class Model(ABC):
             if len(predictors) > 1:
                 # With one of two parts at its limit, the other may still leave the count to chance.
                 is_at_limit &= self.moments(predictors)[1] < _NO_VARIANCE
-        return as_observations(block, predictors, self.family.link, self.sample.weight_meaning, is_at_limit)
+        return as_observations(block, predictors, self.family.link, self.frame.weight_meaning, is_at_limit)
 
     @cached_property
     def counted_rows(self) -> int:
         """The rows that are not at their limit."""
         if not self.solution.limit:
             return self.nobs
-        return int(self.sample.source.reduce(lambda block: np.count_nonzero(~self.observations(block).is_at_limit)))
+        return int(self.frame.blocks.reduce(lambda block: np.count_nonzero(~self.observations(block).is_at_limit)))
 
     @property
     def df_error(self) -> int:
@@ -170,11 +170,11 @@ class Model(ABC):
     @cached_property
     def df_observations(self) -> float:
         """As `df_error`, but with each row counted as often as its frequency says."""
-        sample = self.sample
-        if "weights" not in sample.recipe.extras or not self.counted_rows:
+        frame = self.frame
+        if "weights" not in frame.spec.extras or not self.counted_rows:
             return self.df_error
-        total = float(sample.source.reduce(lambda block: self.observations(block).frequencies.sum()))
-        if sample.fractions.in_weights and sample.weight_meaning is WeightMeaning.FREQUENCIES:
+        total = float(frame.blocks.reduce(lambda block: self.observations(block).frequencies.sum()))
+        if frame.fractions.in_weights and frame.weight_meaning is WeightMeaning.FREQUENCIES:
             # Fractions are no literal repeats and their scale is arbitrary, so each row keeps its share.
             return total * self.df_error / self.counted_rows
         return total - (self.counted_rows - self.df_error)
@@ -256,7 +256,7 @@ class Model(ABC):
         """By predictor, each row's derivative of the log-likelihood at a dispersion of 1."""
 
     @abstractmethod
-    def fitted_to(self, sample: Sample, quick: bool = False) -> Self:
+    def fitted_to(self, frame: ModelFrame, quick: bool = False) -> Self:
         """The same kind of model on another sample. A quick fit has only its objective and rank right."""
 
     @property
