@@ -11,6 +11,7 @@ nox.options.default_venv_backend = "uv|virtualenv"
 
 ROOT = Path(__file__).resolve().parent
 EXAMPLE = ROOT / "docs" / "examples" / "galapagos.py"
+STUBS = ("pandas-stubs", "scipy-stubs", "types-psutil", "types-tabulate", "types-tqdm")
 
 
 def install_checkout(session: nox.Session, extras: str, *others: str) -> None:
@@ -30,7 +31,7 @@ def lint(session: nox.Session) -> None:
 @nox.session
 def types(session: nox.Session) -> None:
     """Check the package's types."""
-    install_checkout(session, "plot,dask", "mypy")
+    install_checkout(session, "plot,dask", "mypy", *STUBS)
     session.run("mypy")
 
 

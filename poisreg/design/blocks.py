@@ -3,10 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
 from poisreg.design.block import Block
+from poisreg.design.sums import add
 from poisreg.design.threads import in_order, single_threaded_blas
 
 Visit = Callable[..., Any]
@@ -15,20 +17,6 @@ Merge = Callable[[Any, Any], Any]
 _BLOCK_ENTRIES = 2**19  # a block's working arrays stay near the cache
 _WORKING_COLUMNS = 8
 _FEWEST_ROWS = 2048
-
-
-class Largest(float):
-    """A number that sums to the maximum, so that it can ride along with ordinary sums."""
-
-    def __add__(self, other: float) -> "Largest":
-        return Largest(max(self, other))
-
-
-def add(first: Any, second: Any) -> Any:
-    """Add two results, through any nesting of lists and tuples."""
-    if isinstance(first, list | tuple):
-        return [add(a, b) for a, b in zip(first, second, strict=True)]
-    return first + second
 
 
 def _block_rows(rows: Block, width: int) -> int:
@@ -64,6 +52,28 @@ class Blocks(ABC):
     def busy(self) -> AbstractContextManager[None]:
         """Held over a run of passes: idle BLAS threads spin, and would take cores from the next pass."""
         return single_threaded_blas()
+
+    def changed(self, change: Callable[[Block], Block]) -> "Blocks":
+        """The same rows, with another response, other weights or other offsets."""
+        return _Changed(self, change)
+
+
+@dataclass
+class _Changed(Blocks):
+    original: Blocks
+    change: Callable[[Block], Block]
+
+    def __post_init__(self) -> None:
+        self.is_small = self.original.is_small
+
+    def reduce(self, visit: Visit, *companions: Any, merge: Merge = add, width: int = 0) -> Any:
+        def visit_changed(block: Block, *others: Block) -> Any:
+            return visit(self.change(block), *others)
+
+        return self.original.reduce(visit_changed, *companions, merge=merge, width=width)
+
+    def busy(self) -> AbstractContextManager[None]:
+        return self.original.busy()
 
 
 class InMemory(Blocks):

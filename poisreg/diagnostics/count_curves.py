@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from poisreg.design.block import Block
-from poisreg.design.blocks import Largest
+from poisreg.design.sums import Largest
 from poisreg.diagnostics.frequencies import distribution_of_counts
 from poisreg.diagnostics.influence import require_residual_df
 from poisreg.families import variances

@@ -8,7 +8,8 @@ from scipy import special
 
 from poisreg import limits
 from poisreg.design.block import Block
-from poisreg.design.blocks import Largest, over_blocks
+from poisreg.design.blocks import over_blocks
+from poisreg.design.sums import Largest
 from poisreg.diagnostics.adequacy import count_distribution
 from poisreg.diagnostics.simulation import Seed, generator
 from poisreg.errors import ArgumentError

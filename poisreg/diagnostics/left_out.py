@@ -1,28 +1,15 @@
 """A model without one of its observations."""
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
+from collections.abc import Hashable
+from dataclasses import replace
 
 import numpy as np
 
 from poisreg.design.block import Block
-from poisreg.design.blocks import Blocks, Merge, Visit, add
 from poisreg.diagnostics.repeats import repeats_of
 from poisreg.models.model import Model
 
 _SAME = 1e-11  # the rounding between two evaluations of one row
-
-
-@dataclass
-class _Reweighted(Blocks):
-    source: Blocks
-    factors: Callable[[Block], np.ndarray]
-
-    def reduce(self, visit: Visit, *companions: Blocks, merge: Merge = add, width: int = 0) -> object:
-        def reweighted(block: Block, *others: object) -> object:
-            return visit(replace(block, weights=block.weighted(self.factors(block))), *others)
-
-        return self.blocks.reduce(reweighted, *companions, merge=merge, width=width)
 
 
 class LeftOut:
@@ -57,11 +44,14 @@ class LeftOut:
         """The factors on the rows' weights that take the observation away."""
         return np.asarray(1 - self._matches(block) / self._copies)
 
+    def _reweighted(self, block: Block) -> Block:
+        return replace(block, weights=block.weighted(self.shares_kept(block)))
+
     def refit(self) -> Model | None:
         """The fit to the other observations, with any theta estimated anew."""
         model = self._model
         joint = model.joint
-        problem = replace(joint.unpinned, blocks=_Reweighted(model.frame.blocks, self.shares_kept))
+        problem = replace(joint.unpinned, blocks=model.frame.blocks.changed(self._reweighted))
         held = np.setdiff1d(problem.design.columns, joint.solution.estimated)
         start = None if model.solution.limit else joint.solution.beta
         solution = replace(joint, problem=problem).try_refit(held, joint.solution.beta[held], start)

@@ -16,8 +16,8 @@ from poisreg.formula.memory import Memory
 from poisreg.formula.syntax import Name, Node
 from poisreg.formula.values import Factor, Logical, Value, is_clean, numbers, take
 from poisreg.frame.model_frame import ModelFrame
-from poisreg.frame.nobs import Rows
 from poisreg.frame.packing import pack
+from poisreg.frame.rows import Rows
 from poisreg.frame.table import Table
 from poisreg.frame.weights import WeightMeaning
 from poisreg.models.model import Model

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from poisreg.design.block import Block
-from poisreg.design.blocks import Largest
+from poisreg.design.sums import Largest
 from poisreg.effects.expressions import function_name, spoken, term_columns, unwrapped
 from poisreg.effects.response import log_base
 from poisreg.effects.terms import entangled_terms, terms_with_codings

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from poisreg.design.block import Block
-from poisreg.design.blocks import Blocks, Largest
+from poisreg.design.blocks import Blocks
 from poisreg.design.design import Design
+from poisreg.design.sums import Largest
 from poisreg.engine.basis import Basis
 from poisreg.families.likelihoods import Likelihood, Sums
 

@@ -12,8 +12,8 @@ import numpy as np
 from scipy import sparse
 
 from poisreg.design.block import Block
-from poisreg.design.blocks import Largest
 from poisreg.design.design import as_dense
+from poisreg.design.sums import Largest
 from poisreg.engine.cone import Cone, sparse_moves
 from poisreg.engine.control import Control
 from poisreg.engine.estimate import estimate

@@ -13,7 +13,8 @@ import pandas as pd
 from dask import delayed
 from dask.delayed import Delayed
 
-from poisreg.design.blocks import Blocks, Merge, Visit, add, over_blocks
+from poisreg.design.blocks import Blocks, Merge, Visit, over_blocks
+from poisreg.design.sums import add
 from poisreg.errors import ArgumentError, DataError
 from poisreg.formula.memory import Memory, Unlearnt
 from poisreg.formula.values import Value

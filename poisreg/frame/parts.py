@@ -4,7 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
-from poisreg.design.blocks import Blocks, InMemory, Merge, add
+from poisreg.design.blocks import Blocks, InMemory, Merge
+from poisreg.design.sums import add
 from poisreg.formula.memory import Memory
 
 

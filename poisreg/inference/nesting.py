@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from poisreg.design.block import Block
-from poisreg.design.blocks import Blocks, Merge, Visit, add
+from poisreg.design.blocks import Blocks, Merge, Visit
+from poisreg.design.sums import add
 from poisreg.engine.climb import climb
 from poisreg.engine.problem import Problem
 from poisreg.errors import ArgumentError, DataError

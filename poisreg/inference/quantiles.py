@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from poisreg.design.block import Block
-from poisreg.design.blocks import Largest
+from poisreg.design.sums import Largest
 from poisreg.frame.model_frame import ModelFrame
 
 _BINS = 2**14

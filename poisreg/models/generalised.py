@@ -7,13 +7,12 @@ from typing import Self
 import numpy as np
 
 from poisreg.design.block import Block
-from poisreg.design.blocks import Largest
+from poisreg.design.sums import Largest
 from poisreg.engine.climb import signal
 from poisreg.engine.control import Control
 from poisreg.engine.estimate import R_STEPS, better, estimate, mean_response
 from poisreg.engine.problem import Problem
 from poisreg.engine.separation import take_limits
-from poisreg.engine.solution import Solution
 from poisreg.errors import FitError
 from poisreg.families.counts import Distribution
 from poisreg.families.family import Family
@@ -72,9 +71,6 @@ class GlmModel(Model):
         start = np.zeros(frame.columns.design.size)
         start[places] = self.solution.beta
         return start
-
-    def _search(self, columns: np.ndarray, beta: np.ndarray, is_warm: bool) -> Solution | None:
-        return estimate(self.unpinned, columns, beta, self.control, cold=not is_warm)
 
     @property
     def estimates_dispersion(self) -> bool:  # type: ignore[override]
@@ -142,7 +138,7 @@ class GlmModel(Model):
                 return 0.0
             if self.frame.spec.offsets[0] or np.isnan(beta[0]):
                 solution = self.try_refit(problem.design.columns[1:], start=beta)
-                return self.without_noise(solution.objective) if solution else np.nan
+                return self.without_noise(solution.objective) if solution and solution.converged else np.nan
         deviance = problem.objective(beta)
         # With no intercept the means may be invalid. R's formulas for these variances then give NaN, not inf.
         is_undefined = deviance == np.inf and isinstance(family.spread, PowerOfMean)

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from poisreg.design.block import Block
-from poisreg.design.blocks import Largest
+from poisreg.design.sums import Largest
 from poisreg.engine.climb import climb
 from poisreg.engine.problem import Problem
 from poisreg.families.family import gaussian

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from poisreg.design.block import Block
-from poisreg.design.blocks import Largest
+from poisreg.design.sums import Largest
 from poisreg.engine.estimate import R_STEPS
 from poisreg.engine.separation import MOVING
 from poisreg.engine.solution import Solution

@@ -1,13 +1,13 @@
 """Points out an offset that is an exposure whose log was forgotten, on the evidence of its values and the response."""
 
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from poisreg.design.block import Block
-from poisreg.design.blocks import Blocks, Largest, Merge, Visit, add
+from poisreg.design.blocks import Blocks
+from poisreg.design.sums import Largest
 from poisreg.engine.control import Control
 from poisreg.engine.estimate import estimate
 from poisreg.engine.problem import Problem
@@ -108,17 +108,6 @@ def _summarise(blocks: Blocks) -> _OffsetSummary:
     )
 
 
-@dataclass
-class _WithLoggedOffset(Blocks):
-    rows: Blocks
-
-    def reduce(self, visit: Visit, *companions: Any, merge: Merge = add, width: int = 0) -> Any:
-        return self.rows.reduce(lambda block: visit(_logged(block)), merge=merge, width=width)
-
-    def busy(self) -> AbstractContextManager[None]:
-        return self.rows.busy()
-
-
 def _fall_in_deviance(frame: ModelFrame, family: Family) -> float:
     """How much better the model fits with the log of its offset, in units of the dispersion."""
     design = frame.columns.design.predictor(0)
@@ -128,7 +117,7 @@ def _fall_in_deviance(frame: ModelFrame, family: Family) -> float:
         solution = estimate(problem, design.columns, np.zeros(design.size), _ROUGH_FIT, cold=True)
         return solution.objective if solution else np.inf
 
-    with_log = deviance(_WithLoggedOffset(frame.blocks))
+    with_log = deviance(frame.blocks.changed(_logged))
     dispersion = with_log / max(frame.nobs - design.size, 1)
     if not family.estimates_dispersion or family.is_for_counts:
         dispersion = max(dispersion, 1.0)

@@ -1,0 +1,22 @@
+"""Names for the kinds of array that the package passes around."""
+
+from typing import TypeAlias, cast
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+Floats: TypeAlias = NDArray[np.floating]
+Integers: TypeAlias = NDArray[np.integer]  # positions, or the codes of a factor
+Mask: TypeAlias = NDArray[np.bool_]
+Sparse: TypeAlias = sparse.csr_array | sparse.csc_array
+DenseOrSparse: TypeAlias = Floats | Sparse
+
+
+def as_dense(matrix: DenseOrSparse) -> Floats:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
+def merged_triangle(*matrices: Floats) -> Floats:
+    """The R of the QR of matrices stacked on each other. The Rs of the parts of a matrix merge into its own."""
+    return cast("Floats", np.linalg.qr(np.vstack(matrices), mode="r"))  # NumPy declares a pair for every mode
