@@ -6,7 +6,7 @@ from poisreg.diagnostics.repeats import pearson_dispersion, sample_size
 from poisreg.families.zeros import innermost
 from poisreg.formatting import format_number
 from poisreg.formula.contrasts import Contrast
-from poisreg.formula.syntax import Call
+from poisreg.formula.syntax import FunctionCall
 from poisreg.frame.weights import WeightMeaning
 from poisreg.models.generalised import GlmModel
 from poisreg.models.model import Model
@@ -70,7 +70,7 @@ def _hurdle_formula(model: Model) -> str:
         return spec.formula.text
     terms = [term.label for term in model.terms if term.key]
     for offset in offsets:
-        is_wrapped = isinstance(offset, Call) and offset.function == "offset"
+        is_wrapped = isinstance(offset, FunctionCall) and offset.function == "offset"
         terms.append(f"I({(offset.children[0] if is_wrapped else offset).label})")
     return f"{spec.formula.text} | {' + '.join(terms)}"
 
@@ -79,7 +79,7 @@ def _can_change_function(model: Model) -> bool:
     """Whether the response is the count itself, and every argument can be written out as text."""
     frame = model.frame
     spec = frame.spec
-    has_named_contrasts = all(contrast == Contrast(contrast.kind) for contrast in spec.contrasts.values())
+    has_named_contrasts = all(contrast == Contrast(contrast.scheme) for contrast in spec.contrasts.values())
     return frame.weight_meaning is WeightMeaning.FREQUENCIES and has_named_contrasts and not spec.env
 
 
@@ -87,7 +87,7 @@ def _call(model: Model, function: str, formula: str, arguments: list[str]) -> st
     spec = model.frame.spec
     kept = [f"{name}={_quoted(node.label)}" for name, node in spec.extras.items()]
     if spec.contrasts:
-        contrasts = {name: f"contr.{contrast.kind}" for name, contrast in spec.contrasts.items()}
+        contrasts = {name: f"contr.{contrast.scheme}" for name, contrast in spec.contrasts.items()}
         kept.append(f"contrasts={_quoted(contrasts)}")
     if spec.na_action != "omit":
         kept.append(f"na_action={_quoted(spec.na_action)}")

@@ -18,7 +18,7 @@ def comparisons(model: Model) -> list[str]:
 def _comparison(model: Model, term: Term, coding: TermColumns) -> str:
     baselines = []
     conditions = []
-    for part in coding.parts:
+    for part in coding.variables:
         kind = model.frame.columns.kinds[part.label]
         if not (kind.contrast and part.coding):
             baselines.append(f"{part.label} one unit lower" if part.width == 1 else f"a basis of {part.label}")
@@ -26,10 +26,10 @@ def _comparison(model: Model, term: Term, coding: TermColumns) -> str:
             conditions.append(f"at the same {part.label}")
         elif reference := kind.contrast.reference(kind.levels):
             baselines.append(f"{part.label} = {reference}")
-        elif kind.contrast.kind == "sum":
+        elif kind.contrast.scheme == "sum":
             baselines.append(f"the average level of {part.label}")
         else:
-            baselines.append(f"a {kind.contrast.kind} contrast of {part.label}")
+            baselines.append(f"a {kind.contrast.scheme} contrast of {part.label}")
     if not baselines:
         return "nothing: a baseline"
 
@@ -54,4 +54,4 @@ def _where_zero(model: Model, label: str) -> str:
         return f"at {label} = 0"
     if reference := kind.contrast.reference(kind.levels):
         return f"at {label} = {reference}"
-    return f"where the contrasts of {label} are 0" if kind.contrast.kind == "matrix" else f"averaged over {label}"
+    return f"where the contrasts of {label} are 0" if kind.contrast.scheme == "matrix" else f"averaged over {label}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from poisreg.formula.syntax import Bracket, Call, Chain, Name, Node, Unary
+from poisreg.formula.syntax import Bracket, Chain, FunctionCall, Name, Node, Unary
 from poisreg.frame.model_frame import ModelFrame
 
 # These give each distinct value a level of its own, and know no other values.
@@ -21,7 +21,7 @@ _WRAPPERS = ("I", "offset")
 def data_columns(frame: ModelFrame, nodes: Iterable[Node]) -> list[str]:
     """The names in these expressions that have a value for each row, unlike a constant such as pi."""
     names = dict.fromkeys(name for node in nodes for name in node.names())
-    return [name for name in names if frame.memory.facts.get(("origin", name), "constant") != "constant"]
+    return [name for name in names if frame.formula_state.varies_by_row(name)]
 
 
 def term_columns(frame: ModelFrame, labels: Iterable[str]) -> list[str]:
@@ -32,7 +32,7 @@ def term_columns(frame: ModelFrame, labels: Iterable[str]) -> list[str]:
 
 def function_name(node: Node) -> str:
     """The function that a node calls, without a prefix such as `np.`; empty if the node is no call."""
-    if not isinstance(node, Call):
+    if not isinstance(node, FunctionCall):
         return ""
     name = node.function.rpartition("::")[2]
     for prefix in ("np.", "numpy.", "math."):
@@ -72,7 +72,7 @@ def is_used_as_labels(name: str, node: Node) -> bool:
 
 
 def calls_user_function(frame: ModelFrame, node: Node) -> bool:
-    return isinstance(node, Call) and callable(frame.spec.env.get(node.function))
+    return isinstance(node, FunctionCall) and callable(frame.spec.env.get(node.function))
 
 
 def can_jump(frame: ModelFrame, node: Node) -> bool:

@@ -12,7 +12,6 @@ from poisreg.effects.expressions import calls_user_function, data_columns, is_st
 from poisreg.errors import ArgumentError, listing, suggestion, warn
 from poisreg.formula.evaluate import Scope
 from poisreg.formula.levels import LOGICAL_LEVELS, labelled
-from poisreg.formula.memory import Memory
 from poisreg.formula.syntax import Name, Node
 from poisreg.formula.values import Factor, Logical, Value, is_clean, numbers, take
 from poisreg.frame.model_frame import ModelFrame
@@ -44,7 +43,7 @@ class _ValueTable(Table):
 
 def scope_over(frame: ModelFrame, values: Mapping[str, Value], rows: int) -> Scope:
     """Evaluates the model's expressions on these columns, with what the fit has learnt of levels, means and knots."""
-    return Scope(_ValueTable(values, rows), frame.spec.env, Memory(dict(frame.memory.facts)), new_rows=True)
+    return Scope(_ValueTable(values, rows), frame.spec.env, frame.formula_state.copy(), new_rows=True)
 
 
 class Grid:
@@ -59,7 +58,7 @@ class Grid:
         self.with_offsets = with_offsets
         self.packed = self.frame.in_memory(purpose)
         spec = self.frame.spec
-        self._scope = Scope(self.packed.table, spec.env, Memory(dict(self.frame.memory.facts)))
+        self._scope = Scope(self.packed.table, spec.env, self.frame.formula_state.copy())
         self._observed: dict[str, Value] = {}
         self._warned: set[str] = set()
         self.nodes = spec.predictor_nodes if with_offsets else spec.formula.variables
@@ -171,7 +170,7 @@ class Grid:
         """Rows of the design. It warns, once, of settings that a function doubts, as those beyond a spline's knots."""
         scope = self.scope_at(places)
         values = scope.variables(self.nodes)
-        for message in scope.memory.doubts:
+        for message in scope.row_warnings:
             if message not in self._warned:
                 self._warned.add(message)
                 warn(message.replace("{}", "the reference grid"))

@@ -89,7 +89,7 @@ def _plans(model: Model, term: Term, term_coding: TermColumns) -> Iterator[_Plan
     """What can be said of a term."""
     names = tuple(term_columns(model.frame, term.key))
     effect = Effect(term.part, Change.UNIT, term_coding.label, names)
-    coding = term_coding.parts[0].coding
+    coding = term_coding.variables[0].coding
     entangled = entangled_terms(model, term)
     is_basis = coding is None and len(term.columns) > 1
     if entangled or len(term.key) > 1 or is_basis:

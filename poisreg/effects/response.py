@@ -96,7 +96,7 @@ def response_transformation(frame: ModelFrame) -> Transformation:
     call, multiple = _split_constant(frame, outermost, "*", "/") or (outermost, 1.0)
     name = function_name(call)
     if name == "scale" and len(call.children) == 1:
-        moments = frame.memory.facts[call.label, "moments"]
+        moments = frame.formula_state.moments_of(call.label)
         deviation = np.sqrt(moments.variance())
         return Transformation(call.children[0].label, name, multiple=multiple / deviation, shift=-moments.mean)
     shift = 1.0 if name == "log1p" else 0.0

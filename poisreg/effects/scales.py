@@ -47,7 +47,7 @@ def _mean_in_words(model: Model, response: str) -> str:
 
 
 def _success(model: Model, response: str) -> str:
-    if levels := model.frame.memory.facts.get((f"response {response}", "order")):
+    if levels := model.frame.formula_state.response_levels(response):
         return f"{response} = {levels[1]}" if len(levels) == 2 else f"{response} other than {levels[0]}"
     return "success" if response.startswith("cbind(") else response
 

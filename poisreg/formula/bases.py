@@ -8,10 +8,9 @@ from formulaic.transforms import poly as orthogonal_polynomials
 
 from poisreg import limits
 from poisreg.errors import FormulaError
-from poisreg.formula.memory import Context, each
+from poisreg.formula.learning import CallContext, map_in_one_pass
 from poisreg.formula.operators import check_lengths
-from poisreg.formula.summaries import moments, present
-from poisreg.formula.values import Matrix, flag, numbers, whole_number
+from poisreg.formula.values import Matrix, flag, numbers, whole_number, without_missing
 
 _ROWS_AT_ONCE = 16_384
 _NEGLIGIBLE_EXTRAPOLATION = 1e-4  # of a spline's range: a rounding, or the step of a numerical derivative
@@ -21,7 +20,7 @@ def _numbered(values: np.ndarray) -> Matrix:
     return Matrix(values, tuple(str(number + 1) for number in range(len(values))))
 
 
-def _poly(call: Context, x: object, *others: object, degree: object = None, raw: object = False) -> Matrix:
+def _poly(call: CallContext, x: object, *others: object, degree: object = None, raw: object = False) -> Matrix:
     if degree is None and others and len(numbers(others[-1])) == 1:
         others, degree = others[:-1], others[-1]
     check_lengths(x, *others)
@@ -33,9 +32,9 @@ def _poly(call: Context, x: object, *others: object, degree: object = None, raw:
         values = numbers((x, *others)[place])
         if flag(raw, "raw"):
             return np.stack([values**power for power in range(1, highest + 1)])
-        return _orthogonal(call.part(place), values, highest)
+        return _orthogonal(call.for_item(place), values, highest)
 
-    bases = each(basis, range(1 + len(others)))
+    bases = map_in_one_pass(basis, range(1 + len(others)))
     if not others:
         return _numbered(bases[0])
     powers: list[tuple[int, ...]] = [()]
@@ -50,19 +49,19 @@ def _triangle(*stacked: np.ndarray) -> np.ndarray:
     return np.asarray(np.linalg.qr(np.vstack(stacked), mode="r"))
 
 
-def _orthogonal(call: Context, values: np.ndarray, degree: int) -> np.ndarray:
-    found = moments(call, values)
+def _orthogonal(call: CallContext, values: np.ndarray, degree: int) -> np.ndarray:
+    found = call.moments(values)
     if not np.isfinite(found.squares):
         raise FormulaError("some values are infinite")
     standard = (values - found.mean) / (found.high - found.low or 1.0) * 2
 
     def powers_triangle() -> np.ndarray:
-        known = present(standard)
+        known = without_missing(standard)
         chunks = np.split(known, range(_ROWS_AT_ONCE, len(known), _ROWS_AT_ONCE))
         return _triangle(*(_triangle(np.vander(chunk, degree + 1, increasing=True)) for chunk in chunks))
 
     # The R of the powers' QR merges over partitions, and holds the recurrence (Golub and Welsch, 1969).
-    triangle = call.learn("triangle", powers_triangle, _triangle)
+    triangle = call.triangle(powers_triangle)
     diagonal = np.diag(triangle)
     if len(diagonal) <= degree or (np.abs(diagonal) <= 1e-11 * np.linalg.norm(triangle, axis=0)).any():
         raise FormulaError("the degree must be less than the number of distinct values")
@@ -72,10 +71,10 @@ def _orthogonal(call: Context, values: np.ndarray, degree: int) -> np.ndarray:
 
 
 def _knots(
-    call: Context, values: np.ndarray, inner_count: int, knots: object, boundary: object
+    call: CallContext, values: np.ndarray, inner_count: int, knots: object, boundary: object
 ) -> tuple[float, np.ndarray, float]:
     if boundary is None:
-        found = moments(call, values)
+        found = call.moments(values)
         low, high = found.low, found.high
     elif len(numbers(boundary)) == 2:
         low, high = np.sort(numbers(boundary))
@@ -91,7 +90,7 @@ def _knots(
     if inner_count <= 0:
         return low, np.empty(0), high
     shares = np.linspace(0, 1, inner_count + 2)[1:-1]
-    inner = call.learn("knots", lambda: np.quantile(values[(values >= low) & (values <= high)], shares), None)
+    inner = call.quantiles(lambda: np.quantile(values[(values >= low) & (values <= high)], shares))
     # On tied data a knot may fall on the boundary. R moves it an eighth of the way to the next knot.
     if not (inner > low).any() or not (inner < high).any():
         raise FormulaError("the values are so tied that all knots fall on the boundary. Give explicit knots")
@@ -120,7 +119,7 @@ def _degrees_of_freedom(df: object) -> int:
     return 0 if df is None else whole_number(df, "df", 1, limits.BASIS_COLUMNS)
 
 
-def _doubt_extrapolation(call: Context, values: np.ndarray, low: float, high: float) -> None:
+def _doubt_extrapolation(call: CallContext, values: np.ndarray, low: float, high: float) -> None:
     allowance = _NEGLIGIBLE_EXTRAPOLATION * (high - low)
     is_beyond = (values < low - allowance) | (values > high + allowance)
     if is_beyond.any():
@@ -130,11 +129,11 @@ def _doubt_extrapolation(call: Context, values: np.ndarray, low: float, high: fl
             "outermost polynomial just runs on, and may be far off. Give wider Boundary.knots, or use ns(), which "
             "continues as a straight line."
         )
-        call.memory.doubts[message] = is_beyond
+        call.row_warnings[message] = is_beyond
 
 
 def _bs(
-    call: Context,
+    call: CallContext,
     x: object,
     df: object = None,
     knots: object = None,
@@ -153,7 +152,7 @@ def _bs(
 
 
 def _ns(
-    call: Context,
+    call: CallContext,
     x: object,
     df: object = None,
     knots: object = None,

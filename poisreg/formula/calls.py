@@ -7,7 +7,7 @@ from typing import Any
 
 from poisreg.errors import FormulaError, suggestion
 from poisreg.formula import bases, factors, functions, summaries
-from poisreg.formula.memory import Context
+from poisreg.formula.learning import CallContext
 from poisreg.formula.syntax import Node
 from poisreg.formula.user_functions import Arguments, call_user_function
 
@@ -28,7 +28,7 @@ _LOGARITHMS = frozenset({"log", "log2", "log10", "log1p"})
 _KEYWORDS = {"from": "start", "include_intercept": "intercept", "decimals": "digits"}
 
 
-def find_function(name: str, env: Mapping[str, Any]) -> Callable[[Context, Arguments], object]:
+def find_function(name: str, env: Mapping[str, Any]) -> Callable[[CallContext, Arguments], object]:
     if callable(env.get(name)):
         return lambda call, arguments: call_user_function(env[name], call, arguments)
     package, _, plain = name.replace("numpy.", "np.").rpartition("::")
@@ -54,7 +54,7 @@ def _signature(function: Callable[..., object]) -> inspect.Signature:
     return inspect.signature(function)
 
 
-def _call_builtin(function: Callable[..., object], call: Context, arguments: Arguments) -> object:
+def _call_builtin(function: Callable[..., object], call: CallContext, arguments: Arguments) -> object:
     unnamed = [value for keyword, value in arguments if keyword is None]
     parameters = list(_signature(function).parameters.values())[1:]
     named = {}

@@ -13,7 +13,7 @@ from poisreg.formula.terms import TermKey, Terms
 INTERCEPT = "(Intercept)"
 
 
-class Kind(NamedTuple):
+class VariableType(NamedTuple):
     """What a variable turned out to be: a factor, if it has levels, or else one or more numeric columns."""
 
     levels: tuple[str, ...] = ()
@@ -21,7 +21,7 @@ class Kind(NamedTuple):
     suffixes: tuple[str, ...] = ("",)
 
 
-class Part(NamedTuple):
+class TermVariable(NamedTuple):
     """One variable's share in a term."""
 
     label: str
@@ -33,7 +33,7 @@ class Part(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class TermColumns:
     key: TermKey
-    parts: tuple[Part, ...]
+    variables: tuple[TermVariable, ...]
     names: list[str]
     start: int
 
@@ -43,10 +43,10 @@ class TermColumns:
 
     @property
     def factors(self) -> frozenset[str]:
-        return frozenset(part.label for part in self.parts if part.coding)
+        return frozenset(part.label for part in self.variables if part.coding)
 
 
-def term_columns(terms: Terms, kinds: dict[str, Kind]) -> list[TermColumns]:
+def term_columns(terms: Terms, kinds: dict[str, VariableType]) -> list[TermColumns]:
     found = [TermColumns((), (), [INTERCEPT], 0)] if terms.intercept else []
     earlier: list[frozenset[str]] = [frozenset()]
     stands_in_for_intercept = not terms.intercept
@@ -62,7 +62,7 @@ def term_columns(terms: Terms, kinds: dict[str, Kind]) -> list[TermColumns]:
                 coding = kind.contrast.coding(label, kind.levels) if has_margin else indicators(kind.levels)
                 stands_in_for_intercept = False
             own = coding.suffixes if coding else kind.suffixes
-            parts.append(Part(label, coding, len(own), stride))
+            parts.append(TermVariable(label, coding, len(own), stride))
             suffixes.append([label + suffix for suffix in own])
             stride *= len(own)
         if start + stride > limits.LEVELS:
@@ -77,7 +77,7 @@ def term_columns(terms: Terms, kinds: dict[str, Kind]) -> list[TermColumns]:
     return found
 
 
-def _check_cells(key: TermKey, kinds: dict[str, Kind]) -> None:
+def _check_cells(key: TermKey, kinds: dict[str, VariableType]) -> None:
     cells = prod(len(kinds[label].levels) or 1 for label in key)
     if cells > limits.CELLS:
         raise LimitError(f"{':'.join(key)} has {cells:,} combinations of levels. The limit is {limits.CELLS:,}.")

@@ -26,7 +26,7 @@ class Coding(NamedTuple):
 
 @dataclass(frozen=True)
 class Contrast:
-    kind: str
+    scheme: str
     base: int | str = 0  # the reference of treatment contrasts: a position or a label
     numbered: bool = False  # name columns by the level's position, as R does for a contrast function
     keep: int | None = None  # only the first columns
@@ -36,13 +36,13 @@ class Contrast:
 
     def reference(self, levels: tuple[str, ...]) -> str | None:
         """The level that the others are compared with, if there is one."""
-        if self.kind != "treatment":
-            return levels[-1] if self.kind == "SAS" else None
+        if self.scheme != "treatment":
+            return levels[-1] if self.scheme == "SAS" else None
         return self.base if isinstance(self.base, str) else dict(enumerate(levels)).get(self.base, "")
 
     def coding(self, name: str, levels: tuple[str, ...]) -> Coding:
         count = len(levels)
-        if self.kind == "matrix":
+        if self.scheme == "matrix":
             matrix, suffixes = self._own_matrix(name, levels), self.suffixes
         elif (reference := self.reference(levels)) is not None:
             if reference not in levels:
@@ -51,17 +51,17 @@ class Contrast:
             labels = _numbers(count) if self.numbered else levels
             matrix, suffixes = _library_matrix("treatment", count, base), labels[:base] + labels[base + 1 :]
         else:
-            most = limits.POLYNOMIAL_DEGREE + 1 if self.kind == "poly" else limits.BASIS_COLUMNS
+            most = limits.POLYNOMIAL_DEGREE + 1 if self.scheme == "poly" else limits.BASIS_COLUMNS
             if count > most:
                 raise LimitError(
-                    f"{name} has {count:,} levels, past the limit of {most:,} for contr.{self.kind}. "
+                    f"{name} has {count:,} levels, past the limit of {most:,} for contr.{self.scheme}. "
                     f'Use contrasts={{"{name}": "contr.treatment"}}.'
                 )
-            if self.kind == "poly":
+            if self.scheme == "poly":
                 matrix = _polynomial_matrix(count)
                 suffixes = (".L", ".Q", ".C", *(f"^{degree}" for degree in range(4, count)))[: count - 1]
             else:
-                matrix = _library_matrix(self.kind, count, 0)
+                matrix = _library_matrix(self.scheme, count, 0)
                 suffixes = _numbers(count - 1)
         suffixes = suffixes[: self.keep]
         kept = matrix.col < len(suffixes)

@@ -7,15 +7,17 @@ from typing import Any, Protocol
 import numpy as np
 
 from poisreg import limits
+from poisreg.arrays import Mask
 from poisreg.errors import DataError, FormulaError, LimitError, PoisregError, counted
 from poisreg.formula import operators
 from poisreg.formula.calls import find_function
 from poisreg.formula.contrasts import Contrast
 from poisreg.formula.convert import to_value
 from poisreg.formula.factors import CONTRAST_NAMES
+from poisreg.formula.learning import CallContext, map_in_one_pass
 from poisreg.formula.levels import labelled, on_levels
-from poisreg.formula.memory import Context, Memory, each
-from poisreg.formula.syntax import Bracket, Call, Chain, Constant, Name, Node, Number, Text, Unary
+from poisreg.formula.state import Categories, FormulaState
+from poisreg.formula.syntax import Bracket, Chain, FunctionCall, Name, Node, Number, ReservedWord, Text, Unary
 from poisreg.formula.text import read_number
 from poisreg.formula.times import as_dates
 from poisreg.formula.values import Factor, Logical, Matrix, Times, Value, length, take, text_value
@@ -44,7 +46,7 @@ _CONSTANTS = {
 }
 
 
-class Columns(Protocol):
+class ColumnSource(Protocol):
     rows: int
 
     def __contains__(self, name: str) -> bool: ...
@@ -56,15 +58,19 @@ class Columns(Protocol):
 class Scope:
     """`new_rows` marks rows other than the fit's, to which no outside vector belongs."""
 
-    def __init__(self, table: Columns, env: Mapping[str, Any], memory: Memory, new_rows: bool = False) -> None:
-        self.table, self.env, self.memory, self.new_rows = table, env, memory, new_rows
+    def __init__(
+        self, table: ColumnSource, env: Mapping[str, Any], state: FormulaState, new_rows: bool = False
+    ) -> None:
+        self.table, self.env, self.state, self.new_rows = table, env, state, new_rows
+        # Warnings, with {} where the rows go, and a mask of those rows. Whoever knows which rows count gives them.
+        self.row_warnings: dict[str, Mask] = {}
         self.row_reads = 0
         self.constant_values = 0
 
     def variables(self, nodes: Mapping[str, Node]) -> dict[str, Value]:
         if len(nodes) > _FEW:
             self._require_room(nodes.values())
-        return dict(zip(nodes, each(self.variable, nodes.values()), strict=True))
+        return dict(zip(nodes, map_in_one_pass(self.variable, nodes.values()), strict=True))
 
     def variable(self, node: Node) -> Value:
         """The value of `node`, with one entry for each row."""
@@ -73,7 +79,7 @@ class Scope:
         if value is None or isinstance(value, Contrast):
             raise FormulaError(f"{node.label} is not a column of values.")
         size, rows = length(value), self.table.rows
-        if size != 1 and self.row_reads == before and (self.new_rows or self.memory.partial):
+        if size != 1 and self.row_reads == before and (self.new_rows or self.state.is_partition):
             raise DataError(f"{node.label} uses no column, so it has no values for these rows.")
         if size == rows:
             return value
@@ -89,21 +95,21 @@ class Scope:
                 return np.array([node.value], dtype=float)
             case Text():
                 return text_value(node.value)
-            case Constant():
+            case ReservedWord():
                 return _RESERVED[node.label]
             case Bracket():
                 return self.evaluate(node.children[0])
-            case Call() | Chain() | Unary():
+            case FunctionCall() | Chain() | Unary():
                 return self._apply(node)
         raise FormulaError("A dot stands for the other columns only as a term on the right of ~.")
 
-    def _apply(self, node: Call | Chain | Unary) -> Any:
+    def _apply(self, node: FunctionCall | Chain | Unary) -> Any:
         before = self.row_reads
-        if isinstance(node, Call):
+        if isinstance(node, FunctionCall):
             function = find_function(node.function, self.env)
         if len(node.children) > _FEW:
             self._require_room(node.children)
-        values = each(lambda child: self._argument(node, child), node.children)
+        values = map_in_one_pass(lambda child: self._argument(node, child), node.children)
         is_constant = self.row_reads == before
         try:
             if isinstance(node, Unary):
@@ -115,8 +121,9 @@ class Scope:
             else:
                 # A function of constants has nothing to learn from the rows.
                 labels = tuple(child.label for child in node.children)
-                memory, rows = (Memory(), 0) if is_constant else (self.memory, self.table.rows)
-                call = Context(node.label, labels, memory, node.keywords, rows, self.new_rows)
+                state, rows = (FormulaState(), 0) if is_constant else (self.state, self.table.rows)
+                row_warnings = {} if is_constant else self.row_warnings
+                call = CallContext(node.label, labels, state, node.keywords, rows, self.new_rows, row_warnings)
                 result = function(call, list(zip(node.keywords, values, strict=True)))
         except (FormulaError, ValueError, TypeError, IndexError, OverflowError) as error:
             if isinstance(error, PoisregError) and not isinstance(error, FormulaError):
@@ -137,20 +144,20 @@ class Scope:
             raise LimitError(f"The formula's sequences are too long: the limit is {most:,} values in all.")
 
     def _argument(self, parent: Node, child: Node) -> Any:
-        names_contrast = isinstance(parent, Call) and parent.function == "C" and child is not parent.children[0]
+        names_contrast = isinstance(parent, FunctionCall) and parent.function == "C" and child is not parent.children[0]
         if names_contrast and child.label in CONTRAST_NAMES:
             return CONTRAST_NAMES[child.label]
         return self.evaluate(child)
 
     def _lookup(self, node: Name) -> Any:
-        name, facts = node.name, self.memory.facts
-        origin = facts.get(("origin", name))
+        name, origins = node.name, self.state.origins
+        origin = origins.get(name)
         if origin != "constant" and name in self.table:
             self.row_reads += 1
             if not self.new_rows:
-                facts["origin", name] = "column"
+                origins[name] = "column"
             return self._as_learnt(name, self.table.value(name))
-        if origin == "outside" and self.new_rows:
+        if origin == "outside vector" and self.new_rows:
             raise DataError(
                 f"{name.strip('()')} was given as an array or Series, which belongs to the rows of the fit and "
                 "is never reused for new rows. Make it a column of the data, and fit again with its name."
@@ -158,7 +165,7 @@ class Scope:
         if name in self.env and origin != "column":
             return self._outside(name)
         if name in _CONSTANTS and origin != "column":
-            facts["origin", name] = "constant"
+            origins[name] = "constant"
             return _CONSTANTS[name]
         raise self.table.unknown(name, [] if self.new_rows else list(self.env))
 
@@ -166,33 +173,33 @@ class Scope:
         if self.new_rows:
             return to_value(self.env[name], name)
         value = to_value(self.table.aligned(self.env[name], name), name.strip("()"))
-        per_row = length(value) == self.table.rows > 1 and not self.memory.partial
-        self.memory.facts["origin", name] = "outside" if per_row else "constant"
+        per_row = length(value) == self.table.rows > 1 and not self.state.is_partition
+        self.state.origins[name] = "outside vector" if per_row else "constant"
         self.row_reads += per_row
         return self._as_learnt(name, value) if per_row else value
 
     def _as_learnt(self, name: str, value: Value) -> Value:
         """A column as the kind that it was in the fit: new rows may give a level as a number, or the reverse."""
         width = len(value.suffixes) if isinstance(value, Matrix) else 1
-        if width != (learnt_width := self.memory.facts.setdefault(("width", name), width)):
+        if width != (learnt_width := self.state.widths.setdefault(name, width)):
             raise DataError(f"{name} has {counted(width, 'column')} here, and had {learnt_width} in the fit.")
         if isinstance(value, Times) and value.are_dates:
-            self.memory.facts.setdefault(("zone", name), value.zone)
-        if ("zone", name) in self.memory.facts:
-            return as_dates(value, self.memory.facts["zone", name], name)
-        key = ("categories", name)
+            self.state.time_zones.setdefault(name, value.zone)
+        if name in self.state.time_zones:
+            return as_dates(value, self.state.time_zones[name], name)
         if not isinstance(value, Factor):
-            if key not in self.memory.facts:
+            if name not in self.state.categories:
                 return value
             value = replace(labelled(value), name=name)
-        elif self.new_rows and key not in self.memory.facts:
+        elif self.new_rows and name not in self.state.categories:
             parsed = [read_number(label) for label in value.levels]
             return (
                 Factor(value.codes, value.levels, True, name=name) if None in parsed else value.lookup(parsed, np.nan)
             )
-        learnt = self.memory.facts.setdefault(key, None if value.is_text else (value.levels, value.ordered))
-        if learnt is None:
+        categories = Categories(True) if value.is_text else Categories(False, value.levels, value.ordered)
+        learnt = self.state.categories.setdefault(name, categories)
+        if learnt.is_text:
             return value if value.is_text else Factor(value.codes, value.levels, is_text=True, name=name)
-        levels, ordered = learnt
+        _, levels, ordered = learnt
         value = on_levels(value, levels)
         return value if value.ordered == ordered else replace(value, ordered=ordered)

@@ -12,10 +12,9 @@ import pandas as pd
 from poisreg import limits
 from poisreg.errors import DataError, FormulaError, LimitError, quoted, suggestion
 from poisreg.formula.contrasts import KINDS, Contrast, read_contrast
+from poisreg.formula.learning import CallContext, map_in_one_pass
 from poisreg.formula.levels import as_factor, check_level_count, labelled, positions
-from poisreg.formula.memory import Context, each
 from poisreg.formula.operators import check_lengths
-from poisreg.formula.summaries import moments
 from poisreg.formula.values import Factor, Logical, Matrix, flag, merge_alike, numbers, text_value, whole_number
 
 # What a bare name means as the second argument of C().
@@ -64,7 +63,7 @@ def _with_missing_level(factor: Factor) -> Factor:
 
 
 def _factor(
-    call: Context,
+    call: CallContext,
     x: object,
     levels: object = None,
     labels: object = None,
@@ -99,7 +98,7 @@ def _level_position(factor: Factor, reference: object) -> int:
     return int(position)
 
 
-def _relevel(call: Context, x: object, ref: object) -> Factor:
+def _relevel(call: CallContext, x: object, ref: object) -> Factor:
     factor = as_factor(call, x)
     if factor.ordered:
         raise FormulaError("an ordered factor has no reference level. Use factor(x, ordered = FALSE) first")
@@ -109,7 +108,7 @@ def _relevel(call: Context, x: object, ref: object) -> Factor:
 
 
 def _with_contrast(
-    call: Context,
+    call: CallContext,
     object: Any,
     contr: Any = None,
     how_many: Any = None,
@@ -131,23 +130,23 @@ def _with_contrast(
 
 
 def _contrast_function(kind: str) -> Callable[..., Contrast]:
-    def contrast(call: Context, n: object = None, base: object = None) -> Contrast:
+    def contrast(call: CallContext, n: object = None, base: object = None) -> Contrast:
         position = 0 if base is None else whole_number(base, "base", 1, limits.LEVELS) - 1
         return Contrast(kind, position, numbered=not isinstance(n, Factor))
 
     return contrast
 
 
-def _treatment(call: Context, reference: object = None) -> Contrast:
+def _treatment(call: CallContext, reference: object = None) -> Contrast:
     return Contrast("treatment", 0 if reference is None else _one_label(reference, "the reference"))
 
 
-def _levels(call: Context, x: object) -> tuple[str, ...]:
+def _levels(call: CallContext, x: object) -> tuple[str, ...]:
     factor = as_factor(call, x)
     return factor.levels[: len(factor.levels) - factor.unseen]
 
 
-def _paste(call: Context, first: object, *others: object, sep: object = None) -> Factor:
+def _paste(call: CallContext, first: object, *others: object, sep: object = None) -> Factor:
     check_lengths(first, *others)
     separator, joint = " " if sep is None else _one_label(sep, "sep"), _with_missing_level(labelled(first))
     for item in others:
@@ -162,11 +161,16 @@ def _paste(call: Context, first: object, *others: object, sep: object = None) ->
 
 
 def _interaction(
-    call: Context, first: object, *others: object, sep: object = None, lex_order: object = False, drop: object = False
+    call: CallContext,
+    first: object,
+    *others: object,
+    sep: object = None,
+    lex_order: object = False,
+    drop: object = False,
 ) -> Factor:
     items = (first, *others)
     check_lengths(*items)
-    factors = each(lambda place: as_factor(call.part(place), items[place]), range(len(items)))
+    factors = map_in_one_pass(lambda place: as_factor(call.for_item(place), items[place]), range(len(items)))
     check_level_count(call.label, prod(len(factor.levels) for factor in factors), None)
     # Codes count with the last factor fastest, and R's default has the first fastest.
     step = 1 if flag(lex_order, "lex.order") else -1
@@ -182,7 +186,7 @@ def _interaction(
 
 
 def _cut(
-    call: Context,
+    call: CallContext,
     x: object,
     breaks: object,
     labels: object = None,
@@ -193,7 +197,7 @@ def _cut(
 ) -> object:
     values, edges = numbers(x), np.sort(numbers(breaks))
     if len(edges) == 1:
-        found = moments(call, values)
+        found = call.moments(values)
         edges = _even_edges(found.low, found.high, whole_number(breaks, "breaks", 2, limits.BASIS_COLUMNS))
     if not (len(edges) > 1 and (edges[1:] > edges[:-1]).all()):
         raise FormulaError("the breaks must be distinct numbers")

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 
 from poisreg.errors import FormulaError, quoted
 from poisreg.formula.parser import Sides, parse_formula
-from poisreg.formula.syntax import Bracket, Call, Chain, Dot, Name, Node, Number, joined, replace_dot
+from poisreg.formula.syntax import Bracket, Chain, Dot, FunctionCall, Name, Node, Number, joined, replace_dot
 from poisreg.formula.terms import Terms, expand
 
 _NAMELESS = re.compile(r"Unnamed: \d+|\s*")  # as pandas and polars read an empty header
@@ -82,7 +82,7 @@ def _read(sides: Sides, columns: tuple[str, ...], parts: int) -> Formula:
 
 def _expand_dot(right: Node, columns: Node) -> Node:
     for node in right.walk():
-        if isinstance(node, Call) and _has_dot(node):
+        if isinstance(node, FunctionCall) and _has_dot(node):
             raise FormulaError(f"A dot stands for the other columns only as a term, not in {node.label}.")
     return replace_dot(right, columns)
 

@@ -12,8 +12,8 @@ from scipy import special
 from poisreg import limits
 from poisreg.errors import DataError, LimitError, quoted
 from poisreg.formatting import round_decimals, signif
+from poisreg.formula.learning import CallContext
 from poisreg.formula.levels import labelled
-from poisreg.formula.memory import Context
 from poisreg.formula.operators import check_lengths, sequence, truth
 from poisreg.formula.text import read_number
 from poisreg.formula.values import (
@@ -52,23 +52,23 @@ def _elementwise(function: Callable[[np.ndarray], np.ndarray]) -> Callable[..., 
     return lambda call, x: _mapped(function, x)
 
 
-def _log(call: Context, x: object, base: object = None) -> object:
+def _log(call: CallContext, x: object, base: object = None) -> object:
     if base is None:
         return _mapped(np.log, x)
     exact = {(2.0,): np.log2, (10.0,): np.log10}.get(tuple(numbers(base)[:2]))
     return _mapped(exact or (lambda values: np.log(values) / np.log(numbers(base))), x)
 
 
-def _round(call: Context, x: object, digits: object = None) -> np.ndarray:
+def _round(call: CallContext, x: object, digits: object = None) -> np.ndarray:
     return round_decimals(numbers(x), 0 if digits is None else whole_number(digits, "digits", -300, 300))
 
 
-def _signif(call: Context, x: object, digits: object = None) -> np.ndarray:
+def _signif(call: CallContext, x: object, digits: object = None) -> np.ndarray:
     return signif(numbers(x), 6 if digits is None else whole_number(digits, "digits", 1, 22))
 
 
 def _parallel(keep_missing: np.ufunc, skip_missing: np.ufunc) -> Callable[..., np.ndarray]:
-    def extreme(call: Context, first: object, *others: object, na_rm: object = False) -> np.ndarray:
+    def extreme(call: CallContext, first: object, *others: object, na_rm: object = False) -> np.ndarray:
         check_lengths(first, *others)
         return reduce(skip_missing if flag(na_rm, "na.rm") else keep_missing, map(numbers, (first, *others)))
 
@@ -83,7 +83,7 @@ def _on_shared_levels(values: tuple[object, ...]) -> tuple[list[np.ndarray], tup
     return [part.astype(np.intp) for part in codes], tuple(levels)
 
 
-def _ifelse(call: Context, test: object, yes: object, no: object) -> object:
+def _ifelse(call: CallContext, test: object, yes: object, no: object) -> object:
     check_lengths(test, yes, no)
     chosen = truth(test)
     if isinstance(yes, Factor) or isinstance(no, Factor):
@@ -93,7 +93,7 @@ def _ifelse(call: Context, test: object, yes: object, no: object) -> object:
     return Logical(result) if isinstance(yes, Logical) and isinstance(no, Logical) else result
 
 
-def _combine(call: Context, *items: Any) -> object:
+def _combine(call: CallContext, *items: Any) -> object:
     items = tuple(item for item in items if item is not None)
     if len(items) > 1 and sum(length(item) for item in items if isinstance(item, Value)) > limits.SEQUENCE_LENGTH:
         raise LimitError(f"c() joins too many values: the limit is {limits.SEQUENCE_LENGTH:,}.")
@@ -104,7 +104,7 @@ def _combine(call: Context, *items: Any) -> object:
     return Logical(result) if items and all(isinstance(item, Logical) for item in items) else result
 
 
-def _cbind(call: Context, *unnamed: Any, **named: Any) -> Matrix:
+def _cbind(call: CallContext, *unnamed: Any, **named: Any) -> Matrix:
     check_lengths(*unnamed, *named.values())
     columns, suffixes, rest = [], [], iter(unnamed)
     for keyword, label in zip(call.keywords, call.argument_labels, strict=True):
@@ -118,7 +118,7 @@ def _cbind(call: Context, *unnamed: Any, **named: Any) -> Matrix:
     return Matrix(np.stack(np.broadcast_arrays(*columns)), tuple(suffixes))
 
 
-def _as_numeric(call: Context, x: object) -> np.ndarray:
+def _as_numeric(call: CallContext, x: object) -> np.ndarray:
     if isinstance(x, Times):
         return x.values
     if not isinstance(x, Factor):
@@ -132,17 +132,17 @@ def _as_numeric(call: Context, x: object) -> np.ndarray:
     return numbers(x) if None in parsed else x.lookup(parsed, np.nan)
 
 
-def _as_character(call: Context, x: object) -> Factor:
+def _as_character(call: CallContext, x: object) -> Factor:
     factor = labelled(x)
     return Factor(factor.codes, factor.levels, is_text=True, name=factor.name)
 
 
-def _is_missing(call: Context, x: Any) -> Logical:
+def _is_missing(call: CallContext, x: Any) -> Logical:
     check_lengths(x)
     return Logical(missing_rows(x).astype(float))
 
 
-def _seq(call: Context, start: object, to: object, by: object = None, length_out: object = None) -> np.ndarray:
+def _seq(call: CallContext, start: object, to: object, by: object = None, length_out: object = None) -> np.ndarray:
     first, last = one_number(start, "from"), one_number(to, "to")
     if length_out is not None:
         return np.linspace(first, last, whole_number(length_out, "length.out", 1, limits.SEQUENCE_LENGTH))

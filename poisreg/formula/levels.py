@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from operator import or_
 
 import numpy as np
 import pandas as pd
 
 from poisreg import limits
 from poisreg.errors import DataError, LimitError
-from poisreg.formula.memory import Context
+from poisreg.formula.learning import CallContext
+from poisreg.formula.state import FormulaState, response_key
 from poisreg.formula.text import interval_ends, read_number, sort_labels
 from poisreg.formula.times import in_time_order, instant_of, time_labels
 from poisreg.formula.values import Factor, Logical, Times, label_of, merge_alike, numbers
@@ -65,15 +65,17 @@ def present_levels(factor: Factor) -> frozenset[str]:
     return frozenset(factor.levels[code] for code in np.flatnonzero(counts))
 
 
-def as_factor(call: Context, value: object, keep_unused: bool = True) -> Factor:
+def as_factor(call: CallContext, value: object, keep_unused: bool = True) -> Factor:
     """A vector as a factor whose levels are in R's order, and stay the same for new rows."""
     if isinstance(value, Factor) and not value.is_text and keep_unused:
         return value
     name = call.argument_labels[0]
-    factor = labelled(value, "" if call.memory.partial or (call.label, "levels") in call.memory.facts else name)
-    if not call.memory.partial and (call.label, "levels") not in call.memory.facts and factor.is_text:
+    factor = labelled(
+        value, "" if call.state.is_partition or call.label in call.state.summaries.present_levels else name
+    )
+    if not call.state.is_partition and call.label not in call.state.summaries.present_levels and factor.is_text:
         check_level_count(name, len(factor.levels), len(factor.codes))
-    present = call.learn("levels", lambda: present_levels(factor), or_)
+    present = call.present_levels(lambda: present_levels(factor))
 
     def in_order() -> tuple[str, ...]:
         if factor.is_text:
@@ -85,9 +87,13 @@ def as_factor(call: Context, value: object, keep_unused: bool = True) -> Factor:
         return tuple(sorted(present, key=float))
 
     # Every partition derives the same order from what is learnt, so it needs no pass of its own.
-    key = (call.label, "order")
-    levels = call.memory.facts.get(key) or call.memory.facts.setdefault(key, in_order())
+    levels = call.state.levels.get(call.label) or call.state.levels.setdefault(call.label, in_order())
     return on_levels(factor, levels)
+
+
+def response_factor(label: str, factor: Factor, state: FormulaState) -> Factor:
+    """A binomial response, on the levels that occur in it."""
+    return as_factor(CallContext(response_key(label), (label,), state), factor, keep_unused=False)
 
 
 def positions(labels: Sequence[str], levels: Sequence[str]) -> np.ndarray:

@@ -9,13 +9,13 @@ from poisreg.errors import FormulaError, LimitError
 from poisreg.formula.syntax import (
     RESERVED,
     Bracket,
-    Call,
     Chain,
-    Constant,
     Dot,
+    FunctionCall,
     Name,
     Node,
     Number,
+    ReservedWord,
     Text,
     Unary,
 )
@@ -178,9 +178,9 @@ class _Reader:
         if kind == "name":
             if self.next.text == "(":
                 return self.call(text)
-            return Dot() if text == "." else Constant(text) if text in RESERVED else Name(text)
+            return Dot() if text == "." else ReservedWord(text) if text in RESERVED else Name(text)
         if text == "[":
-            return Call("c", self.arguments("]"))
+            return FunctionCall("c", self.arguments("]"))
         if text == "(":
             inside_brackets = self.expression()
             self.expect(")")
@@ -193,7 +193,7 @@ class _Reader:
             case "Q", [(None, Text() as quoted)]:
                 return Name(quoted.value)
             case _, arguments:
-                return Call(function, arguments)
+                return FunctionCall(function, arguments)
 
     def arguments(self, closer: str) -> list[tuple[str | None, Node]]:
         found: list[tuple[str | None, Node]] = []

@@ -2,64 +2,17 @@
 
 from collections.abc import Callable
 from functools import reduce
-from typing import NamedTuple
 
 import numpy as np
 
 from poisreg.errors import FormulaError
-from poisreg.formula.memory import Context, each
-from poisreg.formula.values import Logical, Matrix, flag, numbers, one_number
+from poisreg.formula.learning import CallContext, map_in_one_pass
+from poisreg.formula.state import Moments
+from poisreg.formula.values import Logical, Matrix, flag, numbers, one_number, without_missing
 
 
-class Moments(NamedTuple):
-    """Of the values that are not missing."""
-
-    size: int
-    missing: int
-    mean: float
-    squares: float  # about the mean
-    low: float
-    high: float
-
-    @classmethod
-    def of(cls, values: np.ndarray) -> "Moments":
-        known = present(values)
-        if not len(known):
-            return cls(0, len(values), 0.0, 0.0, np.inf, -np.inf)
-        mean = known.mean()
-        squares = np.square(known - mean).sum()
-        return cls(len(known), len(values) - len(known), mean, squares, known.min(), known.max())
-
-    def merged(self, other: "Moments") -> "Moments":
-        size, gap = self.size + other.size, other.mean - self.mean
-        share = other.size / max(size, 1)
-        return Moments(
-            size,
-            self.missing + other.missing,
-            self.mean + gap * share,
-            self.squares + other.squares + gap**2 * share * self.size,
-            min(self.low, other.low),
-            max(self.high, other.high),
-        )
-
-    def variance(self, ddof: int = 1) -> float:
-        return self.squares / (self.size - ddof) if self.size > ddof else np.nan
-
-
-def present(values: np.ndarray) -> np.ndarray:
-    missing = np.isnan(values)
-    return values[~missing] if missing.any() else values
-
-
-def moments(call: Context, values: np.ndarray) -> Moments:
-    found = call.learn("moments", lambda: Moments.of(values), Moments.merged)
-    if not found.size:
-        raise FormulaError("every value is missing")
-    return found
-
-
-def _complete(call: Context, values: np.ndarray, na_rm: object) -> Moments:
-    found = moments(call, values)
+def _complete(call: CallContext, values: np.ndarray, na_rm: object) -> Moments:
+    found = call.moments(values)
     if found.missing and not flag(na_rm, "na.rm"):
         raise FormulaError("some values are missing, which would make every row NA. Add na.rm = TRUE")
     return found
@@ -70,39 +23,39 @@ def _statistic(read: Callable[[Moments], float]) -> Callable[..., np.ndarray]:
 
 
 def _pooled(read: Callable[[Moments], float]) -> Callable[..., np.ndarray]:
-    def statistic(call: Context, x: object, *others: object, na_rm: object = False) -> np.ndarray:
+    def statistic(call: CallContext, x: object, *others: object, na_rm: object = False) -> np.ndarray:
         items = (x, *others)
-        found = each(lambda j: _complete(call.part(j), numbers(items[j]), na_rm), range(len(items)))
+        found = map_in_one_pass(lambda j: _complete(call.for_item(j), numbers(items[j]), na_rm), range(len(items)))
         return np.array([read(reduce(Moments.merged, found))])
 
     return statistic
 
 
-def _mean(call: Context, x: object, trim: object = None, na_rm: object = False) -> np.ndarray:
+def _mean(call: CallContext, x: object, trim: object = None, na_rm: object = False) -> np.ndarray:
     found = _complete(call, numbers(x), na_rm)
     share = 0.0 if trim is None else one_number(trim, "trim")
     if share <= 0:
         return np.array([found.mean])
     cut = min(int(found.size * min(share, 0.5)), (found.size - 1) // 2)
-    return call.learn("trimmed", lambda: np.sort(numbers(x))[cut : found.size - cut].mean(keepdims=True), None)
+    return call.quantiles(lambda: np.sort(numbers(x))[cut : found.size - cut].mean(keepdims=True))
 
 
 def _quantile(
-    call: Context, x: object, probs: object = None, na_rm: object = False, names: object = True, type: object = None
+    call: CallContext, x: object, probs: object = None, na_rm: object = False, names: object = True, type: object = None
 ) -> np.ndarray:
     if type is not None and one_number(type, "type") != 7:
         raise FormulaError("only R's default, type = 7, is offered")
     _complete(call, numbers(x), na_rm)
     shares = np.linspace(0, 1, 5) if probs is None else numbers(probs)
-    return call.learn("quantiles", lambda: np.quantile(present(numbers(x)), shares), None)
+    return call.quantiles(lambda: np.quantile(without_missing(numbers(x)), shares))
 
 
-def _scale(call: Context, x: object, center: object = True, scale: object = True) -> object:
+def _scale(call: CallContext, x: object, center: object = True, scale: object = True) -> object:
     if isinstance(x, Matrix):
-        columns = each(lambda j: _scale(call.part(j), x.values[j], center, scale), range(len(x.values)))
+        columns = map_in_one_pass(lambda j: _scale(call.for_item(j), x.values[j], center, scale), range(len(x.values)))
         return Matrix(np.array(columns), x.suffixes)
     values = numbers(x)
-    found = moments(call, values)
+    found = call.moments(values)
     if isinstance(center, bool | Logical):
         middle = found.mean if flag(center, "center") else 0.0
     else:

@@ -24,7 +24,7 @@ class Node:
         return [node.name for node in self.walk() if isinstance(node, Name)]
 
     def calls(self) -> list[str]:
-        return [node.function for node in self.walk() if isinstance(node, Call)]
+        return [node.function for node in self.walk() if isinstance(node, FunctionCall)]
 
     def __repr__(self) -> str:
         return self.label
@@ -42,7 +42,7 @@ class Text(Node):
         self.label = json.dumps(value, ensure_ascii=False)
 
 
-class Constant(Node):
+class ReservedWord(Node):
     """A reserved word, which no column can shadow."""
 
     def __init__(self, word: str) -> None:
@@ -60,7 +60,7 @@ class Name(Node):
         self.label = label or (name if plain else "`" + re.sub(r"[`\\]", r"\\\g<0>", name) + "`")
 
 
-class Call(Node):
+class FunctionCall(Node):
     def __init__(self, function: str, arguments: Sequence[tuple[str | None, Node]]) -> None:
         self.function = function
         self.keywords = tuple(keyword for keyword, _ in arguments)
@@ -103,8 +103,8 @@ def replace_dot(node: Node, replacement: Node) -> Node:
         return replacement
     children = [replace_dot(child, replacement) for child in node.children]
     match node:
-        case Call():
-            return Call(node.function, list(zip(node.keywords, children, strict=True)))
+        case FunctionCall():
+            return FunctionCall(node.function, list(zip(node.keywords, children, strict=True)))
         case Bracket():
             return Bracket(children[0])
         case Unary():

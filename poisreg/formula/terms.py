@@ -10,7 +10,7 @@ from formulaic.parser.types import Factor, OrderedSet, Term
 
 from poisreg import limits
 from poisreg.errors import FormulaError, LimitError
-from poisreg.formula.syntax import Bracket, Call, Chain, Constant, Node, Number, Text, Unary, joined
+from poisreg.formula.syntax import Bracket, Chain, FunctionCall, Node, Number, ReservedWord, Text, Unary, joined
 
 TermKey = tuple[str, ...]  # the labels of a term's variables
 
@@ -69,7 +69,7 @@ def expand(right: Node, response: Node | None) -> Terms:
 
 
 def _is_offset(node: Node) -> bool:
-    return isinstance(node, Call) and node.function == "offset"
+    return isinstance(node, FunctionCall) and node.function == "offset"
 
 
 @cache
@@ -98,7 +98,7 @@ class _Expansion:
                 return OrderedSet()
             case Text():
                 raise FormulaError(f"{node.label} is text, not a term. Write a column's name bare, or in backticks.")
-            case Number() | Constant():
+            case Number() | ReservedWord():
                 raise FormulaError(
                     f"{node.label} is not a term. In a formula + - * / combine terms; "
                     "arithmetic goes inside I(), as in I(2 * x)."
@@ -113,7 +113,7 @@ class _Expansion:
                 return self.sum(node, keep)
             case Chain(operators=["^"]):
                 return self.power(node, keep)
-            case Chain(operators=["%in%"], children=[_, Call(function="c") | Text()]):
+            case Chain(operators=["%in%"], children=[_, FunctionCall(function="c") | Text()]):
                 raise FormulaError(f"In a formula %in% nests terms. To test for membership write I({node.label}).")
             case Chain() if {"*", "/", ":", "%in%"}.issuperset(node.operators):
                 found = self.of(node.children[0], keep)

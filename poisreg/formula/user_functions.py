@@ -7,7 +7,7 @@ import pandas as pd
 
 from poisreg.errors import FormulaError, PoisregError
 from poisreg.formula.convert import to_value
-from poisreg.formula.memory import Context
+from poisreg.formula.learning import CallContext
 from poisreg.formula.values import Factor, Logical, Matrix, Times, Value, length, take
 
 Arguments = Sequence[tuple[str | None, object]]
@@ -15,12 +15,12 @@ Arguments = Sequence[tuple[str | None, object]]
 _PROBED_ROWS = 100
 
 
-def call_user_function(function: Callable[..., object], call: Context, arguments: Arguments) -> Value:
+def call_user_function(function: Callable[..., object], call: CallContext, arguments: Arguments) -> Value:
     result = _result(function, call, arguments)
-    key, facts = (call.label, "uses other rows"), call.memory.facts
+    key, facts = call.label, call.state.uses_other_rows
     if call.rows > 1 and not call.new_rows:
         facts[key] = _uses_other_rows(function, call, arguments, result)
-    if facts.get(key) and (call.new_rows or call.memory.partial):
+    if facts.get(key) and (call.new_rows or call.state.is_partition):
         raise FormulaError(
             "the function's value in one row depends on the other rows, so it would mean something else on new "
             "rows or on a partition. Compute it as a column, or use the formula's own scale(), mean() or cut()"
@@ -28,7 +28,7 @@ def call_user_function(function: Callable[..., object], call: Context, arguments
     return result
 
 
-def _result(function: Callable[..., object], call: Context, arguments: Arguments) -> Value:
+def _result(function: Callable[..., object], call: CallContext, arguments: Arguments) -> Value:
     try:
         result = function(
             *(_for_python(value) for keyword, value in arguments if keyword is None),
@@ -39,7 +39,7 @@ def _result(function: Callable[..., object], call: Context, arguments: Arguments
     return to_value(result, call.label)
 
 
-def _uses_other_rows(function: Callable[..., object], call: Context, arguments: Arguments, result: Value) -> bool:
+def _uses_other_rows(function: Callable[..., object], call: CallContext, arguments: Arguments, result: Value) -> bool:
     """Whether a few rows alone give other values than they did among all."""
     rows = np.arange(min(call.rows // 2, _PROBED_ROWS))
 

@@ -9,7 +9,7 @@ import numpy as np
 from poisreg.errors import DataError, FormulaError
 from poisreg.formatting import format_number
 from poisreg.formula.contrasts import Contrast
-from poisreg.formula.text import not_numbers_message
+from poisreg.formula.suspect_text import not_numbers_message
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +78,11 @@ def missing_rows(value: Value) -> np.ndarray:
     if isinstance(value, Matrix):
         return np.asarray(np.isnan(value.values).any(axis=0))
     return np.isnan(value if isinstance(value, np.ndarray) else value.values)
+
+
+def without_missing(values: np.ndarray) -> np.ndarray:
+    is_missing = np.isnan(values)
+    return values[~is_missing] if is_missing.any() else values
 
 
 def is_clean(value: Value) -> bool:

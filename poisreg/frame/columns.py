@@ -14,7 +14,7 @@ from poisreg import limits
 from poisreg.design.design import NO_COLUMNS, Design, compact
 from poisreg.design.layout import Layout, Piece
 from poisreg.errors import LimitError
-from poisreg.formula.columns import Kind, TermColumns, term_columns
+from poisreg.formula.columns import TermColumns, VariableType, term_columns
 from poisreg.formula.formula import Formula
 
 Product = tuple[tuple[str, int], ...]  # numeric variables to multiply, each with one of its columns
@@ -27,7 +27,7 @@ _DIAGONAL_FROM = 64
 
 @dataclass(frozen=True, eq=False)
 class ModelColumns:
-    kinds: dict[str, Kind]
+    kinds: dict[str, VariableType]
     terms: list[list[TermColumns]]  # by part
     dense: list[Product]
     slopes: list[Product]
@@ -48,13 +48,13 @@ class ModelColumns:
         return pd.Index([prefix + name for prefix, names in pairs for name in names.tolist()])
 
 
-def model_columns(formula: Formula, kinds: dict[str, Kind], rows: int) -> ModelColumns:
+def model_columns(formula: Formula, kinds: dict[str, VariableType], rows: int) -> ModelColumns:
     # Rows matter only by their order of magnitude, so that a simulation's fits share one plan.
     return _plan(formula, tuple(kinds.items()), min(2 ** rows.bit_length(), 2**20))
 
 
 @lru_cache(maxsize=64)
-def _plan(formula: Formula, kind_items: tuple[tuple[str, Kind], ...], rows: int) -> ModelColumns:
+def _plan(formula: Formula, kind_items: tuple[tuple[str, VariableType], ...], rows: int) -> ModelColumns:
     kinds = dict(kind_items)
     sizes = {label: len(kind.levels) for label, kind in kinds.items()}
     terms = [term_columns(part, kinds) for part in formula.parts]
@@ -96,7 +96,7 @@ def _plan(formula: Formula, kind_items: tuple[tuple[str, Kind], ...], rows: int)
 
 
 def _is_plain_factor(term: TermColumns) -> bool:
-    return bool(term.key) and all(part.coding for part in term.parts)
+    return bool(term.key) and all(part.coding for part in term.variables)
 
 
 def _group_factors(
@@ -124,7 +124,7 @@ def _group_factors(
 
 def _products(term: TermColumns) -> Iterator[tuple[Product, int]]:
     """Each choice of one column from every numeric variable, with its shift among the term's columns."""
-    numeric = [part for part in term.parts if not part.coding]
+    numeric = [part for part in term.variables if not part.coding]
     for choice in product(*(range(part.width) for part in numeric)):
         pairs = list(zip(numeric, choice, strict=True))
         yield tuple((part.label, j) for part, j in pairs), sum(part.stride * j for part, j in pairs)
@@ -135,7 +135,7 @@ def _cell_entries(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The Kronecker product of the codings, as entries from the group's cells to the term's columns."""
     cells, columns, values, stride = np.zeros(1, np.intp), np.zeros(1, np.intp), np.ones(1), 1
-    parts = {part.label: part for part in term.parts}
+    parts = {part.label: part for part in term.variables}
     for label in group:
         if (part := parts.get(label)) and part.coding:
             levels, shifts, factors = (
@@ -168,7 +168,7 @@ def _diagonal_columns(terms: list[TermColumns]) -> np.ndarray:
     def has_indicators(term: TermColumns) -> bool:
         return _is_plain_factor(term) and all(
             (part.coding.values == 1).all() and np.bincount(part.coding.levels).max() == 1
-            for part in term.parts
+            for part in term.variables
             if part.coding
         )
 

@@ -7,7 +7,7 @@ import numpy as np
 from poisreg.errors import ArgumentError, DataError
 from poisreg.families.family import Family
 from poisreg.formula.formula import Formula
-from poisreg.formula.syntax import Call, Node, joined
+from poisreg.formula.syntax import FunctionCall, Node, joined
 from poisreg.formula.terms import expand
 
 # A column of logs that was rounded to a few digits still differs from the exact log by less than this share.
@@ -15,7 +15,7 @@ _SAME_UP_TO_ROUNDING = 1e-3
 
 
 def log_of(exposure: Node) -> Node:
-    return Call("log", [(None, exposure)])
+    return FunctionCall("log", [(None, exposure)])
 
 
 def is_an_offset(family: Family) -> bool:
@@ -40,7 +40,7 @@ def require_meaning(family: Family) -> None:
 
 def refuse_repeat(offset: Node, offset_values: np.ndarray, exposure: Node, exposure_values: np.ndarray) -> None:
     """Refuse an offset that is the exposure, or its log, in any unit and under any name."""
-    written = offset.children[0] if isinstance(offset, Call) and offset.function == "offset" else offset
+    written = offset.children[0] if isinstance(offset, FunctionCall) and offset.function == "offset" else offset
     log_exposure = np.log(exposure_values)
     is_repeat = (
         written.label in (exposure.label, log_of(exposure).label)

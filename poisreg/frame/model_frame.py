@@ -16,12 +16,12 @@ from poisreg.design.blocks import Blocks
 from poisreg.design.design import as_dense
 from poisreg.errors import ArgumentError, DataError, listing, warn
 from poisreg.formula.formula import Formula
-from poisreg.formula.memory import Memory
+from poisreg.formula.state import FormulaState
 from poisreg.frame.columns import ModelColumns, model_columns
 from poisreg.frame.flags import merge_doubts, warn_of_doubts
 from poisreg.frame.packing import Packed, pack
 from poisreg.frame.parts import Parts, Whole
-from poisreg.frame.rows import Rows, read_new_rows, read_rows
+from poisreg.frame.rows import read_new_rows, read_rows
 from poisreg.frame.spec import ModelSpec
 from poisreg.frame.survey import Survey
 from poisreg.frame.table import Table, open_data
@@ -32,7 +32,7 @@ from poisreg.frame.weights import Fractions, WeightMeaning, weight_meaning
 class ModelFrame:
     spec: ModelSpec
     data: Any  # a Table or a DaskTable
-    memory: Memory
+    formula_state: FormulaState
     columns: ModelColumns
     parts: Parts  # of Packed
     blocks: Blocks
@@ -93,7 +93,7 @@ class ModelFrame:
         read = partial(read_new_rows, spec=spec, with_offsets=with_offsets, with_weights=with_weights)
         # What new rows add to the memory must not stay in the fit's.
         names = spec.names(spec.predictor_nodes) + (spec.extras["weights"].names() if with_weights else [])
-        rows = table.parts(names).learn(partial(_with_doubts, read), Memory(dict(self.memory.facts)))
+        rows = table.parts(names).learn(read, self.formula_state.copy())
         # On Dask this takes a pass, which only a formula that can raise a doubt is worth.
         if not rows.is_lazy or _has_b_spline(spec):
             warn_of_doubts(rows.reduce(attrgetter("doubts"), merge_doubts))
@@ -109,7 +109,7 @@ class ModelFrame:
         if isinstance(self.parts, Whole):
             return Whole(replace(self.parts.item, table=self.data.keeping(names)))
         rows = self.data.parts([*self.spec.names(self.spec.nodes), *names])
-        read = rows.learn(partial(read_rows, spec=self.spec), self.memory)
+        read = rows.learn(partial(read_rows, spec=self.spec), self.formula_state)
         return read.map(partial(pack, plan=self.columns, threads=1))
 
     def with_formula(self, formula: Formula) -> "ModelFrame":
@@ -120,7 +120,7 @@ class ModelFrame:
             replace(spec, formula=formula, also_required=gaps),
             self.data,
             self.threads,
-            Memory(dict(self.memory.facts)),
+            self.formula_state.copy(),
             quiet=True,
         )
         if other.nobs != self.nobs:
@@ -133,9 +133,9 @@ class ModelFrame:
 
 
 def model_frame(
-    spec: ModelSpec, data: Any, threads: int | None, memory: Memory | None = None, quiet: bool = False
+    spec: ModelSpec, data: Any, threads: int | None, state: FormulaState | None = None, quiet: bool = False
 ) -> ModelFrame:
-    memory = memory or Memory()
+    state = state or FormulaState()
     if not quiet:
         for message in dict.fromkeys(message for part in spec.formula.parts for message in part.warnings):
             warn(message)
@@ -144,24 +144,13 @@ def model_frame(
     data = data.for_fit(names)
     own_threads = threads if in_memory else 1  # Dask already gives each core a partition
     read = partial(read_rows, spec=spec, threads=own_threads)
-    rows = data.parts(names).learn(partial(_with_doubts, read), memory)
+    rows = data.parts(names).learn(read, state)
     survey = rows.reduce(Survey.of, Survey.merged)
     plan = model_columns(spec.formula, survey.kinds(spec, quiet), survey.rows)
     _check_memory(plan, survey.rows * in_memory)
     parts = rows.map(partial(pack, plan=plan, threads=own_threads))
     source = parts.map(attrgetter("block")).source(threads)
-    return ModelFrame(spec, data, memory, plan, parts, source, survey.rows, survey.dropped, threads, survey.fractions)
-
-
-def _with_doubts(read: Callable[[Table, Memory], Rows], table: Table, memory: Memory) -> Rows:
-    """The rows, with the doubts that the formula's functions raised about those that are kept."""
-    rows = read(table, memory)
-    for message, is_doubtful in memory.doubts.items():
-        flagged = rows.flag(rows.at_kept(is_doubtful))
-        if flagged.total:
-            rows.doubts[message] = flagged
-    memory.doubts.clear()
-    return rows
+    return ModelFrame(spec, data, state, plan, parts, source, survey.rows, survey.dropped, threads, survey.fractions)
 
 
 def _has_b_spline(spec: ModelSpec) -> bool:

@@ -16,7 +16,8 @@ from dask.delayed import Delayed
 from poisreg.design.blocks import Blocks, Merge, Visit, over_blocks
 from poisreg.design.sums import add
 from poisreg.errors import ArgumentError, DataError
-from poisreg.formula.memory import Memory, Unlearnt
+from poisreg.formula.learning import NeedsAllPartitions
+from poisreg.formula.state import FormulaState, RowSummaries
 from poisreg.formula.values import Value
 from poisreg.frame.column_types import TypedTable, merge_types, types_in
 from poisreg.frame.parts import Parts
@@ -83,21 +84,16 @@ def _tasks(function: Callable[..., Any], *arguments: list[Any]) -> list[Any]:
     return [task(*row) for row in zip(*arguments, strict=True)]
 
 
-def _shares(function: Callable[[Any, Memory], Any], facts: dict[Any, Any], item: Any) -> dict[Any, Any]:
+def _needed_summaries(function: Callable[[Any, FormulaState], Any], state: FormulaState, item: Any) -> RowSummaries:
     try:
-        _knowing(function, facts, item)
-    except Unlearnt as unlearnt:
-        return unlearnt.shares
-    return {}
+        _knowing(function, state, item)
+    except NeedsAllPartitions as need:
+        return need.summaries
+    return RowSummaries()
 
 
-def _knowing(function: Callable[[Any, Memory], Any], facts: dict[Any, Any], item: Any) -> Any:
-    return function(item, Memory(dict(facts), partial=True))
-
-
-def _merge_shares(first: dict[Any, Any], second: dict[Any, Any]) -> dict[Any, Any]:
-    both = {key: (merge(share, second[key][0]), merge) for key, (share, merge) in first.items() if key in second}
-    return first | second | both
+def _knowing(function: Callable[[Any, FormulaState], Any], state: FormulaState, item: Any) -> Any:
+    return function(item, state.copy().on_partition())
 
 
 def _merge_all(merge: Merge, results: list[Any]) -> Any:
@@ -149,17 +145,17 @@ class Partitioned(Parts):
     def map(self, function: Callable[[Any], Any]) -> Parts:
         return Partitioned(self.selection, (*self.steps, function), _quietly(function, self.example))
 
-    def learn(self, function: Callable[[Any, Memory], Any], memory: Memory) -> Parts:
+    def learn(self, function: Callable[[Any, FormulaState], Any], state: FormulaState) -> Parts:
         while True:
             try:
-                _quietly(function, self.example, Memory(memory.facts, partial=True))
-            except Unlearnt:
-                shares = self.reduce(partial(_shares, function, dict(memory.facts)), _merge_shares)
-                if not shares:
+                _quietly(function, self.example, state.on_partition())
+            except NeedsAllPartitions:
+                summaries = self.reduce(partial(_needed_summaries, function, state.copy()), RowSummaries.merged)
+                if not summaries:
                     raise DataError("The partitions do not have the column types that the frame declares.") from None
-                memory.facts.update({key: share for key, (share, _) in shares.items()})
+                state.summaries.update(summaries)
             else:
-                return self.map(partial(_knowing, function, dict(memory.facts)))
+                return self.map(partial(_knowing, function, state.copy()))
 
     def reduce(self, function: Callable[[Any], Any], merge: Merge = add) -> Any:
         return _merged(self._results(function), merge)

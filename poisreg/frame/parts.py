@@ -6,7 +6,7 @@ from typing import Any
 
 from poisreg.design.blocks import Blocks, InMemory, Merge
 from poisreg.design.sums import add
-from poisreg.formula.memory import Memory
+from poisreg.formula.state import FormulaState
 
 
 class Parts(ABC):
@@ -16,8 +16,8 @@ class Parts(ABC):
     def map(self, function: Callable[[Any], Any]) -> "Parts": ...
 
     @abstractmethod
-    def learn(self, function: Callable[[Any, Memory], Any], memory: Memory) -> "Parts":
-        """As `map`, once `memory` holds all that `function` needs to know of the whole data."""
+    def learn(self, function: Callable[[Any, FormulaState], Any], state: FormulaState) -> "Parts":
+        """As `map`, once `state` holds all that `function` needs to know of the whole data."""
 
     @abstractmethod
     def reduce(self, function: Callable[[Any], Any], merge: Merge = add) -> Any: ...
@@ -38,8 +38,8 @@ class Whole(Parts):
     def map(self, function: Callable[[Any], Any]) -> Parts:
         return Whole(function(self.item))
 
-    def learn(self, function: Callable[[Any, Memory], Any], memory: Memory) -> Parts:
-        return Whole(function(self.item, memory))
+    def learn(self, function: Callable[[Any, FormulaState], Any], state: FormulaState) -> Parts:
+        return Whole(function(self.item, state))
 
     def reduce(self, function: Callable[[Any], Any], merge: Merge = add) -> Any:
         return function(self.item)

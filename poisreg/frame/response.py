@@ -8,8 +8,8 @@ import numpy as np
 from poisreg.errors import DataError, quoted
 from poisreg.families.densities import Binomial, CountDensity, is_fraction
 from poisreg.families.family import Family
-from poisreg.formula.levels import as_factor
-from poisreg.formula.memory import Context, Memory
+from poisreg.formula.levels import response_factor
+from poisreg.formula.state import FormulaState
 from poisreg.formula.values import Factor, Matrix, Value, numbers
 from poisreg.frame.flags import Flagged
 from poisreg.frame.weights import Fractions
@@ -36,7 +36,7 @@ def read_response(
     weights: np.ndarray | None,
     family: Family,
     least_count: int | None,
-    memory: Memory,
+    state: FormulaState,
     flag: Flag,
 ) -> Response:
     def refuse(rows: Any, problem: str, remedy: str) -> None:
@@ -55,7 +55,7 @@ def read_response(
         trials = value.values.sum(axis=0)
         y, weights = value.values[0] / trials, trials if weights is None else weights * trials
     elif isinstance(value, Factor) and family.is_proportion:
-        y = _successes(label, value, memory, doubts)
+        y = _successes(label, value, state, doubts)
     else:
         y = numbers(value)
     (low, high), lowest = family.spread.bounds, y.min(initial=np.inf)
@@ -119,9 +119,9 @@ def _fractional_totals(y: np.ndarray, sizes: np.ndarray, family: Family) -> np.n
     return _fractions(y * sizes, _ROUNDED_SUCCESSES if family.is_proportion else 0.0)
 
 
-def _successes(label: str, value: Factor, memory: Memory, doubts: dict[str, Flagged]) -> np.ndarray:
+def _successes(label: str, value: Factor, state: FormulaState, doubts: dict[str, Flagged]) -> np.ndarray:
     """As in R, the first level is failure and any other is success."""
-    factor = as_factor(Context(f"response {label}", (label,), memory), value, keep_unused=False)
+    factor = response_factor(label, value, state)
     levels = factor.levels
     if len(levels) < 2 or (value.is_text and len(levels) > 2):
         raise DataError(

@@ -10,8 +10,8 @@ from poisreg.design.threads import over_columns
 from poisreg.errors import DataError
 from poisreg.formula.calls import takes_log
 from poisreg.formula.evaluate import Scope
-from poisreg.formula.memory import Memory
-from poisreg.formula.syntax import Constant, Name, Node
+from poisreg.formula.state import FormulaState
+from poisreg.formula.syntax import Name, Node, ReservedWord
 from poisreg.formula.values import Factor, Logical, Matrix, Value, is_clean, missing_rows, numbers, take
 from poisreg.frame.exposure import log_of, refuse_repeat
 from poisreg.frame.flags import Flagged
@@ -76,9 +76,9 @@ def _total_offsets(spec: ModelSpec, values: dict[str, Value]) -> list[np.ndarray
     return [sum(terms[1:], terms[0]) if terms else None for terms in parts]
 
 
-def read_rows(table: Table, memory: Memory, spec: ModelSpec, threads: int | None = 1) -> Rows:
+def read_rows(table: Table, state: FormulaState, spec: ModelSpec, threads: int | None = 1) -> Rows:
     """The rows of a fit."""
-    scope = Scope(table, spec.env, memory)
+    scope = Scope(table, spec.env, state)
     values = _evaluate(scope, table, spec)
     rows = Rows(table, {label: values[label] for label in spec.formula.variables})
     offsets = _total_offsets(spec, values)
@@ -96,12 +96,21 @@ def read_rows(table: Table, memory: Memory, spec: ModelSpec, threads: int | None
     if response and family:
         weights = weights if weights is None or rows.kept is None else weights[rows.kept]
         value = rows.at_kept(values[response.label])
-        found = read_response(response.label, value, weights, family, spec.least_count, memory, rows.flag)
+        found = read_response(response.label, value, weights, family, spec.least_count, state, rows.flag)
         rows.y, rows.weights, rows.trials, rows.fractions, doubts = found
         rows.doubts |= doubts
-        if not memory.partial:
+        if not state.is_partition:
             rows.doubts |= misreadings(table, spec, values[response.label], rows.kept)
+    _add_row_warnings(rows, scope)
     return rows
+
+
+def _add_row_warnings(rows: Rows, scope: Scope) -> None:
+    """Take on what the formula's functions warned of, if it concerns rows that are kept."""
+    for message, is_concerned in scope.row_warnings.items():
+        flagged = rows.flag(rows.at_kept(is_concerned))
+        if flagged.total:
+            rows.doubts[message] = flagged
 
 
 def _refuse_repeated_exposure(spec: ModelSpec, scope: Scope, values: dict[str, Value]) -> None:
@@ -181,7 +190,7 @@ def _examine_gaps(rows: Rows, spec: ModelSpec, scope: Scope, node: Node, gaps: n
             f'{node.label} is missing in {Flagged.of(index, gaps)}, and na_action is "fail". '
             'Fill those values in, or leave the rows out with na_action="omit".'
         )
-    if isinstance(node, Name) or any(isinstance(inner, Constant) and inner.label == "NA" for inner in node.walk()):
+    if isinstance(node, Name) or any(isinstance(inner, ReservedWord) and inner.label == "NA" for inner in node.walk()):
         return
     for inner in node.walk():
         if isinstance(inner, Name) and (inner.name in scope.table or inner.name in scope.env):
@@ -212,7 +221,7 @@ def _refuse_infinite(rows: Rows, spec: ModelSpec, unclean: dict[str, Value], kee
 
 
 def read_new_rows(
-    table: Table, memory: Memory, spec: ModelSpec, with_offsets: bool = True, with_weights: bool = False
+    table: Table, state: FormulaState, spec: ModelSpec, with_offsets: bool = True, with_weights: bool = False
 ) -> Rows:
     """Rows to predict for. Those with a missing value stay in the result, as NaN."""
     nodes = spec.predictor_nodes if with_offsets else spec.formula.variables
@@ -220,7 +229,8 @@ def read_new_rows(
     if weights:
         _require_weights(table, spec, weights)
         nodes = nodes | {weights.label: weights}
-    values = Scope(table, spec.env, memory, new_rows=True).variables(nodes)
+    scope = Scope(table, spec.env, state, new_rows=True)
+    values = scope.variables(nodes)
     rows = Rows(table, {label: values[label] for label in spec.formula.variables})
     keep = np.ones(table.rows, bool)
     if unclean := {label: value for label, value in values.items() if not is_clean(value)}:
@@ -244,6 +254,7 @@ def read_new_rows(
                 f"The weight {weights.label} is not positive in {rows.flag(is_not_positive)}, so a new response "
                 "there has no finite variance."
             )
+    _add_row_warnings(rows, scope)
     return rows
 
 

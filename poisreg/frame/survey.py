@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from poisreg.errors import ArgumentError, DataError, listing, warn
-from poisreg.formula import text
-from poisreg.formula.columns import Kind
+from poisreg.formula import suspect_text, text
+from poisreg.formula.columns import VariableType
 from poisreg.formula.contrasts import Contrast
 from poisreg.formula.levels import LOGICAL_LEVELS, check_level_count, present_levels
 from poisreg.formula.syntax import Name, Node
@@ -18,7 +18,7 @@ from poisreg.frame.rows import Rows
 from poisreg.frame.spec import ModelSpec, contrast_for
 from poisreg.frame.weights import Fractions
 
-_NUMBERS = Kind()
+_NUMBERS = VariableType()
 _TREATMENT, _POLYNOMIAL = Contrast("treatment"), Contrast("poly")
 
 
@@ -34,7 +34,7 @@ class _Seen(NamedTuple):
 @dataclass(eq=False)
 class Survey:
     rows: int
-    seen: dict[str, Kind | _Seen]
+    seen: dict[str, VariableType | _Seen]
     dropped: Counter[str]
     gaps: Counter[str]
     doubts: dict[str, Flagged]
@@ -56,7 +56,7 @@ class Survey:
         doubts = merge_doubts(self.doubts, other.doubts)
         return Survey(self.rows + other.rows, seen, *counts, doubts, self.fractions.merged(other.fractions))
 
-    def kinds(self, spec: ModelSpec, quiet: bool) -> dict[str, Kind]:
+    def kinds(self, spec: ModelSpec, quiet: bool) -> dict[str, VariableType]:
         if not self.rows:
             raise DataError(self._why_empty())
         if not quiet:
@@ -71,15 +71,15 @@ class Survey:
         gaps = listing([f"{label} in {count:,}" for label, count in self.gaps.most_common()])
         return f"No rows are left to fit. Left out: {reasons}." + (f" Values are missing for {gaps}." if gaps else "")
 
-    def _kind(self, node: Node, seen: Kind | _Seen, spec: ModelSpec, quiet: bool) -> Kind:
+    def _kind(self, node: Node, seen: VariableType | _Seen, spec: ModelSpec, quiet: bool) -> VariableType:
         label, chosen = node.label, contrast_for(spec, node) if spec.contrasts else None
-        if isinstance(seen, Kind):
+        if isinstance(seen, VariableType):
             if chosen:
                 raise ArgumentError(f"contrasts has an entry for {label}, which is numeric. Use factor({label}).")
             return seen
         is_column_of_text = seen.order is None and isinstance(node, Name)
         if is_column_of_text:
-            text.refuse_disguised(label, seen.present, self.rows, seen.left_out)
+            suspect_text.refuse_numbers_or_dates(label, seen.present, self.rows, seen.left_out)
         check_level_count(label, len(seen.present), self.rows)
         if seen.order is None:
             levels = text.sort_labels(seen.present)
@@ -91,18 +91,18 @@ class Survey:
                 "nothing to compare it with. Leave it out of the formula."
             )
         if is_column_of_text and not quiet:
-            for message in text.level_warnings(label, levels, seen.left_out):
+            for message in suspect_text.level_warnings(label, levels, seen.left_out):
                 warn(message)
-        return Kind(levels, chosen or seen.contrast)
+        return VariableType(levels, chosen or seen.contrast)
 
 
-def _see(value: Value, rows: Rows) -> Kind | _Seen:
+def _see(value: Value, rows: Rows) -> VariableType | _Seen:
     if isinstance(value, np.ndarray):
         return _NUMBERS
     if isinstance(value, Logical):
         return _Seen(frozenset(LOGICAL_LEVELS), LOGICAL_LEVELS, _TREATMENT)
     if isinstance(value, Matrix) and len(value.suffixes) > 1:
-        return Kind(suffixes=value.suffixes)
+        return VariableType(suffixes=value.suffixes)
     if isinstance(value, Factor):
         contrast = value.contrast or (_POLYNOMIAL if value.ordered else _TREATMENT)
         present = present_levels(rows.at_kept(value))

@@ -4,7 +4,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from poisreg.families.family import Family
-from poisreg.formula.syntax import Bracket, Call, Chain, Node
+from poisreg.formula.syntax import Bracket, Chain, FunctionCall, Node
 
 
 class WeightMeaning(Enum):
@@ -39,7 +39,7 @@ def weight_meaning(family: Family, response: Node, weights: Node | None, fractio
 
 
 def _is_divided_by(response: Node, weights: Node | None) -> bool:
-    while isinstance(response, Bracket) or (isinstance(response, Call) and response.function == "I"):
+    while isinstance(response, Bracket) or (isinstance(response, FunctionCall) and response.function == "I"):
         response = response.children[0]
     if weights is None or not isinstance(response, Chain) or response.operators[-1] != "/":
         return False

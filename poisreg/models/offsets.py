@@ -15,7 +15,7 @@ from poisreg.errors import warn
 from poisreg.families.family import Family
 from poisreg.families.likelihoods import GlmLikelihood
 from poisreg.formula.calls import takes_log
-from poisreg.formula.syntax import Call
+from poisreg.formula.syntax import FunctionCall
 from poisreg.frame.model_frame import ModelFrame
 
 _IMPLAUSIBLE_RANGE = 25.0  # of logs, whose exposures would differ by a factor of 7e10
@@ -40,7 +40,7 @@ class _OffsetSummary(NamedTuple):
 def warn_of_forgotten_log(frame: ModelFrame) -> None:
     spec = frame.spec
     exposure = spec.extras.get("exposure")
-    if isinstance(exposure, Call) and exposure.function in ("log", "np.log") and spec.multiplier is None:
+    if isinstance(exposure, FunctionCall) and exposure.function in ("log", "np.log") and spec.multiplier is None:
         warn(f"exposure= takes the log itself, so {exposure.label} is logged twice. Pass it as offset= instead.")
     if len(spec.offsets[0]) != 1 or not spec.family or spec.family.link.name != "log":
         return
@@ -49,7 +49,7 @@ def warn_of_forgotten_log(frame: ModelFrame) -> None:
         return
     offset = _summarise(frame.blocks)
     if _is_an_exposure(offset, frame, spec.family):
-        written = node.children[0] if isinstance(node, Call) and node.function == "offset" else node
+        written = node.children[0] if isinstance(node, FunctionCall) and node.function == "offset" else node
         warn(
             f"The offset {written.label} runs from {offset.low:.4g} to {offset.high:.4g}, like an exposure rather than "
             "its log. An offset is added on the log scale: write offset(log(...)), or pass it as exposure=."

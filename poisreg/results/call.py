@@ -26,7 +26,7 @@ class Call:
             arguments[name] = json.dumps(value) if isinstance(value, str) else value.spelling
         arguments |= {name: node.label for name, node in spec.extras.items()}
         if spec.contrasts:
-            kinds = (f'{name} = "contr.{contrast.kind}"' for name, contrast in spec.contrasts.items())
+            kinds = (f'{name} = "contr.{contrast.scheme}"' for name, contrast in spec.contrasts.items())
             arguments["contrasts"] = f"list({', '.join(kinds)})".replace('"contr.matrix"', "<matrix>")
         if spec.na_action != "omit":
             arguments["na_action"] = json.dumps(spec.na_action)
@@ -62,7 +62,7 @@ def _refuse_stale_arrays(frame: ModelFrame, data: Any, replaced: set[str]) -> No
     stale = [
         name.strip("()")
         for name, value in spec.env.items()
-        if frame.memory.facts.get(("origin", name)) == "outside"
+        if frame.formula_state.is_outside_vector(name)
         and not (name in replaced or isinstance(value, pd.Series) or name in data.names)
     ]
     if stale and not (isinstance(data, Table) and frame.data.has_same_rows(data)):
