@@ -78,7 +78,7 @@ def test_default_panels_have_names_that_are_whole_and_apart(gala):
     titles = ["Residuals vs Fitted", "Q-Q Residuals", "Scale-Location", "Residuals vs Leverage"]
     assert [ax.get_title() for ax in figure.axes] == titles
     for ax in figure.axes:
-        boxes = [name.box(figure.canvas.get_renderer()) for name in ax.texts]
+        boxes = [name.text_box(figure.canvas.get_renderer()) for name in ax.texts]
         assert all(ax.bbox.contains(*box.min) and ax.bbox.contains(*box.max) for box in boxes)
         assert not any(first.overlaps(second) for first, second in combinations(boxes, 2))
 

@@ -6,8 +6,8 @@ from poisreg.diagnostics.influence import SATURATED
 from poisreg.diagnostics.tails import Tails
 from poisreg.errors import ArgumentError
 from poisreg.families.counts import Distribution
-from poisreg.inference.tails import Test
 from poisreg.models.model import Model
+from poisreg.report.printouts import TestResult
 
 _DIRECTIONS = {"greater": "more", "less": "less", "two.sided": "more or less"}
 
@@ -27,6 +27,6 @@ def require_observations(model: Model) -> None:
         raise ArgumentError(SATURATED)
 
 
-def z_test(name: str, z: float, tails: Tails, alternative: str, remarks: list[str]) -> Test:
+def z_test(name: str, z: float, tails: Tails, alternative: str, remarks: list[str]) -> TestResult:
     direction = f"Alternative: {_DIRECTIONS[alternative]} than the model allows"
-    return Test(name, "z", z, np.nan, tails.p_value(alternative), [*remarks, direction])
+    return TestResult(name, "z", z, np.nan, tails.p_value(alternative), [*remarks, direction])

@@ -12,9 +12,9 @@ from poisreg.diagnostics.references import BinomialReference, CountReference, Pa
 from poisreg.diagnostics.repeats import pearson_dispersion, repeats_of, sample_size
 from poisreg.diagnostics.tails import Tails, read_alternative
 from poisreg.formatting import format_number
-from poisreg.inference.tails import Test
 from poisreg.models.generalised import GlmModel
 from poisreg.models.model import Model
+from poisreg.report.printouts import TestResult
 
 # The shares of correct models in which check() may report each. All its tests together stay near 5%.
 _OVERDISPERSION_LEVEL = 0.01
@@ -101,7 +101,7 @@ def reported_ratio(model: Model, dispersion: Dispersion) -> float:
     return dispersion.ratio
 
 
-def dispersion_test(model: Model, alternative: str, adjust: bool = True) -> Test:
+def dispersion_test(model: Model, alternative: str, adjust: bool = True) -> TestResult:
     if not model.family.has_poisson_variance:
         count_distribution(model, "dispersion_test()")
     side = read_alternative(alternative)
@@ -111,14 +111,14 @@ def dispersion_test(model: Model, alternative: str, adjust: bool = True) -> Test
     dispersion = measure_dispersion(model)
     if dispersion.test.is_void:
         remark = "The fit matches the variance of these counts whatever it is, so nothing is left to test."
-        return Test(_NAME, "z", 0.0, np.nan, 1.0, [remark])
+        return TestResult(_NAME, "z", 0.0, np.nan, 1.0, [remark])
     remarks = [f"Estimated dispersion: {format_number(reported_ratio(model, dispersion), 5)}"]
     if model.theta is not None and model.theta < np.inf:
         remarks.append("Theta is fitted to the variance, so this tests only what theta cannot take up.")
     return z_test(_NAME, dispersion.test.z, dispersion.test.tails, side, remarks)
 
 
-def _cameron_trivedi_test(model: Model, side: str) -> Test:
+def _cameron_trivedi_test(model: Model, side: str) -> TestResult:
     """The t statistic of ((y - mu)^2 - (y - mu) - V) / V, which takes the fitted means as known (1990)."""
 
     def visit(block: Block) -> np.ndarray:

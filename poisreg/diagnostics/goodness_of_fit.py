@@ -7,15 +7,16 @@ from poisreg.diagnostics.influence import SATURATED
 from poisreg.diagnostics.repeats import repeats_of, sample_size
 from poisreg.errors import ArgumentError, warn
 from poisreg.formatting import format_number
-from poisreg.inference.tails import Test, chi_square_tail
+from poisreg.inference.tails import chi_square_tail
 from poisreg.models.generalised import GlmModel
+from poisreg.report.printouts import TestResult
 
 # Cochran's rule: at most a fifth of the expected counts may be below 5.
 _SMALL_COUNT = 5.0
 _TOLERATED_SHARE = 0.2
 
 
-def goodness_of_fit(model: GlmModel, kind: str) -> Test:
+def goodness_of_fit(model: GlmModel, kind: str) -> TestResult:
     """The test of the "deviance" or of the "pearson" statistic. Rows at their limit add no degree of freedom."""
     if model.df_error <= 0:
         raise ArgumentError(SATURATED)
@@ -40,7 +41,7 @@ def goodness_of_fit(model: GlmModel, kind: str) -> Test:
     elif scale := _scale_of_fractional_weights(model):
         p_value = float(chi_square_tail(statistic / scale, model.df_error * size.mean_weight / scale))
         remarks.append("The weights are no whole frequencies, so the p-value allows for their size and spread.")
-    return Test(f"{kind.capitalize()} goodness-of-fit test", "Chisq", statistic, model.df_error, p_value, remarks)
+    return TestResult(f"{kind.capitalize()} goodness-of-fit test", "Chisq", statistic, model.df_error, p_value, remarks)
 
 
 def _scale_of_fractional_weights(model: GlmModel) -> float | None:

@@ -14,8 +14,8 @@ from poisreg.errors import ArgumentError
 from poisreg.families.counts import Count
 from poisreg.families.zeros import Truncated
 from poisreg.formatting import format_number
-from poisreg.inference.tails import Test
 from poisreg.models.model import Model
+from poisreg.report.printouts import TestResult
 
 _LEAST_DISPERSION = 1.001  # nearer to 1, the negative binomial's derivatives lose their digits
 _SMALL_LEVERAGE = 1e-6
@@ -29,7 +29,7 @@ class Zeros(NamedTuple):
     dispersion: float | None = None  # at which a quasi-Poisson model's zeros are expected
 
 
-def zero_test(model: Model, alternative: str) -> Test:
+def zero_test(model: Model, alternative: str) -> TestResult:
     if not model.family.has_poisson_variance:
         count_distribution(model, "zero_test()")
     side = read_alternative(alternative)
@@ -50,8 +50,8 @@ def zero_test(model: Model, alternative: str) -> Test:
     if zeros.test.is_void:
         remarks.append("The model is fitted to match its zeros, or allows none, so nothing is left to test.")
         if zeros.observed > 0 and zeros.expected == 0:
-            return Test(_NAME, "z", np.inf, np.nan, float(side == "less"), remarks[:-1])
-        return Test(_NAME, "z", 0.0, np.nan, 1.0, remarks)
+            return TestResult(_NAME, "z", np.inf, np.nan, float(side == "less"), remarks[:-1])
+        return TestResult(_NAME, "z", 0.0, np.nan, 1.0, remarks)
     return z_test(_NAME, zeros.test.z, zeros.test.tails, side, remarks)
 
 

@@ -13,20 +13,21 @@ from poisreg.formula.parser import parse_expression
 from poisreg.formula.syntax import Bracket, Chain, Name, Node, Number, Unary
 from poisreg.inference.covariance import Covariance, model_based
 from poisreg.inference.estimability import combination_estimates
-from poisreg.inference.tails import Test, chi_square_tail, critical_value, f_tail
+from poisreg.inference.tails import chi_square_tail, critical_value, f_tail
 from poisreg.models.model import Model
+from poisreg.report.printouts import TestResult
 
 
-def wald_result(name: str, model: Model, statistic: float, df: int, covariance: Covariance) -> Test:
+def wald_result(name: str, model: Model, statistic: float, df: int, covariance: Covariance) -> TestResult:
     """The test for a Wald statistic: F for a linear model or for clusters, and otherwise chi-square, as in car."""
     if model.is_linear or covariance.interval_df < np.inf:
         ratio = statistic / df
         p_value = float(f_tail(ratio, df, covariance.interval_df))
-        return Test(name, "F", ratio, (df, covariance.interval_df), p_value, covariance.remarks)
-    return Test(name, "Chisq", statistic, df, float(chi_square_tail(statistic, df)), covariance.remarks)
+        return TestResult(name, "F", ratio, (df, covariance.interval_df), p_value, covariance.remarks)
+    return TestResult(name, "Chisq", statistic, df, float(chi_square_tail(statistic, df)), covariance.remarks)
 
 
-def linear_hypothesis(model: Model, covariance: Covariance, hypothesis: Any, rhs: Any, level: float) -> Test:
+def linear_hypothesis(model: Model, covariance: Covariance, hypothesis: Any, rhs: Any, level: float) -> TestResult:
     """The joint test of all rows of C beta = d, with each row's estimate and interval."""
     names = model.names.tolist()
     matrix, targets = _read(hypothesis, rhs, names)

@@ -19,9 +19,10 @@ from poisreg.inference.hypotheses import wald_result
 from poisreg.inference.likelihood import scoring_point
 from poisreg.inference.nesting import Nesting, nest
 from poisreg.inference.steps import likelihood_gain
-from poisreg.inference.tails import Test, chi_square_tail
+from poisreg.inference.tails import chi_square_tail
 from poisreg.models.count_search import excess_variance
 from poisreg.models.model import Model
+from poisreg.report.printouts import TestResult
 
 _BOUNDARY_REMARK = "The p-value allows for theta = inf being on the boundary."
 _SEPARATE_FITS_ROUNDING = 1e-11  # as a share of the objective
@@ -46,13 +47,15 @@ def boundary_tail(statistic: float, df: int) -> float:
     return float((inner + chi_square_tail(statistic, df)) / 2)
 
 
-def _result(name: str, nesting: Nesting, statistic: float) -> Test:
+def _result(name: str, nesting: Nesting, statistic: float) -> TestResult:
     if nesting.is_on_boundary:
-        return Test(name, "Chisq", statistic, nesting.df, boundary_tail(statistic, nesting.df), [_BOUNDARY_REMARK])
-    return Test(name, "Chisq", statistic, nesting.df, float(chi_square_tail(statistic, nesting.df)))
+        return TestResult(
+            name, "Chisq", statistic, nesting.df, boundary_tail(statistic, nesting.df), [_BOUNDARY_REMARK]
+        )
+    return TestResult(name, "Chisq", statistic, nesting.df, float(chi_square_tail(statistic, nesting.df)))
 
 
-def _described(test: Test, nesting: Nesting) -> Test:
+def _described(test: TestResult, nesting: Nesting) -> TestResult:
     formulas = [model.frame.spec.formula.text for model in (nesting.small, nesting.large)]
     if nesting.frees_theta:
         given = "Poisson counts" if nesting.is_on_boundary else "theta fixed"
@@ -72,7 +75,7 @@ def likelihood_ratio(nesting: Nesting) -> float:
     return gain if gain > _SEPARATE_FITS_ROUNDING * abs(large.joint.objective) else 0.0
 
 
-def lr_test(first: Model, second: Model, options: Mapping[str, Any]) -> Test:
+def lr_test(first: Model, second: Model, options: Mapping[str, Any]) -> TestResult:
     nesting = _strictly_nested(first, second)
     small, large = nesting.small, nesting.large
     statistic = float(np.divide(likelihood_ratio(nesting), likelihood_dispersion(large, options)))
@@ -123,7 +126,7 @@ def _wald_form(nesting: Nesting, model: Model, covariance: Covariance, gaps: np.
     return covariance.distance_of(rows, rows @ gaps) if extra is None else covariance.distance(extra, gaps[extra])
 
 
-def wald_test(first: Model, second: Model, options: Mapping[str, Any]) -> Test:
+def wald_test(first: Model, second: Model, options: Mapping[str, Any]) -> TestResult:
     nesting = _strictly_nested(first, second)
     if nesting.frees_theta:
         raise ArgumentError("A Wald test of theta is unreliable, and at theta = inf undefined. Use lr_test().")
@@ -136,7 +139,7 @@ def wald_test(first: Model, second: Model, options: Mapping[str, Any]) -> Test:
     return _described(wald_result("Wald test", large, statistic, nesting.df, covariance), nesting)
 
 
-def score_test(first: Model, second: Model, options: Mapping[str, Any]) -> Test:
+def score_test(first: Model, second: Model, options: Mapping[str, Any]) -> TestResult:
     nesting = _strictly_nested(first, second)
     small, large, joint = nesting.small, nesting.large, nesting.large.joint
     limit = small.solution.limit

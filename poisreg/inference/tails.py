@@ -1,25 +1,12 @@
 """Tail areas and quantiles from scipy.special, which imports far quicker than scipy.stats."""
 
-from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import special
 
 from poisreg.errors import ArgumentError
-
-
-@dataclass
-class Test:
-    name: str
-    symbol: str  # of the statistic
-    statistic: float
-    df: Any  # a number, a pair for F, or NaN for z
-    p_value: float
-    remarks: list[str] = field(default_factory=list)
-    table: pd.DataFrame | None = None
 
 
 def two_sided(statistic: Any, df: float) -> Any:

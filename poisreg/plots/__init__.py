@@ -10,18 +10,17 @@ except ImportError:
         'pip install "/path/to/poisreg[plot]", giving the folder of your copy of poisreg.'
     ) from None
 
-from poisreg.plots.canvas import draw_panels
 from poisreg.plots.counts import draw_mean_variance, draw_rootogram
 from poisreg.plots.effects import draw_effect
-from poisreg.plots.estimates import draw_coefficients, draw_profile
-from poisreg.plots.residuals import draw_residuals
+from poisreg.plots.estimates import draw_coefficients, draw_profiles
+from poisreg.plots.residuals import draw_residual_panels, draw_residuals
 
 __all__ = [
     "draw_coefficients",
     "draw_effect",
     "draw_mean_variance",
-    "draw_panels",
-    "draw_profile",
+    "draw_profiles",
+    "draw_residual_panels",
     "draw_residuals",
     "draw_rootogram",
 ]

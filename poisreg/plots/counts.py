@@ -1,53 +1,70 @@
 """The rootogram, and the variance against the mean."""
 
-from collections.abc import Mapping
 from itertools import cycle
-from typing import Any
 
 import numpy as np
-from matplotlib import ticker
 from matplotlib.axes import Axes
 
-from poisreg.plots.canvas import BLUE, GREY, RED, axes_for, ink, label_log_axis
+from poisreg.arrays import Floats
+from poisreg.diagnostics.count_curves import MeanVariance, Rootogram
+from poisreg.plots.canvas import BLUE, GREY, RED, axes_for, label_log_axis, round_ticks, text_colour
 from poisreg.plots.text import add_legend, set_titles
 
+_LIGHT_GREY = "#c8c8c8"
+_BAR_SHARE = 0.88  # of a bin's width, which leaves a gap between bars
+_LINE_STYLES = ((RED, "-"), (BLUE, "--"), (GREY, ":"))  # the first is for the fitted model
+_LEAST_LOG_RATIO = 2  # of the largest value to the smallest; below it a log axis looks linear anyway
 
-def draw_rootogram(
-    ax: Any,
-    *,
-    response: str,
-    starts: np.ndarray,
-    width: float,
-    observed: np.ndarray,
-    expected: np.ndarray,
-    is_open: bool,
-) -> Axes:
-    axes, centres = axes_for(ax), starts + (width - 1) / 2
-    axes.use_sticky_edges = False
-    tops, lengths = np.sqrt(expected), np.sqrt(observed)
-    bars = axes.bar(centres, lengths, 0.88 * width, tops - lengths, color="#c8c8c8", edgecolor=GREY, linewidth=0.7)
+
+def draw_rootogram(ax: object, rootogram: Rootogram) -> Axes:
+    """Bars of length sqrt(observed) that hang from the curve of sqrt(expected): Tukey's hanging rootogram."""
+    axes = axes_for(ax)
+    axes.use_sticky_edges = False  # keeps a margin below the lowest bar
+    centres = rootogram.starts + (rootogram.width - 1) / 2
+    tops = np.sqrt(rootogram.expected)
+    lengths = np.sqrt(rootogram.observed)
+    bar_width = _BAR_SHARE * rootogram.width
+    bars = axes.bar(centres, lengths, bar_width, tops - lengths, color=_LIGHT_GREY, edgecolor=GREY, linewidth=0.7)
     (curve,) = axes.plot(centres, tops, color=RED, marker="o", markersize=4, linewidth=1.8)
-    axes.axhline(0, color=ink(), linewidth=1)
-    axes.xaxis.set_major_locator(ticker.MaxNLocator(8, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
-    notes = [f"in bins of {width:,.0f}"] * (width > 1) + [f"last bar: {starts[-1]:,.0f} or more"] * is_open
-    x_label = f"{response} ({'; '.join(notes)})" if notes else response
-    set_titles(axes, "Hanging rootogram", x_label, "Square root of frequency")
+    axes.axhline(0, color=text_colour(), linewidth=1)
+    axes.xaxis.set_major_locator(round_ticks(8, integer=True, fewest_ticks=1))
+    set_titles(axes, "Hanging rootogram", _count_label(rootogram), "Square root of frequency")
     add_legend(axes, [bars, curve], ["Observed", "Expected"])
     return axes
 
 
-def draw_mean_variance(
-    ax: Any, *, response: str, means: np.ndarray, observed: np.ndarray, laws: Mapping[str, np.ndarray]
-) -> Axes:
-    """The first of `laws` is the model's own."""
-    axes, variances = axes_for(ax), np.concatenate([observed, *laws.values()])
-    for name, axis, values in (("xscale", axes.xaxis, means), ("yscale", axes.yaxis, variances)):
-        if len(values) and means.min() > 0 and 0 < 2 * values.min() < values.max():
-            axes.set(**{name: "log"})
-            label_log_axis(axis, values.min(), values.max())
-    handles = axes.plot(means, observed, "o", color=ink(), zorder=3)
-    for law, (colour, dashes) in zip(laws.values(), cycle([(RED, "-"), (BLUE, "--"), (GREY, ":")])):
-        handles += axes.plot(means, law, color=colour, linestyle=dashes, linewidth=1.8, marker="_" * (len(means) == 1))
-    set_titles(axes, "Variance against mean", "Fitted mean", f"Variance of {response}")
-    add_legend(axes, handles, ["Observed, in groups of rows", *laws])
+def _count_label(rootogram: Rootogram) -> str:
+    notes = []
+    if rootogram.width > 1:
+        notes.append(f"in bins of {rootogram.width:,.0f}")
+    if rootogram.is_open:
+        notes.append(f"last bar: {rootogram.starts[-1]:,.0f} or more")
+    if not notes:
+        return rootogram.response
+    return f"{rootogram.response} ({'; '.join(notes)})"
+
+
+def draw_mean_variance(ax: object, groups: MeanVariance) -> Axes:
+    """The observed variance in each group of rows as a point, and each model's variance function as a line."""
+    axes = axes_for(ax)
+    means = groups.means
+    expected_by_model = groups.laws
+    all_variances = np.concatenate([groups.observed, *expected_by_model.values()])
+    if _suits_log_axis(means):
+        axes.set_xscale("log")
+        label_log_axis(axes.xaxis, means.min(), means.max())
+    if _suits_log_axis(all_variances) and means.min() > 0:
+        axes.set_yscale("log")
+        label_log_axis(axes.yaxis, all_variances.min(), all_variances.max())
+
+    handles = axes.plot(means, groups.observed, "o", color=text_colour(), zorder=3)
+    marker = "_" if len(means) == 1 else ""  # a line through one point would not show
+    for expected, (colour, dashes) in zip(expected_by_model.values(), cycle(_LINE_STYLES)):
+        handles += axes.plot(means, expected, color=colour, linestyle=dashes, linewidth=1.8, marker=marker)
+    set_titles(axes, "Variance against mean", "Fitted mean", f"Variance of {groups.response}")
+    add_legend(axes, handles, ["Observed, in groups of rows", *expected_by_model])
     return axes
+
+
+def _suits_log_axis(values: Floats) -> bool:
+    return len(values) > 0 and bool(0 < _LEAST_LOG_RATIO * values.min() < values.max())

@@ -1,86 +1,126 @@
 """Users' words in a figure: never read as mathematics, short enough to fit, and in a font that has them."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, TypedDict
 
 import matplotlib
-import numpy as np
 from matplotlib import font_manager
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 
+# How many characters fit in each place, in a figure of the default size.
 _NAME_LENGTH = 30
+_LEGEND_LENGTH = 44
+_TITLE_LENGTH = 56
+_X_LABEL_LENGTH = 64
+_Y_LABEL_LENGTH = 56
 _NOTE_LENGTH = 72
-_CHARACTERS_ACROSS = 48  # of tick labels side by side
-_MOST_TICKS = {"x": 24, "y": 45}
+_TICK_CHARACTERS_ACROSS = 48  # of all the x axis's tick labels side by side; more are slanted
+
+# How many tick labels fit without touching.
+_MOST_GENTLY_SLANTED_TICKS = 12
+_MOST_X_TICKS = 24
+MOST_Y_TICKS = 45
+
+
+class TextProperties(TypedDict):
+    """Keywords of matplotlib's `Text`."""
+
+    text: str
+    fontfamily: list[str]
+    parse_math: bool
+    usetex: bool
+
+
+def plain_text(words: str, most_characters: int = _NAME_LENGTH) -> TextProperties:
+    """The words on one line, with the fonts that they need. What no font has is spelt as in R: <U+5730>."""
+    default_font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
+    families = list(matplotlib.rcParams["font.family"])
+    one_line = " ".join(words.split())
+    text = ""
+    for character in _shortened(one_line, most_characters):
+        if default_font.get_char_index(ord(character)):
+            text += character
+        elif family := _font_family_with(character):
+            text += character
+            families.append(family)
+        else:
+            text += f"<U+{ord(character):04X}>"
+    text = _shortened(text, most_characters)  # spelling out may have lengthened it
+    return TextProperties(text=text, fontfamily=_distinct(families), parse_math=False, usetex=False)
+
+
+def set_titles(axes: Axes, title: str, x_label: str, y_label: str) -> None:
+    axes.set_title("").set(**plain_text(title, _TITLE_LENGTH))
+    axes.set_xlabel("").set(**plain_text(x_label, _X_LABEL_LENGTH))
+    axes.set_ylabel("").set(**plain_text(y_label, _Y_LABEL_LENGTH))
+
+
+def add_notes(axes: Axes, notes: Sequence[str]) -> None:
+    """Add a line in brackets for each note, under the x axis's label."""
+    label = axes.xaxis.label
+    for note in notes:
+        line = plain_text(f"({note})", _NOTE_LENGTH)
+        label.set_text(f"{label.get_text()}\n{line['text']}")
+        label.set_fontfamily(_distinct([*label.get_fontfamily(), *line["fontfamily"]]))
+
+
+def name_ticks(axis: Axis, names: Sequence[str], positions: Sequence[float] | None = None) -> None:
+    """Put names at `positions`, by default 0, 1, 2 and so on. Of very many, evenly spaced ones are shown."""
+    if positions is None:
+        positions = range(len(names))
+    is_horizontal = isinstance(axis, XAxis)
+    most_ticks = _MOST_X_TICKS if is_horizontal else MOST_Y_TICKS
+    step = max(math.ceil(len(names) / most_ticks), 1)
+    shown = [plain_text(name) for name in names[::step]]
+    texts = [properties["text"] for properties in shown]
+    axis.set_ticks(positions[::step], texts)
+
+    longest = max(map(len, texts), default=0)
+    is_crowded = is_horizontal and len(texts) * (longest + 1) > _TICK_CHARACTERS_ACROSS
+    slant = 45 if len(texts) <= _MOST_GENTLY_SLANTED_TICKS else 65
+    for label, properties in zip(axis.get_majorticklabels(), shown, strict=False):  # shared axes may hide theirs
+        label.set(**properties)
+        if is_crowded:
+            label.set(rotation=slant, horizontalalignment="right", rotation_mode="anchor")
+
+
+def add_legend(axes: Axes, handles: Sequence[Artist], names: Sequence[str], title: str = "", **options: Any) -> None:
+    """`options` go to matplotlib's `legend`."""
+    # matplotlib drops a label that starts with an underscore, so the names go in afterwards.
+    legend = axes.legend(handles, ["name"] * len(names), title=title, fontsize="small", **options)
+    for label, name in zip(legend.get_texts(), names, strict=True):
+        label.set(**plain_text(name, _LEGEND_LENGTH))
+    legend.get_title().set(**plain_text(title))
 
 
 @cache
-def _family_with(character: str) -> str | None:
+def _font_family_with(character: str) -> str | None:
+    """The first installed upright font of normal weight that can draw the character."""
+    if not character.isprintable():
+        return None
     for font in font_manager.fontManager.ttflist:
-        is_plain = font.style == "normal" and font.weight in (400, "normal") and "Last Resort" not in font.name
+        is_regular = font.style == "normal" and font.weight in (400, "normal")
+        if not is_regular or "Last Resort" in font.name:  # that font has a mere box for every character
+            continue
         try:
-            if is_plain and font_manager.get_font(font.fname).get_char_index(ord(character)):
+            if font_manager.get_font(font.fname).get_char_index(ord(character)):
                 return font.name
         except (OSError, RuntimeError):  # removed since matplotlib listed it, or not scalable
             continue
     return None
 
 
-def as_text(words: str, most: int = _NAME_LENGTH, key: str = "text") -> dict[str, Any]:
-    """Keywords for a Text, with the words under `key`. What no font has is spelt as in R, <U+5730>."""
-    usual = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
-    families, letters = list(matplotlib.rcParams["font.family"]), []
-    for letter in _shortened(" ".join(words.split()), most):
-        if usual.get_char_index(ord(letter)):
-            letters.append(letter)
-        elif letter.isprintable() and (family := _family_with(letter)):
-            letters.append(letter)
-            families.append(family)
-        else:
-            letters.append(f"<U+{ord(letter):04X}>")
-    shown = _shortened("".join(letters), most)
-    return {key: shown, "fontfamily": list(dict.fromkeys(families)), "parse_math": False, "usetex": False}
+def _shortened(words: str, most_characters: int) -> str:
+    """The middle goes, since the names of levels and coefficients often differ only at the end."""
+    if len(words) <= most_characters:
+        return words
+    half = most_characters // 2
+    return f"{words[:half]}…{words[-(half - 1) :]}"
 
 
-def _shortened(words: str, most: int) -> str:
-    # The middle goes, since the names of levels and coefficients often differ only at the end.
-    return words if len(words) <= most else f"{words[: most // 2]}…{words[-(most // 2 - 1) :]}"
-
-
-def set_titles(ax: Axes, title: str, x_label: str, y_label: str) -> None:
-    ax.set_title(**as_text(title, 56, "label"))
-    ax.set_xlabel(**as_text(x_label, 64, "xlabel"))
-    ax.set_ylabel(**as_text(y_label, 56, "ylabel"))
-
-
-def add_notes(ax: Axes, notes: Sequence[str]) -> None:
-    """A line in brackets under the x axis's label for each note."""
-    for note in notes:
-        shown = as_text(f"({note})", _NOTE_LENGTH)
-        label = ax.xaxis.label
-        label.set_text(f"{label.get_text()}\n{shown['text']}")
-        label.set_fontfamily(list(dict.fromkeys([*label.get_fontfamily(), *shown["fontfamily"]])))
-
-
-def name_ticks(axis: Axis, names: Sequence[str], places: Any = None) -> None:
-    """Names at 0, 1, 2 and so on, or at `places`. Of very many, evenly spaced ones are shown."""
-    direction = getattr(axis, "axis_name", "x")
-    step = max(-(-len(names) // _MOST_TICKS[direction]), 1)
-    shown = [as_text(name) for name in names[::step]]
-    texts = [each["text"] for each in shown]
-    axis.set_ticks((np.arange(len(names)) if places is None else places)[::step], texts)
-    is_crowded = direction == "x" and len(texts) * (max(map(len, texts), default=0) + 1) > _CHARACTERS_ACROSS
-    for label, keywords in zip(axis.get_majorticklabels(), shown, strict=False):  # shared axes may hide theirs
-        label.set(**keywords)
-        if is_crowded:
-            label.set(rotation=45 if len(texts) <= 12 else 65, horizontalalignment="right", rotation_mode="anchor")
-
-
-def add_legend(ax: Axes, handles: Sequence[Any], names: Sequence[str], title: str = "", **options: Any) -> None:
-    # matplotlib drops a label that starts with an underscore, so the names go in afterwards.
-    legend = ax.legend(handles, ["name"] * len(names), title=title and "title", fontsize="small", **options)
-    for label, name in zip(legend.get_texts(), names, strict=True):
-        label.set(**as_text(name, 44))
-    legend.get_title().set(**as_text(title))
+def _distinct(families: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(families))

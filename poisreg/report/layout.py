@@ -1,6 +1,7 @@
 """Text cells set out in R's grid, trailing spaces included."""
 
 import re
+import textwrap
 import unicodedata
 from collections.abc import Sequence
 
@@ -25,6 +26,13 @@ def named_vector(names: Sequence[str], cells: Sequence[str], gap: int = 2, width
     per_line = max(1, width // (common + gap))
     starts = range(0, len(names), per_line)
     return "\n".join("".join(row[start : start + per_line]) for start in starts for row in padded)
+
+
+def wrapped(text: str, lead: str) -> list[str]:
+    indent = " " * len(lead)
+    return textwrap.wrap(
+        text, 80, initial_indent=lead, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
 
 
 def _grid(rows: list[list[str]], alignments: list[str]) -> str:

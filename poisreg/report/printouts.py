@@ -9,11 +9,7 @@ import pandas as pd
 
 from poisreg.formatting import format_number, format_p_values
 from poisreg.report.display import Printout, preformatted
-from poisreg.report.tables import anova_table, plain_table
-
-
-def without_row_labels(frame: pd.DataFrame) -> str:
-    return plain_table(frame, index=False)
+from poisreg.report.tables import anova_table, without_row_labels
 
 
 def _caption(lines: Sequence[str]) -> str:

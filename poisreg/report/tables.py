@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from poisreg.formatting import format_numbers, format_p_values, round_decimals, zap_small
 from poisreg.report.cells import column_cells, floats, is_numeric, labels
-from poisreg.report.layout import named_vector, text_matrix
+from poisreg.report.layout import named_vector, text_matrix, wrapped
 
 __all__ = [
     "LEGEND",
@@ -95,6 +95,19 @@ def plain_table(frame: pd.DataFrame, digits: int = 4, index: bool = True) -> str
     """A frame as R prints a data frame; `index=False` is R's `row.names = FALSE`."""
     columns = [column_cells(column, digits, p_values=name == "p_value") for name, column in frame.items()]
     return text_matrix(labels(frame.index) if index else [""] * len(frame), labels(frame.columns), columns)
+
+
+def without_row_labels(frame: pd.DataFrame) -> str:
+    return plain_table(frame, index=False)
+
+
+def findings_list(findings: pd.DataFrame) -> str:
+    lines = []
+    for topic, is_problem, text, next_call in findings.itertuples(index=False):
+        lines += wrapped(f"{topic}: {text}", "[!]  " if is_problem else "[ok] ")
+        if next_call:
+            lines.append(f"     Try: {next_call}")
+    return "\n".join(lines)
 
 
 def _format_together(values: _Numbers, digits: int, nsmall: int = 0) -> _Cells:

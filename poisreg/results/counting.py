@@ -73,7 +73,7 @@ class Counting(Fit, CountPlotting):
             adjust: Allow for leverage, for the estimated parameters and for the skewness of the statistic.
                 False gives Cameron and Trivedi's test as in AER's `dispersiontest`, which does not.
         """
-        return TestResult(**vars(dispersion.dispersion_test(self._model, alternative, adjust)))
+        return dispersion.dispersion_test(self._model, alternative, adjust)
 
     def zero_test(self, alternative: str = "greater") -> TestResult:
         """A test of the number of zeros against the number that the model expects.
@@ -81,7 +81,7 @@ class Counting(Fit, CountPlotting):
         `alternative` is "greater", "less" or "two.sided". A quasi-Poisson fit expects the zeros of the negative
         binomial with its mean and variance.
         """
-        return TestResult(**vars(zeros.zero_test(self._model, alternative)))
+        return zeros.zero_test(self._model, alternative)
 
     def count_table(self, at: Any = None) -> pd.DataFrame:
         """How many rows have each count, `observed` and `expected`; by default the counts cover the data.

@@ -21,7 +21,7 @@ class GlmFit(Regression, Counting):
 
         It warns when expected counts are too small for that distribution. Rows at their limit do not count.
         """
-        return TestResult(**vars(goodness_of_fit(self._model, choose("type", type, ("deviance", "pearson")))))
+        return goodness_of_fit(self._model, choose("type", type, ("deviance", "pearson")))
 
     def _text(self) -> str:
         model = self._model

@@ -138,7 +138,7 @@ class Inferring(FitBase):
         (1, 0.95)
         """
         model = self._model
-        return TestResult(**vars(hypotheses.linear_hypothesis(model, resolve(model, errors), hypothesis, rhs, level)))
+        return hypotheses.linear_hypothesis(model, resolve(model, errors), hypothesis, rhs, level)
 
     def loglik_at(self, beta: Any) -> float:
         """The log-likelihood at these coefficients, and at the fit's dispersion and theta."""

@@ -8,7 +8,7 @@ import pandas as pd
 from poisreg.diagnostics.checks import Finding, findings
 from poisreg.diagnostics.dispersion import is_overdispersed
 from poisreg.diagnostics.repeats import pearson_dispersion
-from poisreg.effects import interpretation, pairs
+from poisreg.effects import interpretation, pairs, sentences
 from poisreg.effects.means import CellMeans, emmeans
 from poisreg.effects.offsets import offset_words
 from poisreg.effects.scales import scales
@@ -18,9 +18,9 @@ from poisreg.formatting import format_number
 from poisreg.inference.covariance import ErrorOptions, resolve
 from poisreg.models.generalised import GlmModel
 from poisreg.models.model import Model
-from poisreg.report import sentences
 from poisreg.report.annotated_frame import with_remarks
-from poisreg.report.printouts import Prose, Table, without_row_labels
+from poisreg.report.printouts import Prose, Table
+from poisreg.report.tables import findings_list, without_row_labels
 from poisreg.results.base import FitBase
 from poisreg.results.guards import Guarded
 
@@ -150,4 +150,4 @@ class Interpreting(FitBase):
 
 
 def _findings_text(table: pd.DataFrame) -> str:
-    return "\n".join(sentences.finding_lines(table.itertuples(index=False)))
+    return findings_list(table)

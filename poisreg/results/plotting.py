@@ -31,7 +31,7 @@ class Plotting(FitBase):
         from poisreg import plots
 
         panels = self._panels(self._model, "plot()", seed).numbered(which)
-        return plots.draw_panels(ax, plots.draw_residuals, [vars(panel) for panel in panels], self.formula)
+        return plots.draw_residual_panels(ax, panels, self.formula)
 
     def plot_tukey_anscombe(self, *, ax: Any = None) -> "Axes":
         """Pearson residuals against the linear predictor, with a robust curve as R's `loess.smooth` draws it.
@@ -41,7 +41,7 @@ class Plotting(FitBase):
         """
         from poisreg import plots
 
-        return plots.draw_residuals(ax, **vars(self._panels(self._model, "plot_tukey_anscombe()").tukey_anscombe()))
+        return plots.draw_residuals(ax, self._panels(self._model, "plot_tukey_anscombe()").tukey_anscombe())
 
     def plot_effect(
         self, term: Any, by: Any = None, level: float = 0.95, *, ax: Any = None, **errors: Unpack[ErrorOptions]
@@ -89,7 +89,7 @@ class Plotting(FitBase):
 
         intervals = coefficient_intervals(self._model, parm, level, method, errors)
         remarks = resolve(self._model, errors).remarks
-        return plots.draw_coefficients(ax, **vars(intervals), exponentiate=exponentiate, remarks=remarks)
+        return plots.draw_coefficients(ax, intervals, exponentiate, remarks)
 
     def plot_profile(
         self, parm: Any = None, level: float = 0.95, *, ax: Any = None, **errors: Unpack[ErrorOptions]
@@ -107,8 +107,7 @@ class Plotting(FitBase):
 
         curves = profile_curves(self._model, parm, level, errors)
         remarks = resolve(self._model, errors).remarks
-        panels = [vars(curve) | {"remarks": remarks} for curve in curves]
-        return plots.draw_panels(ax, plots.draw_profile, panels, self.formula)
+        return plots.draw_profiles(ax, curves, remarks, self.formula)
 
 
 class RegressionPlotting(Plotting):
@@ -121,7 +120,7 @@ class CountPlotting(Plotting):
         from poisreg import plots
 
         count_distribution(self._model, "plot_qq()")
-        return plots.draw_residuals(ax, **vars(Panels(self._model, "plot_qq()", seed).quantile_qq()))
+        return plots.draw_residuals(ax, Panels(self._model, "plot_qq()", seed).quantile_qq())
 
     def plot_rootogram(self, *, ax: Any = None) -> "Axes":
         """Observed frequencies hanging from the expected ones, both as square roots.
@@ -131,10 +130,10 @@ class CountPlotting(Plotting):
         """
         from poisreg import plots
 
-        return plots.draw_rootogram(ax, **vars(count_curves.rootogram(self._model)))
+        return plots.draw_rootogram(ax, count_curves.rootogram(self._model))
 
     def plot_mean_variance(self, *, ax: Any = None) -> "Axes":
         """The variance about the fit in groups of rows with similar means, beside what the model expects."""
         from poisreg import plots
 
-        return plots.draw_mean_variance(ax, **vars(count_curves.mean_variance(self._model)))
+        return plots.draw_mean_variance(ax, count_curves.mean_variance(self._model))

@@ -9,7 +9,6 @@ from poisreg.inference import nested_tests
 from poisreg.inference.covariance import ErrorOptions, resolve
 from poisreg.inference.nesting import require_same_rows
 from poisreg.inference.steps import has_deviance, read_test
-from poisreg.inference.tails import Test
 from poisreg.models.model import Model
 from poisreg.report import headings
 from poisreg.report.printouts import Table, TestResult
@@ -46,7 +45,7 @@ def anova(*fits: Fit, test: Any = None, **errors: Unpack[ErrorOptions]) -> Table
 def wald_test(small: Fit, large: Fit, **errors: Unpack[ErrorOptions]) -> TestResult:
     """The Wald test of nested fits, in either order: from the large fit's estimates and covariance."""
     first, second = _models([small, large])
-    return TestResult(**vars(nested_tests.wald_test(first, second, errors)))
+    return nested_tests.wald_test(first, second, errors)
 
 
 @guarded
@@ -75,10 +74,10 @@ def score_test(small: Fit, large: Fit, **errors: Unpack[ErrorOptions]) -> TestRe
     return _naming_errors(nested_tests.score_test(first, second, errors), [first, second], errors)
 
 
-def _naming_errors(test: Test, models: Sequence[Model], errors: ErrorOptions) -> TestResult:
+def _naming_errors(test: TestResult, models: Sequence[Model], errors: ErrorOptions) -> TestResult:
     largest = max(models, key=lambda model: model.parameter_count)
     test.remarks += resolve(largest, errors).remarks
-    return TestResult(**vars(test))
+    return test
 
 
 @guarded

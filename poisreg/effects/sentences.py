@@ -1,7 +1,6 @@
-"""A model's effects, and the findings of its checks, in plain sentences."""
+"""A model's effects in plain sentences."""
 
 import json
-import textwrap
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -9,8 +8,8 @@ import numpy as np
 from poisreg.effects.interpretation import Change, Effect
 from poisreg.effects.scales import Scale
 from poisreg.formatting import format_number
+from poisreg.report.layout import wrapped
 
-_WIDTH = 80
 _DIGITS = 3
 _NEAR_ONE = 0.1  # three digits would show little or nothing of a ratio's distance from 1
 _MOST_DECIMALS = 10
@@ -93,27 +92,7 @@ def explanation(effects: Sequence[Effect], scales: Sequence[Scale], level: float
     if len({effect.columns for effect in effects}) > 1:
         lines.append("With the other predictors held fixed:")
     for effect in effects:
-        lines += _wrapped(effect_sentence(effect, scales[effect.part], level), "- ")
+        lines += wrapped(effect_sentence(effect, scales[effect.part], level), "- ")
     for remark in remarks:
-        lines += _wrapped(remark, "")
+        lines += wrapped(remark, "")
     return "\n".join(lines)
-
-
-def _wrapped(text: str, lead: str) -> list[str]:
-    return textwrap.wrap(
-        text,
-        _WIDTH,
-        initial_indent=lead,
-        subsequent_indent=" " * len(lead),
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-
-
-def finding_lines(findings: Iterable[tuple[str, bool, str, str]]) -> list[str]:
-    lines = []
-    for topic, is_problem, text, next_call in findings:
-        lines += _wrapped(f"{topic}: {text}", "[!]  " if is_problem else "[ok] ")
-        if next_call:
-            lines.append(f"     Try: {next_call}")
-    return lines
