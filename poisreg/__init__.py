@@ -31,7 +31,7 @@ from poisreg.results.linear import LinearFit
 from poisreg.results.several import anova, compare, lr_test, score_test, wald_test
 from poisreg.results.two_part import TwoPartFit
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "ArgumentError",
