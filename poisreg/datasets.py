@@ -3,71 +3,109 @@
 import functools
 import textwrap
 import tomllib
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from poisreg.errors import choose
+from poisreg.report.layout import LINE_WIDTH
+from poisreg.report.printouts import Prose
 
 __all__ = ["describe", "load", "names"]
 
 
-class _Description(str):
-    """Text that shows at the prompt without quotes and escapes."""
-
-    def __repr__(self) -> str:
-        return str(self)
-
-
 def names() -> list[str]:
-    """The names that `load` and `describe` take.
+    """List the data sets.
 
-    >>> names()[:3]
-    ['biochemists', 'breslow', 'clotting']
+    Returns:
+        The names that `load` and `describe` take, in alphabetical order.
+
+    Examples:
+        >>> names()[:3]
+        ['biochemists', 'breslow', 'clotting']
     """
     return sorted(_catalogue())
 
 
 def load(name: str) -> pd.DataFrame:
-    """A fresh copy of a data set, its factors as Categoricals.
+    """Read a data set, as R's `data` does.
 
-    >>> load("gala").loc["Baltra", ["Species", "Area"]].tolist()
-    [58.0, 25.09]
+    Args:
+        name: One of `names()`, in any letter case.
+
+    Returns:
+        A new frame, which is safe to change. Its factors are Categoricals, with their levels in R's order.
+
+    Raises:
+        ArgumentError: If no data set has that name.
+
+    Examples:
+        >>> load("gala").loc["Baltra", ["Species", "Area"]].tolist()
+        [58.0, 25.09]
     """
-    name = choose("The data set's name", name, names())
-    entry = _catalogue()[name]
-    frame = pd.read_csv(_folder() / f"{name}.csv", index_col=entry.get("index"))
-    for column, levels in entry.get("levels", {}).items():
-        frame[column] = pd.Categorical(frame[column], levels, ordered=column in entry.get("ordered", ()))
+    entry = _entry(name)
+    frame = pd.read_csv(_folder() / f"{entry.name}.csv", index_col=entry.index)
+    for column, levels in entry.levels.items():
+        frame[column] = pd.Categorical(frame[column], levels, ordered=column in entry.ordered)
     return frame
 
 
 def describe(name: str) -> str:
-    """What a data set holds, column by column, and where it comes from.
+    """Say what a data set holds and where it comes from, as its help page does in R.
 
-    >>> describe("warpbreaks")
-    warpbreaks: Breaks in yarn during weaving
-    ...
+    Args:
+        name: One of `names()`, in any letter case.
+
+    Returns:
+        Its title, a paragraph about the study, the meaning of each column, and the source.
+
+    Raises:
+        ArgumentError: If no data set has that name.
+
+    Examples:
+        >>> describe("warpbreaks")
+        warpbreaks: Breaks in yarn during weaving
+        ...
     """
-    name = choose("The data set's name", name, names())
-    entry = _catalogue()[name]
-    width = max(map(len, entry["columns"]))
+    entry = _entry(name)
+    width = max(map(len, entry.columns))
+    column_lines = [f"  {column:<{width}}  {meaning}" for column, meaning in entry.columns.items()]
     paragraphs = [
-        f"{name}: {entry['title']}",
-        textwrap.fill(entry["about"], 80),
-        "\n".join(f"  {column:<{width}}  {meaning}" for column, meaning in entry["columns"].items()),
-        textwrap.fill(f"Source: {entry['source']}", 80),
+        f"{entry.name}: {entry.title}",
+        textwrap.fill(entry.about, LINE_WIDTH),
+        "\n".join(column_lines),
+        textwrap.fill(f"Source: {entry.source}", LINE_WIDTH),
     ]
-    return _Description("\n\n".join(paragraphs))
+    return Prose("\n\n".join(paragraphs))
 
 
-def _folder() -> Path:
-    """A wheel carries the files inside the package; a checkout keeps them beside it."""
-    package = Path(__file__).parent
-    return package / "_data" if (package / "_data").is_dir() else package.parent / "datasets"
+@dataclass(frozen=True)
+class _CatalogueEntry:
+    """What catalogue.toml says of one data set."""
+
+    name: str
+    title: str
+    about: str
+    source: str
+    columns: dict[str, str]  # the meaning of each
+    index: str | None = None  # the column that labels the rows
+    levels: dict[str, list[str] | list[int]] = field(default_factory=dict)  # of each factor
+    ordered: list[str] = field(default_factory=list)  # the factors that are ordered
+
+
+def _entry(name: object) -> _CatalogueEntry:
+    return _catalogue()[choose("The data set's name", name, names())]
 
 
 @functools.cache
-def _catalogue() -> dict[str, dict[str, Any]]:
-    return tomllib.loads((_folder() / "catalogue.toml").read_text(encoding="utf-8"))
+def _catalogue() -> dict[str, _CatalogueEntry]:
+    sections = tomllib.loads((_folder() / "catalogue.toml").read_text(encoding="utf-8"))
+    return {name: _CatalogueEntry(name, **section) for name, section in sections.items()}
+
+
+def _folder() -> Path:
+    """Where the files are: a wheel carries them inside the package, and a checkout keeps them beside it."""
+    package = Path(__file__).parent
+    inside_package = package / "_data"
+    return inside_package if inside_package.is_dir() else package.parent / "datasets"

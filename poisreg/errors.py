@@ -1,86 +1,165 @@
 """The errors and warnings that users see, and the phrases that their messages share."""
 
 import difflib
+import inspect
 import os
-import sys
 import warnings
 from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
 from types import FrameType
 
-_PACKAGE = os.path.dirname(__file__) + os.sep
-_MOST_CANDIDATES = 20_000  # keeps a suggestion quick
+_PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
+_WRAPPER_MODULES = ("functools", "contextlib", "numpy.")  # their decorators stand between the package's functions
+
+# Bounds that keep the search for a similar name quick, since its time grows with both.
+_MOST_CANDIDATES = 20_000
+_MOST_COMPARED_CHARACTERS = 100
+
+_MOST_LISTED_OPTIONS = 20  # more than any argument has, so that a refusal shows them all
 
 
 class PoisregError(Exception):
-    """Base of every refusal of input."""
+    """The base of every error that poisreg raises on purpose. Its message says what is wrong and what to do.
+
+    Examples:
+        >>> from poisreg import PoisregError, datasets, glm
+        >>> try:
+        ...     glm("Sa ~ no_such_column", datasets.load("crabs"), "poisson")
+        ... except PoisregError as error:
+        ...     print(type(error).__name__)
+        DataError
+    """
 
 
 class FormulaError(PoisregError, ValueError):
-    """A formula or expression that cannot be read or evaluated."""
+    """A formula or expression that cannot be read or evaluated. It is also a `ValueError`.
+
+    Examples:
+        >>> from poisreg import datasets, glm
+        >>> glm("Sa ~ lgo(W)", datasets.load("crabs"), "poisson")
+        Traceback (most recent call last):
+        poisreg.errors.FormulaError: ...Did you mean 'log'?...
+    """
 
 
 class DataError(PoisregError, ValueError):
-    """Data that the model cannot use."""
+    """Data that the model cannot use, such as a missing column or a negative count. It is also a `ValueError`.
+
+    Examples:
+        >>> from poisreg import glm
+        >>> glm("y ~ 1", {"y": [2, -1, 4]}, "poisson")
+        Traceback (most recent call last):
+        poisreg.errors.DataError: ...negative...
+    """
 
 
 class ArgumentError(PoisregError, ValueError, TypeError):
-    """An argument of the wrong kind or value, or a request with no meaning for this fit."""
+    """An argument of the wrong type or value, or a request with no meaning for this fit.
+
+    It is also a `ValueError` and a `TypeError`.
+
+    Examples:
+        >>> from poisreg import datasets, glm
+        >>> glm("Sa ~ W", datasets.load("crabs"), "poisson").confint(level=95)
+        Traceback (most recent call last):
+        poisreg.errors.ArgumentError: level must lie between 0 and 1, as in level=0.95, not 95.
+    """
 
 
 class LimitError(PoisregError, ValueError):
-    """A formula or design beyond the documented limits."""
+    """A formula or design beyond the documented limits, or beyond the free memory. It is also a `ValueError`.
+
+    Examples:
+        >>> from poisreg import datasets, glm
+        >>> glm("Sa ~ I(W %in% 1:1e9)", datasets.load("crabs"), "poisson")
+        Traceback (most recent call last):
+        poisreg.errors.LimitError: The sequence from 1 to 1e+09 is too long: the limit is 1,000,000 values...
+    """
 
 
 class FitError(PoisregError, ArithmeticError):
-    """A model for which no estimate could be computed."""
+    """A model for which no estimate could be computed. It is also an `ArithmeticError`.
+
+    Examples:
+        No slope makes the mean positive on both sides of zero:
+
+        >>> from poisreg import glm, poisson
+        >>> glm("y ~ 0 + x", {"y": [1, 2, 3], "x": [-1, 1, 2]}, poisson("identity"))
+        Traceback (most recent call last):
+        poisreg.errors.FitError: ...
+    """
 
 
 class PoisregWarning(UserWarning):
-    """The category of every warning."""
+    """The category of every warning, so that one filter can silence them all or turn them into errors.
+
+    Examples:
+        >>> import warnings
+        >>> from poisreg import PoisregWarning, glm
+        >>> with warnings.catch_warnings(action="ignore", category=PoisregWarning):
+        ...     fit = glm("y ~ group", {"y": [0, 0, 3, 5], "group": ["a", "a", "b", "b"]}, "poisson")
+    """
 
 
 def warn(message: str) -> None:
-    """Warn at the first line outside the package, which is the user's."""
-    frame: FrameType | None = sys._getframe()
-    level = 1
-    while frame and (
-        frame.f_code.co_filename.startswith(_PACKAGE)
-        or frame.f_globals.get("__name__", "").startswith(("functools", "contextlib", "numpy."))
-    ):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, PoisregWarning, stacklevel=level)
+    """Give a PoisregWarning that points at the user's line: the nearest caller outside the package."""
+    frame = inspect.currentframe()
+    stack_level = 1
+    while frame and _is_internal(frame):
+        frame = frame.f_back
+        stack_level += 1
+    warnings.warn(message, PoisregWarning, stacklevel=stack_level)
+
+
+def _is_internal(frame: FrameType) -> bool:
+    module = frame.f_globals.get("__name__", "")
+    return frame.f_code.co_filename.startswith(_PACKAGE_FOLDER) or module.startswith(_WRAPPER_MODULES)
 
 
 def listing(items: Sequence[object], most: int = 5) -> str:
-    """The first few items, and how many more there are."""
+    """The first few items, and how many more there are.
+
+    >>> listing(range(10), 3)
+    '0, 1, 2 and 7 more'
+    """
     shown = ", ".join(str(item) for item in items[:most])
-    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+    if len(items) <= most:
+        return shown
+    return f"{shown} and {len(items) - most:,} more"
 
 
 def quoted(items: Iterable[object], most: int = 5) -> str:
+    """A `listing` with strings in quotes."""
     return listing([repr(item) for item in items], most)
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    """A number with its noun, such as "1 row" or "1,200 rows"."""
+    ending = "" if number == 1 else "s"
+    return f"{number:,} {noun}{ending}"
 
 
-def suggestion(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known name, or nothing."""
-    by_spelling = {candidate.strip().casefold(): candidate for candidate in islice(known, _MOST_CANDIDATES)}
-    nearest = difflib.get_close_matches(name.strip().casefold()[:100], by_spelling, n=1)
-    return f" Did you mean {by_spelling[nearest[0]]!r}?" if nearest else ""
+def suggestion(name: str, known_names: Iterable[str]) -> str:
+    """A sentence to add to a message, which offers the most similar known name. It is empty if none is similar.
+
+    >>> suggestion("Poison", ["binomial", "poisson"])
+    " Did you mean 'poisson'?"
+    """
+    by_spelling = {known.strip().casefold(): known for known in islice(known_names, _MOST_CANDIDATES)}
+    spelling = name.strip().casefold()[:_MOST_COMPARED_CHARACTERS]
+    matches = difflib.get_close_matches(spelling, by_spelling, n=1)
+    if not matches:
+        return ""
+    return f" Did you mean {by_spelling[matches[0]]!r}?"
 
 
 def choose(argument: str, value: object, options: Collection[str]) -> str:
-    """The option that `value` names, in any letter case."""
+    """The option that `value` names, in any letter case. Any other value of this `argument` is refused."""
     if isinstance(value, str):
         if value in options:
             return value
         for option in options:
             if option.casefold() == value.casefold():
                 return option
-    raise ArgumentError(
-        f"{argument} must be one of {quoted(options, 20)}, not {value!r}.{suggestion(str(value), options)}"
-    )
+    allowed = quoted(options, _MOST_LISTED_OPTIONS)
+    raise ArgumentError(f"{argument} must be one of {allowed}, not {value!r}.{suggestion(str(value), options)}")

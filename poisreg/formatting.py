@@ -1,25 +1,32 @@
-"""Numbers as R writes them. NaN stands for R's NA throughout."""
+"""Numbers as R rounds and writes them. NaN stands for R's NA throughout."""
 
 import math
 import sys
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-_NOT_FINITE = {"nan": "NA", "inf": "Inf", "-inf": "-Inf"}
+from poisreg.arrays import Floats
+
+_R_SPELLINGS = {"nan": "NA", "inf": "Inf", "-inf": "-Inf"}
+_LARGEST_EXPONENT = sys.float_info.max_10_exp  # a higher power of ten overflows
+_LARGEST_EXACT_EXPONENT = 22  # a higher power of ten is not exactly a double
 
 
 def format_numbers(values: ArrayLike, digits: int = 7, nsmall: int = 0) -> list[str]:
-    """R's `format`: one notation and width for all, with `digits` significant digits for each.
+    """R's `format`: one notation and width for all, which show at least `digits` significant digits of each.
+
+    Trailing zeros are left off where no number needs them, but fixed notation has at least `nsmall` decimals.
 
     >>> format_numbers([1.5, 100, float("nan")])
     ['  1.5', '100.0', '   NA']
     """
     numbers = (_vector(values) + 0.0).tolist()  # adding zero drops the sign of -0.0
     finite = {number for number in numbers if math.isfinite(number)}
-    notation, width = _common_notation(finite, digits, nsmall) if finite else ("f", 0)
-    cells = [_written(number, notation) for number in numbers]
-    width = max([width, *map(len, cells)])
+    format_spec, least_width = _common_notation(finite, digits, nsmall)
+    cells = [_written(number, format_spec) for number in numbers]
+    width = max([least_width, *map(len, cells)])
     return [cell.rjust(width) for cell in cells]
 
 
@@ -29,108 +36,150 @@ def format_number(value: float, digits: int = 7) -> str:
     >>> format_number(100000), format_number(123456.7), format_number(0.0001)
     ('1e+05', '123456.7', '1e-04')
     """
-    return format_numbers([value], digits)[0].lstrip()
+    (text,) = format_numbers([value], digits)
+    return text.lstrip()
 
 
 def format_p_values(values: ArrayLike, digits: int, eps: float = sys.float_info.epsilon) -> list[str]:
-    """R's `format.pval`: small values do not drag the rest into their notation; below `eps`, a bound.
+    """R's `format.pval`. Values below `eps` are shown as a bound.
 
     >>> format_p_values([0.25, 1.234e-7, 0], 3)
     ['0.25', '1.23e-07', '< 2e-16']
     """
     p_values = _vector(values)
     cells = np.full(len(p_values), "NA", dtype=object)
-    shown = p_values >= eps
+    is_shown = p_values >= eps
+
+    # Small values are formatted apart, so that they do not drag the rest into scientific notation.
+    least_fixed_exponent = -4 if digits > 1 else -3  # the last at which fixed notation is no wider
     with np.errstate(all="ignore"):
-        ordinary = np.log10(p_values) >= (-4 if digits > 1 else -3)
-    for group in (shown & ordinary, shown & ~ordinary):
+        is_small = np.log10(p_values) < least_fixed_exponent
+    for group in (is_shown & is_small, is_shown & ~is_small):
         cells[group] = format_numbers(p_values[group], digits)
-    cells[p_values < eps] = _upper_bound(eps, digits, room=max(map(len, cells[shown]), default=None))
+
+    widest = max(map(len, cells[is_shown]), default=None)
+    cells[p_values < eps] = _upper_bound(eps, digits, widest)
     return list(cells)
 
 
 def format_general(value: float, digits: int) -> str:
-    """R's `formatC(value, digits=digits)`: C's %g, at least one character wider than `digits`."""
+    """R's `formatC(value, digits = digits)`: C's %g, at least one character wider than `digits`."""
     return _written(value + 0.0, f".{digits}g").rjust(digits + 1)
 
 
-def signif(values: ArrayLike, digits: int) -> NDArray[np.float64]:
-    """Round to significant digits."""
+def signif(values: ArrayLike, digits: int) -> Floats:
+    """R's `signif`: round to significant digits."""
     numbers = np.asarray(values, dtype=float)
     with np.errstate(all="ignore"):
         decimals = max(digits, 1) - 1 - np.floor(np.log10(np.abs(numbers)))
-        # Two factors, since one power of ten would overflow for the tiniest numbers.
-        excess = 10.0 ** np.maximum(decimals - 308, 0)
-        scale = 10.0 ** np.minimum(np.abs(decimals), 308)
-        rounded = np.where(
-            decimals > 0, np.rint(numbers * excess * scale) / scale / excess, np.rint(numbers / scale) * scale
-        )
+        # 10^decimals is split in two factors, since it would overflow for the tiniest numbers.
+        scale = 10.0 ** np.minimum(np.abs(decimals), _LARGEST_EXPONENT)
+        further_scale = 10.0 ** np.maximum(decimals - _LARGEST_EXPONENT, 0)
+        rounded_after_point = np.rint(numbers * further_scale * scale) / scale / further_scale
+        rounded_before_point = np.rint(numbers / scale) * scale
+    rounded = np.where(decimals > 0, rounded_after_point, rounded_before_point)
     return np.where(np.isfinite(rounded), rounded, numbers)
 
 
-def round_decimals(values: ArrayLike, decimals: int) -> NDArray[np.float64]:
-    """R's `round`: the nearer of the two neighbours as doubles, and the even one on a tie."""
+def round_decimals(values: ArrayLike, decimals: int) -> Floats:
+    """R's `round`: of the two neighbours with so many decimals, the nearer as a double, and the even one on a tie."""
     numbers = np.asarray(values, dtype=float)
-    size = np.abs(numbers)
+    sizes = np.abs(numbers)
     with np.errstate(all="ignore"):
-        excess, scale = np.power(10.0, max(decimals - 308, 0)), float(f"1e{min(decimals, 308)}")
-        scaled = size * scale * excess
-        below, above = np.floor(scaled) / scale / excess, np.ceil(scaled) / scale / excess
-        down, up = size - below, above - size
-        nearest = np.where((down < up) | ((down == up) & (np.floor(scaled) % 2 == 0)), below, above)
-        within_precision = decimals + (np.frexp(size)[1] - 0.5) * math.log10(2) <= sys.float_info.dig
-    return np.where(within_precision & np.isfinite(nearest), np.copysign(nearest, numbers), numbers)
+        # 10^decimals is split in two factors, since it would overflow for the tiniest numbers.
+        scale = float(f"1e{min(decimals, _LARGEST_EXPONENT)}")  # read from text, it is the nearest double
+        further_scale = np.power(10.0, max(decimals - _LARGEST_EXPONENT, 0))
+        scaled = sizes * scale * further_scale
+        below = np.floor(scaled) / scale / further_scale
+        above = np.ceil(scaled) / scale / further_scale
+
+        is_below_nearer = sizes - below < above - sizes
+        is_tie = sizes - below == above - sizes
+        is_below_even = np.floor(scaled) % 2 == 0
+    nearest = np.where(is_below_nearer | (is_tie & is_below_even), below, above)
+
+    # A number is left alone if the decimals ask for more digits than a double has.
+    _, binary_exponents = np.frexp(sizes)
+    digits_before_point = (binary_exponents - 0.5) * math.log10(2)
+    is_roundable = (digits_before_point + decimals <= sys.float_info.dig) & np.isfinite(nearest)
+    return np.where(is_roundable, np.copysign(nearest, numbers), numbers)
 
 
-def zap_small(values: ArrayLike, digits: int) -> NDArray[np.float64]:
-    """R's `zapsmall`: round so that what is negligible beside the largest value becomes 0."""
+def zap_small(values: ArrayLike, digits: int) -> Floats:
+    """R's `zapsmall`: round all to the decimals that leave the largest its `digits`, so that tiny values become 0."""
     numbers = np.asarray(values, dtype=float)
     largest = np.abs(numbers[~np.isnan(numbers)]).max(initial=0.0)
-    decimals = max(0.0, digits - math.log10(largest)) if largest else digits
+    if largest == 0:
+        return numbers
+    decimals = max(0.0, digits - math.log10(largest))
     return round_decimals(numbers, math.floor(decimals + 0.5))
 
 
-def _vector(values: ArrayLike) -> NDArray[np.float64]:
+def _vector(values: ArrayLike) -> Floats:
     return np.asarray(values, dtype=float).ravel()
 
 
-def _written(number: float, notation: str) -> str:
-    text = format(number, notation)
-    return _NOT_FINITE.get(text, text)
+def _written(number: float, format_spec: str) -> str:
+    text = format(number, format_spec)
+    return _R_SPELLINGS.get(text, text)
+
+
+class _Digits(NamedTuple):
+    """What it takes to write a number. For -120.5, which is -1.205e+02, the fields are 3, 2 and 4."""
+
+    mantissa_decimals: int  # in scientific notation, without trailing zeros
+    exponent: int
+    whole_width: int  # of the sign and the digits before the point, in fixed notation
+
+
+def _digits_needed(number: float, digits: int) -> _Digits:
+    """Those of the number once it is rounded to `digits` significant digits."""
+    mantissa, _, exponent_text = f"{number:.{digits - 1}e}".partition("e")
+    _, _, fraction = mantissa.partition(".")
+    exponent = int(exponent_text)
+    whole_width = max(exponent, 0) + 1
+    if digits < exponent <= _LARGEST_EXACT_EXPONENT:
+        # Fixed notation keeps all whole digits: 99999.2 has five, although at three digits it rounds to 1e+05.
+        whole_width = len(f"{abs(number):.0f}")
+    if number < 0:
+        whole_width += len("-")
+    return _Digits(len(fraction.rstrip("0")), exponent, whole_width)
 
 
 def _common_notation(numbers: set[float], digits: int, nsmall: int) -> tuple[str, int]:
-    """The format and width that serve all the numbers: fixed, unless scientific is narrower."""
-    needs = {(number < 0, *_digits_needed(abs(number), digits)) for number in numbers}
-    whole = max(negative + before_point for negative, _, _, before_point in needs)
-    decimals = max(0, *(significant - exponent - 1 for _, significant, exponent, _ in needs))
-    mantissa = max(significant for _, significant, _, _ in needs) - 1
-    suffix = max(len(f"e{exponent:+03d}") for _, _, exponent, _ in needs)
-    scientific_width = (min(numbers) < 0) + 1 + _fraction_width(mantissa) + suffix
-    if whole + _fraction_width(decimals) > scientific_width:
-        return f".{mantissa}e", scientific_width
-    decimals = max(decimals, nsmall)
-    return f".{decimals}f", whole + _fraction_width(decimals)
+    """The format specification and the width that serve all the numbers: fixed, unless scientific is narrower."""
+    if not numbers:
+        return "f", 0
+    needs = {_digits_needed(number, digits) for number in numbers}
 
+    whole_width = max(need.whole_width for need in needs)
+    decimals = max(0, *(need.mantissa_decimals - need.exponent for need in needs))
+    fixed_width = whole_width + _fraction_width(decimals)
 
-def _digits_needed(size: float, digits: int) -> tuple[int, int, int]:
-    """After rounding: significant digits without trailing zeros, exponent, and digits before the point."""
-    mantissa, _, power = f"{size:.{digits - 1}e}".partition("e")
-    significant = max(1, len(mantissa.replace(".", "").rstrip("0")))
-    exponent = int(power)
-    # 99999.2 rounds up to 1e+05 at three digits, yet keeps five digits in fixed notation.
-    before_point = len(f"{size:.0f}") if digits < exponent < 23 else max(exponent, 0) + 1
-    return significant, exponent, before_point
+    leading_width = len("-1") if min(numbers) < 0 else len("1")
+    mantissa_decimals = max(need.mantissa_decimals for need in needs)
+    exponent_width = max(len(f"e{need.exponent:+03d}") for need in needs)
+    scientific_width = leading_width + _fraction_width(mantissa_decimals) + exponent_width
+
+    if scientific_width < fixed_width:
+        return f".{mantissa_decimals}e", scientific_width
+    decimals = max(decimals, nsmall)  # as in R, `nsmall` has no say in the choice of notation
+    return f".{decimals}f", whole_width + _fraction_width(decimals)
 
 
 def _fraction_width(decimals: int) -> int:
+    """The characters that the decimals take, with their point."""
     return decimals + 1 if decimals else 0
 
 
-def _upper_bound(eps: float, digits: int, room: int | None) -> str:
-    """The text "< eps", shortened towards the `room` that the other p-values take."""
-    digits = max(1, digits - 2)
-    if room is not None and room < digits + 6:
-        digits = max(1, room - 7)
-    tight = digits == 1 and (room is None or room <= 6)
-    return ("<" if tight else "< ") + format_number(eps, digits)
+def _upper_bound(eps: float, digits: int, widest: int | None) -> str:
+    """The text "< eps", shortened towards the width of the `widest` of the other p-values, if there are any."""
+    shortest = len("<2e-16")
+    bound_digits = digits - 2
+    if widest is not None and widest < shortest + bound_digits:
+        bound_digits = widest - len("< .e-16")
+    bound_digits = max(bound_digits, 1)
+
+    has_room_for_space = bound_digits > 1 or (widest is not None and widest > shortest)
+    bound = format_number(eps, bound_digits)
+    return f"< {bound}" if has_room_for_space else f"<{bound}"

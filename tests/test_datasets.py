@@ -1,3 +1,5 @@
+"""The data sets that come with the package."""
+
 import pandas as pd
 import pytest
 
@@ -5,7 +7,7 @@ from poisreg import datasets
 from poisreg.errors import PoisregError
 
 # The number of rows, the response, and its sum in R.
-FACTS = {
+TOTALS_IN_R = {
     "biochemists": (915, "art", 1549),
     "breslow": (10, "y", 731),
     "clotting": (18, "time", 585),
@@ -19,19 +21,19 @@ FACTS = {
 
 
 def test_names_lists_every_data_set():
-    assert datasets.names() == list(FACTS)
+    assert datasets.names() == list(TOTALS_IN_R)
 
 
-@pytest.mark.parametrize("name", FACTS)
+@pytest.mark.parametrize("name", TOTALS_IN_R)
 def test_data_are_complete_and_text_is_categorical(name):
-    rows, response, total = FACTS[name]
+    rows, response, total = TOTALS_IN_R[name]
     frame = datasets.load(name)
     assert (len(frame), frame[response].sum()) == (rows, total)
     assert frame.notna().all(axis=None)
     assert all(dtype.kind in "if" or isinstance(dtype, pd.CategoricalDtype) for dtype in frame.dtypes)
 
 
-@pytest.mark.parametrize("name", FACTS)
+@pytest.mark.parametrize("name", TOTALS_IN_R)
 def test_description_gives_the_source_and_every_column(name):
     description = datasets.describe(name)
     assert repr(description) == description

@@ -1,62 +1,52 @@
 """A model's effects in plain sentences."""
 
 import json
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Sequence
 
 import numpy as np
 
+from poisreg.arrays import Floats
 from poisreg.effects.interpretation import Change, Effect
 from poisreg.effects.scales import Scale
 from poisreg.formatting import format_number
 from poisreg.report.layout import wrapped
 
-_DIGITS = 3
-_NEAR_ONE = 0.1  # three digits would show little or nothing of a ratio's distance from 1
-_MOST_DECIMALS = 10
-_FIXED_RANGE = (1e-4, 1e6)  # outside it, numbers are shorter in scientific notation
+_DIGITS = 3  # as many as one would say aloud
+_NEAR_ONE = 0.1  # nearer than this, three digits would show little or nothing of a ratio's distance from 1
+_MOST_DECIMALS = 10  # a ratio that needs more is 1 for any purpose
+# Outside this range, numbers are shorter in scientific notation.
+_LEAST_FIXED = 1e-4
+_GREATEST_FIXED = 1e6
 
 
-def _figures(values: np.ndarray, is_ratio: bool) -> list[str]:
-    """An estimate and its limits, with common decimals."""
-    distance = np.abs(values - 1).max()
-    if is_ratio and 0 < distance < _NEAR_ONE:
-        decimals = min(1 - int(np.floor(np.log10(distance))), _MOST_DECIMALS)
-        return [f"{value:.{decimals}f}" for value in values]
-    size = abs(values[0])
-    if not 0 < size < np.inf:
-        size = np.abs(values[np.isfinite(values)]).max(initial=0)
-    if not _FIXED_RANGE[0] < size < _FIXED_RANGE[1]:
-        return [format_number(float(value), _DIGITS) for value in values]
-    decimals = max(_DIGITS - 1 - int(np.floor(np.log10(size))), 0)
-    return [f"{value:.{decimals}f}" if np.isfinite(value) and value else format_number(value) for value in values]
+def explanation(effects: Sequence[Effect], scales: Sequence[Scale], level: float, remarks: Sequence[str]) -> str:
+    """A list with a sentence for each effect, and then the remarks. `scales` has one for each part of the model."""
+    if not effects:
+        return "The model has no predictors, so there are no effects to explain."
+    lines = []
+    has_other_predictors = len({effect.columns for effect in effects}) > 1
+    if has_other_predictors:
+        lines.append("With the other predictors held fixed:")
+    for effect in effects:
+        lines += wrapped(_effect_sentence(effect, scales[effect.part], level), bullet="- ")
+    for remark in remarks:
+        lines += wrapped(remark)
+    return "\n".join(lines)
 
 
-def _listed(names: Iterable[str]) -> str:
-    *others, last = names
-    return f"{', '.join(others)} and {last}" if others else last
+def overdispersion_sentence(dispersion: float | None) -> str:
+    """How the intervals allow for overdispersion: by this dispersion, or by robust errors if it is None."""
+    opening = "The counts are overdispersed: they vary more than the model allows"
+    if dispersion is None:
+        return f"{opening}, so the intervals use robust (HC0) standard errors."
+    return f"{opening}, so the intervals are widened for a Pearson dispersion of {format_number(dispersion, _DIGITS)}."
 
 
-def _pointer(effect: Effect, where: str) -> str:
-    """For terms that no single number describes, the call that shows them."""
-    columns = effect.columns or (effect.subject,)
-    arguments = [json.dumps(name, ensure_ascii=False) for name in columns]
-    if effect.change is Change.MANY_LEVELS:
-        terms = f"[{', '.join(arguments)}]" if len(arguments) > 1 else arguments[0]
-        return f"{effect.subject} has too many levels to list{where}. See fit.emmeans({terms})."
-    if effect.change is Change.CURVE:
-        curve = f"The effect of {columns[0]}{where} is a curve, which no single number describes."
-        return f"{curve} See fit.plot_effect({arguments[0]})."
-    if effect.change is Change.INTERACTION:
-        others = "the others" if len(columns) > 2 else "the other"
-        reason = f"interact{where}: the effect of each depends on {others}, so no single number describes it"
-    else:
-        reason = f"enter together{where}, in {effect.subject}, so no single number describes the effect of each"
-    return f"{_listed(columns)} {reason}. See fit.plot_effect({arguments[0]}, by={arguments[1]})."
-
-
-def effect_sentence(effect: Effect, scale: Scale, level: float) -> str:
+def _effect_sentence(effect: Effect, scale: Scale, level: float) -> str:
+    """Such as "Doubling x multiplies the expected y by 1.50 (95% interval 1.20 to 1.88)"."""
     if effect.interval is None:
-        return _pointer(effect, scale.where)
+        return _referral(effect, scale.where)
     change = {
         Change.UNIT: f"Each extra unit of {effect.subject}",
         Change.STANDARD_DEVIATION: f"Each extra standard deviation of {effect.subject}",
@@ -65,8 +55,9 @@ def effect_sentence(effect: Effect, scale: Scale, level: float) -> str:
     }[effect.change]
     if np.isnan(effect.interval.estimate):
         return f"{change} has an effect{scale.where} that these data cannot determine."
+
     values = np.exp(effect.interval) if scale.is_ratio else np.array(effect.interval)
-    estimate, low, high = _figures(values, scale.is_ratio)
+    estimate, low, high = _with_common_decimals(values, scale.is_ratio)
     verb = "multiplies" if scale.is_ratio else "changes"
     sentence = f"{change} {verb} {scale.quantity} by {estimate}"
     if np.isinf(effect.interval.estimate):
@@ -76,23 +67,43 @@ def effect_sentence(effect: Effect, scale: Scale, level: float) -> str:
     return f"{sentence}."
 
 
-def overdispersion_sentence(dispersion: float | None) -> str:
-    """Says how the intervals allow for overdispersion: by this dispersion, or else by robust errors."""
-    lead = "The counts are overdispersed: they vary more than the model allows"
-    if dispersion is None:
-        return f"{lead}, so the intervals use robust (HC0) standard errors."
-    return f"{lead}, so the intervals are widened for a Pearson dispersion of {format_number(dispersion, _DIGITS)}."
+def _referral(effect: Effect, where: str) -> str:
+    """Why no single number describes a term, and the call that shows it. `where` names the part of the model."""
+    columns = effect.columns or (effect.subject,)
+    arguments = [json.dumps(name, ensure_ascii=False) for name in columns]  # in double quotes, as in the manual
+    if effect.change is Change.MANY_LEVELS:
+        factors = f"[{', '.join(arguments)}]" if len(arguments) > 1 else arguments[0]
+        return f"{effect.subject} has too many levels to list{where}. See fit.emmeans({factors})."
+    if effect.change is Change.CURVE:
+        return (
+            f"The effect of {columns[0]}{where} is a curve, which no single number describes. "
+            f"See fit.plot_effect({arguments[0]})."
+        )
+    if effect.change is Change.INTERACTION:
+        others = "the others" if len(columns) > 2 else "the other"
+        reason = f"interact{where}: the effect of each depends on {others}, so no single number describes it"
+    else:
+        reason = f"enter together{where}, in {effect.subject}, so no single number describes the effect of each"
+    names = f"{', '.join(columns[:-1])} and {columns[-1]}"
+    return f"{names} {reason}. See fit.plot_effect({arguments[0]}, by={arguments[1]})."
 
 
-def explanation(effects: Sequence[Effect], scales: Sequence[Scale], level: float, remarks: Sequence[str]) -> str:
-    """`scales` has one entry for each part of the model."""
-    if not effects:
-        return "The model has no predictors, so there are no effects to explain."
-    lines = []
-    if len({effect.columns for effect in effects}) > 1:
-        lines.append("With the other predictors held fixed:")
-    for effect in effects:
-        lines += wrapped(effect_sentence(effect, scales[effect.part], level), "- ")
-    for remark in remarks:
-        lines += wrapped(remark, "")
-    return "\n".join(lines)
+def _with_common_decimals(values: Floats, is_ratio: bool) -> list[str]:
+    """An estimate and then its limits, all with the decimals that the estimate needs."""
+    distance_from_one = np.abs(values - 1).max()
+    if is_ratio and 0 < distance_from_one < _NEAR_ONE:
+        decimals = min(_decimals_for(distance_from_one, _DIGITS - 1), _MOST_DECIMALS)
+        return [f"{value:.{decimals}f}" for value in values]
+
+    size = abs(values[0])
+    if not 0 < size < np.inf:  # such an estimate has no digits, so the limits decide
+        size = np.abs(values[np.isfinite(values)]).max(initial=0)
+    if not _LEAST_FIXED < size < _GREATEST_FIXED:
+        return [format_number(float(value), _DIGITS) for value in values]
+    decimals = _decimals_for(size, _DIGITS)
+    return [f"{value:.{decimals}f}" if 0 < abs(value) < np.inf else format_number(value) for value in values]
+
+
+def _decimals_for(size: float, digits: int) -> int:
+    """The decimals that show so many significant digits of a positive number."""
+    return max(digits - 1 - math.floor(math.log10(size)), 0)

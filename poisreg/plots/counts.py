@@ -29,7 +29,7 @@ def draw_rootogram(ax: object, rootogram: Rootogram) -> Axes:
     axes.axhline(0, color=text_colour(), linewidth=1)
     axes.xaxis.set_major_locator(round_ticks(8, integer=True, fewest_ticks=1))
     set_titles(axes, "Hanging rootogram", _count_label(rootogram), "Square root of frequency")
-    add_legend(axes, [bars, curve], ["Observed", "Expected"])
+    add_legend(axes, [bars[0], curve], ["Observed", "Expected"])
     return axes
 
 

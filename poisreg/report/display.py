@@ -1,4 +1,4 @@
-"""How a result shows itself: R's text at the prompt and in notebooks, and its tables in markup."""
+"""The base of every result that prints: R's text at the prompt and in notebooks, and its tables as markup."""
 
 import html
 from abc import ABC, abstractmethod
@@ -16,7 +16,7 @@ def preformatted(text: str) -> str:
 
 
 class Printout(ABC):
-    """The base of everything that prints."""
+    """A result that prints as it does in R, and whose tables can be exported."""
 
     @abstractmethod
     def _text(self) -> str:
@@ -24,7 +24,7 @@ class Printout(ABC):
 
     @abstractmethod
     def _frames(self) -> list[tuple[str, pd.DataFrame]]:
-        """The tables, each with its caption, which may be empty."""
+        """The tables to export, each after its caption, which may be empty."""
 
     def __str__(self) -> str:
         return self._text()
@@ -36,13 +36,57 @@ class Printout(ABC):
         return preformatted(self._text())
 
     def to_html(self) -> str:
-        """The tables as HTML."""
+        """The tables as HTML. Numbers have five significant digits, and p-values three.
+
+        Returns:
+            A `<table>` element for each table, with its caption. Names are escaped.
+
+        Examples:
+            >>> from poisreg import datasets, glm
+            >>> fit = glm("Sa ~ W", datasets.load("crabs"), "poisson")
+            >>> print(fit.anova().to_html())
+            <table class="tex2jax_ignore mathjax_ignore">
+            <caption>Analysis of Deviance Table</caption>
+            ...
+            </table>
+        """
         return "\n\n".join(html_table(caption, frame) for caption, frame in self._frames())
 
     def to_markdown(self) -> str:
-        """The tables as Markdown pipe tables."""
+        """The tables as Markdown. Numbers have five significant digits, and p-values three.
+
+        Returns:
+            A pipe table for each table, under its caption in bold. Names are escaped.
+
+        Examples:
+            >>> from poisreg import datasets, glm
+            >>> fit = glm("Sa ~ W", datasets.load("crabs"), "poisson")
+            >>> print(fit.anova().to_markdown())
+            **Analysis of Deviance Table**
+            <BLANKLINE>
+            |      |   Df |   Deviance |   Resid. Df |   Resid. Dev |   Pr(>Chi) |
+            |:-----|-----:|-----------:|------------:|-------------:|-----------:|
+            | NULL |      |            |         172 |       632.79 |            |
+            | W    |    1 |     64.913 |         171 |       567.88 |   7.83e-16 |
+        """
         return "\n\n".join(markdown_table(caption, frame) for caption, frame in self._frames())
 
     def to_latex(self) -> str:
-        """The tables as LaTeX `tabular` environments, which need the booktabs package."""
+        r"""The tables as LaTeX, for the booktabs package. Numbers have five significant digits, and p-values three.
+
+        Returns:
+            A `tabular` environment for each table, under its caption in bold. Names are escaped.
+
+        Examples:
+            >>> from poisreg import datasets, glm
+            >>> fit = glm("Sa ~ W", datasets.load("crabs"), "poisson")
+            >>> print(fit.anova().to_latex())
+            \textbf{Analysis of Deviance Table}
+            <BLANKLINE>
+            \begin{tabular}{lrrrrr}
+            \toprule
+            ...
+            \bottomrule
+            \end{tabular}
+        """
         return "\n\n".join(latex_table(caption, frame) for caption, frame in self._frames())

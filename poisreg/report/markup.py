@@ -1,4 +1,4 @@
-"""A captioned frame as HTML, Markdown or LaTeX, with R's numbers and with names kept as text."""
+"""A captioned frame as HTML, Markdown or LaTeX, with R's numbers and with names that are never read as markup."""
 
 import html
 import re
@@ -6,20 +6,23 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from poisreg.report.cells import column_cells, is_numeric, labels
+from poisreg.report.cells import column_cells, is_numeric, label_texts
+from poisreg.report.layout import CONTROL_CHARACTER
+from poisreg.report.tables import ANOVA_DIGITS
 
-_DIGITS = 5  # those of R's tables of tests, the most that a printout shows
-_P_VALUE_DIGITS = 3
+_DIGITS = ANOVA_DIGITS  # the most that any printout shows
+_P_VALUE_DIGITS = 3  # as in a summary
 
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
+_CONTROL_RUN = re.compile(f"{CONTROL_CHARACTER}+")
 _MARKDOWN_ESCAPES = str.maketrans(
-    {"&": "&amp;", "<": "&lt;"} | {character: "\\" + character for character in "\\`*_[]|$~^"}
+    {
+        "&": "&amp;",
+        "<": "&lt;",
+        **{character: "\\" + character for character in "\\`*_[]|$~^"},
+    }
 )
 _LATEX_ESCAPES = str.maketrans(
-    {character: "\\" + character for character in "&%$#_{}"}
-    # At the start of a row these would be read as arguments of the line break before it.
-    | {character: "{" + character + "}" for character in "[]*"}
-    | {
+    {
         "\\": r"\textbackslash{}",
         "^": r"\textasciicircum{}",
         "~": r"\textasciitilde{}",
@@ -27,59 +30,77 @@ _LATEX_ESCAPES = str.maketrans(
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
         "`": r"\textasciigrave{}",
+        **{character: "\\" + character for character in "&%$#_{}"},
+        # At the start of a row these would be read as arguments of the line break before it.
+        **{character: "{" + character + "}" for character in "[]*"},
     }
 )
 
 
 def html_table(caption: str, frame: pd.DataFrame) -> str:
+    table = _tabulated(frame, "unsafehtml", html.escape)  # tabulate's name for HTML that is already escaped
     # The classes keep MathJax 2 and 3 from reading names with dollar signs as mathematics.
     opening = '<table class="tex2jax_ignore mathjax_ignore">'
     if caption:
         opening += f"\n<caption>{html.escape(_one_line(caption))}</caption>"
-    return _tabulated(frame, "unsafehtml", html.escape).replace("<table>", opening, 1)
+    return table.replace("<table>", opening, 1)
 
 
 def markdown_table(caption: str, frame: pd.DataFrame) -> str:
     table = _tabulated(frame, "pipe", _escape_markdown)
-    return f"**{_escape_markdown(_one_line(caption))}**\n\n{table}" if caption else table
+    if not caption:
+        return table
+    return f"**{_escape_markdown(_one_line(caption))}**\n\n{table}"
 
 
 def latex_table(caption: str, frame: pd.DataFrame) -> str:
-    # tabulate's own booktabs format would escape the text again, and misses | [ and *.
+    # tabulate's booktabs format would escape the text itself, and it misses | [ and *.
     table = _tabulated(frame, "latex_raw", _escape_latex)
     for rule in (r"\toprule", r"\midrule", r"\bottomrule"):
         table = table.replace(r"\hline", rule, 1)
-    return f"\\textbf{{{_escape_latex(_one_line(caption))}}}\n\n{table}" if caption else table
+    if not caption:
+        return table
+    return r"\textbf{" + _escape_latex(_one_line(caption)) + "}\n\n" + table
 
 
 def _tabulated(frame: pd.DataFrame, table_format: str, escape: Callable[[str], str]) -> str:
-    from tabulate import tabulate
+    """The frame in one of tabulate's formats, with numbers to the right and text to the left."""
+    from tabulate import tabulate  # slow to import, and a fit may never be printed
 
-    headers = labels(frame.columns)
-    columns = [_cells(name, column) for name, (_, column) in zip(headers, frame.items(), strict=True)]
+    headers = label_texts(frame.columns)
+    columns = [_cells(header, frame.iloc[:, position]) for position, header in enumerate(headers)]
     alignments = ["right" if is_numeric(column) else "left" for _, column in frame.items()]
     if not _has_default_index(frame):
         headers.insert(0, " ".join(str(name) for name in frame.index.names if name is not None))
-        columns.insert(0, labels(frame.index))
+        columns.insert(0, label_texts(frame.index))
         alignments.insert(0, "left")
-    # Without a row, tabulate loses count of the columns.
-    body = list(zip(*columns, strict=True)) or [("",) * len(headers)]
-    header, *rows = ([escape(_one_line(cell)) for cell in row] for row in [headers, *body])
-    return str(tabulate(rows, header, tablefmt=table_format, colalign=alignments, disable_numparse=True))
+
+    rows = list(zip(*columns, strict=True))
+    if not rows:  # tabulate would lose count of the columns
+        rows = [("",) * len(headers)]
+    return tabulate(
+        [[escape(_one_line(cell)) for cell in row] for row in rows],
+        [escape(_one_line(header)) for header in headers],
+        tablefmt=table_format,
+        colalign=alignments,
+        disable_numparse=True,
+    )
 
 
-def _cells(name: str, column: pd.Series) -> list[str]:
-    p_values = name == "p_value" or name.startswith("Pr(")
-    return column_cells(column, _P_VALUE_DIGITS if p_values else _DIGITS, p_values=p_values, missing="")
+def _cells(header: str, column: pd.Series) -> list[str]:
+    if header == "p_value" or header.startswith("Pr("):
+        return column_cells(column, _P_VALUE_DIGITS, are_p_values=True, missing="")
+    return column_cells(column, _DIGITS, missing="")
 
 
 def _has_default_index(frame: pd.DataFrame) -> bool:
+    """Whether the rows are merely numbered from 0, which is not worth a column."""
     index = frame.index
-    return isinstance(index, pd.RangeIndex) and (index.start, index.step, index.name) == (0, 1, None)
+    return isinstance(index, pd.RangeIndex) and index.start == 0 and index.step == 1 and index.name is None
 
 
 def _one_line(text: str) -> str:
-    return _CONTROLS.sub(" ", text).strip()
+    return _CONTROL_RUN.sub(" ", text).strip()
 
 
 def _escape_markdown(text: str) -> str:
@@ -87,4 +108,5 @@ def _escape_markdown(text: str) -> str:
 
 
 def _escape_latex(text: str) -> str:
-    return re.sub("-(?=-)", "-{}", text.translate(_LATEX_ESCAPES))  # two hyphens would become a dash
+    escaped = text.translate(_LATEX_ESCAPES)
+    return re.sub("-(?=-)", "-{}", escaped)  # two hyphens in a row would become a dash

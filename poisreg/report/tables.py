@@ -2,99 +2,102 @@
 
 import math
 import re
-import sys
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from poisreg.arrays import Floats
 from poisreg.formatting import format_numbers, format_p_values, round_decimals, zap_small
-from poisreg.report.cells import column_cells, floats, is_numeric, labels
+from poisreg.report.cells import as_floats, column_cells, is_numeric, label_texts
 from poisreg.report.layout import named_vector, text_matrix, wrapped
 
-__all__ = [
-    "LEGEND",
-    "anova_table",
-    "coefficient_table",
-    "correlation_table",
-    "has_stars",
-    "named_vector",
-    "plain_table",
-    "quantile_table",
-]
+# The significant digits that R shows by default.
+SUMMARY_DIGITS = 4
+ANOVA_DIGITS = 5
+_MOST_TEST_DIGITS = 5  # of a test's statistic and p-value, however many the other columns get
+_CORRELATION_DECIMALS = 2
 
 LEGEND = "---\nSignif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1"
+_WEAKEST_LEVEL = 0.1
+_STARS_BY_LEVEL = {0.001: "***", 0.01: "**", 0.05: "*", _WEAKEST_LEVEL: "."}
 
-_STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
-_STATISTIC_NAME = re.compile(r"(F|Cp|Chisq)$|. value")
+_STATISTIC_HEADER = re.compile(r"(F|Cp|Chisq)$|. value")  # the last is for "F value", "t value" and the like
 
-_Numbers = NDArray[np.float64]
-_Cells = NDArray[np.object_]
-
-
-def has_stars(p_values: ArrayLike) -> bool:
-    """Whether a table with these p-values gets a column of stars, and so a legend."""
-    return bool((np.asarray(p_values, dtype=float) < 0.1).any())
+_Cells: TypeAlias = NDArray[np.object_]  # strings, in the shape of the numbers that they show
 
 
-def coefficient_table(frame: pd.DataFrame, digits: int = 4, legend: bool = True) -> str:
-    """Estimates, standard errors, statistics and p-values, as `printCoefmat` shows them."""
-    values = floats(frame)
-    estimates = values[:, :2]
-    cells = np.empty(values.shape, dtype=object)
-    cells[:, :2] = _format_together(round_decimals(estimates, _estimate_decimals(estimates, digits)), digits)
-    _reveal_false_zeros(cells[:, :2], estimates, digits)
-    cells[:, 2] = _format_statistics(values[:, 2], digits)
-    cells[:, 3] = format_p_values(values[:, 3], _test_digits(digits))
-    cells[np.isnan(values)] = "NA"
-    # Beside a finite estimate a gap is an undefined number (0/0 in a saturated fit), not a missing one.
-    cells[np.isnan(values) & np.isfinite(values[:, :1])] = "NaN"
-    return _starred_table(frame, cells, values[:, 3], legend)
+def coefficient_table(frame: pd.DataFrame, digits: int = SUMMARY_DIGITS, legend: bool = True) -> str:
+    """The four columns of estimates, standard errors, statistics and p-values, as R's `printCoefmat` shows them."""
+    values = as_floats(frame)
+    estimates, errors, statistics, p_values = values.T
+    cells = np.column_stack(
+        [
+            _estimate_cells(np.column_stack([estimates, errors]), digits),
+            _statistic_cells(statistics, digits),
+            _p_value_cells(p_values, digits),
+        ]
+    )
+    # Beside a finite estimate, NaN is an undefined number (0/0 in a saturated fit) and not a missing one.
+    has_estimate = np.isfinite(estimates)[:, None]
+    cells[np.isnan(values) & has_estimate] = "NaN"
+    cells[np.isnan(values) & ~has_estimate] = "NA"
+    return _starred_table(frame, cells, p_values, legend)
 
 
-def anova_table(frame: pd.DataFrame, digits: int = 5) -> str:
-    """A table of tests without its heading. As in R, a column's name decides how it is rounded."""
-    if not all(is_numeric(column) or column.isna().all() for _, column in frame.items()):
-        # MASS prints its comparisons, which hold text, as data frames: two more digits and no stars.
+def anova_table(frame: pd.DataFrame, digits: int = ANOVA_DIGITS) -> str:
+    """A table of tests, as R's `print.anova` shows it below its heading. A column's name decides how it is rounded."""
+    headers = label_texts(frame.columns)
+    if any(_holds_text(column) for _, column in frame.items()):
+        # MASS prints its comparisons of models as data frames: with two more digits, and no stars.
         columns = [column_cells(column, digits + 2, missing="") for _, column in frame.items()]
-        return text_matrix(labels(frame.index), labels(frame.columns), columns)
+        return text_matrix(label_texts(frame.index), headers, columns)
 
-    values, names = floats(frame), labels(frame.columns)
-    is_p_value = np.zeros(len(names), dtype=bool)
-    is_p_value[-1] = names[-1].startswith(("Pr(", "P("))
-    is_statistic = np.array([bool(_STATISTIC_NAME.match(name)) for name in names])
+    values = as_floats(frame)
     cells = np.empty(values.shape, dtype=object)
-    for j in np.flatnonzero(~is_p_value & ~is_statistic):
-        column = values[:, j] if names[j].endswith("Df") else zap_small(values[:, j], digits)
-        cells[:, j] = format_numbers(column, digits)
-    cells[:, is_statistic] = _format_statistics(values[:, is_statistic], digits)
-    p_values = values[:, is_p_value].ravel()
-    if is_p_value[-1]:
-        cells[:, -1] = format_p_values(p_values, _test_digits(digits))
+    is_statistic = np.array([bool(_STATISTIC_HEADER.match(header)) for header in headers])
+    cells[:, is_statistic] = _statistic_cells(values[:, is_statistic], digits)  # these share one notation
+
+    p_values: Floats = np.empty(0)
+    for position in np.flatnonzero(~is_statistic):
+        header = headers[position]
+        column = values[:, position]
+        if position == len(headers) - 1 and header.startswith(("Pr(", "P(")):
+            p_values = column
+            cells[:, position] = _p_value_cells(p_values, digits)
+        elif header.endswith("Df"):
+            cells[:, position] = format_numbers(column, digits)
+        else:
+            cells[:, position] = format_numbers(zap_small(column, digits), digits)
     cells[np.isnan(values)] = ""
     return _starred_table(frame, cells, p_values, legend=True)
 
 
 def quantile_table(five_numbers: ArrayLike, digits: int, gap: int = 1) -> str:
-    """The two lines that sum up residuals."""
+    """The minimum, quartiles and maximum of the residuals, under their names."""
     names = ["Min", "1Q", "Median", "3Q", "Max"]
-    return named_vector(names, format_numbers(five_numbers, digits), gap=gap, width=sys.maxsize)
+    return named_vector(names, format_numbers(five_numbers, digits), gap, line_width=None)
 
 
-def correlation_table(frame: pd.DataFrame, digits: int = 4) -> str:
-    """The lower triangle of a correlation matrix; empty for a single coefficient."""
+def correlation_table(frame: pd.DataFrame, digits: int = SUMMARY_DIGITS) -> str:
+    """The triangle below the diagonal of a correlation matrix, which is empty for a single coefficient."""
     if len(frame) < 2:
         return ""
-    cells = _format_together(round_decimals(floats(frame), 2), digits, nsmall=2)
+    rounded = round_decimals(as_floats(frame), _CORRELATION_DECIMALS)
+    cells = _format_together(rounded, digits, nsmall=_CORRELATION_DECIMALS)
     cells[np.triu_indices(len(frame))] = ""
-    columns = cells[1:, :-1].T.tolist()
-    return text_matrix(labels(frame.index[1:]), labels(frame.columns[:-1]), columns, align="left")
+    # That leaves nothing in the first row, or in the last column.
+    row_names = label_texts(frame.index[1:])
+    headers = label_texts(frame.columns[:-1])
+    return text_matrix(row_names, headers, cells[1:, :-1].T.tolist(), align="left")
 
 
-def plain_table(frame: pd.DataFrame, digits: int = 4, index: bool = True) -> str:
-    """A frame as R prints a data frame; `index=False` is R's `row.names = FALSE`."""
-    columns = [column_cells(column, digits, p_values=name == "p_value") for name, column in frame.items()]
-    return text_matrix(labels(frame.index) if index else [""] * len(frame), labels(frame.columns), columns)
+def plain_table(frame: pd.DataFrame, digits: int = SUMMARY_DIGITS, index: bool = True) -> str:
+    """A frame as R prints a data frame. `index=False` is R's `row.names = FALSE`."""
+    row_names = label_texts(frame.index) if index else [""] * len(frame)
+    columns = [column_cells(column, digits, are_p_values=header == "p_value") for header, column in frame.items()]
+    return text_matrix(row_names, label_texts(frame.columns), columns)
 
 
 def without_row_labels(frame: pd.DataFrame) -> str:
@@ -102,46 +105,72 @@ def without_row_labels(frame: pd.DataFrame) -> str:
 
 
 def findings_list(findings: pd.DataFrame) -> str:
+    """The table of `Fit.check` as a list: a paragraph for each finding, and the call to try next."""
     lines = []
     for topic, is_problem, text, next_call in findings.itertuples(index=False):
-        lines += wrapped(f"{topic}: {text}", "[!]  " if is_problem else "[ok] ")
+        lines += wrapped(f"{topic}: {text}", bullet="[!]  " if is_problem else "[ok] ")
         if next_call:
             lines.append(f"     Try: {next_call}")
     return "\n".join(lines)
 
 
-def _format_together(values: _Numbers, digits: int, nsmall: int = 0) -> _Cells:
-    return np.array(format_numbers(values, digits, nsmall), dtype=object).reshape(values.shape)
+def has_stars(p_values: ArrayLike) -> bool:
+    """Whether a table with these p-values gets a column of stars, and so a legend."""
+    return bool((np.asarray(p_values, dtype=float) < _WEAKEST_LEVEL).any())
 
 
-def _estimate_decimals(estimates: _Numbers, digits: int) -> int:
-    """Enough decimals to give the smallest estimate or error its `digits`."""
-    sizes = np.abs(estimates[np.isfinite(estimates) & (estimates != 0)])
-    exponent = math.floor(math.log10(sizes.min())) if sizes.size else 0
-    return max(1, digits - 1 - exponent)
+def _starred_table(frame: pd.DataFrame, cells: _Cells, p_values: Floats, legend: bool) -> str:
+    """The cells under the frame's labels, with a column of stars if any p-value earns one."""
+    row_names = label_texts(frame.index)
+    headers = label_texts(frame.columns)
+    columns = cells.T.tolist()
+    if not has_stars(p_values):
+        return text_matrix(row_names, headers, columns)
+    stars = [_stars(p_value) for p_value in p_values]
+    width = max(map(len, stars))
+    star_column = [mark.ljust(width) for mark in stars]
+    table = text_matrix(row_names, [*headers, ""], [*columns, star_column])
+    return f"{table}\n{LEGEND}" if legend else table
 
 
-def _reveal_false_zeros(cells: _Cells, values: _Numbers, digits: int) -> None:
-    """Write anew the numbers that rounding turned into zeros."""
-    hidden = np.isfinite(values) & (values != 0)
-    hidden[hidden] = cells[hidden].astype(float) == 0
-    cells[hidden] = format_numbers(values[hidden], max(1, digits - 1))
+def _stars(p_value: float) -> str:
+    for level, stars in _STARS_BY_LEVEL.items():
+        if p_value <= level:
+            return stars
+    return ""
 
 
-def _test_digits(digits: int) -> int:
-    """Decimals of a test statistic, and significant digits of a p-value."""
-    return min(max(digits - 1, 1), 5)
+def _holds_text(column: pd.Series) -> bool:
+    return not is_numeric(column) and bool(column.notna().any())
 
 
-def _format_statistics(statistics: _Numbers, digits: int) -> _Cells:
+def _estimate_cells(values: Floats, digits: int) -> _Cells:
+    """Estimates and standard errors share their decimals: enough to give the smallest of them its `digits`."""
+    is_nonzero = np.isfinite(values) & (values != 0)
+    least_exponent = math.floor(math.log10(np.abs(values[is_nonzero]).min())) if is_nonzero.any() else 0
+    decimals = max(1, digits - 1 - least_exponent)
+    cells = _format_together(round_decimals(values, decimals), digits)
+
+    # A number that rounding turned into zero is written anew, with its own digits.
+    is_false_zero = is_nonzero.copy()
+    is_false_zero[is_nonzero] = cells[is_nonzero].astype(float) == 0
+    cells[is_false_zero] = format_numbers(values[is_false_zero], max(1, digits - 1))
+    return cells
+
+
+def _statistic_cells(statistics: Floats, digits: int) -> _Cells:
     return _format_together(round_decimals(statistics, _test_digits(digits)), digits)
 
 
-def _starred_table(frame: pd.DataFrame, cells: _Cells, p_values: _Numbers, legend: bool) -> str:
-    rows, headers, columns = labels(frame.index), labels(frame.columns), cells.T.tolist()
-    if not has_stars(p_values):
-        return text_matrix(rows, headers, columns)
-    stars = [next((mark for limit, mark in _STARS if p <= limit), "") for p in p_values]
-    width = max(map(len, stars))
-    table = text_matrix(rows, [*headers, ""], [*columns, [mark.ljust(width) for mark in stars]])
-    return f"{table}\n{LEGEND}" if legend else table
+def _p_value_cells(p_values: Floats, digits: int) -> _Cells:
+    return np.array(format_p_values(p_values, _test_digits(digits)), dtype=object)
+
+
+def _test_digits(digits: int) -> int:
+    """The decimals of a test statistic, which are also the significant digits of a p-value."""
+    return min(max(digits - 1, 1), _MOST_TEST_DIGITS)
+
+
+def _format_together(values: Floats, digits: int, nsmall: int = 0) -> _Cells:
+    """All the numbers of an array in one notation."""
+    return np.array(format_numbers(values, digits, nsmall), dtype=object).reshape(values.shape)

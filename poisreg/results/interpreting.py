@@ -111,7 +111,7 @@ class Interpreting(FitBase):
         Each verdict gives its reason, and each problem ends with the call to try next.
         """
         table = pd.DataFrame(findings(self._model), columns=Finding._fields)
-        return Table(table, [f"Checks of {self.formula}", ""], layout=_findings_text)
+        return Table(table, [f"Checks of {self.formula}", ""], layout=findings_list)
 
     def emmeans(
         self,
@@ -147,7 +147,3 @@ class Interpreting(FitBase):
         if rows_left_out:
             remarks.append(f"Left out of the average, with no estimate of the mean: {counted(rows_left_out, 'row')}")
         return with_remarks(table, [*remarks, *covariance.remarks])
-
-
-def _findings_text(table: pd.DataFrame) -> str:
-    return findings_list(table)

@@ -1,4 +1,4 @@
-# Records how R formats random numbers and tables, for test_formatting.py and test_tables.py.
+# Records how R formats random numbers and tables, for test_formatting.py and test_text_tables.py.
 #
 #   Rscript tests/r/record_formatting.R [output file] [cases of each kind]
 #

@@ -1,4 +1,4 @@
-# Records R's smoothers and the contents of its diagnostic panels, for test_smoothers.py and test_plots.py.
+# Records R's smoothers and the contents of its diagnostic panels, for test_smoothers.py and test_figures.py.
 #
 #   Rscript tests/r/record_smoothers.R [output file] [number of random cases]
 

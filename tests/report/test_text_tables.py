@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from poisreg.report import tables
+from poisreg.report import layout, tables
 
-RECORDED = json.loads((Path(__file__).parent / "r" / "formatting.json").read_text(encoding="utf-8"))
+RECORDED = json.loads((Path(__file__).parents[1] / "r" / "formatting.json").read_text(encoding="utf-8"))
 DTYPES = {"integer": "Int64", "logical": "boolean", "character": object}
 
 
@@ -40,7 +40,7 @@ def test_frames_print_as_in_r(case):
 
 @pytest.mark.parametrize("case", RECORDED["named_vector"])
 def test_named_vectors_wrap_as_in_r(case):
-    assert tables.named_vector(case["names"], case["cells"], case["gap"], case["width"]) == case["expected"]
+    assert layout.named_vector(case["names"], case["cells"], case["gap"], case["width"]) == case["expected"]
 
 
 @pytest.mark.parametrize("case", RECORDED["quantile_table"])
@@ -69,3 +69,13 @@ def test_one_coefficient_has_no_correlations():
 def test_control_characters_never_reach_the_terminal():
     frame = pd.DataFrame({"n": [1, 2]}, index=["\x1b[31m", "\x01"])
     assert tables.plain_table(frame).splitlines()[1:] == [r"\033[31m 1", r"\001     2"]
+
+
+def test_wide_and_combining_characters_keep_the_columns_straight():
+    accented = "e\N{COMBINING ACUTE ACCENT}"
+    assert layout.text_matrix(["地域", accented], ["n"], [["1", "2"]]) == f"     n\n地域 1\n{accented}    2"
+    assert layout.named_vector(["地域", accented], ["1", "2"], line_width=12) == f"地域     {accented}  \n   1     2  "
+
+
+def test_trailing_spaces_and_bars_in_the_last_column_stay():
+    assert layout.text_matrix(["a", "b"], ["x"], [["y |", ""]], "left") == "  x  \na y |\nb    "

@@ -19,7 +19,7 @@ from scipy import optimize, special, stats
 from poisreg import PoisregError, PoisregWarning, datasets, glm, glm_nb, hurdle, lm, zeroinfl
 from poisreg.plots.canvas import RED
 
-R = json.loads((Path(__file__).parent / "r" / "smoothers.json").read_text())
+R = json.loads((Path(__file__).parents[1] / "r" / "smoothers.json").read_text())
 GALA, CRABS, WARPBREAKS, BRESLOW = map(datasets.load, ["gala", "crabs", "warpbreaks", "breslow"])
 Z = stats.norm.ppf(0.975)
 

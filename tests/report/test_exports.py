@@ -1,3 +1,5 @@
+"""Printouts in notebooks, and their tables as HTML, Markdown and LaTeX."""
+
 import html
 import re
 
