@@ -15,7 +15,7 @@ _WRAPPER_MODULES = ("functools", "contextlib", "numpy.")  # their decorators sta
 _MOST_CANDIDATES = 20_000
 _MOST_COMPARED_CHARACTERS = 100
 
-_MOST_LISTED_OPTIONS = 20  # more than any argument has, so that a refusal shows them all
+_MOST_LISTED_OPTIONS = 20  # enough to show the whole of any fixed list of options
 
 
 class PoisregError(Exception):

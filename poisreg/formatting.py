@@ -115,6 +115,11 @@ def zap_small(values: ArrayLike, digits: int) -> Floats:
     return round_decimals(numbers, math.floor(decimals + 0.5))
 
 
+def decimals_for(size: float, digits: int) -> int:
+    """The decimals that show at least `digits` significant digits of a positive number."""
+    return max(digits - 1 - math.floor(math.log10(size)), 0)
+
+
 def _vector(values: ArrayLike) -> Floats:
     return np.asarray(values, dtype=float).ravel()
 

@@ -1,7 +1,6 @@
 """A model's effects in plain sentences."""
 
 import json
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from poisreg.arrays import Floats
 from poisreg.effects.interpretation import Change, Effect
 from poisreg.effects.scales import Scale
-from poisreg.formatting import format_number
+from poisreg.formatting import decimals_for, format_number
 from poisreg.report.layout import wrapped
 
 _DIGITS = 3  # as many as one would say aloud
@@ -92,7 +91,7 @@ def _with_common_decimals(values: Floats, is_ratio: bool) -> list[str]:
     """An estimate and then its limits, all with the decimals that the estimate needs."""
     distance_from_one = np.abs(values - 1).max()
     if is_ratio and 0 < distance_from_one < _NEAR_ONE:
-        decimals = min(_decimals_for(distance_from_one, _DIGITS - 1), _MOST_DECIMALS)
+        decimals = min(decimals_for(distance_from_one, _DIGITS - 1), _MOST_DECIMALS)
         return [f"{value:.{decimals}f}" for value in values]
 
     size = abs(values[0])
@@ -100,10 +99,5 @@ def _with_common_decimals(values: Floats, is_ratio: bool) -> list[str]:
         size = np.abs(values[np.isfinite(values)]).max(initial=0)
     if not _LEAST_FIXED < size < _GREATEST_FIXED:
         return [format_number(float(value), _DIGITS) for value in values]
-    decimals = _decimals_for(size, _DIGITS)
+    decimals = decimals_for(size, _DIGITS)
     return [f"{value:.{decimals}f}" if 0 < abs(value) < np.inf else format_number(value) for value in values]
-
-
-def _decimals_for(size: float, digits: int) -> int:
-    """The decimals that show so many significant digits of a positive number."""
-    return max(digits - 1 - math.floor(math.log10(size)), 0)

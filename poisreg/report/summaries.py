@@ -9,6 +9,7 @@ import pandas as pd
 
 from poisreg.arrays import Floats
 from poisreg.formatting import (
+    decimals_for,
     format_general,
     format_number,
     format_numbers,
@@ -23,7 +24,7 @@ from poisreg.report.tables import SUMMARY_DIGITS, coefficient_table, correlation
 DIGITS = SUMMARY_DIGITS
 _NOISE_DIGITS = 12  # a residual this many digits below the largest is rounding error, and is shown as 0
 _THETA_ERROR_DIGITS = 3  # MASS rounds theta to the decimals that give its standard error this many digits
-_LOGLIK_DECIMALS = 3
+_DEFAULT_DECIMALS = 3  # of the log-likelihood, and of a theta with no standard error
 _MOST_PADDED_DECIMALS = 20  # R's bound on `nsmall`
 
 _WORDING_BY_REASON = {
@@ -144,8 +145,8 @@ def aic_and_iterations(aic: float, iterations: int) -> list[str]:
 
 def theta(estimate: float, error: float, loglik: float) -> list[str]:
     """The negative binomial's theta with its standard error, as the summary of MASS's `glm.nb` ends."""
-    error_exponent = math.floor(math.log10(error)) if 0 < error < math.inf else -1  # with no error, 3 decimals
-    decimals = max(_THETA_ERROR_DIGITS - 1 - error_exponent, 0)
+    has_error = 0 < error < math.inf
+    decimals = decimals_for(error, _THETA_ERROR_DIGITS) if has_error else _DEFAULT_DECIMALS
     padded_decimals = min(decimals, _MOST_PADDED_DECIMALS)
 
     def written(value: float, rounded_to: int) -> str:
@@ -157,7 +158,7 @@ def theta(estimate: float, error: float, loglik: float) -> list[str]:
         f"              Theta:  {written(estimate, decimals)} ",
         f"          Std. Err.:  {written(error, decimals)} ",
         "",
-        f" 2 x log-likelihood:  {written(2 * loglik, _LOGLIK_DECIMALS)} ",
+        f" 2 x log-likelihood:  {written(2 * loglik, _DEFAULT_DECIMALS)} ",
     ]
 
 

@@ -1,6 +1,5 @@
 """R's text tables, character for character, at unlimited width and with no final newline."""
 
-import math
 import re
 from typing import TypeAlias
 
@@ -9,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from poisreg.arrays import Floats
-from poisreg.formatting import format_numbers, format_p_values, round_decimals, zap_small
+from poisreg.formatting import decimals_for, format_numbers, format_p_values, round_decimals, zap_small
 from poisreg.report.cells import as_floats, column_cells, is_numeric, label_texts
 from poisreg.report.layout import named_vector, text_matrix, wrapped
 
@@ -147,8 +146,8 @@ def _holds_text(column: pd.Series) -> bool:
 def _estimate_cells(values: Floats, digits: int) -> _Cells:
     """Estimates and standard errors share their decimals: enough to give the smallest of them its `digits`."""
     is_nonzero = np.isfinite(values) & (values != 0)
-    least_exponent = math.floor(math.log10(np.abs(values[is_nonzero]).min())) if is_nonzero.any() else 0
-    decimals = max(1, digits - 1 - least_exponent)
+    smallest = np.abs(values[is_nonzero]).min() if is_nonzero.any() else 1.0
+    decimals = max(1, decimals_for(smallest, digits))
     cells = _format_together(round_decimals(values, decimals), digits)
 
     # A number that rounding turned into zero is written anew, with its own digits.

@@ -41,7 +41,11 @@ def drawn(ax):
 
 def scatter(ax):
     return np.vstack(
-        [each.get_offsets() for each in ax.collections if hasattr(each, "get_sizes") and len(each.get_sizes())]
+        [
+            collection.get_offsets()
+            for collection in ax.collections
+            if hasattr(collection, "get_sizes") and len(collection.get_sizes())
+        ]
     )
 
 
@@ -63,12 +67,12 @@ def bars(ax):
 
 
 @pytest.mark.parametrize("which", range(1, 7))
-@pytest.mark.parametrize("kind", ["glm", "lm"])
-def test_panels_have_rs_points_and_names(gala, kind, which):
-    fit = gala if kind == "glm" else lm("sqrt(Species) ~ log(Area) + Elevation", GALA, weights="Nearest")
-    ax, expected = fit.plot(which), R["panels"][kind][which - 1]
-    found = intervals(ax)[:, 1] if which == 4 else scatter(ax)
-    assert_allclose(found, np.column_stack([expected["x"], expected["y"]]), rtol=1e-5, atol=1e-7)
+@pytest.mark.parametrize("fitter", ["glm", "lm"])
+def test_panels_have_rs_points_and_names(gala, fitter, which):
+    fit = gala if fitter == "glm" else lm("sqrt(Species) ~ log(Area) + Elevation", GALA, weights="Nearest")
+    ax, expected = fit.plot(which), R["panels"][fitter][which - 1]
+    points = intervals(ax)[:, 1] if which == 4 else scatter(ax)
+    assert_allclose(points, np.column_stack([expected["x"], expected["y"]]), rtol=1e-5, atol=1e-7)
     assert words(ax.texts)[:3] == expected["names"]
 
 
@@ -217,9 +221,9 @@ def test_many_rows_are_thinned_but_keep_their_extremes():
     y = random.poisson(np.exp(x / 2))
     y[123] = 60
     fit = glm("y ~ x", {"x": x, "y": y}, "poisson")
-    found = scatter(fit.plot_effect("x"))
-    assert len(found) < 2000
-    assert_allclose([found[:, 0].min(), found[:, 0].max(), found[:, 1].max()], [x.min(), x.max(), 60])
+    points = scatter(fit.plot_effect("x"))
+    assert len(points) < 2000
+    assert_allclose([points[:, 0].min(), points[:, 0].max(), points[:, 1].max()], [x.min(), x.max(), 60])
     assert words(fit.plot(4).texts)[0] == "123"
     means = np.exp(fit.coef.iloc[0] + fit.coef.iloc[1] * x)
     assert_allclose(bars(fit.plot_rootogram())[1][:6], [stats.poisson.pmf(k, means).sum() for k in range(6)], rtol=1e-5)
