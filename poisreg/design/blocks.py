@@ -1,91 +1,130 @@
-"""Where blocks come from. Every pass over the data is a sum over the blocks of a source."""
+"""A model's rows as blocks. Every pass over the data is a sum over them.
 
-from abc import ABC, abstractmethod
+Each partition is cut into blocks that fit in the processor's cache. They are merged in row order, and their size
+does not depend on the number of threads, so neither does any result.
+"""
+
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
-from functools import reduce
-from typing import Any
+from functools import partial
+from math import ceil
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from poisreg.design.block import Block
+from poisreg.design.partitions import InMemory, Partitions
 from poisreg.design.sums import add
 from poisreg.design.threads import in_order, single_threaded_blas
+from poisreg.errors import DataError
 
-Visit = Callable[..., Any]
-Merge = Callable[[Any, Any], Any]
+Result = TypeVar("Result")
 
-_BLOCK_ENTRIES = 2**19  # a block's working arrays stay near the cache
-_WORKING_COLUMNS = 8
-_FEWEST_ROWS = 2048
-
-
-def _block_rows(rows: Block, width: int) -> int:
-    layout = rows.layout
-    most = _BLOCK_ENTRIES // (layout.dense + _WORKING_COLUMNS + width)
-    if not width:
-        # A block must outweigh the tables that it returns.
-        most = max(most, _FEWEST_ROWS, *layout.table_sizes)
-    count = -(-len(rows) // max(most, 64))
-    return len(rows) if count <= 1 else -(-len(rows) // (count + count % 2))
+_BLOCK_ENTRIES = 2**19  # 4 MB of doubles, so that a block's arrays stay near the cache
+_WORKING_COLUMNS = 8  # about so many vectors (eta, mu, W and the like) are formed for a block
+_FEWEST_ROWS = 2048  # with fewer, a block's fixed costs outweigh what the cache saves
+_FEWEST_WIDE_ROWS = 64  # the same where a visit forms wide matrices, whose memory matters more
 
 
-def over_blocks(visit: Visit, columns: Sequence[Any], width: int, threads: int | None) -> Iterator[Any]:
-    """Visit one stretch of rows block by block. `columns` is a Block, then anything else of its length."""
-    step = _block_rows(columns[0], width)
-    if step == len(columns[0]):
-        return iter([visit(*(column.gathered() if isinstance(column, Block) else column for column in columns))])
-    stretches = (slice(start, start + step) for start in range(0, len(columns[0]), step))
-    return in_order(lambda rows: visit(*(column[rows] for column in columns)), stretches, threads)
+class Blocks:
+    """All rows of a model, in memory or on Dask."""
 
+    def __init__(self, partitions: Partitions[Block]) -> None:
+        self._partitions = partitions
+        self._only_block: Block | None = None
+        if isinstance(partitions, InMemory) and _block_length(partitions.item) == len(partitions.item):
+            self._only_block = partitions.item
+        self.is_small = self._only_block is not None
 
-class Blocks(ABC):
-    is_small = False  # a single block
+    def reduce(
+        self,
+        visit: Callable[..., Result],
+        *companions: "Blocks",
+        merge: Callable[[Result, Result], Result] = add,
+        width: int = 0,
+    ) -> Result:
+        """Merge `visit(block)` over all blocks, in row order.
 
-    @abstractmethod
-    def reduce(self, visit: Visit, *companions: Any, merge: Merge = add, width: int = 0) -> Any:
-        """Merge `visit(block, ...)` over all blocks, in row order.
-
-        `companions` are sources of the same kind and rows, whose slices `visit` gets too. `width` is the
-        number of columns in any matrix that `visit` forms; blocks shrink to suit it.
+        `companions` are other models' blocks of the same rows, which `visit` gets as further arguments. `width` is
+        the number of columns of any matrix that `visit` forms; blocks shrink to suit it.
         """
+        if self._only_block is not None and not (width or companions):
+            return visit(self._only_block)
+        over_partition = partial(_reduce_partition, visit, merge, width, self._partitions.threads)
+        if self.is_small:
+            return self._beside(companions).reduce(over_partition, merge)
+        with single_threaded_blas():
+            return self._beside(companions).reduce(partial(_unless_empty, over_partition), merge)
+
+    def changed(self, change: Callable[..., Block], *companions: "Blocks") -> "Blocks":
+        """The same rows with another response, other weights or other offsets: `change(block, *companion_blocks)`.
+
+        `change` gets a whole partition at once, which may have no rows.
+        """
+        return Blocks(self._beside(companions).map(partial(_change_partition, change)))
 
     def busy(self) -> AbstractContextManager[None]:
-        """Held over a run of passes: idle BLAS threads spin, and would take cores from the next pass."""
-        return single_threaded_blas()
+        """To be held over a run of passes: idle BLAS threads spin, and would take cores from the next pass."""
+        return nullcontext() if self.is_small else single_threaded_blas()
 
-    def changed(self, change: Callable[[Block], Block]) -> "Blocks":
-        """The same rows, with another response, other weights or other offsets."""
-        return _Changed(self, change)
-
-
-@dataclass
-class _Changed(Blocks):
-    original: Blocks
-    change: Callable[[Block], Block]
-
-    def __post_init__(self) -> None:
-        self.is_small = self.original.is_small
-
-    def reduce(self, visit: Visit, *companions: Any, merge: Merge = add, width: int = 0) -> Any:
-        def visit_changed(block: Block, *others: Block) -> Any:
-            return visit(self.change(block), *others)
-
-        return self.original.reduce(visit_changed, *companions, merge=merge, width=width)
-
-    def busy(self) -> AbstractContextManager[None]:
-        return self.original.busy()
+    def _beside(self, companions: Sequence["Blocks"]) -> Partitions[tuple[Block, ...]]:
+        return self._partitions.zip(*(companion._partitions for companion in companions))
 
 
-class InMemory(Blocks):
-    def __init__(self, data: Block, threads: int | None = None) -> None:
-        self.is_small = _block_rows(data, 0) == len(data)
-        self.data, self.threads = data.gathered() if self.is_small else data, threads
+def over_blocks(
+    visit: Callable[..., Result],
+    rows: Block,
+    *companions: Block | NDArray[np.generic],
+    width: int = 0,
+    threads: int | None,
+) -> Iterator[Result]:
+    """The results of `visit` on the blocks of one partition. It also gets those rows of each of the `companions`."""
+    length = _block_length(rows, width)
+    if length == len(rows):
+        return iter([visit(rows, *companions)])
 
-    def reduce(self, visit: Visit, *companions: Any, merge: Merge = add, width: int = 0) -> Any:
-        if self.is_small and not width and not companions:
-            return visit(self.data)
-        columns = [self.data, *(companion.data for companion in companions)]
-        return reduce(merge, over_blocks(visit, columns, width, self.threads))
+    def visit_from(start: int) -> Result:
+        stretch = slice(start, start + length)
+        return visit(rows[stretch], *(companion[stretch] for companion in companions))
 
-    def busy(self) -> AbstractContextManager[None]:
-        return nullcontext() if self.is_small else super().busy()
+    return in_order(visit_from, range(0, len(rows), length), threads)
+
+
+def _block_length(rows: Block, width: int = 0) -> int:
+    """How many of these rows go into each block."""
+    layout = rows.layout
+    # A block should also outweigh the tables of sums that it returns.
+    shortest = _FEWEST_WIDE_ROWS if width else max([_FEWEST_ROWS, *layout.table_sizes])
+    longest = max(shortest, _BLOCK_ENTRIES // (layout.dense + _WORKING_COLUMNS + width))
+    if len(rows) <= longest:
+        return len(rows)
+    pairs_of_blocks = ceil(len(rows) / (2 * longest))  # an even number leaves neither of two cores idle
+    return ceil(len(rows) / (2 * pairs_of_blocks))
+
+
+def _reduce_partition(
+    visit: Callable[..., Result],
+    merge: Callable[[Result, Result], Result],
+    width: int,
+    threads: int | None,
+    blocks: tuple[Block, ...],
+) -> Result:
+    _require_same_length(blocks)
+    return functools.reduce(merge, over_blocks(visit, *blocks, width=width, threads=threads))
+
+
+def _unless_empty(function: Callable[[tuple[Block, ...]], Any], blocks: tuple[Block, ...]) -> Any:
+    """A filter can leave some of Dask's partitions without rows, which a visit need not expect."""
+    return function(blocks) if any(len(block) for block in blocks) else None
+
+
+def _change_partition(change: Callable[..., Block], blocks: tuple[Block, ...]) -> Block:
+    _require_same_length(blocks)
+    return change(*blocks)
+
+
+def _require_same_length(blocks: tuple[Block, ...]) -> None:
+    if any(len(block) != len(blocks[0]) for block in blocks):
+        raise DataError("The fits are not on the same rows of one Dask frame.")

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from poisreg import limits
 from poisreg.design.block import Block
 from poisreg.design.blocks import over_blocks
 from poisreg.design.sums import Largest
@@ -95,9 +94,7 @@ def probabilities(model: Model, frame: ModelFrame, at: object) -> pd.DataFrame:
     distribution = count_distribution(model, 'type="prob"')
     classes = read_counts(model, at)
     width = len(classes.starts)
-    if not frame.parts.is_lazy:
-        rows = len(frame.in_memory("").block)
-        limits.require_memory(2.0 * rows * width, "That table of probabilities", "Choose fewer counts with at=.")
+    frame.require_room(width, "That table of probabilities", "Choose fewer counts with at=.")
     predictors_of = predictors_for(model, frame)
     link, meaning = model.family.link, model.frame.weight_meaning
 
@@ -130,7 +127,7 @@ def quantile_residuals(model: Model, seed: Seed) -> pd.Series:
     """One for each row."""
     distribution_of_counts(model, "The quantile residual")
     rows = model.frame.in_memory("Drawing quantile residuals")
-    return rows.labelled(quantile_residuals_of(model, rows.block, seed), "residual")
+    return rows.selection.labelled(quantile_residuals_of(model, rows.block, seed), "residual")
 
 
 def quantile_residuals_of(model: Model, rows: Block, seed: Seed) -> np.ndarray:
@@ -154,5 +151,5 @@ def quantile_residuals_of(model: Model, rows: Block, seed: Seed) -> np.ndarray:
         residuals = special.ndtri_exp(np.minimum(log_tail, -np.finfo(float).eps))
         return np.where(is_high, -residuals, residuals)
 
-    columns = [rows, generator(seed).random(len(rows))]
-    return np.concatenate(list(over_blocks(visit, columns, 0, model.frame.threads)))
+    uniforms = generator(seed).random(len(rows))
+    return np.concatenate(list(over_blocks(visit, rows, uniforms, threads=model.frame.threads)))

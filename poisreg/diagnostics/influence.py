@@ -8,7 +8,6 @@ import numpy as np
 from poisreg.design.block import Block
 from poisreg.errors import ArgumentError, warn
 from poisreg.inference.covariance import model_based
-from poisreg.limits import require_memory
 from poisreg.models.generalised import GlmModel
 from poisreg.models.model import Model
 
@@ -92,8 +91,7 @@ class Influence:
 
     def dfbetas(self) -> Any:
         model, inverse = self.model, self.model.solution.inverse
-        if not self.frame.parts.is_lazy:
-            require_memory(2.0 * model.nobs * len(model.names), "dfbetas()", "cooks_distance() sums them up.")
+        self.frame.require_room(len(model.names), "dfbetas()", "cooks_distance() sums them up.")
         scaled = inverse.columns(model.public) / np.where(model.regular, np.sqrt(inverse.variances()), np.inf)
         raw, gaps = model.problem.design.raw(scaled)[0], np.where(model.regular, 0, np.nan)
 

@@ -59,8 +59,5 @@ class LeftOut:
 
     def label(self) -> Hashable:
         """That of its row in the data."""
-        frame = self._model.frame
-        matches = frame.per_row(self._matches, "matches")
-        matching = matches[matches > 0]
-        label: Hashable = (matching.compute() if frame.parts.is_lazy else matching).index[0]
+        label: Hashable = self._model.frame.labels_where(self._matches)[0]
         return label

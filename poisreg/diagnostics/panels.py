@@ -75,14 +75,14 @@ class Panels:
         return [makers[number]() for number in numbers]
 
     def _per_row(self, visit: Callable[[Any], np.ndarray]) -> np.ndarray:
-        return self.packed.per_row(visit, self.model.frame.threads)
+        return self.packed.per_row(visit)
 
     def _residuals(self, kind: str) -> np.ndarray:
         return self._per_row(lambda block: self.model.residuals(block, kind))
 
     def _unpadded(self, series: Any) -> np.ndarray:
         """A per-row result without the rows that na_action="exclude" adds."""
-        kept, shown, values = self.packed.kept, self.packed.shown, np.asarray(series)
+        kept, shown, values = self.packed.selection.kept, self.packed.selection.shown, np.asarray(series)
         if len(values) == self.model.nobs:
             return values
         return values[kept if shown is None else np.searchsorted(shown, np.asarray(kept))]
@@ -118,7 +118,7 @@ class Panels:
         count, sizes = min(_NAMED_ROWS, len(rows)), size[rows]
         candidates = np.flatnonzero(sizes >= np.partition(np.nan_to_num(sizes), -count)[-count])
         named = rows[candidates[np.argsort(-sizes[candidates], kind="stable")[:count]]]
-        keys = self.packed.index[named if row_of_point is None else row_of_point[named]]
+        keys = self.packed.selection.labels[named if row_of_point is None else row_of_point[named]]
         labels = [", ".join(map(label_of, key)) if isinstance(key, tuple) else label_of(key) for key in keys]
         extremes = list(zip(x[1][named], y[1][named], labels, strict=True))
         hidden = len(size) - len(rows)

@@ -37,7 +37,7 @@ def simulate(model: Model, draws: int, seed: Seed) -> pd.DataFrame:
     responses = np.array([_draw(model, observations, random) for _ in progress(range(draws), "Simulating")])
     if model.frame.weight_meaning is WeightMeaning.EXPOSURES:
         responses /= block.row_weights()
-    return rows.labelled(responses.T, [f"sim_{number + 1}" for number in range(draws)])
+    return rows.selection.labelled(responses.T, [f"sim_{number + 1}" for number in range(draws)])
 
 
 def _draw(model: Model, observations: Observations, random: np.random.Generator) -> np.ndarray:

@@ -14,36 +14,11 @@ from poisreg.formula.evaluate import Scope
 from poisreg.formula.levels import LOGICAL_LEVELS, labelled
 from poisreg.formula.syntax import Name, Node
 from poisreg.formula.values import Factor, Logical, Value, is_clean, numbers, take
-from poisreg.frame.model_frame import ModelFrame
-from poisreg.frame.packing import pack
-from poisreg.frame.rows import Rows
-from poisreg.frame.table import Table
 from poisreg.frame.weights import WeightMeaning
 from poisreg.models.model import Model
 
 # A number that is both cut into bands and used as it is gets averaged over its values, as in R, up to so many.
 _MOST_DISTINCT_VALUES = 1000
-
-
-class _ValueTable(Table):
-    """Columns that are values already."""
-
-    def __init__(self, values: Mapping[str, Value], rows: int) -> None:
-        super().__init__({})
-        self.values = values
-        self.rows = rows
-        self.index = pd.RangeIndex(rows)
-
-    def __contains__(self, name: str) -> bool:
-        return name in self.values
-
-    def value(self, name: str) -> Value:
-        return self.values[name]
-
-
-def scope_over(frame: ModelFrame, values: Mapping[str, Value], rows: int) -> Scope:
-    """Evaluates the model's expressions on these columns, with what the fit has learnt of levels, means and knots."""
-    return Scope(_ValueTable(values, rows), frame.spec.env, frame.formula_state.copy(), new_rows=True)
 
 
 class Grid:
@@ -58,7 +33,7 @@ class Grid:
         self.with_offsets = with_offsets
         self.packed = self.frame.in_memory(purpose)
         spec = self.frame.spec
-        self._scope = Scope(self.packed.table, spec.env, self.frame.formula_state.copy())
+        self._scope = Scope(self.packed.selection.table, spec.env, self.frame.formula_state.copy())
         self._observed: dict[str, Value] = {}
         self._warned: set[str] = set()
         self.nodes = spec.predictor_nodes if with_offsets else spec.formula.variables
@@ -71,7 +46,7 @@ class Grid:
         """An expression's value in the fit's rows."""
         if node.label not in self._observed:
             value = self._scope.variable(node)
-            self._observed[node.label] = value if self.packed.kept is None else take(value, self.packed.kept)
+            self._observed[node.label] = self.packed.selection.at_kept(value)
         return self._observed[node.label]
 
     def variables_using(self, name: str) -> list[Node]:
@@ -164,7 +139,7 @@ class Grid:
             name: take(column.settings, places[name].to_numpy() if name in places else first)
             for name, column in self.columns.items()
         }
-        return scope_over(self.frame, values, len(places))
+        return self.frame.scope_over(values, len(places))
 
     def block_at(self, places: pd.DataFrame) -> Block:
         """Rows of the design. It warns, once, of settings that a function doubts, as those beyond a spline's knots."""
@@ -194,7 +169,7 @@ class Grid:
     def evaluate_with(self, node: Node, changed: Mapping[str, Value]) -> Value:
         """An expression's value in the fit's rows, after some columns are changed."""
         values = {name: self.observed(Name(name)) for name in data_columns(self.frame, [node])}
-        return scope_over(self.frame, values | dict(changed), self.model.nobs).variable(node)
+        return self.frame.scope_over(values | dict(changed), self.model.nobs).variable(node)
 
     def observed_rows_at(self, settings: Mapping[str, Value]) -> Block:
         """The fit's rows, with each of these columns at one value throughout."""
@@ -213,16 +188,9 @@ class Grid:
 
     def _block(self, values: Mapping[str, Value], rows: int) -> Block:
         """The design's rows from the values of its variables, and of its offsets if they are there."""
-        spec = self.frame.spec
         if undefined := [label for label, value in values.items() if not is_clean(value)]:
             raise ArgumentError(f"{listing(undefined)} is undefined at some of these values of the predictors.")
-        offsets: list[np.ndarray | None] = []
-        for nodes in spec.offsets:
-            terms = [numbers(values[node.label]) for node in nodes if node.label in values]
-            offsets.append(np.sum(terms, axis=0) if terms else None)
-        variables = {label: values[label] for label in spec.formula.variables}
-        evaluated = Rows(_ValueTable({}, rows), variables, offsets=offsets)
-        return pack(evaluated, self.frame.columns, self.frame.threads).block.gathered()
+        return self.frame.block_from(values, rows)
 
 
 def level_combinations(grid: Grid, names: list[str]) -> np.ndarray:

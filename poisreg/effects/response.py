@@ -7,7 +7,6 @@ import numpy as np
 from scipy import special
 
 from poisreg.effects.expressions import data_columns, function_name, unwrapped
-from poisreg.effects.grid import scope_over
 from poisreg.formula.syntax import Chain, Node
 from poisreg.formula.values import numbers
 from poisreg.frame.model_frame import ModelFrame
@@ -63,7 +62,7 @@ def _constant(frame: ModelFrame, node: Node) -> float | None:
     """The value of an expression that reads no column."""
     if data_columns(frame, [node]):
         return None
-    return float(numbers(scope_over(frame, {}, 1).evaluate(node))[0])
+    return float(numbers(frame.scope_over({}, 1).evaluate(node))[0])
 
 
 def log_base(frame: ModelFrame, node: Node) -> float | None:

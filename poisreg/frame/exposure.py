@@ -3,12 +3,15 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
+from poisreg.arrays import Floats, Mask
 from poisreg.errors import ArgumentError, DataError
 from poisreg.families.family import Family
 from poisreg.formula.formula import Formula
 from poisreg.formula.syntax import FunctionCall, Node, joined
 from poisreg.formula.terms import expand
+from poisreg.frame.rows import CitedRows
 
 # A column of logs that was rounded to a few digits still differs from the exact log by less than this share.
 _SAME_UP_TO_ROUNDING = 1e-3
@@ -38,7 +41,12 @@ def require_meaning(family: Family) -> None:
     )
 
 
-def refuse_repeat(offset: Node, offset_values: np.ndarray, exposure: Node, exposure_values: np.ndarray) -> None:
+def refuse_negative(exposure: Node, labels: pd.Index, is_negative: Mask) -> None:
+    if is_negative.any():
+        raise DataError(f"The exposure {exposure.label} is negative in {CitedRows.of(labels, is_negative)}.")
+
+
+def refuse_repeat(offset: Node, offset_values: Floats, exposure: Node, exposure_values: Floats) -> None:
     """Refuse an offset that is the exposure, or its log, in any unit and under any name."""
     written = offset.children[0] if isinstance(offset, FunctionCall) and offset.function == "offset" else offset
     log_exposure = np.log(exposure_values)
@@ -54,7 +62,7 @@ def refuse_repeat(offset: Node, offset_values: np.ndarray, exposure: Node, expos
         )
 
 
-def _differ_by_a_constant(values: np.ndarray, log_exposure: np.ndarray) -> bool:
+def _differ_by_a_constant(values: Floats, log_exposure: Floats) -> bool:
     usable = np.isfinite(values) & np.isfinite(log_exposure)
     # Two rows agree by chance too easily.
     if np.count_nonzero(usable) < 3:

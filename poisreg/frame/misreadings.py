@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from poisreg.arrays import Floats
 from poisreg.errors import PoisregError
 from poisreg.formula.convert import to_value
-from poisreg.formula.syntax import Name
+from poisreg.formula.syntax import Name, Node
 from poisreg.formula.values import Value
-from poisreg.frame.flags import Flagged
-from poisreg.frame.spec import ModelSpec
-from poisreg.frame.table import Table
+from poisreg.frame.rows import CitedRows, RowSelection, RowWarnings
+from poisreg.frame.table import DataTable
 
 _FEWEST_ROWS = 3  # two summands and their total
 _MOST_COLUMNS = 50  # searched for further sums
@@ -19,48 +19,46 @@ _SIGNIFICANT_DIGITS = 9  # of a total, within which the unit of its column is so
 _CONVINCING_ODDS = 1000.0
 
 
-def misreadings(table: Table, spec: ModelSpec, response: Value, kept: np.ndarray | None) -> dict[str, Flagged]:
-    """Warnings, with {} where the rows go. Each sign is ruled out by a glance at a clean frame."""
-    if table.rest is None or table.rows < _FEWEST_ROWS:
+def misreadings(selection: RowSelection, response: Node, response_value: Value) -> RowWarnings:
+    """Warnings of a row of totals and of shifted columns. A glance at a clean frame rules out both."""
+    table = selection.table
+    if table.frame is None or table.rows < _FEWEST_ROWS:
         return {}
-    warnings = _row_of_totals(table, spec, response, kept)
-    if _is_shifted(table):
+    warnings = _row_of_totals(selection, response, response_value)
+    if isinstance(table.frame, pd.DataFrame) and _is_shifted(table.frame, table.names[-1]):
         message = (
             f"The last column, {table.names[-1]}, is empty and the index holds data, so each column may have its "
             "neighbour's values. That happens when lines end in a separator: use pd.read_csv(..., index_col=False). "
             "If the columns are right, drop the empty one."
         )
-        warnings[message] = Flagged(0, ())
+        warnings[message] = CitedRows()
     return warnings
 
 
-def _row_of_totals(table: Table, spec: ModelSpec, response: Value, kept: np.ndarray | None) -> dict[str, Flagged]:
+def _row_of_totals(selection: RowSelection, response: Node, response_value: Value) -> RowWarnings:
     """A warning if the first or the last row is the sum of the others, beyond coincidence."""
-    node = spec.formula.response
-    names = node.names() if node else []
-    rows = range(table.rows) if kept is None else kept
-    if not names or len(rows) < _FEWEST_ROWS:
+    table = selection.table
+    names = response.names()
+    if not names or len(selection) < _FEWEST_ROWS:
         return {}
     # In log(y) or cbind(y, n - y) it is the column y that adds up.
-    values = response if isinstance(node, Name) else _numbers(table, names[0])
+    values = response_value if isinstance(response, Name) else _numbers(table, names[0])
     if not isinstance(values, np.ndarray):
         return {}
+    rows = range(table.rows) if selection.kept is None else selection.kept
     for row, second, third in ((rows[-1], rows[-2], rows[-3]), (rows[0], rows[1], rows[2])):
-        is_large_enough = values[row] * (1 + _ROUNDING) >= values[second] + values[third]
-        if (
-            is_large_enough
-            and _is_sum(values, row)
-            and _odds_against_coincidence(table, values, row) > _CONVINCING_ODDS
-        ):
+        if values[row] * (1 + _ROUNDING) < values[second] + values[third]:
+            continue  # too small even for the sum of its two neighbours
+        if _is_sum(values, row) and _odds_against_coincidence(table, values, row) > _CONVINCING_ODDS:
             message = (
                 f"The totals of the table seem to be in {{}}: its {names[0]} is the sum of the other rows. "
                 "It is fitted as one more observation; drop it from the data."
             )
-            return {message: Flagged(1, (table.index[row],))}
+            return {message: CitedRows(1, (table.index[row],))}
     return {}
 
 
-def _numbers(table: Table, name: str) -> np.ndarray | None:
+def _numbers(table: DataTable, name: str) -> Floats | None:
     try:
         value = to_value(table.column(name), name) if name in table else None
     except PoisregError:
@@ -68,14 +66,14 @@ def _numbers(table: Table, name: str) -> np.ndarray | None:
     return value if isinstance(value, np.ndarray) and len(value) == table.rows else None
 
 
-def _is_sum(values: np.ndarray, row: int) -> bool:
+def _is_sum(values: Floats, row: int) -> bool:
     """Whether this row is the sum of two or more positive others."""
     total = values[row]
     adds_up = abs(np.nansum(values) - 2 * total) < _ROUNDING * total
     return bool(adds_up and np.count_nonzero(values > 0) >= _FEWEST_ROWS and np.nanmin(values) >= 0)
 
 
-def _odds_against_coincidence(table: Table, response: np.ndarray, row: int) -> float:
+def _odds_against_coincidence(table: DataTable, response: Floats, row: int) -> float:
     """Roughly, the odds against a healthy row that is so large, and is the exact sum in so many columns.
 
     Even among skewed counts, a row k times the next largest has a chance below 1 / k^3 of being near the sum of the
@@ -91,30 +89,38 @@ def _odds_against_coincidence(table: Table, response: np.ndarray, row: int) -> f
     return float(times_the_next**3 * np.prod([np.sqrt(_total_in_units(values, row)) for values in sums]))
 
 
-def _is_multiple(values: np.ndarray, other: np.ndarray, row: int) -> bool:
+def _is_multiple(values: Floats, other: Floats, row: int) -> bool:
     return np.allclose(values / values[row], other / other[row], equal_nan=True)
 
 
-def _total_in_units(values: np.ndarray, row: int) -> float:
+def _total_in_units(values: Floats, row: int) -> float:
     """The total over the greatest common divisor of its column: 6 for the round numbers 100, 200, 300 and 600."""
     scale = 10.0 ** (_SIGNIFICANT_DIGITS - np.ceil(np.log10(values[row])))
     digits = np.rint(np.nan_to_num(values) * scale).astype(np.int64)
     return float(digits[row] / np.gcd.reduce(digits))
 
 
-def _is_shifted(table: Table) -> bool:
+def _is_shifted(frame: pd.DataFrame, last_name: str) -> bool:
     """With one field more than the header has names, pd.read_csv makes the first field the index."""
-    index = table.index
-    if index.name is not None or (isinstance(index, pd.RangeIndex) and index.start == 0) or index.nlevels > 1:
+    index = frame.index
+    is_default = isinstance(index, pd.RangeIndex) and index.start == 0
+    if is_default or index.name is not None or index.nlevels > 1:
         return False
-    last = table.rest.iloc[:, -1]
+    last = frame.iloc[:, -1]
     is_empty = last.dtype == float and np.isnan(last.iloc[0]) and not last.count()
     # A header that ends in a separator too gives the empty column a field of its own.
-    if not is_empty or table.names[-1].startswith("Unnamed: "):
+    if not is_empty or last_name.startswith("Unnamed: "):
         return False
+    return _holds_data(index)
+
+
+def _holds_data(index: pd.Index) -> bool:
+    """Whether labels look like a column of a file, and not like the row numbers left by filtering or concatenating."""
     if index.dtype.kind != "i":
         return index.inferred_type in ("string", "floating")
-    # Filtering, sampling and concatenating leave row numbers, which are no data.
-    is_concatenated = index[0] == 0 and set(index[1:][np.diff(index) != 1]) <= {0} and index[1] == 1
+    if index.equals(pd.RangeIndex(1, len(index) + 1)):
+        return True
+    after_jumps = index[1:][np.diff(index) != 1]
+    is_concatenated = index[0] == 0 and index[1] == 1 and (after_jumps == 0).all()
     has_many_repeats = index.nunique() < len(index) / 2
-    return (has_many_repeats and not is_concatenated) or index.equals(pd.RangeIndex(1, len(index) + 1))
+    return has_many_repeats and not is_concatenated

@@ -1,7 +1,15 @@
-"""A model's rows, ready for the engine, with the way back to the data's labels."""
+"""R's model frame: the rows that a model uses, ready for the engine, and the way back to the data's labels.
+
+`model_frame` takes four steps, each over all partitions of the data:
+
+1. evaluate the formula's variables, and drop rows (variables.py, omission.py, response.py);
+2. find the levels of the factors in the rows that are left (contents.py);
+3. lay out the columns of the model matrix (columns.py);
+4. pack each partition into a block (packing.py).
+"""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import attrgetter
@@ -11,35 +19,43 @@ import numpy as np
 import pandas as pd
 
 from poisreg import limits
+from poisreg.arrays import Floats, Mask
 from poisreg.design.block import Block
 from poisreg.design.blocks import Blocks
 from poisreg.design.design import as_dense
+from poisreg.design.partitions import InMemory, Partitions
+from poisreg.design.quantiles import quantiles_by_passes
 from poisreg.errors import ArgumentError, DataError, listing, warn
+from poisreg.formula.evaluate import Scope
 from poisreg.formula.formula import Formula
 from poisreg.formula.state import FormulaState
+from poisreg.formula.syntax import Name
+from poisreg.formula.values import Value
 from poisreg.frame.columns import ModelColumns, model_columns
-from poisreg.frame.flags import merge_doubts, warn_of_doubts
-from poisreg.frame.packing import Packed, pack
-from poisreg.frame.parts import Parts, Whole
-from poisreg.frame.rows import read_new_rows, read_rows
+from poisreg.frame.contents import Contents
+from poisreg.frame.packing import pack
+from poisreg.frame.rows import ModelRows, ResultNames, RowSelection, give_warnings, merge_warnings
 from poisreg.frame.spec import ModelSpec
-from poisreg.frame.survey import Survey
-from poisreg.frame.table import Table, open_data
+from poisreg.frame.table import ColumnArray, DataSource, DataTable, ValueTable, open_data
+from poisreg.frame.variables import evaluate_for_fit, evaluate_new_rows, variables_of
 from poisreg.frame.weights import Fractions, WeightMeaning, weight_meaning
 
 
 @dataclass(eq=False)
 class ModelFrame:
     spec: ModelSpec
-    data: Any  # a Table or a DaskTable
+    data: DataSource
     formula_state: FormulaState
     columns: ModelColumns
-    parts: Parts  # of Packed
-    blocks: Blocks
+    partitions: Partitions[ModelRows]
     nobs: int
-    dropped: Counter[str]
-    threads: int | None
+    dropped: Counter[str]  # rows, by reason
     fractions: Fractions
+    threads: int | None  # as the user asked
+
+    @cached_property
+    def blocks(self) -> Blocks:
+        return Blocks(self.partitions.map(attrgetter("block")))
 
     @cached_property
     def weight_meaning(self) -> WeightMeaning:
@@ -54,77 +70,127 @@ class ModelFrame:
             return True
         return self.weight_meaning is not WeightMeaning.PRECISIONS and not self.fractions.in_totals
 
-    def per_row(self, visit: Callable[[Block], np.ndarray], names: str | Sequence[Any], width: int = 0) -> Any:
-        """A Series with that name, or a frame with those columns. On Dask it is lazy."""
-        is_lazy = self.parts.is_lazy
-        threads = 1 if is_lazy else self.threads
+    @property
+    def is_in_memory(self) -> bool:
+        return isinstance(self.partitions, InMemory)
 
-        def labelled(part: Packed) -> Any:
-            values = part.per_row(visit, threads, width)
-            return (part.assignable() if is_lazy else part).labelled(values, names)
+    # Results for each row
 
-        return self.parts.join(labelled)
+    def per_row(self, visit: Callable[[Block], Floats], names: ResultNames, width: int = 0) -> Any:
+        """What `visit` gives, as a Series of that name or a frame with those columns. On Dask it is lazy."""
+        is_in_memory = self.is_in_memory
+
+        def labelled(rows: ModelRows) -> pd.Series | pd.DataFrame:
+            selection = rows.selection if is_in_memory else rows.selection.assignable()
+            return selection.labelled(rows.per_row(visit, width), names)
+
+        return self.partitions.concatenate(labelled)
+
+    def require_room(self, width: int, what: str, remedy: str) -> None:
+        """Refuse a result of `per_row` with so many columns if the memory cannot hold it. A lazy one needs none."""
+        if isinstance(self.partitions, InMemory):
+            # The blocks' pieces and the whole exist at once.
+            limits.require_memory(2.0 * len(self.partitions.item.block) * width, what, remedy)
+
+    def five_numbers(self, values_of: Callable[[Block], Floats]) -> Floats:
+        """The minimum, quartiles and maximum of a value that each row has, exactly as R's `quantile` gives them."""
+        shares = np.linspace(0, 1, 5)
+        if isinstance(self.partitions, InMemory):
+            return np.quantile(self.partitions.item.per_row(values_of), shares)
+        return quantiles_by_passes(self.blocks, values_of, self.nobs, shares)
+
+    def labels_where(self, is_chosen: Callable[[Block], Mask]) -> pd.Index:
+        """The labels in the data of a few rows."""
+
+        def chosen_labels(rows: ModelRows) -> pd.Index:
+            return rows.selection.labels[rows.per_row(lambda block: is_chosen(block).astype(float)) > 0]
+
+        return self.partitions.reduce(chosen_labels, pd.Index.append)
 
     def model_matrix(self, names: pd.Index) -> Any:
-        if not self.parts.is_lazy:
-            limits.require_memory(2.0 * self.nobs * len(names), "The model matrix", "Fitting does not need it.")
+        self.require_room(len(names), "The model matrix", "Fitting does not need it.")
         maps = np.hstack([as_dense(part) for part in self.columns.design.maps])
         return self.per_row(lambda block: block.times(maps), names, len(names))
 
-    def used_columns(self, purpose: str) -> pd.DataFrame:
-        """The columns of the data that the model reads, on the rows of its per-row results."""
-        packed, table = self.in_memory(purpose), self.data
-        names = [name for name in dict.fromkeys(self.spec.names(self.spec.model_nodes)) if name in table]
-        found = pd.DataFrame({name: table.array(name) for name in names}, table.index)
-        return found if packed.shown is None else found.take(packed.shown)
-
-    def in_memory(self, purpose: str) -> Packed:
-        if not isinstance(self.parts, Whole):
+    def in_memory(self, purpose: str) -> ModelRows:
+        """All rows, for a purpose that cannot be served partition by partition."""
+        if not isinstance(self.partitions, InMemory):
             raise ArgumentError(
                 f"{purpose} needs all rows in memory, and those of a Dask frame are never collected. "
                 "Fit to a sample for this, as in data.sample(frac=0.01).compute()."
             )
-        packed: Packed = self.parts.item
-        return packed
+        return self.partitions.item
 
-    def new_rows(self, data: Any, with_offsets: bool = True, with_weights: bool = False) -> "ModelFrame":
-        """Other rows, treated as this sample's were."""
-        table, spec = open_data(data), self.spec
-        read = partial(read_new_rows, spec=spec, with_offsets=with_offsets, with_weights=with_weights)
-        # What new rows add to the memory must not stay in the fit's.
-        names = spec.names(spec.predictor_nodes) + (spec.extras["weights"].names() if with_weights else [])
-        rows = table.parts(names).learn(read, self.formula_state.copy())
-        # On Dask this takes a pass, which only a formula that can raise a doubt is worth.
-        if not rows.is_lazy or _has_b_spline(spec):
-            warn_of_doubts(rows.reduce(attrgetter("doubts"), merge_doubts))
-        parts = rows.map(partial(pack, plan=self.columns, threads=1 if rows.is_lazy else self.threads))
-        return replace(self, data=table, parts=parts, blocks=parts.map(attrgetter("block")).source(self.threads))
+    # The columns of the data
 
-    def with_data(self, data: Any) -> "ModelFrame":
-        """With the rest of the frame given anew, as a pickled fit needs it."""
-        return self if data is None else replace(self, data=self.data.with_rest(data))
+    def used_columns(self, purpose: str) -> pd.DataFrame:
+        """The columns of the data that the model reads, on the rows of its per-row results."""
+        selection = self.in_memory(purpose).selection
+        table = selection.table
+        names = self.spec.names(self.spec.model_nodes)
+        columns = pd.DataFrame({name: table.array(name) for name in names if name in table}, table.index)
+        return columns if selection.shown is None else columns.take(selection.shown)
 
-    def with_columns(self, names: Sequence[str]) -> Parts:
-        """The packed parts, with tables that have these columns too."""
-        if isinstance(self.parts, Whole):
-            return Whole(replace(self.parts.item, table=self.data.keeping(names)))
-        rows = self.data.parts([*self.spec.names(self.spec.nodes), *names])
-        read = rows.learn(partial(read_rows, spec=self.spec), self.formula_state)
-        return read.map(partial(pack, plan=self.columns, threads=1))
+    def blocks_with_columns(
+        self, columns: Sequence[object], argument: str
+    ) -> Partitions[tuple[Block, list[ColumnArray]]]:
+        """Each partition's rows, with their values in further columns, where none may be missing.
+
+        The user gave the `columns` for `argument`, each as a name or as values for all rows of the data.
+        """
+        if isinstance(self.partitions, InMemory):
+            assert isinstance(self.data, DataTable)
+            rows = self.partitions.item
+            rows = replace(rows, selection=replace(rows.selection, table=self.data))
+            partitions: Partitions[ModelRows] = InMemory(rows, self.threads)
+        else:
+            names = [column for column in columns if isinstance(column, str)]
+            if len(names) < len(columns):
+                raise ArgumentError(f"With Dask, give {argument} as the name of a column.")
+            names = self.spec.names(self.spec.nodes) + names
+            variables = self.data.evaluate(
+                partial(evaluate_for_fit, self.spec), names, self.formula_state, self.threads
+            )
+            partitions = variables.map(partial(pack, self.columns, variables.threads))
+        return partitions.map(partial(_block_with_columns, columns, argument))
+
+    def with_data(self, data: object) -> "ModelFrame":
+        """With the other columns of the data given anew, as a pickled fit needs them."""
+        return self if data is None else replace(self, data=self.data.with_other_columns(data))
+
+    # Other rows and other terms
+
+    def new_rows(self, data: object, with_offsets: bool = True, with_weights: bool = False) -> "ModelFrame":
+        """Rows to predict for, with the fit's levels, centres and knots."""
+        spec = self.spec
+        source = open_data(data)
+        names = spec.names(spec.predictor_nodes)
+        if with_weights:
+            names += spec.extras["weights"].names()
+        evaluation = partial(evaluate_new_rows, spec, with_offsets=with_offsets, with_weights=with_weights)
+        variables = source.evaluate(evaluation, names, self.formula_state.copy(), self.threads)
+        # On Dask the warnings take a pass of their own, and only a B-spline can give any.
+        if isinstance(variables, InMemory) or _has_b_spline(spec):
+            give_warnings(variables.reduce(attrgetter("warnings"), merge_warnings))
+        return replace(self, data=source, partitions=variables.map(partial(pack, self.columns, variables.threads)))
+
+    def scope_over(self, columns: Mapping[str, Value], rows: int) -> Scope:
+        """Evaluates expressions on made-up columns, as on new rows."""
+        return Scope(ValueTable(columns, rows), self.spec.env, self.formula_state.copy(), new_rows=True)
+
+    def block_from(self, values: Mapping[str, Value], rows: int) -> Block:
+        """Made-up rows of the model matrix, from the values of its variables and of any offsets, by label."""
+        variables = variables_of(RowSelection(ValueTable({}, rows)), values, self.spec)
+        return pack(self.columns, self.threads, variables).block
 
     def with_formula(self, formula: Formula) -> "ModelFrame":
         """Other terms on the same rows."""
-        spec = self.spec
-        gaps = tuple(spec.nodes.values()) if self.dropped.total() else ()
-        other = model_frame(
-            replace(spec, formula=formula, also_required=gaps),
-            self.data,
-            self.threads,
-            self.formula_state.copy(),
-            quiet=True,
-        )
+        # Rows that were dropped for a variable stay dropped when it leaves the model.
+        also_required = tuple(self.spec.nodes.values()) if self.dropped.total() else ()
+        spec = replace(self.spec, formula=formula, also_required=also_required)
+        other = model_frame(spec, self.data, self.threads, self.formula_state.copy(), quiet=True)
         if other.nobs != self.nobs:
-            added = [label for label in formula.variables if label not in spec.nodes]
+            added = [label for label in formula.variables if label not in self.spec.nodes]
             raise DataError(
                 f"{listing(added)} is missing in {self.nobs - other.nobs:,} of the fit's rows, and models are "
                 "comparable only on the same rows. Drop the incomplete rows from the data and fit again."
@@ -133,24 +199,49 @@ class ModelFrame:
 
 
 def model_frame(
-    spec: ModelSpec, data: Any, threads: int | None, state: FormulaState | None = None, quiet: bool = False
+    spec: ModelSpec, data: DataSource, threads: int | None, state: FormulaState | None = None, quiet: bool = False
 ) -> ModelFrame:
+    """`state` is what a formula has learnt from these rows before. With `quiet`, no warning is given a second time."""
     state = state or FormulaState()
     if not quiet:
         for message in dict.fromkeys(message for part in spec.formula.parts for message in part.warnings):
             warn(message)
-    in_memory = isinstance(data, Table)
     names = spec.names(spec.nodes)
     data = data.for_fit(names)
-    own_threads = threads if in_memory else 1  # Dask already gives each core a partition
-    read = partial(read_rows, spec=spec, threads=own_threads)
-    rows = data.parts(names).learn(read, state)
-    survey = rows.reduce(Survey.of, Survey.merged)
-    plan = model_columns(spec.formula, survey.kinds(spec, quiet), survey.rows)
-    _check_memory(plan, survey.rows * in_memory)
-    parts = rows.map(partial(pack, plan=plan, threads=own_threads))
-    source = parts.map(attrgetter("block")).source(threads)
-    return ModelFrame(spec, data, state, plan, parts, source, survey.rows, survey.dropped, threads, survey.fractions)
+    variables = data.evaluate(partial(evaluate_for_fit, spec), names, state, threads)
+
+    contents = variables.reduce(Contents.of, Contents.merged)
+    contents.require_rows()
+    if not quiet:
+        give_warnings(contents.warnings)
+
+    columns = model_columns(spec.formula, contents.variable_types(spec, quiet), contents.nobs)
+    _require_memory(columns, contents.nobs if isinstance(variables, InMemory) else 0)
+
+    partitions = variables.map(partial(pack, columns, variables.threads))
+    if isinstance(data, DataTable) and isinstance(partitions, InMemory):
+        data.detach(names, _copies_in_block(spec, columns, partitions.item))
+    return ModelFrame(
+        spec, data, state, columns, partitions, contents.nobs, contents.dropped, contents.fractions, threads
+    )
+
+
+def _copies_in_block(spec: ModelSpec, columns: ModelColumns, rows: ModelRows) -> dict[str, Floats]:
+    """The columns of the data that the block holds whole, and that therefore need no second copy."""
+    copies: dict[str, Floats] = {}
+    if rows.selection.kept is not None:
+        return copies
+    for product, values in zip(columns.dense, rows.block.dense, strict=True):
+        if len(product) == 1:
+            [(label, _)] = product
+            node = spec.formula.variables[label]
+            if isinstance(node, Name):
+                copies[node.name] = values
+    return copies
+
+
+def _block_with_columns(columns: Sequence[object], argument: str, rows: ModelRows) -> tuple[Block, list[ColumnArray]]:
+    return rows.block, [rows.selection.complete_column(column, argument) for column in columns]
 
 
 def _has_b_spline(spec: ModelSpec) -> bool:
@@ -158,11 +249,11 @@ def _has_b_spline(spec: ModelSpec) -> bool:
     return not functions.isdisjoint({"bs", "splines::bs"})
 
 
-def _check_memory(plan: ModelColumns, rows: int) -> None:
-    design = plan.design
+def _require_memory(columns: ModelColumns, rows_in_memory: int) -> None:
+    design = columns.design
     solving = 6.0 * design.size * (design.size - len(design.diagonal)) + 8.0 * sum(design.layout.table_sizes)
     limits.require_memory(
-        solving + rows * (len(plan.dense) + len(plan.slopes)),
+        solving + rows_in_memory * (len(columns.dense) + len(columns.slopes)),
         f"A design of {design.size:,} columns",
         "Use fewer terms or levels; for many rows, pass a Dask frame.",
     )

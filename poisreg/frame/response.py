@@ -1,134 +1,182 @@
 """Reads the response as its family needs it, and refuses what lies outside the family's range."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from poisreg.arrays import Floats, Mask
 from poisreg.errors import DataError, quoted
 from poisreg.families.densities import Binomial, CountDensity, is_fraction
 from poisreg.families.family import Family
 from poisreg.formula.levels import response_factor
 from poisreg.formula.state import FormulaState
 from poisreg.formula.values import Factor, Matrix, Value, numbers
-from poisreg.frame.flags import Flagged
+from poisreg.frame.rows import CitedRows, RowSelection, RowWarnings
+from poisreg.frame.spec import ModelSpec
 from poisreg.frame.weights import Fractions
 
-Flag = Callable[[np.ndarray], Flagged]
 _ROUNDED_SUCCESSES = 1e-3  # R's allowance for proportions that were rounded before they were saved
+_ROUNDED_THOUSANDS = 1e-6  # far above the rounding error of 1000 y, for a y below 1000
 
 
 class Response(NamedTuple):
-    y: np.ndarray
-    weights: np.ndarray | None
-    trials: np.ndarray | None
-    fractions: Fractions
-    doubts: dict[str, Flagged]  # warnings, with {} where the rows go
+    """Over the kept rows. New rows have no `y`."""
+
+    y: Floats | None = None
+    weights: Floats | None = None  # R's prior weights, times any trials
+    trials: Floats | None = None  # of cbind(successes, failures)
+    fractions: Fractions = Fractions()
 
 
 def is_paired(value: Value, family: Family) -> bool:
+    """Whether the response is cbind(successes, failures)."""
     return isinstance(value, Matrix) and len(value.suffixes) == 2 and family.is_proportion
 
 
 def read_response(
-    label: str,
+    spec: ModelSpec,
     value: Value,
-    weights: np.ndarray | None,
-    family: Family,
-    least_count: int | None,
+    weights: Floats | None,
+    selection: RowSelection,
     state: FormulaState,
-    flag: Flag,
+    warnings: RowWarnings,
 ) -> Response:
-    def refuse(rows: Any, problem: str, remedy: str) -> None:
-        if rows.any():
-            raise DataError(f"The response {label} {problem} in {flag(rows)}. {remedy}")
+    """From the response's `value` and the `weights` in all rows of the table. It adds to `warnings`."""
+    assert spec.formula.response and spec.family
+    family = spec.family
+    reader = _ResponseReader(spec.formula.response.label, family, spec.least_count, selection, warnings)
+    value = selection.at_kept(value)
+    if weights is not None:
+        weights = selection.at_kept(weights)
 
-    doubts: dict[str, Flagged] = {}
     trials = None
     if isinstance(value, Matrix) and len(value.suffixes) > 1:
-        if not is_paired(value, family):
-            raise DataError(
-                f"The response {label} has {len(value.suffixes)} columns. Only the binomial families take "
-                "more than one, as cbind(successes, failures)."
-            )
-        refuse((value.values < 0).any(axis=0), "is negative", "It must be cbind(successes, failures).")
-        trials = value.values.sum(axis=0)
-        y, weights = value.values[0] / trials, trials if weights is None else weights * trials
+        y, trials = reader.shares_and_trials(value)
+        weights = trials if weights is None else weights * trials
     elif isinstance(value, Factor) and family.is_proportion:
-        y = _successes(label, value, state, doubts)
+        y = reader.successes(value, state)
     else:
         y = numbers(value)
-    (low, high), lowest = family.spread.bounds, y.min(initial=np.inf)
-    if high < np.inf and (lowest < low or y.max(initial=low) > high):
-        refuse(
-            (y < low) | (y > high),
-            "is negative or above 1",
-            f"The {family.name} family needs values between 0 and 1; for counts write cbind(successes, failures).",
-        )
-    if lowest < low:
-        refuse(y < low, "is negative", f"The {family.name} family has no negative values.")
-    if lowest == low and not family.spread.reaches_bounds:
-        refuse(y == low, "is zero", f"The {family.name} family needs positive values; tweedie(1.5) allows zeros.")
-    if least_count and lowest < least_count:
-        refuse(y == 0, "is zero", f'A zero-truncated model has no zeros: use subset="{label} > 0", or hurdle().')
-    if not (family.is_for_counts or family.is_proportion):
-        return Response(y, weights, trials, Fractions(), doubts)
 
-    sizes = weights if trials is None else trials
-    fractional_responses = _fractions(y)
-    fractional_totals = fractional_responses if sizes is None else _fractional_totals(y, sizes, family)
-    if fractional_responses is not None and isinstance(family.density, CountDensity):
+    reader.check_range(y)
+    if family.is_for_counts or family.is_proportion:
+        return Response(y, weights, trials, reader.check_whole_numbers(y, weights, trials))
+    return Response(y, weights, trials)
+
+
+@dataclass(eq=False, slots=True)
+class _ResponseReader:
+    label: str
+    family: Family
+    least_count: int | None
+    selection: RowSelection
+    warnings: RowWarnings
+
+    def _refuse(self, is_wrong: Mask, problem: str, remedy: str) -> None:
+        if is_wrong.any():
+            raise DataError(f"The response {self.label} {problem} in {self.selection.cite(is_wrong)}. {remedy}")
+
+    def shares_and_trials(self, value: Matrix) -> tuple[Floats, Floats]:
+        if not is_paired(value, self.family):
+            raise DataError(
+                f"The response {self.label} has {len(value.suffixes)} columns. Only the binomial families take "
+                "more than one, as cbind(successes, failures)."
+            )
+        successes, failures = value.values
+        self._refuse((successes < 0) | (failures < 0), "is negative", "It must be cbind(successes, failures).")
+        trials = successes + failures
+        return successes / trials, trials
+
+    def successes(self, value: Factor, state: FormulaState) -> Floats:
+        """As in R, the first level is failure and any other is success."""
+        label = self.label
+        factor = response_factor(label, value, state)
+        levels = factor.levels
+        if len(levels) < 2 or (value.is_text and len(levels) > 2):
+            raise DataError(
+                f"The response {label} has the values {quoted(levels)}, where a binomial model needs two. "
+                f'Say which is the success, as in I({label} == "yes").'
+            )
+        if len(levels) > 2:
+            message = (
+                f"The response {label} has {len(levels)} levels: {levels[0]!r} is failure, and all others success."
+            )
+            self.warnings[message] = CitedRows()
+        return (factor.codes > 0).astype(float)
+
+    def check_range(self, y: Floats) -> None:
+        """The extremes come first, so that a response within its range costs no mask."""
+        name = self.family.name
+        low, high = self.family.spread.bounds
+        smallest = y.min(initial=np.inf)
+        if high < np.inf and (smallest < low or y.max(initial=low) > high):
+            remedy = f"The {name} family needs values between 0 and 1; for counts write cbind(successes, failures)."
+            self._refuse((y < low) | (y > high), "is negative or above 1", remedy)
+        if smallest < low:
+            self._refuse(y < low, "is negative", f"The {name} family has no negative values.")
+        if smallest == low and not self.family.spread.reaches_bounds:
+            self._refuse(y == low, "is zero", f"The {name} family needs positive values; tweedie(1.5) allows zeros.")
+        if self.least_count and smallest < self.least_count:
+            remedy = f'A zero-truncated model has no zeros: use subset="{self.label} > 0", or hurdle().'
+            self._refuse(y == 0, "is zero", remedy)
+
+    def check_whole_numbers(self, y: Floats, weights: Floats | None, trials: Floats | None) -> Fractions:
+        """For counts and proportions: which columns hold fractions, with a warning where that is a mistake."""
+        in_response = _fractional_rows(y)
+        sizes = weights if trials is None else trials
+        if sizes is None:
+            in_totals = in_response
+        else:
+            in_totals = _fractional_rows(y * sizes, _ROUNDED_SUCCESSES if self.family.is_proportion else 0.0)
+
+        if in_response is not None and isinstance(self.family.density, CountDensity):
+            self._check_fractional_counts(y, in_response, in_totals)
+        if in_totals is not None and isinstance(self.family.density, Binomial):
+            message = (
+                f"The response {self.label} gives a non-integer number of successes in {{}}. With proportions, "
+                "give the numbers of trials as weights, or use quasibinomial."
+            )
+            self.warnings[message] = self.selection.cite(in_totals)
+        return Fractions(
+            in_response=in_response is not None,
+            in_weights=weights is not None and _fractional_rows(weights) is not None,
+            in_totals=in_totals is not None,
+        )
+
+    def _check_fractional_counts(self, y: Floats, in_response: Mask, in_totals: Mask | None) -> None:
         remedy = 'For a rate, model the count and give exposure="t" or offset(log(t)).'
-        if 1 <= y[fractional_responses].min() <= y.max() < 1000 and _fractions(1000 * y, 1e-6) is None:
+        if _point_may_mark_thousands(y, in_response):
             remedy += ' If a point marks thousands, read the file with thousands=".".'
-        if least_count is not None:
-            refuse(fractional_responses, "is not a whole number", remedy)
-        # A Poisson rate with its exposure as the weight is a count in all but name.
-        suspects = fractional_totals if family.has_poisson_variance else fractional_responses
-        if suspects is not None and (suspects & fractional_responses).any():
-            doubts[
-                f"The response {label} is not a whole number in {{}}, so it is no count and the standard errors "
-                f"do not hold. {remedy} For other non-integer data use quasipoisson."
-            ] = flag(suspects & fractional_responses)
-    if fractional_totals is not None and isinstance(family.density, Binomial):
-        doubts[
-            f"The response {label} gives a non-integer number of successes in {{}}. With proportions, "
-            "give the numbers of trials as weights, or use quasibinomial."
-        ] = flag(fractional_totals)
-    fractions = Fractions(
-        in_response=fractional_responses is not None,
-        in_weights=weights is not None and _fractions(weights) is not None,
-        in_totals=fractional_totals is not None,
-    )
-    return Response(y, weights, trials, fractions, doubts)
+        if self.least_count is not None:
+            self._refuse(in_response, "is not a whole number", remedy)
+
+        is_no_count = in_response
+        if self.family.has_poisson_variance:
+            # A Poisson rate with its exposure as the weight is a count in all but name.
+            if in_totals is None:
+                return
+            is_no_count = in_response & in_totals
+        if is_no_count.any():
+            message = (
+                f"The response {self.label} is not a whole number in {{}}, so it is no count and the standard "
+                f"errors do not hold. {remedy} For other non-integer data use quasipoisson."
+            )
+            self.warnings[message] = self.selection.cite(is_no_count)
 
 
-def _fractions(values: np.ndarray, tolerance: float = 0.0) -> np.ndarray | None:
-    """A mask of the values that are no whole numbers, or None if there are none."""
-    if (np.rint(values) == values).all():
+def _fractional_rows(values: Floats, tolerance: float = 0.0) -> Mask | None:
+    """Where the values are no whole numbers, or None if they all are."""
+    nearest = np.rint(values)
+    if (nearest == values).all():
         return None
-    # A tiny positive value is near 0, but is no rounding error of it.
-    rows = (is_fraction(values) & (np.abs(values - np.rint(values)) > tolerance)) | (
-        (values > 0) & (values < 0.5) & (values > tolerance)
+    is_fractional = is_fraction(values) & (np.abs(values - nearest) > tolerance)
+    is_fractional |= (tolerance < values) & (values < 0.5)  # a tiny positive value is no rounding error of 0
+    return is_fractional if is_fractional.any() else None
+
+
+def _point_may_mark_thousands(y: Floats, is_fractional: Mask) -> bool:
+    """As when the counts 950 and 1.204 are read from a German file."""
+    return bool(y[is_fractional].min() >= 1 and y.max() < 1000) and (
+        _fractional_rows(1000 * y, _ROUNDED_THOUSANDS) is None
     )
-    return rows if rows.any() else None
-
-
-def _fractional_totals(y: np.ndarray, sizes: np.ndarray, family: Family) -> np.ndarray | None:
-    """Where the response times its trials, or its exposure, is no count."""
-    return _fractions(y * sizes, _ROUNDED_SUCCESSES if family.is_proportion else 0.0)
-
-
-def _successes(label: str, value: Factor, state: FormulaState, doubts: dict[str, Flagged]) -> np.ndarray:
-    """As in R, the first level is failure and any other is success."""
-    factor = response_factor(label, value, state)
-    levels = factor.levels
-    if len(levels) < 2 or (value.is_text and len(levels) > 2):
-        raise DataError(
-            f"The response {label} has the values {quoted(levels)}, where a binomial model needs two. "
-            f'Say which is the success, as in I({label} == "yes").'
-        )
-    if len(levels) > 2:
-        message = f"The response {label} has {len(levels)} levels: {levels[0]!r} is failure, and all others success."
-        doubts[message] = Flagged(0, ())
-    return (factor.codes > 0).astype(float)

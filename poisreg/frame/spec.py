@@ -15,7 +15,7 @@ from poisreg.formula.formula import Formula
 from poisreg.formula.parser import parse_expression
 from poisreg.formula.syntax import Name, Node
 from poisreg.frame import exposure
-from poisreg.frame.buffers import private_copy
+from poisreg.frame.copies import private_copy
 
 ROW_ARGUMENTS = ("weights", "offset", "exposure", "subset")
 NA_ACTIONS = ("omit", "exclude", "fail")
@@ -51,11 +51,14 @@ class ModelSpec:
         return None
 
     @cached_property
+    def offset_nodes(self) -> dict[str, Node]:
+        return {node.label: node for nodes in self.offsets for node in nodes}
+
+    @cached_property
     def predictor_nodes(self) -> dict[str, Node]:
         """What new rows must supply."""
-        offsets = {node.label: node for nodes in self.offsets for node in nodes}
         multipliers = {self.multiplier.label: self.multiplier} if self.multiplier else {}
-        return self.formula.variables | offsets | multipliers
+        return self.formula.variables | self.offset_nodes | multipliers
 
     @cached_property
     def model_nodes(self) -> dict[str, Node]:

@@ -1,112 +1,116 @@
-"""The user's data: a snapshot of the columns that a model reads, and a reference to the rest."""
+"""The user's `data`: columns by name, whichever library holds them."""
 
-import copy
 import sys
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, TypeAlias, TypeVar
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from poisreg.arrays import Floats
+from poisreg.design.partitions import InMemory, Partitions
 from poisreg.errors import ArgumentError, DataError, PoisregError, listing
 from poisreg.formula.convert import as_column, to_value
+from poisreg.formula.state import FormulaState
 from poisreg.formula.values import Value, length, take
-from poisreg.frame.buffers import checksum, detached_frame, plain_numbers, private_copy
+from poisreg.frame.copies import Frame, checksum, holds_doubles, private_copy, quick_copy
 from poisreg.frame.hints import unknown_name_message
-from poisreg.frame.parts import Parts, Whole
+
+Evaluated = TypeVar("Evaluated")
+# What to make of one partition's table, given what the formula has learnt and the number of threads to use.
+Evaluation: TypeAlias = Callable[["DataTable", FormulaState, int | None], Evaluated]
+DataColumn: TypeAlias = pd.Series | nw.Series[Any] | NDArray[Any]
+ColumnArray: TypeAlias = NDArray[Any] | pd.api.extensions.ExtensionArray  # in the user's type, without an index
 
 _MOST_SPARE_CELLS = 2**23  # of unused columns that are copied for later use: 64 MB
-_STRAY = " \t\r\n\xa0\ufeff\u200b"
+_STRAY_SPACES = " \t\r\n\xa0\ufeff\u200b"
 
 
-def open_data(data: Any) -> Any:
-    """A `Table`, or the `DaskTable` that stands for one."""
-    if hasattr(type(data), "with_rest"):
+class DataSource(ABC):
+    """A `DataTable` in memory, or a `DaskTable` with one of those for each partition."""
+
+    names: list[str]
+
+    @abstractmethod
+    def for_fit(self, names: Sequence[str]) -> "DataSource":
+        """The data of a model that reads these columns."""
+
+    @abstractmethod
+    def evaluate(
+        self, evaluation: Evaluation[Evaluated], names: Sequence[str], state: FormulaState, threads: int | None
+    ) -> Partitions[Evaluated]:
+        """Apply `evaluation`, which reads these columns, to each partition. `state` learns from all rows."""
+
+    @abstractmethod
+    def with_other_columns(self, data: object) -> "DataSource":
+        """The model's columns, with further ones from `data`, which must hold the same rows."""
+
+    def has_same_rows(self, other: "DataSource") -> bool:
+        """Whether the two are known to agree in their labels, and in the columns that the model has read."""
+        return False
+
+
+def open_data(data: object) -> DataSource:
+    if isinstance(data, DataSource):
         return data
-    dask_frames = sys.modules.get("dask.dataframe")
+    dask_frames = sys.modules.get("dask.dataframe")  # Dask is slow to import, and whoever has its frames has done so
     if dask_frames and isinstance(data, dask_frames.DataFrame):
-        from poisreg.frame.partitioned import DaskTable
+        from poisreg.frame.dask_table import DaskTable
 
         return DaskTable(data)
-    return Table(data)
+    return DataTable(data)
 
 
-class Table:
-    def __init__(self, data: Any) -> None:
-        self.rest: Any
-        if isinstance(data, Mapping) and any(isinstance(column, pd.Series) for column in data.values()):
-            data = _frame_of(data)
-        if isinstance(data, pd.DataFrame):
-            self.rest = data
-            self.index = data.index.view()
-            keys = data.columns.tolist()
-        elif isinstance(data, Mapping):
-            self.rest, self.index, keys = dict(data), pd.RangeIndex(_common_length(data)), list(data)
-        else:
-            self.rest = _eager_frame(data)
-            self.index, keys = pd.RangeIndex(len(self.rest)), self.rest.columns
+class DataTable(DataSource):
+    """Rows in memory. A fit keeps its table, since `update()`, `add1()` and clusters may read any column later."""
+
+    def __init__(self, data: object) -> None:
+        frame, self.index, keys = _read_frame(data)
+        self.frame: Frame | None = frame  # None after pickling, which keeps only the columns that were evaluated
         self.rows = len(self.index)
-        self.names = [str(key) for key in keys]
-        self._keys: dict[str, Hashable] = dict(zip(self.names, keys, strict=True))
-        if (trimmed := [name.strip(_STRAY) for name in self.names]) != self.names:
-            # A name with stray spaces goes by its trimmed form too, where that is unambiguous.
-            counts = Counter(trimmed)
-            self.names = [new if counts[new] == 1 else old for new, old in zip(trimmed, self.names, strict=True)]
-            self._keys |= zip(self.names, keys, strict=True)
-        self._repeated = (
-            {name for name, n in Counter(self.names).items() if n > 1} if len({*self.names}) < len(keys) else set()
-        )
-        self._snapshot: dict[str, Any] = {}
-        self._gaps: dict[str, np.ndarray] = {}
-        self._is_detached = False
-        self._copies: dict[Hashable, Any] = {}  # of columns whose memory the user could edit
-        self._checksums: dict[Hashable, int] = {}  # of such columns that are unused, and too large to copy
+        written_names = [str(key) for key in keys]
+        self.names = _without_stray_spaces(written_names)
+        self._keys = dict(zip(written_names, keys, strict=True))
+        if self.names != written_names:
+            self._keys.update(zip(self.names, keys, strict=True))
+        self._has_duplicates = len(set(self.names)) < len(keys)
 
-    def _detach(self, used: Iterable[str]) -> None:
-        """Make sure that no later edit of the user's data shows here, in the columns `used` or in any other."""
-        if self.rest is None or self._is_detached:
-            return
-        self._is_detached = True
-        self.rest, exposed = detached_frame(self.rest)
-        if not isinstance(self.index, pd.RangeIndex):
-            self.index = private_copy(self.index)
-        if not exposed:
-            return
-        used_keys = {self.key(name) for name in used if name in self}
-        copies_all = self.rows * len(set(exposed) - used_keys) <= _MOST_SPARE_CELLS
-        for key in exposed:
-            column = self.rest[key]
-            numbers = None if copies_all or key in used_keys else plain_numbers(column)
-            if numbers is None:
-                self._copies[key] = private_copy(column)
-            else:
-                self._checksums[key] = checksum(numbers)
+        self._columns: dict[Hashable, Any] = {}  # read or copied already; they come before the frame's
+        self._evaluated: dict[str, None] = {}  # the names whose values a formula has read, in order
+        self._missing_marks: dict[str, Floats] = {}
+        self._checksums: dict[Hashable, int] = {}  # of unused columns that were too large to copy
+        self._is_detached = False
 
     def __contains__(self, name: str) -> bool:
         return name in self._keys
 
     def key(self, name: str) -> Hashable:
+        """What the frame calls the column, which need not be text."""
         return self._keys[name]
 
-    def column(self, name: str) -> Any:
-        if name in self._snapshot:
-            return self._snapshot[name]
-        if self.rest is None:
-            raise self.unknown(name, [])
-        if name in self._repeated:
+    def column(self, name: str) -> DataColumn:
+        if self._has_duplicates and self.names.count(name) > 1:
             raise DataError(f"The data has duplicate columns named {name}. Rename or drop all but one.")
         key = self.key(name)
-        column = self._copies[key] if key in self._copies else self.rest[key]
-        if key in self._checksums:
-            column = self._unedited_copy(name, column)
-        is_array = isinstance(column, np.ndarray) and column.ndim
-        return as_column(column, name) if isinstance(self.rest, dict) and not is_array else column
+        if key not in self._columns:
+            self._columns[key] = self._read_column(name)
+        column = self._columns[key]
+        if isinstance(column, pd.Series | nw.Series) or (isinstance(column, np.ndarray) and column.ndim):
+            return column
+        return as_column(column, name)
 
-    def _unedited_copy(self, name: str, column: Any) -> Any:
-        numbers = plain_numbers(column)
-        if numbers is None or checksum(numbers) != self._checksums[self.key(name)]:
+    def _read_column(self, name: str) -> Any:
+        if self.frame is None:
+            raise self.unknown(name, [])
+        key: Any = self.key(name)
+        column = self.frame[key]
+        if key not in self._checksums:
+            return column
+        if checksum(column) != self._checksums[key]:
             raise DataError(
                 f"{name} was edited in place after the fit, which does not use it and so kept no copy. "
                 "Fit again, or pass the frame as data=."
@@ -114,130 +118,192 @@ class Table:
         return private_copy(column)
 
     def value(self, name: str) -> Value:
-        column = self._snapshot[name] = self.column(name)
-        value = to_value(column, name)
+        """A column as a formula sees it. A single value in a dict stands for every row."""
+        value = to_value(self.column(name), name)
+        self._evaluated[name] = None
         return value if length(value) == self.rows else take(value, np.zeros(self.rows, np.intp))
 
-    def gaps(self, name: str) -> np.ndarray | None:
-        """NaN where the column is missing, and 0 elsewhere. None if there is no such column."""
-        if name not in self._gaps and name in self:
-            missing = pd.isna(self.array(name)).reshape(self.rows, -1) if self.rows else np.zeros((0, 1), bool)
-            self._gaps[name] = np.where(missing.any(axis=1), np.nan, 0.0)
-        return self._gaps.get(name)
-
-    def array(self, name: str) -> Any:
-        """A column in its own type, without its index."""
-        column = self.column(name)
-        is_extension = isinstance(column, pd.Series) and not isinstance(column.dtype, np.dtype)
-        values = column.array if is_extension else np.asarray(column)
+    def array(self, name: str) -> ColumnArray:
+        values = without_index(self.column(name))
         return values if len(values) == self.rows else values.repeat(self.rows)
 
-    def has_same_rows(self, other: "Table") -> bool:
-        shared = [name for name in self._snapshot if name in other]
-        return self.index.equals(other.index) and all(
-            pd.Series(self.array(name)).equals(pd.Series(other.array(name))) for name in shared
-        )
+    def missing_marks(self, name: str) -> Floats | None:
+        """NaN where the column is missing, and 0 elsewhere. None if there is no such column."""
+        if name in self and name not in self._missing_marks:
+            is_missing = pd.isna(self.array(name))
+            in_any_column = is_missing.any(axis=tuple(range(1, is_missing.ndim)))  # it may be a matrix
+            self._missing_marks[name] = np.where(in_any_column, np.nan, 0.0)
+        return self._missing_marks.get(name)
 
-    def aligned(self, given: Any, name: str) -> Any:
-        """A Series in the order of the rows, if it has their labels. Anything else is left as it is."""
-        if not isinstance(given, pd.Series | pd.DataFrame) or given.index.equals(self.index):
-            return given
-        absent = self.index[~self.index.isin(given.index)]
-        # A short Series in env is a constant, such as knots. An argument such as weights never is.
-        if len(given) < self.rows and len(absent) and not name.startswith("("):
-            return given
-        if len(absent) or not given.index.is_unique:
-            cause = f"it lacks the labels {listing(absent)}" if len(absent) else "its index has duplicate labels"
+    def aligned(self, outside: Any, name: str) -> Any:
+        """A Series from outside the data in the order of the rows, by its labels. Anything else is left as it is."""
+        if not isinstance(outside, pd.Series | pd.DataFrame) or outside.index.equals(self.index):
+            return outside
+        absent = self.index[~self.index.isin(outside.index)].tolist()
+        # A short Series in env is a constant, such as knots. An argument such as (weights) never is.
+        if absent and len(outside) < self.rows and not name.startswith("("):
+            return outside
+        if absent or not outside.index.is_unique:
+            cause = f"it lacks the labels {listing(absent)}" if absent else "its index has duplicate labels"
             raise DataError(
                 f"{name.strip('()')} is a Series, so it is matched to the rows by index, but {cause}. "
                 "To match by position, pass its .to_numpy()."
             )
-        return given.reindex(self.index)
+        return outside.reindex(self.index)
 
     def unknown(self, name: str, also_known: list[str]) -> PoisregError:
-        if self.rest is None:
+        """The error for a name that is no column."""
+        if self.frame is None:
             return ArgumentError(
                 f"{name} is not in this fit: a pickle keeps only the columns that the model uses. "
                 "Pass the frame again as data=."
             )
-        return DataError(unknown_name_message(name, self.names, also_known, self.rest))
+        return DataError(unknown_name_message(name, self.names, also_known, self.frame))
 
-    def parts(self, names: Iterable[str]) -> Parts:
-        return Whole(self)
-
-    def for_fit(self, names: Iterable[str]) -> "Table":
-        """The table of a model that reads these columns."""
-        names = list(names)
-        self._detach(names)
-        return self.keeping(names) if self._snapshot else self
-
-    def keeping(self, names: Iterable[str]) -> "Table":
-        """A table whose snapshot is these columns alone."""
-        twin = copy.copy(self)
-        names = list(names)
-        twin._snapshot = {name: self._snapshot[name] for name in names if name in self._snapshot}
-        twin._gaps = {name: self._gaps[name] for name in names if name in self._gaps}
+    def for_fit(self, names: Sequence[str]) -> "DataTable":
+        if not self._evaluated:
+            return self
+        # Another model has read this table. Its columns must not get into this one's pickle.
+        twin = object.__new__(DataTable)
+        vars(twin).update(vars(self))
+        twin._evaluated = {name: None for name in names if name in self._evaluated}
+        twin._missing_marks = {name: self._missing_marks[name] for name in names if name in self._missing_marks}
+        if self.frame is None:
+            twin._columns = {name: self._columns[name] for name in twin._evaluated}
         return twin
 
-    def with_rest(self, data: Any) -> "Table":
-        """This snapshot, with further columns from `data`, which must hold the same rows."""
-        other = Table(data)
+    def evaluate(
+        self, evaluation: Evaluation[Evaluated], names: Sequence[str], state: FormulaState, threads: int | None
+    ) -> InMemory[Evaluated]:
+        return InMemory(evaluation(self, state, threads), threads)
+
+    def detach(self, used: Sequence[str], copies: Mapping[str, Floats]) -> None:
+        """Make sure that no later edit of the user's data shows here.
+
+        The `used` columns are copied, unless `copies` has them already. So are the others if they are not too many.
+        Otherwise they get a checksum, and one that was edited is refused when it comes to be read.
+        """
+        if self.frame is None or self._is_detached:
+            return
+        self._is_detached = True
+        self._columns = {}
+        if not isinstance(self.index, pd.RangeIndex):
+            self.index = private_copy(self.index)
+        self.frame, editable_keys = quick_copy(self.frame)
+        if not editable_keys:
+            return
+        used_names = {self.key(name): name for name in used if name in self}
+        can_copy_all = self.rows * len(set(editable_keys) - set(used_names)) <= _MOST_SPARE_CELLS
+        key: Any
+        for key in editable_keys:
+            column = self.frame[key]
+            name = used_names.get(key)
+            if name is not None and name in copies and holds_doubles(column):
+                self._columns[key] = copies[name]
+            elif name is None and not can_copy_all and (total := checksum(column)) is not None:
+                self._checksums[key] = total
+            else:
+                self._columns[key] = private_copy(column)
+
+    def with_other_columns(self, data: object) -> "DataTable":
+        other = DataTable(data)
         if not other.index.equals(self.index):
             if not (isinstance(data, pd.DataFrame) and data.index.is_unique and self.index.isin(data.index).all()):
                 raise DataError("data must have the rows that the model was fitted to, under the same labels.")
-            other = Table(data.reindex(self.index))
-        other._snapshot, other._gaps = dict(self._snapshot), dict(self._gaps)
-        other._keys = {name: name for name in self._snapshot} | other._keys
+            other = DataTable(data.reindex(self.index))
+        other.detach(used=[], copies={})
+        for name in self._evaluated:
+            key = other._keys.setdefault(name, name)
+            other._columns[key] = self.column(name)
+        other._evaluated = dict(self._evaluated)
+        other._missing_marks = dict(self._missing_marks)
         return other
 
-    def __copy__(self) -> "Table":
-        twin = object.__new__(Table)
-        vars(twin).update(vars(self))
-        return twin
+    def has_same_rows(self, other: DataSource) -> bool:
+        if not (isinstance(other, DataTable) and self.index.equals(other.index)):
+            return False
+        shared = [name for name in self._evaluated if name in other]
+        return all(pd.Series(self.array(name)).equals(pd.Series(other.array(name))) for name in shared)
 
-    def __getstate__(self) -> dict[str, Any]:
-        # A narwhals Series is pickled as the native one inside it.
-        kept = {name: nw.to_native(column, pass_through=True) for name, column in self._snapshot.items()}
-        return {
-            "rest": None,
-            "index": self.index,
-            "rows": self.rows,
-            "names": list(kept),
-            "_keys": {name: name for name in kept},
-            "_snapshot": kept,
-            "_gaps": self._gaps,
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle may be passed on, so it holds no column that the model does not use."""
+        names = list(self._evaluated)
+        return vars(self) | {
+            "frame": None,
+            "names": names,
+            "_keys": {name: name for name in names},
+            "_columns": {name: nw.to_native(self.column(name), pass_through=True) for name in names},
+            "_checksums": {},
         }
 
 
-def _frame_of(columns: Mapping[Any, Any]) -> pd.DataFrame:
-    try:
-        return pd.DataFrame(dict(columns))
-    except (ValueError, TypeError) as error:
-        raise DataError(f"The columns of data do not form a table: {error}.") from None
+class ValueTable(DataTable):
+    """Columns that are values already, such as those of a reference grid."""
+
+    def __init__(self, values: Mapping[str, Value], rows: int) -> None:
+        super().__init__({})
+        self._values = values
+        self.rows = rows
+        self.index = pd.RangeIndex(rows)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._values
+
+    def value(self, name: str) -> Value:
+        return self._values[name]
 
 
-def _common_length(columns: Mapping[Any, Any]) -> int:
-    lengths = {
-        name: len(column)
-        for name, column in columns.items()
-        if hasattr(column, "__len__") and not isinstance(column, str | bytes) and getattr(column, "ndim", True)
-    }
-    longer = set(lengths.values()) - {1}
-    if len(longer) > 1:
-        sizes = listing([f"{name} has {size}" for name, size in lengths.items()], 10)
-        raise DataError(f"The columns of data differ in length: {sizes}.")
-    return longer.pop() if longer else 1
+def without_index(column: DataColumn) -> ColumnArray:
+    if isinstance(column, pd.Series) and not isinstance(column.dtype, np.dtype):
+        return column.array
+    return np.asarray(column)
 
 
-def _eager_frame(data: Any) -> Any:
+def _without_stray_spaces(names: list[str]) -> list[str]:
+    """Each name trimmed, unless that would make it the same as another."""
+    trimmed = [name.strip(_STRAY_SPACES) for name in names]
+    if trimmed == names:
+        return names
+    counts = Counter(trimmed)
+    return [new if counts[new] == 1 else old for new, old in zip(trimmed, names, strict=True)]
+
+
+def _read_frame(data: Any) -> tuple[Frame, pd.Index, Sequence[Hashable]]:
+    """The data as a frame, with the labels of its rows and the keys of its columns."""
+    if isinstance(data, pd.DataFrame):
+        return data, data.index.view(), data.columns.tolist()
+    if isinstance(data, Mapping):
+        if not any(isinstance(column, pd.Series) for column in data.values()):
+            return dict(data), pd.RangeIndex(_common_length(data)), list(data)
+        try:
+            return _read_frame(pd.DataFrame(dict(data)))  # which aligns the Series by their labels
+        except (ValueError, TypeError) as error:
+            raise DataError(f"The columns of data do not form a table: {error}.") from None
     frame = nw.from_native(data, pass_through=True)
     if isinstance(frame, nw.DataFrame):
-        return frame
-    hint = " Call .collect() on it first." if isinstance(frame, nw.LazyFrame) else ""
+        return frame, pd.RangeIndex(len(frame)), list(frame.columns)
+
+    hint = ""
     if isinstance(data, str):
         hint = ' Read a file with pd.read_csv, or a bundled data set with datasets.load("gala").'
     elif isinstance(data, pd.Series):
         hint = " For one row of a frame, use double brackets: data.loc[[label]]."
+    elif isinstance(frame, nw.LazyFrame):
+        hint = " Call .collect() on it first."
     raise ArgumentError(
         f"data must be a pandas, polars, Arrow or Dask frame, or a dict of columns, not {type(data).__name__}.{hint}"
     )
+
+
+def _common_length(columns: Mapping[Hashable, Any]) -> int:
+    lengths = {key: len(column) for key, column in columns.items() if _has_length(column)}
+    longer = set(lengths.values()) - {1}  # a single value is repeated
+    if len(longer) > 1:
+        sizes = listing([f"{key} has {size}" for key, size in lengths.items()], 10)
+        raise DataError(f"The columns of data differ in length: {sizes}.")
+    return longer.pop() if longer else 1
+
+
+def _has_length(column: object) -> bool:
+    is_single_value = isinstance(column, str | bytes) or getattr(column, "ndim", None) == 0
+    return hasattr(column, "__len__") and not is_single_value

@@ -10,10 +10,7 @@ from scipy import sparse
 
 from poisreg.design.block import Block
 from poisreg.design.blocks import over_blocks
-from poisreg.errors import ArgumentError, DataError
-from poisreg.formula.convert import as_column
-from poisreg.frame.flags import Flagged
-from poisreg.frame.packing import Packed
+from poisreg.errors import ArgumentError
 from poisreg.inference.estimating import EstimatingFunctions, Pulls, ScoreSums, Shifts
 
 Labels: TypeAlias = np.ndarray | pd.api.extensions.ExtensionArray
@@ -66,20 +63,16 @@ def read_ways(cluster: object, rows: int) -> list[object]:
 
 
 def sum_by_cluster(functions: EstimatingFunctions, ways: list[object], data: object) -> ClusterSums:
-    names = [way for way in ways if isinstance(way, str)]
-    frame = functions.model.frame.with_data(data)
-    parts = frame.with_columns(names)
-    if parts.is_lazy and len(names) < len(ways):
-        raise ArgumentError("With Dask, give cluster as the name of a column.")
-    threads = 1 if parts.is_lazy else frame.threads
-    sums: ClusterSums = parts.reduce(partial(_sum_part, functions, ways, threads), ClusterSums.merged)
-    return sums
+    partitions = functions.model.frame.with_data(data).blocks_with_columns(ways, "cluster")
+    return partitions.reduce(partial(_sum_partition, functions, partitions.threads), ClusterSums.merged)
 
 
-def _sum_part(functions: EstimatingFunctions, ways: list[object], threads: int | None, part: Packed) -> ClusterSums:
+def _sum_partition(
+    functions: EstimatingFunctions, threads: int | None, partition: tuple[Block, list[Labels]]
+) -> ClusterSums:
     model = functions.model
-    columns = [_row_labels(part, way) for way in ways]
-    groupings = [columns] if len(ways) == 1 else [columns[:1], columns[1:], columns]
+    all_rows, columns = partition
+    groupings = [columns] if len(columns) == 1 else [columns[:1], columns[1:], columns]
     numberings = [_numbered(grouping) for grouping in groupings]
 
     def visit(block: Block, *codes_by_grouping: np.ndarray) -> tuple[list[tuple[np.ndarray, Totals]], ScoreSums]:
@@ -89,7 +82,7 @@ def _sum_part(functions: EstimatingFunctions, ways: list[object], threads: int |
             counted[model.observations(block).is_at_limit] = 0
         subtotals = []
         for place, codes in enumerate(codes_by_grouping):
-            is_intersection = place == len(ways)
+            is_intersection = place == len(columns)
             rows = Totals(pulls, [] if is_intersection else shifts, counted)
             local_codes, present = pd.factorize(codes)
             subtotals.append((present, rows.summed(local_codes, len(present))))
@@ -98,7 +91,7 @@ def _sum_part(functions: EstimatingFunctions, ways: list[object], threads: int |
     accumulators = [_Accumulator(len(labels[0])) for _, labels in numberings]
     score_sums = []
     row_codes = [codes for codes, _ in numberings]
-    for subtotals, sums in over_blocks(visit, [part.block, *row_codes], functions.width, threads):
+    for subtotals, sums in over_blocks(visit, all_rows, *row_codes, width=functions.width, threads=threads):
         score_sums.append(sums)
         for accumulator, (present, subtotal) in zip(accumulators, subtotals, strict=True):
             accumulator.add(present, subtotal)
@@ -156,26 +149,3 @@ def _numbered(columns: Sequence[Labels]) -> tuple[np.ndarray, list[Labels]]:
     size = max(len(second_labels), 1)
     codes, pairs = pd.factorize(first_codes * size + second_codes)
     return codes, [first_labels.take(pairs // size), second_labels.take(pairs % size)]
-
-
-def _row_labels(part: Packed, way: object) -> Labels:
-    """The cluster of each row that the fit uses."""
-    table = part.table
-    if isinstance(way, str):
-        name = way
-        if name not in table:
-            raise table.unknown(name, [])
-        column = table.column(name)
-    else:
-        name = "cluster"
-        column = as_column(table.aligned(way, name), name)
-    if len(column) != table.rows:
-        raise DataError(f"{name} has {len(column):,} values, but the data has {table.rows:,} rows.")
-    is_extension = isinstance(column, pd.Series) and not isinstance(column.dtype, np.dtype)
-    labels = column.array if is_extension else np.asarray(column)
-    if part.kept is not None:
-        labels = labels.take(part.kept)
-    is_missing = np.asarray(pd.isna(labels))
-    if is_missing.any():
-        raise DataError(f"The cluster {name} is missing in {Flagged.of(part.index, is_missing)}.")
-    return labels

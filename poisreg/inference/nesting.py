@@ -1,15 +1,13 @@
 """Whether fits can be compared: the same rows, and one column space inside the other."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from poisreg.design.block import Block
-from poisreg.design.blocks import Blocks, Merge, Visit
-from poisreg.design.sums import add
 from poisreg.engine.climb import climb
 from poisreg.engine.problem import Problem
 from poisreg.errors import ArgumentError, DataError
@@ -26,7 +24,7 @@ _SAME_SPACE = 1e-16  # the share of a target's sum of squares that may be left u
 
 
 def require_same_rows(first: Model, second: Model) -> None:
-    if first.nobs != second.nobs or first.frame.parts.is_lazy != second.frame.parts.is_lazy:
+    if first.nobs != second.nobs:
         raise DataError(
             f"The fits use different rows: {first.nobs:,} and {second.nobs:,} observations. Missing values "
             "are the usual cause; drop the incomplete rows from the data, and fit both again."
@@ -49,23 +47,10 @@ def require_same_rows(first: Model, second: Model) -> None:
         raise DataError("The fits give different weights to their rows, so their likelihoods are not comparable.")
 
 
-@dataclass
-class _Retargeted(Blocks):
+def _retargeted(target: Target, block: Block, other: Block) -> Block:
     """The large model's rows, with a response made from both models' blocks."""
-
-    large: Blocks
-    small: Blocks
-    target: Target
-
-    def reduce(self, visit: Visit, *companions: Any, merge: Merge = add, width: int = 0) -> Any:
-        def both(block: Block, other: Block) -> Any:
-            y = self.target(block, other).astype(float)
-            return visit(replace(block, y=y, weights=None, exposure=None, offsets=[None] * len(block.offsets)))
-
-        return self.large.reduce(both, self.small, merge=merge, width=width)
-
-    def busy(self) -> AbstractContextManager[None]:
-        return self.large.busy()
+    y = target(block, other).astype(float)
+    return replace(block, y=y, weights=None, exposure=None, offsets=[None] * len(block.offsets))
 
 
 def _offset(block: Block, part: int) -> Any:
@@ -94,7 +79,7 @@ class Nesting:
     def _project(self, part: int, target: Target) -> np.ndarray | None:
         """The large model's coefficients that reproduce `target`, if any do."""
         design = self.large.frame.columns.design.predictor(part)
-        blocks = _Retargeted(self.large.frame.blocks, self.small.frame.blocks, target)
+        blocks = self.large.frame.blocks.changed(partial(_retargeted, target), self.small.frame.blocks)
         problem = Problem(blocks, design, GlmLikelihood(gaussian()))
         size = blocks.reduce(lambda block: block.y @ block.y)
         if not size:

@@ -10,7 +10,7 @@ import pandas as pd
 from poisreg.errors import ArgumentError, DataError
 from poisreg.frame.model_frame import ModelFrame
 from poisreg.frame.spec import ROW_ARGUMENTS, contrast_for
-from poisreg.frame.table import Table, open_data
+from poisreg.frame.table import open_data
 from poisreg.models.model import Model
 
 
@@ -65,5 +65,5 @@ def _refuse_stale_arrays(frame: ModelFrame, data: Any, replaced: set[str]) -> No
         if frame.formula_state.is_outside_vector(name)
         and not (name in replaced or isinstance(value, pd.Series) or name in data.names)
     ]
-    if stale and not (isinstance(data, Table) and frame.data.has_same_rows(data)):
+    if stale and not frame.data.has_same_rows(data):
         raise DataError(f"{stale[0]} was given as an array for the old rows. Give it again along with the new data.")

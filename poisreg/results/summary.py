@@ -7,7 +7,6 @@ import pandas as pd
 
 from poisreg.inference.coefficients import as_table, wald_rows
 from poisreg.inference.covariance import Covariance
-from poisreg.inference.quantiles import five_numbers
 from poisreg.models.notes import notes
 from poisreg.report import summaries
 from poisreg.report.display import Printout
@@ -51,8 +50,8 @@ class Summary(Guarded, Printout):
     def _residual_lines(self, title: str, kind: str) -> list[str]:
         model = self._fit._model
         gap = 1 if model.is_linear else 2
-        if model.df_residual > _FEW_RESIDUAL_DF or model.frame.parts.is_lazy:
-            quantiles = five_numbers(model.frame, lambda block: model.residuals(block, kind))
+        if model.df_residual > _FEW_RESIDUAL_DF or not model.frame.is_in_memory:
+            quantiles = model.frame.five_numbers(lambda block: model.residuals(block, kind))
             return summaries.residual_quantiles(title, quantiles, gap)
         return summaries.all_residuals(title, self._fit.residuals(kind).dropna(), gap)
 

@@ -8,7 +8,6 @@ import pandas as pd
 from poisreg.families.family import Family, negative_binomial, poisson
 from poisreg.families.zeros import Mixed, innermost
 from poisreg.formatting import format_general, format_number
-from poisreg.inference.quantiles import five_numbers
 from poisreg.models.counts import CountModel
 from poisreg.report import summaries
 from poisreg.report.tables import LEGEND, coefficient_table, has_stars, quantile_table
@@ -65,7 +64,7 @@ class TwoPartFit(Counting):
 
     def _summary_lines(self, summary: Summary) -> list[str]:
         model, tables = self._model, []
-        quantiles = five_numbers(model.frame, lambda block: model.residuals(block, "pearson"))
+        quantiles = model.frame.five_numbers(lambda block: model.residuals(block, "pearson"))
         lines = ["Pearson residuals:", quantile_table(quantiles, summaries.DIGITS), ""]
         for part, (title, span) in enumerate(zip(self._titles(), model.part_spans, strict=True)):
             names = model.frame.columns.names[part].tolist()

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from poisreg import DataError, glm
-from poisreg.frame import buffers, table
+from poisreg.frame import copies, table
 
 FRAMES = {
     "dict": dict,
@@ -27,7 +27,7 @@ FRAMES = {
 @pytest.fixture(params=["small", "large"])
 def size(request, monkeypatch):
     if request.param == "large":
-        monkeypatch.setattr(buffers, "_FEW_CELLS", 0)
+        monkeypatch.setattr(copies, "_FEW_CELLS", 0)
 
 
 def make_columns(rows=60):
@@ -76,7 +76,7 @@ def test_the_frame_edited_after_the_fit(library, size):
 @pytest.mark.parametrize("kind", FRAMES)
 @pytest.mark.parametrize("edit", [np.ndarray.sort, lambda values: values.put(5, 77)], ids=["sorted", "one value"])
 def test_an_unused_column_too_large_to_copy_is_never_read_once_edited(kind, edit, monkeypatch):
-    monkeypatch.setattr(buffers, "_FEW_CELLS", 0)
+    monkeypatch.setattr(copies, "_FEW_CELLS", 0)
     monkeypatch.setattr(table, "_MOST_SPARE_CELLS", 0)
     columns = make_columns(4000)
     fit = fit_to(FRAMES[kind](columns))
@@ -91,17 +91,16 @@ def test_an_unused_column_too_large_to_copy_is_never_read_once_edited(kind, edit
         assert_array_equal(with_z, fit_to(make_columns(4000)).update(". ~ . + z").coef)
 
 
-@pytest.mark.skipif(not buffers.COPIES_ON_WRITE, reason="pandas 2 writes in place")
-def test_what_only_pandas_holds_is_not_copied():
+def test_a_fit_holds_one_copy_of_the_data():
     frame = pd.DataFrame(np.random.default_rng(0).uniform(1, 2, (200_000, 12))).add_prefix("x")
     frame["y"] = frame.x0.round()
     fits = []
-    for data in (frame, frame, frame.assign(x12=frame.x1**2), frame[frame.x1 > 1.01]):
+    for data in (frame, pl.DataFrame(frame), frame.assign(x12=frame.x1**2)):
         tracemalloc.start()
         fits.append(glm("y ~ . - x0", data, "poisson"))
         held = tracemalloc.get_traced_memory()[0]
         tracemalloc.stop()
-        assert held < frame.memory_usage().sum() / 2
+        assert held < frame.memory_usage().sum() * 1.5
 
 
 @pytest.mark.parametrize("wrap", [np.asarray, lambda values: pd.Series(values, copy=False), pl.Series, pa.array])
