@@ -11,8 +11,8 @@ from poisreg.errors import (
     PoisregError,
     PoisregWarning,
 )
-from poisreg.families.family import (
-    Family,
+from poisreg.families.family import Family
+from poisreg.families.glm_families import (
     Gamma,
     binomial,
     gaussian,

@@ -8,20 +8,26 @@ import pandas as pd
 
 from poisreg.engine.control import Control
 from poisreg.errors import ArgumentError, FormulaError, choose, suggestion
-from poisreg.families.counts import Count, Distribution
-from poisreg.families.family import Family, family_of_counts, gaussian, negative_binomial, read_family
+from poisreg.families.distribution import Distribution
+from poisreg.families.family import Family
+from poisreg.families.glm_families import family_of, gaussian, negative_binomial, read_family
+from poisreg.families.hurdle import Hurdle
 from poisreg.families.links import LINKS, PROBABILITY_LINKS
-from poisreg.families.zeros import Mixed, Truncated
+from poisreg.families.negative_binomial import NegativeBinomial
+from poisreg.families.registry import COUNT_DISTRIBUTIONS
+from poisreg.families.truncated import ZeroTruncated
+from poisreg.families.zero_inflated import ZeroInflated
 from poisreg.formatting import format_number
 from poisreg.formula.formula import Formula, read_formula
 from poisreg.frame.model_frame import ModelFrame, model_frame
 from poisreg.frame.spec import for_hurdle, model_spec, warn_of_idle_contrasts
 from poisreg.frame.table import open_data
 from poisreg.inference.coefficients import read_coefficients
-from poisreg.inference.steps import has_deviance
-from poisreg.models.counts import CountModel, NegativeBinomialModel
-from poisreg.models.generalised import GlmModel, LinearModel
+from poisreg.models.counts import CountModel
+from poisreg.models.glm import GlmModel
+from poisreg.models.linear import LinearModel
 from poisreg.models.model import Model
+from poisreg.models.negative_binomial import NegativeBinomialModel
 from poisreg.models.notes import warn_of_notes
 from poisreg.models.offsets import warn_of_forgotten_log
 from poisreg.results.call import Call
@@ -38,9 +44,7 @@ _OWNERS = {
     "dist": "zeroinfl(), hurdle() and zerotrunc(); for a negative binomial GLM use glm_nb()",
     "link": 'glm_nb(), zeroinfl() and hurdle(); glm() takes it in the family, as in poisson("sqrt")',
 }
-_THETAS = {"poisson": np.inf, "negbin": None, "geometric": 1.0}
 _GAUSSIAN = gaussian()
-_NEGATIVE_BINOMIAL = negative_binomial(1)
 _DEFAULT_CONTROL = Control()
 
 
@@ -107,9 +111,10 @@ def glm_nb(formula: str, data: Any, *, link: str = "log", **options: Unpack[Opti
     "sqrt" or "identity", and the other keywords are those of `glm`.
     """
     link = choose("link", link, ("log", "sqrt", "identity"))
-    family = _NEGATIVE_BINOMIAL if link == "log" else negative_binomial(1, link)
-    frame, control, start = _prepare(formula, data, family, options)
-    model = NegativeBinomialModel.estimating_theta(frame, family, control, start)
+    distribution = NegativeBinomial(LINKS[link])
+    # Any finite theta gives the response and the weights their meaning.
+    frame, control, start = _prepare(formula, data, negative_binomial(1, link), options)
+    model = NegativeBinomialModel.fit(frame, distribution, control, start)
     return _result(GlmFit, model, Call(glm_nb, {"link": link}))
 
 
@@ -127,7 +132,7 @@ def zeroinfl(
         **options: As in `glm`. `offset` and `exposure` belong to the count part.
     """
     choices = _two_part_choices(dist, link)
-    distribution = Mixed(Count(_THETAS[choices["dist"]]), LINKS[choices["link"]])
+    distribution = ZeroInflated(COUNT_DISTRIBUTIONS[choices["dist"]], LINKS[choices["link"]])
     return _count_fit(formula, data, distribution, options, Call(zeroinfl, choices))
 
 
@@ -141,15 +146,15 @@ def hurdle(
     `exposure="t"` the zero part gets the term `log(t)`, unless it already uses `t`.
     """
     choices = _two_part_choices(dist, link)
-    distribution = Mixed(Truncated(Count(_THETAS[choices["dist"]])), LINKS[choices["link"]])
+    distribution = Hurdle(COUNT_DISTRIBUTIONS[choices["dist"]], LINKS[choices["link"]])
     return _count_fit(formula, data, distribution, options, Call(hurdle, choices))
 
 
 @guarded
 def zerotrunc(formula: str, data: Any, *, dist: str = "poisson", **options: Unpack[Options]) -> TwoPartFit:
     """Fit counts that cannot be zero. `dist` is as in `zeroinfl`, and the other keywords as in `glm`."""
-    dist = choose("dist", dist, _THETAS)
-    return _count_fit(formula, data, Truncated(Count(_THETAS[dist])), options, Call(zerotrunc, {"dist": dist}))
+    dist = choose("dist", dist, COUNT_DISTRIBUTIONS)
+    return _count_fit(formula, data, ZeroTruncated(COUNT_DISTRIBUTIONS[dist]), options, Call(zerotrunc, {"dist": dist}))
 
 
 @guarded
@@ -169,19 +174,19 @@ def model_matrix(
     2          1.0  1.0     9.0
     """
     frame = _prepare(formula, data, None, {"contrasts": contrasts, "env": env})[0]
-    return frame.model_matrix(frame.columns.names[0])
+    return frame.model_matrix(frame.columns.names["mean"])
 
 
 def _two_part_choices(dist: str, link: str) -> dict[str, str]:
-    return {"dist": choose("dist", dist, _THETAS), "link": choose("link", link, PROBABILITY_LINKS)}
+    return {"dist": choose("dist", dist, COUNT_DISTRIBUTIONS), "link": choose("link", link, PROBABILITY_LINKS)}
 
 
 def _count_fit(formula: str, data: Any, distribution: Distribution, options: Options, call: Call) -> TwoPartFit:
-    has_zero_part = isinstance(distribution, Mixed)
+    has_zero_part = "zero" in distribution.predictors
     frame, control, start = _prepare(
         formula,
         data,
-        family_of_counts(distribution),
+        family_of(distribution),
         options,
         parts=2 if has_zero_part else 1,
         least_count=0 if has_zero_part else 1,
@@ -229,8 +234,8 @@ def _prepare(
 
 def _result(kind: type[Result], model: Model, call: Call) -> Result:
     if model.control.trace:
-        name = "Deviance" if has_deviance(model) else "-2 log-likelihood"
-        for number, iterate in enumerate(model.joint.solution.path, 1):
+        name = "Deviance" if model.objective_is_deviance else "-2 log-likelihood"
+        for number, iterate in enumerate(model.solution.history, 1):
             print(f"{name} = {format_number(iterate.objective)} Iterations - {number}")
     warn_of_notes(model)
     return kind(model, call)

@@ -18,6 +18,11 @@ def pairs(predictors: tuple[Predictor, ...]) -> list[Pair]:
     return [(row, column) for place, row in enumerate(predictors) for column in predictors[: place + 1]]
 
 
+def entry(triangle: dict[Pair, Floats], row: Predictor, column: Predictor) -> Floats:
+    """An entry of a symmetric matrix of which only the `pairs` are kept."""
+    return triangle[row, column] if (row, column) in triangle else triangle[column, row]
+
+
 class Derivatives(NamedTuple):
     """Each row's log-likelihood, with its first two derivatives by the linear predictors."""
 

@@ -6,7 +6,7 @@ import pytest
 from scipy import optimize
 
 from poisreg import Control, PoisregWarning, binomial, datasets, gaussian, glm, glm_nb, hurdle, lm, poisson, zeroinfl
-from poisreg.design.design import as_dense
+from poisreg.arrays import as_dense
 
 SHAPES = [
     "x + z",
@@ -49,7 +49,7 @@ def test_cross_products_take_weights_of_either_sign(terms):
     fit = glm(f"y ~ {terms}", made_up(3000), "poisson")
     design, block, x = fit._model.problem.design, fit._model.frame.in_memory("").block, fit.model_matrix().to_numpy()
     weights = np.random.default_rng(0).normal(size=len(x))
-    found = as_dense(design.information(design.cross(block, [[weights]])))
+    found = as_dense(design.information(design.cross(block, {("mean", "mean"): weights})))
     np.testing.assert_allclose(found, x.T @ (x * weights[:, None]), atol=1e-9)
 
 
@@ -239,7 +239,7 @@ def test_many_blocks_of_gathered_columns_give_the_results_of_one(fitter, monkeyp
         ]
 
     whole = results()
-    for name, value in {"design.products._SPARSE_FROM": 1}.items():
+    for name, value in {"design.products._SPARSE_FROM_ROWS": 1}.items():
         monkeypatch.setattr(f"poisreg.{name}", value)
     for name, value in {"_BLOCK_ENTRIES": 2**11, "_FEWEST_ROWS": 1}.items():
         monkeypatch.setattr(f"poisreg.design.blocks.{name}", value)

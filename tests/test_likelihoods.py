@@ -1,17 +1,23 @@
 """Every likelihood's derivatives against finite differences, and every distribution against scipy.stats."""
 
 from itertools import product
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from scipy import stats
 
 import poisreg
-from poisreg.families.counts import Count
-from poisreg.families.likelihoods import CountLikelihood, GlmLikelihood
-from poisreg.families.links import LINKS, PROBABILITY_LINKS
-from poisreg.families.zeros import Mixed, Truncated
+from poisreg.design.block import Block
+from poisreg.design.layout import Layout
+from poisreg.engine.likelihoods import CountLikelihood, GlmLikelihood
+from poisreg.families.hurdle import Hurdle
+from poisreg.families.links import IDENTITY, LINKS, PROBABILITY_LINKS
+from poisreg.families.negative_binomial import FixedNegativeBinomial, NegativeBinomial
+from poisreg.families.poisson import Poisson
+from poisreg.families.registry import COUNT_DISTRIBUTIONS
+from poisreg.families.truncated import ZeroTruncated
+from poisreg.families.zero_inflated import ZeroInflated
+from poisreg.predictors import entry
 
 ROWS = 60
 POSITIVE_LINKS = ["log", "identity", "sqrt", "inverse", "1/mu^2", 0.3]
@@ -25,13 +31,13 @@ FAMILIES = [
     *(poisreg.negative_binomial(1.7, link) for link in POSITIVE_LINKS[:3]),
     *(poisreg.tweedie(power, "log") for power in (1.3, 2.5)),
 ]
-COUNTS = [Count(np.inf), Count(1.0), Count(None)]
+COUNTS = list(COUNT_DISTRIBUTIONS.values())
 DISTRIBUTIONS = [
     *COUNTS,
-    *(Count(None, LINKS[link]) for link in ("sqrt", "identity")),
-    *map(Truncated, COUNTS),
-    *(Mixed(count, LINKS[link]) for count, link in product(COUNTS, PROBABILITY_LINKS)),
-    *(Mixed(Truncated(count), LINKS[link]) for count, link in product(COUNTS, PROBABILITY_LINKS)),
+    *(NegativeBinomial(LINKS[link]) for link in ("sqrt", "identity")),
+    *map(ZeroTruncated, COUNTS),
+    *(ZeroInflated(count, LINKS[link]) for count, link in product(COUNTS, PROBABILITY_LINKS)),
+    *(Hurdle(count, LINKS[link]) for count, link in product(COUNTS, PROBABILITY_LINKS)),
 ]
 
 
@@ -43,49 +49,57 @@ def quiet_numpy():
 
 
 def predictors(distribution, random):
-    etas = [random.uniform(0.3, 1.5, ROWS)]
-    if "theta=None" in repr(distribution):
-        etas.append(np.full(ROWS, random.uniform(-1, 4)))
-    return etas + [random.uniform(-1, 1, ROWS)] * isinstance(distribution, Mixed)
+    """Each row has a shape of its own too."""
+    ranges = {"mean": (0.3, 1.5), "dispersion": (-1, 4), "zero": (-1, 1)}
+    return {name: random.uniform(*ranges[name], ROWS) for name in distribution.predictors}
 
 
-def assert_derivatives(likelihood, rows, etas, directions):
-    def moved(which, step):
-        shifted = [eta + step * directions[which] * (place == which) for place, eta in enumerate(etas)]
-        return likelihood.objective(rows, shifted), likelihood.derivatives(rows, shifted)[1]
-
-    objective, scores, curvatures = likelihood.derivatives(rows, etas)
-    assert objective == pytest.approx(likelihood.objective(rows, etas), rel=1e-12)
-    for a, step in enumerate([1e-6] * len(etas)):
-        (above, scores_above), (below, scores_below) = moved(a, step), moved(a, -step)
-        assert scores[a] @ directions[a] == pytest.approx((below - above) / (4 * step), rel=1e-6, abs=1e-6)
-        for b in range(len(etas)):
-            change = (scores_below[b] - scores_above[b]) / (2 * step)
-            np.testing.assert_allclose(curvatures[max(a, b)][min(a, b)] * directions[a], change, rtol=1e-5, atol=1e-6)
+def rows_with(y, weights):
+    no_columns = np.empty((0, ROWS))
+    return Block(Layout(numeric=0), no_columns, [], no_columns, {}, y, weights)
 
 
-@pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.spelling)
-def test_glm_score_and_observed_curvature(family):
+def assert_derivatives(likelihood, rows, eta, random):
+    objective, scores, information = likelihood.observed_terms(rows, eta)
+    assert objective == pytest.approx(likelihood.objective(rows, eta), rel=1e-12)
+    step = 1e-6
+    for moved in eta:
+        direction = random.normal(size=ROWS)
+        above = likelihood.observed_terms(rows, eta | {moved: eta[moved] + step * direction})
+        below = likelihood.observed_terms(rows, eta | {moved: eta[moved] - step * direction})
+        slope_of_loglik = (below.objective - above.objective) / (4 * step)
+        assert scores[moved] @ direction == pytest.approx(slope_of_loglik, rel=1e-6, abs=1e-6)
+        for other in eta:
+            fall = (below.scores[other] - above.scores[other]) / (2 * step)
+            np.testing.assert_allclose(entry(information, moved, other) * direction, fall, rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.call)
+def test_a_glms_score_and_observed_information_are_the_derivatives_of_its_deviance(family):
     random = np.random.default_rng(1)
     y, mu = random.uniform(0.1, 0.9, (2, ROWS))
-    rows = SimpleNamespace(y=y, weights=random.uniform(0.5, 2, ROWS), exposure=None)
-    etas = [family.linkfun(mu)]
-    np.testing.assert_allclose(family.linkinv(etas[0]), mu)
-    assert_derivatives(GlmLikelihood(family, is_newton=True), rows, etas, [random.normal(size=ROWS)])
-    # The expected curvature is the observed one where the response equals its mean.
-    rows.y = mu
-    observed, expected = (GlmLikelihood(family, newton).derivatives(rows, etas)[2] for newton in (True, False))
-    np.testing.assert_allclose(observed, expected)
+    eta = {"mean": family.linkfun(mu)}
+    np.testing.assert_allclose(family.linkinv(eta["mean"]), mu)
+    assert_derivatives(GlmLikelihood(family), rows_with(y, random.uniform(0.5, 2, ROWS)), eta, random)
+
+
+@pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.call)
+def test_the_expected_information_is_the_observed_where_the_response_equals_its_mean(family):
+    mu = np.random.default_rng(1).uniform(0.1, 0.9, ROWS)
+    rows = rows_with(mu, None)
+    eta = {"mean": family.linkfun(mu)}
+    likelihood = GlmLikelihood(family)
+    observed = likelihood.observed_terms(rows, eta).information["mean", "mean"]
+    np.testing.assert_allclose(observed, likelihood.expected_terms(rows, eta).information["mean", "mean"])
 
 
 @pytest.mark.parametrize("distribution", DISTRIBUTIONS, ids=repr)
 @pytest.mark.parametrize("seed", range(2))
-def test_count_scores_and_curvatures(distribution, seed):
+def test_a_counts_scores_and_information_are_the_derivatives_of_its_likelihood(distribution, seed):
     random = np.random.default_rng(seed)
-    etas = predictors(distribution, random)
-    rows = SimpleNamespace(y=distribution.draw(random, etas), weights=random.uniform(0.5, 2, ROWS), exposure=None)
-    directions = [np.ones(ROWS) if np.ptp(eta) == 0 else random.normal(size=ROWS) for eta in etas]
-    assert_derivatives(CountLikelihood(poisreg.poisson(), distribution=distribution), rows, etas, directions)
+    eta = predictors(distribution, random)
+    rows = rows_with(distribution.draw(random, eta), random.uniform(0.5, 2, ROWS))
+    assert_derivatives(CountLikelihood(distribution), rows, eta, random)
 
 
 @pytest.mark.parametrize("distribution", DISTRIBUTIONS, ids=repr)
@@ -106,10 +120,11 @@ def test_probabilities_agree_with_moments_tails_and_quantiles(distribution):
 def test_count_probabilities_are_scipys(theta):
     y, mu = np.arange(200.0), np.linspace(0.5, 90, 200)
     law = stats.poisson(mu) if theta == np.inf else stats.nbinom(theta, theta / (theta + mu))
-    np.testing.assert_allclose(Count(theta).log_probability(y, [np.log(mu)]), law.logpmf(y), rtol=1e-10)
+    distribution = Poisson() if theta == np.inf else FixedNegativeBinomial(given_theta=theta)
+    np.testing.assert_allclose(distribution.log_probability(y, {"mean": np.log(mu)}), law.logpmf(y), rtol=1e-10)
 
 
 def test_poisson_probability_keeps_its_digits_in_the_trillions():
     # One standard deviation from a mean of 1e12 the normal approximation is exact to about 1e-6.
-    found = Count(np.inf, LINKS["identity"]).log_probability(np.array([1e12 + 1e6]), [np.array([1e12])])
+    found = Poisson(IDENTITY).log_probability(np.array([1e12 + 1e6]), {"mean": np.array([1e12])})
     assert found[0] == pytest.approx(stats.norm(0, 1e6).logpdf(1e6), abs=1e-5)

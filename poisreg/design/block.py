@@ -1,135 +1,189 @@
-"""Rows in raw form, Z, and the three products with it: Zb, Z'v and Z'WZ. Factors stay integer codes."""
+"""Some rows of a model, and the three products with their part of Z: Zb, Z'v and Z'WZ."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from poisreg.design.layout import Layout
-from poisreg.design.products import WIDE, Tally, row_products, tally_by
+from poisreg.arrays import Floats, Integers, Mask
+from poisreg.design.layout import Indicators, Layout
+from poisreg.design.products import WIDE, SumByCode, inner_products, sum_by_code
+from poisreg.predictors import Predictor
 
-
-class Columns:
-    """Long columns left where they lie, which spares a copy of the data. A slice of rows gathers them."""
-
-    def __init__(self, columns: list[np.ndarray]) -> None:
-        self.columns, self.shape = columns, (len(columns), len(columns[0]))
-
-    def __getitem__(self, key: tuple[slice, slice | np.ndarray]) -> np.ndarray:
-        return np.concatenate([column[key[1]] for column in self.columns]).reshape(len(self.columns), -1)
+RowChoice = slice | Integers | Mask
+_CANCELS = 1e-9  # a sum that is this small beside its terms is their rounding error
 
 
 @dataclass(eq=False, slots=True)
 class Block:
+    """Z's part of some rows, with their response, weights and offsets."""
+
     layout: Layout
-    dense: Any  # columns x rows: an array, or `Columns` in a block that is only ever sliced
-    codes: list[np.ndarray]
-    slopes: Any  # likewise
-    offsets: list[np.ndarray | None]  # one for each part of the formula
-    y: np.ndarray
-    weights: np.ndarray | None = None
-    trials: np.ndarray | None = None
-    exposure: np.ndarray | None = None  # multiplies the mean, under a link where no offset can
-    tallies: dict[int, Tally] = field(default_factory=dict, init=False)  # by group, once made
+    numeric: Floats  # columns x rows
+    codes: list[Integers]  # for each group of factors, each row's cell
+    multipliers: Floats  # columns x rows: the numbers that interact with factors
+    offsets: dict[Predictor, Floats]  # of the predictors that have any
+    y: Floats
+    weights: Floats | None = None  # R's prior weights, times any trials
+    trials: Floats | None = None  # of a response cbind(successes, failures)
+    exposure: Floats | None = None  # multiplies the mean, under a link where no offset can
+    _sums_by_group: dict[int, SumByCode] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
-        return self.dense.shape[1]
+        return len(self.y)
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Block":
-        def part(column: np.ndarray | None) -> np.ndarray | None:
+    def __getitem__(self, rows: RowChoice) -> "Block":
+        return self._with_columns(rows, np.ascontiguousarray(self.numeric[:, rows]), self.multipliers[:, rows])
+
+    def _with_columns(self, rows: RowChoice, numeric: Floats, multipliers: Floats) -> "Block":
+        """These rows, whose numeric columns are given."""
+
+        def chosen(column: Floats | None) -> Floats | None:
             return None if column is None else column[rows]
 
         return Block(
             self.layout,
-            np.ascontiguousarray(self.dense[:, rows]),
+            numeric,
             # Codes are stored small. NumPy would widen them anew in every take and bincount.
             [codes[rows].astype(np.intp, copy=False) for codes in self.codes],
-            self.slopes[:, rows],
-            [part(offset) for offset in self.offsets],
+            multipliers,
+            {predictor: offset[rows] for predictor, offset in self.offsets.items()},
             self.y[rows],
-            part(self.weights),
-            part(self.trials),
-            part(self.exposure),
+            chosen(self.weights),
+            chosen(self.trials),
+            chosen(self.exposure),
         )
 
     def gathered(self) -> "Block":
         """All the rows at once, ready for products."""
-        return self[:] if isinstance(self.dense, Columns) or isinstance(self.slopes, Columns) else self
+        return self
 
-    def row_weights(self) -> np.ndarray:
+    def row_weights(self) -> Floats:
         return self.weighted(np.ones(len(self)))
 
-    def weighted(self, values: np.ndarray) -> np.ndarray:
+    def weighted(self, values: Floats) -> Floats:
         return values if self.weights is None else values * self.weights
 
-    def exposed(self, rates: np.ndarray) -> np.ndarray:
+    def exposed(self, rates: Floats) -> Floats:
         """Values for a unit of exposure as values for each row's own."""
         return rates if self.exposure is None else rates * self.exposure
 
-    def times(self, raw: np.ndarray) -> np.ndarray:
-        """Z times a vector, or times a matrix (which gives rows x columns), in the precision of `raw`."""
+    def rates_and_weights(self) -> tuple[Floats, Floats | None]:
+        """The response and weights of a GLM. A count y of mean t mu is to it the rate y / t with the weight t."""
+        if self.exposure is None:
+            return self.y, self.weights
+        return self.y / self.exposure, self.weighted(self.exposure)
+
+    def times(self, coefficients: Floats) -> Floats:
+        """Z times a vector, or times a matrix (which gives rows x columns), in the precision of `coefficients`."""
         layout = self.layout
-        # matmul is slow on a single column.
-        result = self.dense.T @ raw[: layout.dense] if layout.dense != 1 else np.multiply.outer(self.dense[0], raw[0])
-        for (group, slope), span in zip(layout.pieces, layout.spans, strict=True):
-            part = raw[span].take(self.codes[group], axis=0)
-            result += part if slope is None else (part.T * self.slopes[slope]).T
-        return result
-
-    def moves(self, raw: np.ndarray, raw_sizes: np.ndarray) -> np.ndarray:
-        """As `times`, but exactly zero where the terms, whose sizes are `raw_sizes`, cancel up to rounding."""
-        result = self.times(raw)
-        sizes = replace(self, dense=np.abs(self.dense), slopes=np.abs(self.slopes)).times(raw_sizes)
-        result[np.abs(result) < 1e-9 * sizes] = 0
-        return result
-
-    def transposed_times(self, values: np.ndarray) -> np.ndarray:
-        dense = self.dense.dot(values)
-        if not self.layout.pieces:
-            return dense
-        tallies = [self._tally(group)(self._sloped(values, slope)) for group, slope in self.layout.pieces]
-        return np.concatenate([dense, *tallies])
-
-    def cross(self, weights: np.ndarray, rough: bool = False) -> list[np.ndarray]:
-        """The parts of Z'WZ on and below its diagonal, which add over blocks. A rough one has 7 digits."""
-        layout, dense = self.layout, self.dense
-        if layout.dense >= WIDE and weights.min(initial=0.0) == 0:
-            scaled = dense.astype(np.float32 if rough else float)
-            scaled *= np.sqrt(weights).astype(scaled.dtype)
-            sums, weighted = [(scaled @ scaled.T).astype(float)], dense * weights if layout.pieces else scaled
+        if layout.numeric == 1:  # matmul is slow on a single column
+            product = np.multiply.outer(self.numeric[0], coefficients[0])
         else:
-            weighted = dense * weights
-            sums = [row_products(weighted, dense)]
-        for place, (group, slope) in enumerate(layout.pieces):
-            sums.append(self._tallies(group, self._sloped(weighted, slope)))
-            own = self._sloped(weights, slope)
-            for other_group, other_slope in layout.pieces[: place + 1]:
-                sums.append(self._table(group, other_group, self._sloped(own, other_slope)))
+            product = self.numeric.T @ coefficients[: layout.numeric]
+        for run, span in zip(layout.runs, layout.spans, strict=True):
+            by_row = coefficients[span].take(self.codes[run.group], axis=0)
+            product += self._multiplied(by_row.T, run).T
+        return product
+
+    def times_without_rounding(self, coefficients: Floats, sizes: Floats) -> Floats:
+        """As `times`, but exactly 0 where the terms cancel. `sizes` bounds the terms within each coefficient."""
+        product = self.times(coefficients)
+        absolute = replace(self, numeric=np.abs(self.numeric), multipliers=np.abs(self.multipliers))
+        product[np.abs(product) < _CANCELS * absolute.times(sizes)] = 0
+        return product
+
+    def as_sparse(self) -> sparse.csr_array:
+        """Z itself."""
+        parts = [sparse.csr_array(self.numeric.T)]
+        for run in self.layout.runs:
+            values = self._multiplied(np.ones(len(self)), run)
+            places = (np.arange(len(self)), self.codes[run.group])
+            parts.append(sparse.csr_array((values, places), shape=(len(self), self.layout.cells[run.group])))
+        return sparse.hstack(parts, format="csr")
+
+    def transposed_times(self, values: Floats) -> Floats:
+        """Z'v."""
+        numeric_sums = self.numeric.dot(values)
+        if not self.layout.runs:
+            return numeric_sums
+        cell_sums = [self._sum_by_cell(run.group)(self._multiplied(values, run)) for run in self.layout.runs]
+        return np.concatenate([numeric_sums, *cell_sums])
+
+    def cross(self, weights: Floats, in_single_precision: bool = False) -> list[Floats]:
+        """The parts of Z'WZ on and below its diagonal. They add over blocks, and `Layout.assemble` joins them."""
+        runs = self.layout.runs
+        if self.layout.numeric >= WIDE and weights.min(initial=0) == 0:
+            sums = [self._symmetric_product(weights, np.float32 if in_single_precision else np.float64)]
+            if not runs:
+                return sums
+            weighted = self.numeric * weights
+        else:
+            weighted = self.numeric * weights
+            sums = [inner_products(weighted, self.numeric)]
+        for place, run in enumerate(runs):
+            sums.append(self._sum_columns_by_cell(run.group, self._multiplied(weighted, run)))
+            run_weights = self._multiplied(weights, run)
+            for other in runs[: place + 1]:
+                sums.append(self._two_way_table(run.group, other.group, self._multiplied(run_weights, other)))
         return sums
 
-    def _sloped(self, values: np.ndarray, slope: int | None) -> np.ndarray:
-        return values if slope is None else values * self.slopes[slope]
+    def _symmetric_product(self, weights: Floats, precision: type[np.floating]) -> Floats:
+        """The numeric columns' part, for weights that are not negative. BLAS computes only half of A A'."""
+        scaled = self.numeric.astype(precision)
+        scaled *= np.sqrt(weights).astype(precision)
+        return (scaled @ scaled.T).astype(float)
 
-    def _tally(self, group: int) -> Tally:
-        if group not in self.tallies:
-            self.tallies[group] = tally_by(self.codes[group], self.layout.cells[group])
-        return self.tallies[group]
+    def _multiplied(self, values: Floats, run: Indicators) -> Floats:
+        return values if run.multiplier is None else values * self.multipliers[run.multiplier]
 
-    def _tallies(self, group: int, columns: np.ndarray) -> np.ndarray:
+    def _sum_by_cell(self, group: int) -> SumByCode:
+        if group not in self._sums_by_group:
+            self._sums_by_group[group] = sum_by_code(self.codes[group], self.layout.cells[group])
+        return self._sums_by_group[group]
+
+    def _sum_columns_by_cell(self, group: int, columns: Floats) -> Floats:
         """Cells x columns."""
         cells = self.layout.cells[group]
         if cells <= len(columns):
-            # For many columns and few cells, one matrix product beats a bincount for each column.
-            return row_products((self.codes[group] == np.arange(cells)[:, None]).astype(float), columns)
-        found, tally = np.empty((len(columns), cells)), self._tally(group)
-        for place in range(len(columns)):
-            found[place] = tally(columns[place])
-        return found.T
+            # For many columns and few cells, one matrix product beats a sum for each column.
+            indicators = (self.codes[group] == np.arange(cells)[:, None]).astype(float)
+            return inner_products(indicators, columns)
+        sum_by_cell = self._sum_by_cell(group)
+        sums = np.empty((len(columns), cells))
+        for place, column in enumerate(columns):
+            sums[place] = sum_by_cell(column)
+        return sums.T
 
-    def _table(self, first: int, second: int, values: np.ndarray) -> np.ndarray:
+    def _two_way_table(self, first: int, second: int, values: Floats) -> Floats:
+        """The sums by the cells of two groups. For one group with itself, only the diagonal."""
         if first == second:
-            return self._tally(first)(values)
-        height, width = self.layout.cells[first], self.layout.cells[second]
-        joint = np.multiply(self.codes[first], width, dtype=np.intp)
-        joint += self.codes[second]
-        return tally_by(joint, height * width)(values).reshape(height, width)
+            return self._sum_by_cell(first)(values)
+        height = self.layout.cells[first]
+        width = self.layout.cells[second]
+        joint_codes = np.multiply(self.codes[first], width, dtype=np.intp)
+        joint_codes += self.codes[second]
+        return sum_by_code(joint_codes, height * width)(values).reshape(height, width)
+
+
+@dataclass(eq=False, slots=True, kw_only=True)
+class UngatheredBlock(Block):
+    """Many rows whose numeric columns are left where they lie, which spares a copy of the data.
+
+    It has no products of its own. A choice of its rows gathers their part of the columns into a plain block.
+    """
+
+    numeric_columns: list[Floats]
+    multiplier_columns: list[Floats]
+
+    def __getitem__(self, rows: RowChoice) -> Block:
+        size = len(self.y[rows])
+        numeric = _gather(self.numeric_columns, rows, size)
+        return self._with_columns(rows, numeric, _gather(self.multiplier_columns, rows, size))
+
+    def gathered(self) -> Block:
+        return self[:]
+
+
+def _gather(columns: list[Floats], rows: RowChoice, size: int) -> Floats:
+    return np.concatenate([np.empty(0), *(column[rows] for column in columns)]).reshape(len(columns), size)

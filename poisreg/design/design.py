@@ -1,133 +1,167 @@
-"""The model matrices X = ZT, one for each linear predictor. T holds the contrasts."""
+"""The model matrices X = ZT, one for each linear predictor."""
 
-import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from poisreg.arrays import DenseOrSparse, Floats, Integers, as_dense
 from poisreg.design.block import Block
 from poisreg.design.layout import Layout
+from poisreg.predictors import Etas, Pair, Predictor
 
-_DENSE_MAP_ENTRIES = 60_000
-NO_COLUMNS = np.empty(0, np.intp)
+NO_COLUMNS: Integers = np.empty(0, np.intp)
+CrossSums = dict[Pair, list[Floats]]  # a block's share of X'WX, before T is applied
+
+# A sparse product costs about as much to set up as a dense one of this many entries takes ...
+_SMALL_MATRIX = 60_000
+# ... and about this many times as much for each entry.
+_SPARSE_COST = 8
+_CANCELS = 1e-12  # a sum that is this small beside its terms is their rounding error
 
 
-def compact(matrix: Any) -> Any:
-    """A sparse matrix as an array if it is small or well filled, since sparse products cost more for each entry."""
-    entries = matrix.shape[0] * matrix.shape[1]
-    return matrix.toarray() if entries <= max(_DENSE_MAP_ENTRIES, 8 * matrix.nnz) else sparse.csc_array(matrix)
-
-
-def as_dense(matrix: Any) -> np.ndarray:
-    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+def compact(matrix: sparse.sparray) -> DenseOrSparse:
+    """A sparse matrix in the form whose products are the quicker."""
+    columns = sparse.csc_array(matrix)
+    entries = columns.shape[0] * columns.shape[1]
+    return columns.toarray() if entries <= max(_SMALL_MATRIX, _SPARSE_COST * columns.nnz) else columns
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """The coefficients of all predictors form one vector, in the order of `maps`."""
+    """The coefficients of all predictors form one vector, in the order of `codings`."""
 
     layout: Layout
-    maps: tuple[Any, ...]  # T: columns of Z x coefficients
-    offsets: tuple[int | None, ...]  # which of a block's offsets each predictor takes
-    constant: tuple[bool, ...]  # the predictor is one number for all rows
-    ones: np.ndarray  # Z @ ones is 1 in every row
-    # Indicator columns of the first predictor that share no row. Their block of X'WX is diagonal.
-    diagonal: np.ndarray
+    codings: dict[Predictor, DenseOrSparse]  # T, which has a row for each column of Z
+    ones: Floats  # Z @ ones is 1 in every row
+    # Indicator columns of the mean that share no row, so that their block of X'WX is diagonal.
+    diagonal_block: Integers
+    constant: frozenset[Predictor] = frozenset()  # the predictors that are one number for all rows
 
     @cached_property
-    def spans(self) -> list[slice]:
-        ends = np.cumsum([0, *(part.shape[1] for part in self.maps)]).tolist()
-        return [slice(start, end) for start, end in itertools.pairwise(ends)]
+    def predictors(self) -> tuple[Predictor, ...]:
+        return tuple(self.codings)
+
+    @cached_property
+    def spans(self) -> dict[Predictor, slice]:
+        """Where each predictor's coefficients lie in the vector."""
+        spans = {}
+        start = 0
+        for predictor, coding in self.codings.items():
+            spans[predictor] = slice(start, start + coding.shape[1])
+            start += coding.shape[1]
+        return spans
 
     @cached_property
     def size(self) -> int:
-        return self.spans[-1].stop
+        return sum(coding.shape[1] for coding in self.codings.values())
 
     @cached_property
-    def columns(self) -> np.ndarray:
+    def columns(self) -> Integers:
         return np.arange(self.size)
 
-    def raw(self, coefficients: np.ndarray) -> list[np.ndarray]:
-        """Coefficients (a vector, or a matrix of them) in the terms of Z, for each predictor."""
-        if len(self.maps) == 1:
-            return [self.maps[0].dot(coefficients)]
-        return [part @ coefficients[span] for part, span in zip(self.maps, self.spans, strict=True)]
+    def within(self, predictor: Predictor, columns: Integers) -> Integers:
+        """Those of `columns` that belong to one predictor, counted from its first."""
+        span = self.spans[predictor]
+        return columns[(span.start <= columns) & (columns < span.stop)] - span.start
 
-    def raw_with_sizes(self, directions: Any) -> list[tuple[np.ndarray, np.ndarray]]:
-        """By predictor, the arguments of `Block.moves` for a matrix of directions."""
-        pairs = zip(self.maps, self.spans, strict=True)
-        return [
-            (as_dense(part @ directions[span]), as_dense(abs(part) @ abs(directions[span]))) for part, span in pairs
-        ]
-
-    def select(self, columns: np.ndarray) -> "Design":
+    def select(self, columns: Integers) -> "Design":
         """The design of these columns alone, which must be in ascending order."""
         if len(columns) == self.size:
             return self
-        maps = tuple(
-            part[:, columns[(columns >= span.start) & (columns < span.stop)] - span.start]
-            for part, span in zip(self.maps, self.spans, strict=True)
-        )
-        diagonal = np.flatnonzero(np.isin(columns, self.diagonal)) if len(self.diagonal) else NO_COLUMNS
-        return replace(self, maps=maps, diagonal=diagonal)
+        codings = {name: coding[:, self.within(name, columns)] for name, coding in self.codings.items()}
+        diagonal_block = self.diagonal_block
+        if len(diagonal_block):
+            diagonal_block = np.flatnonzero(np.isin(columns, diagonal_block))
+        return replace(self, codings=codings, diagonal_block=diagonal_block)
 
-    def predictor(self, which: int) -> "Design":
-        one = slice(which, which + 1)
-        diagonal = NO_COLUMNS if which else self.diagonal
-        return Design(self.layout, self.maps[one], self.offsets[one], self.constant[one], self.ones, diagonal)
-
-    def with_constant(self) -> "Design":
-        """With a further predictor after the first, that is one number for all rows."""
-        return replace(
-            self,
-            maps=(self.maps[0], self.ones[:, None], *self.maps[1:]),
-            offsets=(self.offsets[0], None, *self.offsets[1:]),
-            constant=(self.constant[0], True, *self.constant[1:]),
+    def alone(self, predictor: Predictor) -> "Design":
+        """One predictor's columns, as those of the mean of a GLM."""
+        return Design(
+            self.layout,
+            {"mean": self.codings[predictor]},
+            self.ones,
+            self.diagonal_block if predictor == "mean" else NO_COLUMNS,
         )
 
-    def cross(self, block: Block, weights: Sequence[Sequence[np.ndarray]], rough: bool = False) -> list[Any]:
-        """One block's share of `information`. `weights[a][b]`, for b <= a, joins predictors a and b."""
-        if len(weights) == 1 and not self.constant[0]:
-            return [block.cross(weights[0][0], rough)]
-        return [
-            block.transposed_times(pair) if self.constant[a] or self.constant[b] else block.cross(pair, rough)
-            for a, row in enumerate(weights)
-            for b, pair in enumerate(row)
-        ]
+    def for_predictors(self, predictors: tuple[Predictor, ...]) -> "Design":
+        """The design of just these predictors. One that has no columns of its own gets an intercept."""
+        codings = {name: self.codings.get(name, self.ones[:, None]) for name in predictors}
+        constant = frozenset(name for name in predictors if name in self.constant or name not in self.codings)
+        return replace(self, codings=codings, constant=constant)
 
-    def information(self, sums: list[Any]) -> Any:
+    def expand(self, coefficients: Floats) -> dict[Predictor, Floats]:
+        """T beta: for each predictor, the coefficients of Z that give X beta. `coefficients` may be a matrix."""
+        return {name: coding.dot(coefficients[self.spans[name]]) for name, coding in self.codings.items()}
+
+    def times(self, beta: Floats) -> Callable[[Block], Etas]:
+        """Gives X beta in a block's rows, for each predictor."""
+        expanded = self.expand(beta)
+
+        def product(block: Block) -> Etas:
+            products = {}
+            for name, coefficients in expanded.items():
+                if name in self.constant:  # it may be infinite, which a product with zeros would turn into NaN
+                    products[name] = np.full(len(block), beta[self.spans[name]].sum(), dtype=float)
+                else:
+                    products[name] = block.times(coefficients)
+            return products
+
+        return product
+
+    def moves(self, directions: DenseOrSparse) -> Callable[[Block], dict[Predictor, Floats]]:
+        """Gives how each of a few directions moves each row's predictors: exactly 0 where its terms cancel."""
+        expanded = {}
+        for name, coding in self.codings.items():
+            part = directions[self.spans[name]]
+            expanded[name] = (as_dense(coding @ part), as_dense(abs(coding) @ abs(part)))
+        return lambda block: {name: block.times_without_rounding(*pair) for name, pair in expanded.items()}
+
+    def sparse_moves(self, block: Block, predictor: Predictor, directions: sparse.csc_array) -> sparse.csr_array:
+        """As `moves`, for one predictor and for directions that are many but each move few rows."""
+        rows = block.as_sparse()
+        coding = sparse.csr_array(self.codings[predictor])
+        part = directions[self.spans[predictor]]
+        moves = rows @ (coding @ part)
+        sizes = abs(rows) @ (abs(coding) @ abs(part))
+        return sparse.csr_array(moves.multiply(abs(moves) > _CANCELS * sizes))
+
+    def score(self, sums: Mapping[Predictor, Floats]) -> Floats:
+        """X'v over all predictors, from each one's Z'v."""
+        parts = [coding.T.dot(sums[name]) for name, coding in self.codings.items()]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def cross(self, block: Block, weights: Mapping[Pair, Floats], in_single_precision: bool = False) -> CrossSums:
+        """One block's share of `information`, given the weights that join each pair of predictors."""
+        sums = {}
+        for pair, pair_weights in weights.items():
+            if self.constant.isdisjoint(pair):
+                sums[pair] = block.cross(pair_weights, in_single_precision)
+            else:  # one side is a column of ones
+                sums[pair] = [block.transposed_times(pair_weights)]
+        return sums
+
+    def information(self, sums: CrossSums) -> DenseOrSparse:
         """X'WX over all predictors. It is sparse only if the design has a diagonal block."""
-        if len(sums) == 1:
-            return self._between(0, 0, sums[0])
-        count, parts = len(self.maps), iter(sums)
-        grid: list[list[Any]] = [[None] * count for _ in range(count)]
-        for a in range(count):
-            for b in range(a + 1):
-                grid[a][b] = self._between(a, b, next(parts))
-                if a != b:
-                    grid[b][a] = grid[a][b].T
-        if all(isinstance(part, np.ndarray) for row in grid for part in row):
+        parts = {pair: self._between(pair, pair_sums) for pair, pair_sums in sums.items()}
+        if len(parts) == 1:
+            return parts["mean", "mean"]
+        names = self.predictors
+        grid = [[parts[a, b] if (a, b) in parts else parts[b, a].T for b in names] for a in names]
+        if all(isinstance(part, np.ndarray) for part in parts.values()):
             return np.concatenate([np.concatenate(row, axis=1) for row in grid])
         return sparse.block_array([[sparse.csr_array(part) for part in row] for row in grid], format="csr")
 
-    def _between(self, a: int, b: int, sums: Any) -> Any:
-        left, right = self.maps[a], self.maps[b]
-        if self.constant[a]:
-            return np.outer(np.ones(left.shape[1]), sums @ right)
-        if self.constant[b]:
-            return np.outer(sums @ left, np.ones(right.shape[1]))
-        gram = self.layout.gram(sums)
-        if type(gram) is type(left) is type(right) is np.ndarray:
-            return left.T.dot(gram.dot(right))
-        product = left.T @ (gram @ right)
-        return product if len(self.diagonal) else as_dense(product)
-
-    def score(self, sums: Sequence[np.ndarray]) -> np.ndarray:
-        """X'v over all predictors, from each one's Z'v."""
-        if len(sums) == 1:
-            return self.maps[0].T.dot(sums[0])
-        return np.concatenate([total @ part for total, part in zip(sums, self.maps, strict=True)])
+    def _between(self, pair: Pair, sums: list[Floats]) -> DenseOrSparse:
+        """The part of X'WX whose rows are the first predictor's, and whose columns are the second's."""
+        first, second = pair
+        left = self.codings[first]
+        right = self.codings[second]
+        if first in self.constant:
+            return np.outer(np.ones(left.shape[1]), sums[0] @ right)
+        if second in self.constant:
+            return np.outer(sums[0] @ left, np.ones(right.shape[1]))
+        product = left.T @ (self.layout.assemble(sums) @ right)
+        return product if len(self.diagonal_block) else as_dense(product)

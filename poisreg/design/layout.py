@@ -1,73 +1,82 @@
-"""The columns of a design's raw form, Z, and how sums over blocks become Z'WZ.
-
-Z has dense columns, then one run of indicator columns for each piece. A piece is the joint code of a
-group of factors, perhaps times a numeric slope.
-"""
+"""Which columns Z has, and how sums over blocks become Z'WZ."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-_DENSE_GRAM_WIDTH = 1024
+from poisreg.arrays import DenseOrSparse, Floats
+
+_WIDEST_DENSE_PRODUCT = 1024  # columns; a wider Z'WZ is nearly all zeros, and slow to fill
 
 
-class Piece(NamedTuple):
+class Indicators(NamedTuple):
+    """A run of columns, one for each cell of a group of factors. Times a number, they give a slope for each cell."""
+
     group: int
-    slope: int | None
+    multiplier: int | None  # which of a block's `multipliers`, if any
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    dense: int
-    cells: tuple[int, ...] = ()  # of each group
-    pieces: tuple[Piece, ...] = ()
+    """Z has its numeric columns first, and then the runs of indicators."""
+
+    numeric: int  # how many columns
+    cells: tuple[int, ...] = ()  # how many each group of factors has
+    runs: tuple[Indicators, ...] = ()
 
     @cached_property
     def spans(self) -> list[slice]:
-        """Each piece's columns in Z."""
-        ends = np.cumsum([self.dense, *(self.cells[piece.group] for piece in self.pieces)]).tolist()
+        """Each run's columns in Z."""
+        ends = np.cumsum([self.numeric, *(self.cells[run.group] for run in self.runs)]).tolist()
         return [slice(start, end) for start, end in pairwise(ends)]
 
     @cached_property
     def width(self) -> int:
-        return self.spans[-1].stop if self.pieces else self.dense
+        return self.spans[-1].stop if self.runs else self.numeric
 
     @cached_property
     def table_sizes(self) -> list[int]:
-        """The size of the table of sums for each pair of pieces."""
-        groups = [piece.group for piece in self.pieces]
-        return [self.cells[a] * (1 if a == b else self.cells[b]) for i, a in enumerate(groups) for b in groups[: i + 1]]
+        """For each pair of runs, how many sums their part of Z'WZ takes. Within one group that part is diagonal."""
+        return [
+            self.cells[run.group] * (1 if run.group == other.group else self.cells[other.group])
+            for place, run in enumerate(self.runs)
+            for other in self.runs[: place + 1]
+        ]
 
     @cached_property
-    def _lower_spans(self) -> list[tuple[slice, slice]]:
-        spans = [slice(0, self.dense), *self.spans]
+    def _lower_triangle(self) -> list[tuple[slice, slice]]:
+        """The rows and columns of Z'WZ that each of the sums of `Block.cross` fills."""
+        spans = [slice(0, self.numeric), *self.spans]
         return [(rows, columns) for place, rows in enumerate(spans) for columns in spans[: place + 1]]
 
-    def gram(self, sums: list[np.ndarray]) -> Any:
-        """Z'WZ from the sums of `Block.cross`: an array, or a sparse one if Z is wide."""
-        if not self.pieces:
+    def assemble(self, sums: list[Floats]) -> DenseOrSparse:
+        """Z'WZ from the sums of `Block.cross`, of which a vector stands for a diagonal matrix."""
+        if not self.runs:
             return sums[0]
-        width = self.width
-        if width > _DENSE_GRAM_WIDTH:
-            return self._sparse_gram(sums)
-        gram = np.zeros((width, width))
-        for (rows, columns), part in zip(self._lower_spans, sums, strict=True):
-            if part.ndim == 2:
-                gram[rows, columns], gram[columns, rows] = part, part.T
+        if self.width > _WIDEST_DENSE_PRODUCT:
+            return self._assemble_sparse(sums)
+        product = np.zeros((self.width, self.width))
+        for (rows, columns), part in zip(self._lower_triangle, sums, strict=True):
+            if part.ndim == 1:
+                np.fill_diagonal(product[rows, columns], part)
             else:
-                for corner in {rows.start * width + columns.start, columns.start * width + rows.start}:
-                    gram.ravel()[corner :: width + 1][: len(part)] = part
-        return gram
+                product[rows, columns] = part
+            if rows != columns:
+                product[columns, rows] = product[rows, columns].T
+        return product
 
-    def _sparse_gram(self, sums: list[np.ndarray]) -> sparse.csr_array:
+    def _assemble_sparse(self, sums: list[Floats]) -> sparse.csr_array:
         entries = []
-        for (rows, columns), part in zip(self._lower_spans, sums, strict=True):
-            found = np.nonzero(part)
-            i, j, values = found[0] + rows.start, found[-1] + columns.start, part[found]
-            entries += [(values, i, j)] if rows == columns else [(values, i, j), (values, j, i)]
+        for (rows, columns), part in zip(self._lower_triangle, sums, strict=True):
+            places = np.nonzero(part)
+            i = places[0] + rows.start
+            j = places[-1] + columns.start
+            entries.append((part[places], i, j))
+            if rows != columns:
+                entries.append((part[places], j, i))
         values, i, j = map(np.concatenate, zip(*entries, strict=True))
         return sparse.csr_array((values, (i, j)), shape=(self.width, self.width))

@@ -1,4 +1,4 @@
-"""The two sums over rows that all products come down to, each in its quickest form."""
+"""The two sums over rows that all products with Z come down to, each in its quickest form."""
 
 from collections.abc import Callable
 from functools import lru_cache, partial
@@ -6,32 +6,37 @@ from functools import lru_cache, partial
 import numpy as np
 from scipy import sparse
 
-Tally = Callable[[np.ndarray], np.ndarray]
+from poisreg.arrays import Floats, Integers
 
-_SPARSE_FROM = 12_000  # rows
-WIDE = 40  # dense columns, from which a symmetric product saves more than its square roots cost
-_CHUNK = 512  # rows
+SumByCode = Callable[[Floats], Floats]
+
+WIDE = 40  # numeric columns, from which a symmetric product saves more than its square roots cost
+_CHUNK_ROWS = 512  # BLAS multiplies thin matrices of this length in place, at twice the speed of longer ones
+_FEWEST_CHUNKS = 8  # fewer do not repay the reshaping
+_SPARSE_FROM_ROWS = 12_000  # from here it pays that a sparse product releases the GIL, which bincount holds
 
 
-def row_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """left @ right.T. In short chunks BLAS multiplies thin matrices in place, at twice the speed."""
-    if left.shape[1] < 8 * _CHUNK and len(left) < WIDE:
+def inner_products(left: Floats, right: Floats) -> Floats:
+    """left @ right.T, for two matrices with a column for each row of the data."""
+    rows = left.shape[1]
+    are_thin = 0 < len(left) < WIDE and 0 < len(right) < WIDE
+    if not are_thin or rows < _FEWEST_CHUNKS * _CHUNK_ROWS:
         return left.dot(right.T)
-    if not (0 < len(left) < WIDE and 0 < len(right) < WIDE):
-        return left @ right.T
-    whole = left.shape[1] // _CHUNK * _CHUNK
-    chunks = [side[:, :whole].reshape(len(side), -1, _CHUNK).transpose(1, 0, 2) for side in (left, right)]
-    return (chunks[0] @ chunks[1].transpose(0, 2, 1)).sum(axis=0) + left[:, whole:] @ right[:, whole:].T
+    chunked_rows = rows - rows % _CHUNK_ROWS
+    left_chunks = left[:, :chunked_rows].reshape(len(left), -1, _CHUNK_ROWS).transpose(1, 0, 2)
+    right_chunks = right[:, :chunked_rows].reshape(len(right), -1, _CHUNK_ROWS).transpose(1, 2, 0)
+    return (left_chunks @ right_chunks).sum(axis=0) + left[:, chunked_rows:] @ right[:, chunked_rows:].T
+
+
+def sum_by_code(codes: Integers, cells: int) -> SumByCode:
+    """Gives the sums of a column within each cell."""
+    if len(codes) < _SPARSE_FROM_ROWS:
+        return partial(np.bincount, codes, minlength=cells)
+    ones, column_starts = _one_entry_in_each_column(len(codes))
+    indicators = sparse.csc_array((ones, codes, column_starts), shape=(cells, len(codes)))
+    return lambda values: indicators @ values
 
 
 @lru_cache(maxsize=4)
-def _one_in_each_column(rows: int) -> tuple[np.ndarray, np.ndarray]:
-    return np.ones(rows), np.arange(rows + 1)
-
-
-def tally_by(codes: np.ndarray, cells: int) -> Tally:
-    """Gives the sums of a column by code. bincount holds the GIL, so long blocks use a sparse product."""
-    if len(codes) < _SPARSE_FROM:
-        return partial(np.bincount, codes, minlength=cells)
-    ones, starts = _one_in_each_column(len(codes))
-    return sparse.csc_array((ones, codes, starts), shape=(cells, len(codes))).__matmul__
+def _one_entry_in_each_column(columns: int) -> tuple[Floats, Integers]:
+    return np.ones(columns), np.arange(columns + 1)

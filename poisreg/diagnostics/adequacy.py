@@ -5,7 +5,7 @@ import numpy as np
 from poisreg.diagnostics.influence import SATURATED
 from poisreg.diagnostics.tails import Tails
 from poisreg.errors import ArgumentError
-from poisreg.families.counts import Distribution
+from poisreg.families.distribution import Distribution
 from poisreg.models.model import Model
 from poisreg.report.printouts import TestResult
 
@@ -13,17 +13,17 @@ _DIRECTIONS = {"greater": "more", "less": "less", "two.sided": "more or less"}
 
 
 def count_distribution(model: Model, purpose: str) -> Distribution:
-    if model.counts is None:
+    if model.distribution is None:
         raise ArgumentError(
             f"{purpose} needs a distribution of counts, which the {model.family.name} family does not give. "
             "Use poisson, glm_nb(), zeroinfl() or hurdle()."
         )
-    return model.counts
+    return model.distribution
 
 
 def require_observations(model: Model) -> None:
     """Refuse a fit with no more observations than parameters, not counting the rows at their limit."""
-    if model.df_observations <= 0:
+    if model.df.observations <= 0:
         raise ArgumentError(SATURATED)
 
 

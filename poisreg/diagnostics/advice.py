@@ -3,12 +3,10 @@
 import json
 
 from poisreg.diagnostics.repeats import pearson_dispersion, sample_size
-from poisreg.families.zeros import innermost
 from poisreg.formatting import format_number
 from poisreg.formula.contrasts import Contrast
 from poisreg.formula.syntax import FunctionCall
 from poisreg.frame.weights import WeightMeaning
-from poisreg.models.generalised import GlmModel
 from poisreg.models.model import Model
 
 ROBUST_ERRORS = 'fit.summary(vcov="HC1")'
@@ -18,14 +16,14 @@ _NEGATIVE_BINOMIAL_LINKS = ("log", "sqrt", "identity")
 
 def for_overdispersion(model: Model) -> str:
     """Negative binomial counts where they can replace the Poisson's, and otherwise errors that fit the data."""
-    if model.theta is not None:
+    if model.parameters.shape is not None:
         return ROBUST_ERRORS
-    if not isinstance(model, GlmModel):
+    if not model.glm:
         return 'fit.update(dist="negbin")'
     link = model.family.link.name
     # Off the log link, only a Poisson mean can be multiplied by an exposure.
     takes_link = link in _NEGATIVE_BINOMIAL_LINKS and model.frame.spec.multiplier is None
-    if model.counts and takes_link and _can_change_function(model):
+    if model.distribution and takes_link and _can_change_function(model):
         arguments = [] if link == "log" else [f'link="{link}"']
         return _call(model, "glm_nb", model.frame.spec.formula.text, arguments)
     return with_estimated_dispersion(model)
@@ -33,26 +31,26 @@ def for_overdispersion(model: Model) -> str:
 
 def with_estimated_dispersion(model: Model) -> str:
     """The errors at the dispersion of the observations, or robust ones where the model has no such scale."""
-    if not isinstance(model, GlmModel) or model.theta is not None:
+    if not model.objective_is_deviance:
         return ROBUST_ERRORS
     size = sample_size(model)
-    if size.observations != model.counted_rows:
+    if size.observations != model.df.counted_rows:
         # A quasi family would divide by the rows of the frequency table, not by its observations.
         return f"fit.summary(dispersion={format_number(pearson_dispersion(model), 4)})"
     family = model.family
     if family.link.name == ("logit" if family.is_proportion else "log"):
         return f'fit.update(family="quasi{family.name}")'
-    link = family.spelling.partition("link = ")[2].removesuffix(")")
+    link = family.call.partition("link = ")[2].removesuffix(")")
     return f"fit.update(family=quasi{family.name}({link}))"
 
 
 def for_excess_zeros(model: Model, is_overdispersed: bool) -> str:
     """A hurdle where one can keep the model's mean, and otherwise a look at the counts."""
-    if not isinstance(model, GlmModel):
+    if not model.glm:
         return "fit.count_table()"
     if model.family.link.name != "log" or not _can_change_function(model):
-        return "fit.count_table()" if model.counts else ROBUST_ERRORS
-    is_poisson = model.counts is not None and model.theta is None and innermost(model.counts).theta == float("inf")
+        return "fit.count_table()" if model.distribution else ROBUST_ERRORS
+    is_poisson = model.distribution is not None and model.distribution.name == "poisson"
     arguments = [] if is_poisson and not is_overdispersed else ['dist="negbin"']
     return _call(model, "hurdle", _hurdle_formula(model), arguments)
 
@@ -68,7 +66,7 @@ def _hurdle_formula(model: Model) -> str:
     offsets = [*part.offsets, *([spec.extras["offset"]] if "offset" in spec.extras else [])]
     if not offsets:
         return spec.formula.text
-    terms = [term.label for term in model.terms if term.key]
+    terms = [term.label for term in model.parameters.terms if term.key]
     for offset in offsets:
         is_wrapped = isinstance(offset, FunctionCall) and offset.function == "offset"
         terms.append(f"I({(offset.children[0] if is_wrapped else offset).label})")

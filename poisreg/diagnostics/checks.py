@@ -14,11 +14,12 @@ from poisreg.diagnostics.outliers import Outlier, find_outlier
 from poisreg.diagnostics.repeats import pearson_dispersion, sample_size
 from poisreg.diagnostics.zeros import measure_zeros
 from poisreg.errors import listing
-from poisreg.families.zeros import Mixed, Truncated
+from poisreg.families.truncated import ZeroTruncated
+from poisreg.families.two_part import TwoPart
 from poisreg.formatting import format_number
-from poisreg.models.generalised import GlmModel
-from poisreg.models.model import Model, Term
+from poisreg.models.model import Model
 from poisreg.models.notes import notes
+from poisreg.models.parameters import Term
 
 _ZEROS_LEVEL = 0.01
 _NOTABLE_EXCESS = 1.1  # of the zeros over those expected; with many rows a trifling excess is significant too
@@ -41,9 +42,9 @@ class Finding(NamedTuple):
 
 def findings(model: Model) -> list[Finding]:
     report = list(_estimates(model))
-    if model.df_observations <= 0:
+    if model.df.observations <= 0:
         return [*report, Finding("Residuals", True, SATURATED, "fit.drop1()")]
-    if isinstance(model, GlmModel) and model.estimates_dispersion and model.deviance == 0:
+    if model.glm and model.family.estimates_dispersion and model.glm.deviance == 0:
         report.append(Finding("Residuals", False, "The fit is exact, so there are no residuals to check."))
         return [*report, *_collinearity(model)]
     dispersion = _dispersion(model)
@@ -67,8 +68,10 @@ def _p(p_value: float) -> str:
 
 def _estimates(model: Model) -> Iterator[Finding]:
     solution = model.solution
-    if solution.limit:
-        names = listing(model.names[np.isin(model.public, model.unbounded)].tolist())
+    if solution.separation:
+        names = listing(
+            model.parameters.names[np.isin(model.parameters.coefficients, model.parameters.unbounded)].tolist()
+        )
         yield Finding("Separation", True, f"No finite estimate exists for {names}.", "fit.confint()")
     else:
         yield Finding("Separation", False, "No estimate runs to infinity.")
@@ -79,7 +82,7 @@ def _estimates(model: Model) -> Iterator[Finding]:
 
 
 def _dispersion(model: Model) -> Finding:
-    if model.estimates_dispersion:
+    if model.family.estimates_dispersion:
         return _estimated_dispersion(model)
     if not model.frame.has_counts:
         return _dispersion_without_counts(model)
@@ -89,7 +92,7 @@ def _dispersion(model: Model) -> Finding:
     if dispersion.test.is_void:
         return Finding(_OVERDISPERSION, False, "The fit matches the variance of these counts whatever it is.")
 
-    subject = "The variance of the positive counts" if isinstance(model.counts, Mixed) else "The variance"
+    subject = "The variance of the positive counts" if isinstance(model.distribution, TwoPart) else "The variance"
     text = f"{subject} is {format_number(reported_ratio(model, dispersion), 3)} times what the model assumes"
     if dispersion.is_too_large:
         text += ", so the standard errors are too small."
@@ -106,7 +109,7 @@ def _dispersion(model: Model) -> Finding:
 def _estimated_dispersion(model: Model) -> Finding:
     size = sample_size(model)
     text = f"The dispersion is estimated, at {format_number(model.dispersion, 3)}, and the errors allow for it."
-    if size.observations != model.counted_rows:
+    if size.observations != model.df.counted_rows:
         text = (
             f"The errors use a dispersion of {format_number(model.dispersion, 3)}, which counts each row once, as "
             f"in R. With the weights as frequencies it is {format_number(pearson_dispersion(model), 3)}."
@@ -126,7 +129,7 @@ def _dispersion_without_counts(model: Model) -> Finding:
 
 
 def _zeros(model: Model, is_overdispersed: bool) -> Iterator[Finding]:
-    if not (model.family.is_for_counts and model.frame.has_counts) or isinstance(model.counts, Truncated):
+    if not (model.family.is_for_counts and model.frame.has_counts) or isinstance(model.distribution, ZeroTruncated):
         return
     zeros = measure_zeros(model)
     text = f"{format_number(zeros.observed)} observed, where the model expects {zeros.expected:,.1f}"
@@ -134,7 +137,7 @@ def _zeros(model: Model, is_overdispersed: bool) -> Iterator[Finding]:
         text += " at its dispersion"
     p_value = zeros.test.tails.upper
     if zeros.test.is_void:
-        reason = ": its zero part is fitted to them." if isinstance(model.counts, Mixed) else "."
+        reason = ": its zero part is fitted to them." if isinstance(model.distribution, TwoPart) else "."
         yield Finding("Excess zeros", False, text + reason)
     elif p_value < _ZEROS_LEVEL and zeros.observed > max(_NOTABLE_EXCESS * zeros.expected, 1):
         text += f", which is more than chance ({_p(p_value)})."
@@ -149,7 +152,7 @@ def _zeros(model: Model, is_overdispersed: bool) -> Iterator[Finding]:
 def _tell_apart(model: Model, curve: Curve, outlier: Outlier | None) -> tuple[Curve | None, Outlier | None]:
     """The end of a missed curve passes for an outlier, and an outlier at a far value of a predictor for a curve."""
     beside_curve = find_outlier(curve.model)
-    gain = model.joint.objective - curve.model.joint.objective
+    gain = model.solution.objective - curve.model.solution.objective
     if outlier and not beside_curve and outlier.fall_in_deviance > _MOST_OF_CURVE * gain:
         return None, outlier
     return curve, beside_curve
@@ -172,13 +175,13 @@ def _outlier(model: Model, outlier: Outlier | None) -> Finding:
         f"{format_number(outlier.predicted, 3)} ({_p(outlier.p_value)}, allowing for the number of rows). "
         "See whether it was recorded correctly, and how much it moves the fit."
     )
-    next_call = "fit.cooks_distance()" if isinstance(model, GlmModel) else 'fit.residuals("pearson")'
+    next_call = "fit.cooks_distance()" if model.glm else 'fit.residuals("pearson")'
     return Finding(_OUTLIERS, True, text, next_call)
 
 
 def _collinearity(model: Model) -> Iterator[Finding]:
-    held = [column for columns, _ in model.solution.aliased for column in columns]
-    if aliased := model.names[np.isin(model.public, held)].tolist():
+    held = model.solution.aliased.columns if model.solution.aliased else []
+    if aliased := model.parameters.names[np.isin(model.parameters.coefficients, held)].tolist():
         verb = "is a combination" if len(aliased) == 1 else "are combinations"
         yield Finding("Collinearity", True, f"{listing(aliased)} {verb} of other columns.", "fit.drop1()")
         return

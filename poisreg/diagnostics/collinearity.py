@@ -8,7 +8,6 @@ from poisreg.errors import ArgumentError, listing, warn
 from poisreg.inference.covariance import model_based
 from poisreg.inference.steps import columns_of, model_terms
 from poisreg.limits import require_dense
-from poisreg.models.generalised import GlmModel
 from poisreg.models.model import Model
 
 _PER_DEGREE_OF_FREEDOM = "GVIF^(1/(2*Df))"
@@ -20,10 +19,10 @@ def inflation_factors(model: Model) -> pd.DataFrame:
     if len(terms) < 2:
         raise ArgumentError("Variance inflation compares terms, and the model has fewer than two.")
     columns = columns_of(terms)
-    if not model.regular[columns].all():
-        names = model.names[~model.regular[model.public]].tolist()
+    if not model.parameters.is_regular[columns].all():
+        names = model.parameters.names[~model.parameters.is_regular[model.parameters.coefficients]].tolist()
         raise ArgumentError(f"{listing(names)} is aliased or infinite, so its variance inflation has no limit.")
-    if not model.df_residual:
+    if not model.df.residual:
         warn(SATURATED)
     require_dense(len(columns), "Variance inflation")
     covariance = model_based(model, 1.0).among(columns)
@@ -50,8 +49,8 @@ def unplanned_inflation(model: Model) -> pd.Series:
     how far the predictors lie from 0, so there are none.
     """
     terms = model_terms(model)
-    is_measurable = isinstance(model, GlmModel) and model.has_intercept and not model.solution.limit
-    if not is_measurable or len(terms) < 2 or model.rank > _MOST_COLUMNS or not model.df_residual:
+    is_measurable = model.glm and model.glm.has_intercept and not model.solution.separation
+    if not is_measurable or len(terms) < 2 or model.parameters.rank > _MOST_COLUMNS or not model.df.residual:
         return pd.Series(dtype=float)
     variables = model.frame.spec.formula.variables
     columns = [{name for label in term.key for name in variables[label].names()} for term in terms]

@@ -8,9 +8,7 @@ from poisreg.design.block import Block
 from poisreg.design.sums import Largest
 from poisreg.diagnostics.frequencies import distribution_of_counts
 from poisreg.diagnostics.influence import require_residual_df
-from poisreg.families import variances
 from poisreg.frame.weights import WeightMeaning
-from poisreg.models.generalised import GlmModel
 from poisreg.models.model import Model
 
 _MOST_DISTINCT_ROWS = 5_000
@@ -46,10 +44,11 @@ def rootogram(model: Model) -> Rootogram:
 
     def distinct_rows(block: Block) -> np.ndarray:
         observations = model.observations(block)
-        return _condensed(np.vstack([observations.repeats, *observations.predictors]))
+        return _condensed(np.vstack([observations.repeats, *observations.eta.values()]))
 
     rows = source.reduce(distinct_rows, merge=lambda first, second: _condensed(np.hstack([first, second])))
-    weights, *etas = rows
+    weights = rows[0]
+    etas = dict(zip(model.problem.design.predictors, rows[1:], strict=True))
     beyond = [
         (weights * distribution.exceeds(np.array([count]), etas)).sum() if count >= 0 else weights.sum()
         for count in np.append(starts, starts[-1] + width) - 1
@@ -75,8 +74,8 @@ def _bars(model: Model) -> tuple[np.ndarray, float, bool]:
         return [Largest(-counts.min()), Largest(counts.max()), tallies]
 
     minus_least, largest, tallies = model.frame.blocks.reduce(visit)
-    most_bars = np.clip(4 * np.sqrt(model.nobs), _FEWEST_BARS, _MOST_BARS)
-    bulk = 2 ** ((np.searchsorted(np.cumsum(tallies), 0.99 * model.nobs - 1) + 1) / _STEPS_PER_DOUBLING)
+    most_bars = np.clip(4 * np.sqrt(model.frame.nobs), _FEWEST_BARS, _MOST_BARS)
+    bulk = 2 ** ((np.searchsorted(np.cumsum(tallies), 0.99 * model.frame.nobs - 1) + 1) / _STEPS_PER_DOUBLING)
     top = min(largest, max(np.floor(2 * bulk), _FEWEST_BARS - 1))
     is_far_from_zero = -minus_least > top / 2 > most_bars / 2
     bottom = -minus_least if is_far_from_zero else model.frame.spec.least_count or 0
@@ -113,11 +112,11 @@ def mean_variance(model: Model) -> MeanVariance:
     packed = model.frame.in_memory("plot_mean_variance()")
     require_residual_df(model)
     observations = model.observations(packed.block.gathered())
-    means, spreads = model.moments(observations.predictors)
+    means, spreads = model.moments(observations.eta)
     shares = observations.frequencies
     # Residuals fall short of the errors by the degrees of freedom that the fit took.
-    squares = observations.precisions * (observations.y - means) ** 2 * shares.sum() / model.df_observations
-    count = int(np.clip(np.sqrt(model.nobs), 2, _MOST_GROUPS))
+    squares = observations.precisions * (observations.y - means) ** 2 * shares.sum() / model.df.observations
+    count = int(np.clip(np.sqrt(model.frame.nobs), 2, _MOST_GROUPS))
     # Rounding keeps a cell's rows together when their means differ by noise.
     keys = means.astype(np.float32)
     groups = np.searchsorted(np.quantile(keys, np.arange(1, count) / count, method="lower"), keys)
@@ -127,12 +126,12 @@ def mean_variance(model: Model) -> MeanVariance:
         return (np.bincount(groups, shares * values) / totals)[totals > 0]
 
     centres, family = by_group(means), model.family
-    is_poisson = isinstance(model, GlmModel) and isinstance(family.spread, variances.Mean)
-    dispersion = model.dispersion * model.df_error / model.df_observations if model.estimates_dispersion else 1.0
+    is_poisson = model.glm and family.has_poisson_variance
+    dispersion = model.dispersion * model.df.error / model.df.observations if model.family.estimates_dispersion else 1.0
     laws = {"This model": dispersion * by_group(spreads)}
-    if is_poisson and not model.estimates_dispersion:
+    if is_poisson and not model.family.estimates_dispersion:
         ratio = np.nansum(shares * squares / means) / shares.sum()
         laws = {"This model: variance = mean": centres, f"Quasi-Poisson: {ratio:.3g} · mean": ratio * centres}
-    elif is_poisson or model.counts:
+    elif is_poisson or model.distribution:
         laws["Poisson: variance = mean"] = centres
     return MeanVariance(_count_name(model), centres, by_group(squares), laws)

@@ -14,8 +14,9 @@ from poisreg.diagnostics.repeats import Leverages, pearson_dispersion, repeats_o
 from poisreg.errors import PoisregError
 from poisreg.formatting import format_number
 from poisreg.inference.tails import f_tail
-from poisreg.models.generalised import GlmModel
-from poisreg.models.model import Model, Term
+from poisreg.models.model import Model
+from poisreg.models.parameters import Term
+from poisreg.predictors import Pair, Predictor, entry
 
 _LEVEL = 0.015  # for all predictors together
 _SHARES_OF_LEVEL = {2: 0.75, 3: 0.25}  # by degree: most missed curves bend only once
@@ -46,11 +47,11 @@ def straight_terms(model: Model) -> list[Term]:
     variables = model.frame.spec.formula.variables
     terms = []
     seen = set()
-    for term in model.terms:
+    for term in model.parameters.terms:
         if len(term.key) != 1 or len(term.columns) != 1 or kinds[term.key[0]].levels:
             continue
-        columns = (term.part, frozenset(variables[term.key[0]].names()))
-        if columns not in seen and model.regular[term.columns[0]]:
+        columns = (term.predictor, frozenset(variables[term.key[0]].names()))
+        if columns not in seen and model.parameters.is_regular[term.columns[0]]:
             terms.append(term)
         seen.add(columns)
     return terms
@@ -82,25 +83,23 @@ def missed_curve(model: Model, terms: list[Term]) -> Curve | None:
 def _score_tests(model: Model, terms: list[Term]) -> list[_Suspect]:
     """For each predictor, the test of its square, and that of its cube beside the square."""
     design = model.problem.design
-    predictors = [0 if term.part == 0 else len(design.maps) - 1 for term in terms]
+    predictors = [term.predictor for term in terms]
     unit_vectors = np.zeros((design.size, len(terms)))
     unit_vectors[[term.columns[0] for term in terms], np.arange(len(terms))] = 1
-    raw_columns = np.sum(design.raw(unit_vectors), axis=0)
+    raw_columns = sum(design.expand(unit_vectors).values())
 
-    def derivatives(block: Block) -> tuple[list[np.ndarray], list[list[np.ndarray]]]:
+    def derivatives(block: Block) -> tuple[dict[Predictor, np.ndarray], dict[Pair, np.ndarray]]:
         etas = model.predictors(block)
-        _, scores, curvatures = model.problem.likelihood.derivatives(block, etas)
-        is_finite = [np.isfinite(eta) for eta in etas]
-        scores = [np.where(finite, score, 0) for finite, score in zip(is_finite, scores, strict=True)]
-        square = [
-            [np.where(is_finite[a] & is_finite[b], curvatures[max(a, b)][min(a, b)], 0) for b in range(len(etas))]
-            for a in range(len(etas))
-        ]
-        return scores, square
+        _, scores, information = model.problem.likelihood.reported_terms(block, etas)
+        is_finite = {name: np.isfinite(eta) for name, eta in etas.items()}
+        return (
+            {name: np.where(is_finite[name], score, 0) for name, score in scores.items()},
+            {(a, b): np.where(is_finite[a] & is_finite[b], entry(information, a, b), 0) for a in etas for b in etas},
+        )
 
     def weighted_moments(block: Block) -> np.ndarray:
         curvatures = derivatives(block)[1]
-        weights = np.array([np.abs(curvatures[a][a]) for a in predictors])
+        weights = np.array([np.abs(curvatures[a, a]) for a in predictors])
         values = block.times(raw_columns).T
         return np.array([weights.sum(axis=1), np.vecdot(weights, values), np.vecdot(weights, values**2)])
 
@@ -115,20 +114,20 @@ def _score_tests(model: Model, terms: list[Term]) -> list[_Suspect]:
         for values, a in zip(standardised, predictors, strict=True):
             square = values * values
             powers = np.array([square, square * values])
-            crosses = [[block.transposed_times(power * weights) for weights in curvatures[a]] for power in powers]
-            sums.append([powers @ scores[a], (powers * curvatures[a][a]) @ powers.T, crosses])
+            crosses = [{b: block.transposed_times(power * curvatures[a, b]) for b in scores} for power in powers]
+            sums.append([powers @ scores[a], (powers * curvatures[a, a]) @ powers.T, crosses])
         return sums
 
     size = sample_size(model)
     all_sums = model.frame.blocks.reduce(sums_of_powers, width=len(terms))
-    pearson = pearson_dispersion(model) * size.df if model.estimates_dispersion else np.nan
+    pearson = pearson_dispersion(model) * size.df if model.family.estimates_dispersion else np.nan
     suspects = []
     for term, centre, spread, (scores, information, crosses) in zip(terms, centres, spreads, all_sums, strict=True):
         with_columns = np.array([design.score(sums) for sums in crosses])
-        explained = np.array([model.solution.inverse.solve(line) for line in with_columns]) @ with_columns.T
+        explained = np.array([model.solution.inverse.times(line) for line in with_columns]) @ with_columns.T
         origin = centre if abs(centre) > _FAR_FROM_ZERO * spread else 0.0
         for degree, statistic in _sequential_statistics(scores, information, information - explained).items():
-            if model.estimates_dispersion:
+            if model.family.estimates_dispersion:
                 # The curve itself must not count as dispersion.
                 scale = max(pearson - statistic, np.finfo(float).tiny) / max(size.df - 1, 1)
             else:
@@ -156,29 +155,33 @@ def _formula_change(model: Model, suspect: _Suspect) -> str:
     base = suspect.term.key[0]
     if suspect.origin:
         base = f"({base} {'-' if suspect.origin > 0 else '+'} {format_number(abs(suspect.origin), 4)})"
-    parts = ["." for _ in model.frame.spec.formula.parts]
+    parts = dict.fromkeys(model.frame.columns.terms, ".")
     for power in range(2, suspect.degree + 1):
-        parts[suspect.term.part] += f" + I({base}^{power})"
-    return f". ~ {' | '.join(parts)}"
+        parts[suspect.term.predictor] += f" + I({base}^{power})"
+    return f". ~ {' | '.join(parts.values())}"
 
 
 def _compare(model: Model, larger: Model) -> float:
     """The p-value of the likelihood ratio, scaled by the most cautious of the estimates of its variance."""
-    df = larger.rank - model.rank
+    df = larger.parameters.rank - model.parameters.rank
     size = sample_size(larger)
     if df < 1 or size.df < 1:
         return np.nan
-    added = [column for column, name in zip(larger.public, larger.names, strict=True) if name not in model.names]
+    added = [
+        column
+        for column, name in zip(larger.parameters.coefficients, larger.parameters.names, strict=True)
+        if name not in model.parameters.names
+    ]
     robust_ratio, quadratic_ratio = _variance_ratios(larger, added[-1])
     scale = size.mean_weight
     df_scale = np.inf
-    if larger.estimates_dispersion or not model.frame.has_counts or is_overdispersed(larger):
+    if larger.family.estimates_dispersion or not model.frame.has_counts or is_overdispersed(larger):
         scale = pearson_dispersion(larger)
         df_scale = size.df
-        if isinstance(larger, GlmModel) and larger.family.has_poisson_variance and scale > size.mean_weight:
+        if larger.glm and larger.family.has_poisson_variance and scale > size.mean_weight:
             scale = np.fmax(scale, quadratic_ratio)
     scale = np.fmax(scale, robust_ratio)
-    gain = np.float64(model.joint.objective - larger.joint.objective)
+    gain = np.float64(model.solution.objective - larger.solution.objective)
     return float(f_tail(gain / df / scale, df, df_scale))
 
 
@@ -190,21 +193,21 @@ def _variance_ratios(model: Model, column: int) -> tuple[float, float]:
     Poisson model's counts as mu + a mu^2, with a estimated from all rows.
     """
     covariances = model.solution.inverse.columns(np.array([column]))[:, 0]
-    raw_covariances = model.problem.design.raw(covariances)
+    raw_covariances = model.problem.design.expand(covariances)
     leverages_of = Leverages(model)
 
     def visit(block: Block) -> np.ndarray:
         observations = model.observations(block)
         repeats = repeats_of(model, block, observations)
-        directions = [block.times(raw) for raw in raw_covariances]
-        pairs = zip(model.scores(block), directions, strict=True)
+        directions = {name: block.times(raw) for name, raw in raw_covariances.items()}
+        pairs = [(score, directions[name]) for name, score in model.scores(block).items()]
         influences = sum(np.nan_to_num(score) * direction for score, direction in pairs) / observations.repeats
         robust = repeats.total(influences**2 / (1 - leverages_of(block)), 2)
-        if not isinstance(model, GlmModel):
+        if not model.glm:
             return np.array([robust, np.nan, np.nan, np.nan, np.nan])
-        means = model.moments(observations.predictors)[0] * observations.precisions
+        means = model.moments(observations.eta)[0] * observations.precisions
         excess = np.square(observations.y * observations.precisions - means) - means
-        shares = model.working_weights(block) / observations.repeats * directions[0] ** 2
+        shares = model.glm.working_weights(block) / observations.repeats * directions["mean"] ** 2
         return np.array([
             robust,
             repeats.total(shares, 2),

@@ -12,7 +12,6 @@ from poisreg.diagnostics.references import BinomialReference, CountReference, Pa
 from poisreg.diagnostics.repeats import pearson_dispersion, repeats_of, sample_size
 from poisreg.diagnostics.tails import Tails, read_alternative
 from poisreg.formatting import format_number
-from poisreg.models.generalised import GlmModel
 from poisreg.models.model import Model
 from poisreg.report.printouts import TestResult
 
@@ -44,14 +43,14 @@ class Dispersion(NamedTuple):
 
 def is_overdispersed(model: Model) -> bool:
     """The verdict of `check()`. It is False where the model estimates a dispersion, or the data can show none."""
-    if model.estimates_dispersion or not can_show_dispersion(model):
+    if model.family.estimates_dispersion or not can_show_dispersion(model):
         return False
     return measure_dispersion(model).is_too_large
 
 
 def can_show_dispersion(model: Model) -> bool:
     """The variance of a 0/1 response follows from its mean, and a saturated fit has no residuals."""
-    if model.df_observations <= 0:
+    if model.df.observations <= 0:
         return False
     if not model.family.is_proportion:
         return True
@@ -94,7 +93,7 @@ def measure_dispersion(model: Model) -> Dispersion:
 
 def reported_ratio(model: Model, dispersion: Dispersion) -> float:
     """Pearson's dispersion, which a quasi family would use, unless a few rare events turn it against the test."""
-    if isinstance(model, GlmModel) and model.theta is None:
+    if model.objective_is_deviance:
         pearson = pearson_dispersion(model)
         if (pearson > 1) == (dispersion.ratio > 1):
             return pearson
@@ -113,7 +112,7 @@ def dispersion_test(model: Model, alternative: str, adjust: bool = True) -> Test
         remark = "The fit matches the variance of these counts whatever it is, so nothing is left to test."
         return TestResult(_NAME, "z", 0.0, np.nan, 1.0, [remark])
     remarks = [f"Estimated dispersion: {format_number(reported_ratio(model, dispersion), 5)}"]
-    if model.theta is not None and model.theta < np.inf:
+    if model.parameters.shape and not model.parameters.shape.is_on_boundary:
         remarks.append("Theta is fitted to the variance, so this tests only what theta cannot take up.")
     return z_test(_NAME, dispersion.test.z, dispersion.test.tails, side, remarks)
 
@@ -123,7 +122,7 @@ def _cameron_trivedi_test(model: Model, side: str) -> TestResult:
 
     def visit(block: Block) -> np.ndarray:
         observations = model.observations(block)
-        mean, variance = model.moments(observations.predictors)
+        mean, variance = model.moments(observations.eta)
         residuals = (observations.y - mean) * observations.precisions
         variance = variance * observations.precisions
         has_variance = variance > _NO_VARIANCE

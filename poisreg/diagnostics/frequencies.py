@@ -12,11 +12,12 @@ from poisreg.design.sums import Largest
 from poisreg.diagnostics.adequacy import count_distribution
 from poisreg.diagnostics.simulation import Seed, generator
 from poisreg.errors import ArgumentError
-from poisreg.families.counts import Distribution
+from poisreg.families.distribution import Distribution
 from poisreg.frame.model_frame import ModelFrame
 from poisreg.inference.prediction import predictors_for
 from poisreg.models.model import Model
 from poisreg.models.observations import as_observations
+from poisreg.predictors import Etas
 
 _STARTS_AT_ZERO_UP_TO = 1_000  # beyond this, a table from 0 would be mostly empty
 _MOST_SINGLE_COUNTS = 10_000  # each costs a pass over the rows; a wider range is cut into classes
@@ -49,7 +50,7 @@ class CountClasses:
         starts, stops = self.starts.astype(np.int64), self.stops.astype(np.int64)
         return pd.Index(starts) if (stops == starts + 1).all() else pd.IntervalIndex.from_arrays(starts, stops, "left")
 
-    def probability(self, place: int, distribution: Distribution, predictors: list[np.ndarray]) -> np.ndarray:
+    def probability(self, place: int, distribution: Distribution, predictors: Etas) -> np.ndarray:
         """Each row's probability of a count in one class."""
         first, last = self.starts[place : place + 1], self.stops[place : place + 1] - 1
         if first == last:
@@ -100,7 +101,7 @@ def probabilities(model: Model, frame: ModelFrame, at: object) -> pd.DataFrame:
 
     def visit(block: Block) -> np.ndarray:
         observations = as_observations(block, predictors_of(block), link, meaning, np.zeros(len(block), bool))
-        columns = [classes.probability(place, distribution, observations.predictors) for place in range(width)]
+        columns = [classes.probability(place, distribution, observations.eta) for place in range(width)]
         return np.transpose(columns)
 
     return frame.per_row(visit, classes.labels, width=width)
@@ -116,7 +117,7 @@ def count_table(model: Model, at: object) -> pd.DataFrame:
         frequencies = np.empty((len(classes.starts), 2))
         for place, (start, stop) in enumerate(zip(classes.starts, classes.stops, strict=True)):
             is_inside = (start <= observations.y) & (observations.y < stop)
-            chances = classes.probability(place, distribution, observations.predictors)
+            chances = classes.probability(place, distribution, observations.eta)
             frequencies[place] = observations.repeats @ is_inside, observations.repeats @ chances
         return frequencies
 
@@ -139,13 +140,13 @@ def quantile_residuals_of(model: Model, rows: Block, seed: Seed) -> np.ndarray:
 
     def visit(block: Block, uniform: np.ndarray) -> np.ndarray:
         observations = model.observations(block)
-        y, predictors = observations.y, observations.predictors
+        y, predictors = observations.y, observations.eta
         log_probability = distribution.log_probability(y, predictors)
         below = np.where(y >= 1, distribution.at_most(np.maximum(y - 1, 0), predictors), 0)
         # Each tail is taken from its own end, on the log scale, so that outliers stay finite.
         log_tail = np.logaddexp(np.log(below), np.log(uniform) + log_probability)
         is_high = log_tail > np.log(_UPPER_TAIL_FROM)
-        above = distribution.exceeds(y[is_high], [eta[is_high] for eta in predictors])
+        above = distribution.exceeds(y[is_high], {name: eta[is_high] for name, eta in predictors.items()})
         log_tail[is_high] = np.logaddexp(np.log(above), np.log1p(-uniform[is_high]) + log_probability[is_high])
         # Rounding must not carry a tail to 1, whose quantile is infinite.
         residuals = special.ndtri_exp(np.minimum(log_tail, -np.finfo(float).eps))

@@ -8,7 +8,7 @@ from poisreg.diagnostics.repeats import repeats_of, sample_size
 from poisreg.errors import ArgumentError, warn
 from poisreg.formatting import format_number
 from poisreg.inference.tails import chi_square_tail
-from poisreg.models.generalised import GlmModel
+from poisreg.models.glm import GlmModel
 from poisreg.report.printouts import TestResult
 
 # Cochran's rule: at most a fifth of the expected counts may be below 5.
@@ -18,30 +18,30 @@ _TOLERATED_SHARE = 0.2
 
 def goodness_of_fit(model: GlmModel, kind: str) -> TestResult:
     """The test of the "deviance" or of the "pearson" statistic. Rows at their limit add no degree of freedom."""
-    if model.df_error <= 0:
+    if model.df.error <= 0:
         raise ArgumentError(SATURATED)
-    if model.estimates_dispersion and model.counts is None:
+    if model.family.estimates_dispersion and model.distribution is None:
         raise ArgumentError(
             f"The {model.family.name} family estimates its dispersion from the residuals, so their size tests nothing."
         )
-    statistic = model.deviance if kind == "deviance" else model.pearson
+    statistic = model.glm.deviance if kind == "deviance" else model.glm.pearson
     remarks = []
     if caution := _small_counts(model):
         warn(caution)
         remarks.append(caution)
 
-    p_value = float(chi_square_tail(statistic, model.df_error))
+    p_value = float(chi_square_tail(statistic, model.df.error))
     size = sample_size(model)
-    if size.observations != model.counted_rows:
+    if size.observations != model.df.counted_rows:
         tail = format_number(float(chi_square_tail(statistic, size.df)), 4)
         remarks.append(
             f"These are R's figures, which count each row once. With the weights as frequencies there are "
             f"{size.observations:,.0f} observations, and the test is on {size.df:,.0f} df with p-value = {tail}."
         )
     elif scale := _scale_of_fractional_weights(model):
-        p_value = float(chi_square_tail(statistic / scale, model.df_error * size.mean_weight / scale))
+        p_value = float(chi_square_tail(statistic / scale, model.df.error * size.mean_weight / scale))
         remarks.append("The weights are no whole frequencies, so the p-value allows for their size and spread.")
-    return TestResult(f"{kind.capitalize()} goodness-of-fit test", "Chisq", statistic, model.df_error, p_value, remarks)
+    return TestResult(f"{kind.capitalize()} goodness-of-fit test", "Chisq", statistic, model.df.error, p_value, remarks)
 
 
 def _scale_of_fractional_weights(model: GlmModel) -> float | None:
@@ -61,7 +61,7 @@ def _small_counts(model: GlmModel) -> str | None:
 
     def visit(block: Block) -> tuple[float, float]:
         observations = model.observations(block)
-        mean = model.moments(observations.predictors)[0]
+        mean = model.moments(observations.eta)[0]
         if is_proportion:
             mean = np.minimum(mean, 1 - mean)
         copies = repeats_of(model, block, observations).copies

@@ -8,20 +8,20 @@ import numpy as np
 from poisreg.design.block import Block
 from poisreg.errors import ArgumentError, warn
 from poisreg.inference.covariance import model_based
-from poisreg.models.generalised import GlmModel
+from poisreg.models.glm import GlmModel
 from poisreg.models.model import Model
 
 SATURATED = "The fit is saturated: with no residual degrees of freedom, nothing is left to test."
 
 
 def require_residual_df(model: Model) -> None:
-    if model.df_error <= 0:
+    if model.df.error <= 0:
         raise ArgumentError(SATURATED)
 
 
 def finite_rank(model: Model) -> int:
     """The number of coefficients that the rows short of their limit determine. The hat values add up to it."""
-    return model.counted_rows - model.df_error
+    return model.df.counted_rows - model.df.error
 
 
 _FULL_LEVERAGE = 1 - 1e-9  # 1 but for rounding
@@ -34,12 +34,12 @@ class Influence:
         self._width = model.solution.inverse.root.shape[1]
 
     def _hats(self, block: Block) -> np.ndarray:
-        hats = self.model.working_weights(block) * self._variance_of(block, [1.0])
+        hats = self.model.glm.working_weights(block) * self._variance_of(block, {"mean": 1.0})
         hats[hats > _FULL_LEVERAGE] = 1
         return hats
 
     def hatvalues(self) -> Any:
-        if not self.model.df_residual:
+        if not self.model.df.residual:
             warn(f"{SATURATED} Every hat value is 1.")
         return self.frame.per_row(self._hats, "hat", self._width)
 
@@ -55,7 +55,7 @@ class Influence:
 
     def _deleted_sigma(self, residuals: np.ndarray, rest: np.ndarray) -> np.ndarray:
         """The residual scale with each row left out."""
-        return np.asarray(np.sqrt((self.model.objective - residuals**2 / rest) / (self.model.df_error - 1)))
+        return np.asarray(np.sqrt((self.model.glm.deviance - residuals**2 / rest) / (self.model.df.error - 1)))
 
     def cooks_distance(self) -> Any:
         model = self.model
@@ -77,7 +77,7 @@ class Influence:
         def studentised(block: Block, hats: np.ndarray, rest: np.ndarray) -> np.ndarray:
             residuals, pearson = model.residuals(block, "deviance"), model.residuals(block, "pearson")
             found = np.copysign(np.sqrt(residuals**2 + hats * pearson**2 / rest), residuals)
-            is_scaled = model.estimates_dispersion or model.theta is not None
+            is_scaled = model.family.estimates_dispersion or model.parameters.shape is not None
             return np.asarray(found / self._deleted_sigma(residuals, rest) if is_scaled else found)
 
         return self._measure("rstudent", studentised)
@@ -91,12 +91,15 @@ class Influence:
 
     def dfbetas(self) -> Any:
         model, inverse = self.model, self.model.solution.inverse
-        self.frame.require_room(len(model.names), "dfbetas()", "cooks_distance() sums them up.")
-        scaled = inverse.columns(model.public) / np.where(model.regular, np.sqrt(inverse.variances()), np.inf)
-        raw, gaps = model.problem.design.raw(scaled)[0], np.where(model.regular, 0, np.nan)
+        self.frame.require_room(len(model.parameters.names), "dfbetas()", "cooks_distance() sums them up.")
+        coefficients = model.parameters.coefficients
+        is_regular = model.parameters.is_regular[coefficients]
+        errors = np.where(is_regular, np.sqrt(inverse.variances()[coefficients]), np.inf)
+        raw = model.problem.design.expand(inverse.columns(coefficients) / errors)["mean"]
+        gaps = np.where(is_regular, 0, np.nan)
 
         def changes(block: Block, hats: np.ndarray, rest: np.ndarray) -> np.ndarray:
-            factors = np.sqrt(model.working_weights(block)) * self._deleted_residuals(block, rest)
+            factors = np.sqrt(model.glm.working_weights(block)) * self._deleted_residuals(block, rest)
             return np.asarray(block.times(raw) * np.where(hats < 1, factors, 0)[:, None] + gaps)
 
-        return self._measure(model.names, changes)
+        return self._measure(model.parameters.names, changes)

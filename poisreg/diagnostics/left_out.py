@@ -8,6 +8,7 @@ import numpy as np
 from poisreg.design.block import Block
 from poisreg.diagnostics.repeats import repeats_of
 from poisreg.models.model import Model
+from poisreg.models.refitting import refit_holding
 
 _SAME = 1e-11  # the rounding between two evaluations of one row
 
@@ -30,7 +31,7 @@ class LeftOut:
         observations = self._model.observations(block)
         weights = repeats_of(self._model, block, observations).weights
         place = block.times(self._direction)
-        return [observations.y, observations.precisions, weights, place, *observations.predictors]
+        return [observations.y, observations.precisions, weights, place, *observations.eta.values()]
 
     def _matches(self, block: Block) -> np.ndarray:
         pairs = zip(self._marks_of(block), self._marks, strict=True)
@@ -50,12 +51,11 @@ class LeftOut:
     def refit(self) -> Model | None:
         """The fit to the other observations, with any theta estimated anew."""
         model = self._model
-        joint = model.joint
-        problem = replace(joint.unpinned, blocks=model.frame.blocks.changed(self._reweighted))
-        held = np.setdiff1d(problem.design.columns, joint.solution.estimated)
-        start = None if model.solution.limit else joint.solution.beta
-        solution = replace(joint, problem=problem).try_refit(held, joint.solution.beta[held], start)
-        return replace(joint, problem=problem, solution=solution) if solution else None
+        problem = replace(model.problem.without_directions(), blocks=model.frame.blocks.changed(self._reweighted))
+        held = np.setdiff1d(problem.design.columns, model.solution.estimated)
+        start = None if model.solution.separation else model.solution.beta
+        solution = refit_holding(replace(model, problem=problem), held, model.solution.beta[held], start)
+        return replace(model, problem=problem, solution=solution) if solution else None
 
     def label(self) -> Hashable:
         """That of its row in the data."""

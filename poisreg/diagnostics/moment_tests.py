@@ -19,6 +19,7 @@ from poisreg.diagnostics.references import Parameters, Reference, Rows
 from poisreg.diagnostics.repeats import HIGHEST_LEVERAGE, Repeats, repeats_of
 from poisreg.diagnostics.tails import Tails, skewed_tails
 from poisreg.engine.inverse import Inverse, invert
+from poisreg.predictors import Pair, Predictor, pairs
 
 # From the parameters and the leverages, what the first-order formula misses of each row's mean.
 FurtherBias = Callable[[Parameters, np.ndarray], np.ndarray]
@@ -70,48 +71,45 @@ class _Passes:
         def visit(block: Block) -> list[object]:
             rows, repeats, expect = self._read(block)
             frequencies = repeats.copies * repeats.weights
-            information = [
-                [
-                    frequencies * rows.slopes[a] * rows.slopes[b] * expect.of(expect.scores[a] * expect.scores[b])
-                    for b in range(a + 1)
-                ]
-                for a in range(len(rows.slopes))
-            ]
-            covariances = [
-                block.transposed_times(frequencies * slope * expect.of(expect.values * score))
-                for slope, score in zip(rows.slopes, expect.scores, strict=True)
-            ]
+            information = {
+                (a, b): frequencies * rows.slopes[a] * rows.slopes[b] * expect.of(expect.scores[a] * expect.scores[b])
+                for a, b in pairs(design.predictors)
+            }
+            covariances = {
+                name: block.transposed_times(frequencies * slope * expect.of(expect.values * expect.scores[name]))
+                for name, slope in rows.slopes.items()
+            }
             return [design.cross(block, information), covariances, repeats.total(expect.of(expect.values**2), 2)]
 
         crosses, covariances, variance = self.reference.model.frame.blocks.reduce(visit)
         information = design.information(crosses)
         columns = self.reference.columns
         columns = columns[information.diagonal()[columns] > 0]
-        inverse = invert(information[columns][:, columns], design.select(columns).diagonal)
-        inverse = inverse.spread_over(columns, design.size)
-        return inverse, inverse.solve(design.score(covariances)), variance
+        inverse = invert(information[columns][:, columns], design.select(columns).diagonal_block)
+        inverse = inverse.embedded(columns, design.size)
+        return inverse, inverse.times(design.score(covariances)), variance
 
     def cumulants(self, inverse: Inverse, coefficients: np.ndarray) -> np.ndarray:
         """The sum of the residuals less its mean, and its second, third and fourth cumulants."""
         design = self.reference.design
-        raw_coefficients = design.raw(coefficients)
-        raw_roots = design.raw(inverse.root)
-        raw_diagonal = design.raw(inverse.diagonal)[0]
+        raw_coefficients = design.expand(coefficients)
+        raw_roots = design.expand(inverse.root)
+        raw_diagonal = design.expand(inverse.diagonal)["mean"]
 
         def visit(block: Block) -> np.ndarray:
             rows, repeats, expect = self._read(block)
-            row_coefficients = [
-                slope * block.times(raw) for slope, raw in zip(rows.slopes, raw_coefficients, strict=True)
-            ]
+            row_coefficients = {
+                name: slope * block.times(raw_coefficients[name]) for name, slope in rows.slopes.items()
+            }
             scores = self.reference.derivatives(rows.counts, rows.parameters).scores
-            explained = sum(values * score for values, score in zip(row_coefficients, scores, strict=True))
+            explained = sum(values * scores[name] for name, values in row_coefficients.items())
             residuals = self.function(rows.counts, rows.parameters) - explained
 
-            roots = [slope[:, None] * block.times(raw) for slope, raw in zip(rows.slopes, raw_roots, strict=True)]
-            covariances = [[np.vecdot(left, right) for right in roots[: a + 1]] for a, left in enumerate(roots)]
-            covariances[0][0] += rows.slopes[0] ** 2 * block.times(raw_diagonal)
+            roots = {name: slope[:, None] * block.times(raw_roots[name]) for name, slope in rows.slopes.items()}
+            covariances = {(a, b): np.vecdot(roots[a], roots[b]) for a, b in pairs(design.predictors)}
+            covariances["mean", "mean"] += rows.slopes["mean"] ** 2 * block.times(raw_diagonal)
             bias = repeats.weights * _first_order_bias(expect, row_coefficients, covariances)
-            leverages = repeats.weights * covariances[0][0] * expect.of(expect.scores[0] ** 2)
+            leverages = repeats.weights * covariances["mean", "mean"] * expect.of(expect.scores["mean"] ** 2)
             leverages = leverages.clip(0, HIGHEST_LEVERAGE)
             if self.further_bias:
                 bias += self.further_bias(rows.parameters, leverages)
@@ -130,15 +128,14 @@ class _Passes:
 
 
 def _first_order_bias(
-    expect: Expectations, coefficients: list[np.ndarray], covariances: list[list[np.ndarray]]
+    expect: Expectations, coefficients: dict[Predictor, np.ndarray], covariances: dict[Pair, np.ndarray]
 ) -> np.ndarray:
     """The mean that estimation gives each residual. For a squared Pearson residual it is minus the hat value."""
-    bias = np.zeros(len(coefficients[0]))
-    for a, line in enumerate(covariances):
-        for b, covariance in enumerate(line):
-            second_derivative = expect.scores[a] * expect.scores[b] - expect.curvatures[a][b]
-            share = 0.5 if a == b else 1.0  # the triangle holds each mixed term once
-            bias -= share * covariance * expect.of_residual(coefficients, 1, second_derivative)
+    bias = np.zeros(len(coefficients["mean"]))
+    for (a, b), covariance in covariances.items():
+        second_derivative = expect.scores[a] * expect.scores[b] - expect.curvatures[a, b]
+        share = 0.5 if a == b else 1.0  # the triangle holds each mixed term once
+        bias -= share * covariance * expect.of_residual(coefficients, 1, second_derivative)
     return bias
 
 
@@ -148,10 +145,10 @@ def _share_of_variance_kept(expect: Expectations, leverages: np.ndarray) -> np.n
     For a group of like rows, a h is the first-order loss of variance in the double saddlepoint approximation
     (McCullagh 1987, Tensor Methods in Statistics, chapter 5). For a squared normal residual a is 1.
     """
-    score = expect.scores[0]
+    score = expect.scores["mean"]
     information = expect.of(score**2)
-    own_coefficients = [np.zeros(len(leverages)) for _ in expect.scores]
-    own_coefficients[0] = np.nan_to_num(expect.of(expect.values * score) / information)
+    own_coefficients = {name: np.zeros(len(leverages)) for name in expect.scores}
+    own_coefficients["mean"] = np.nan_to_num(expect.of(expect.values * score) / information)
     variance = expect.of_residual(own_coefficients, 2)
     # The joint cumulants of the residual u and the score s.
     uuss = expect.of_residual(own_coefficients, 2, score**2) - variance * information

@@ -16,7 +16,7 @@ from poisreg.diagnostics.smoothers import Curve, loess, lowess
 from poisreg.effects.grid import Grid, level_combinations
 from poisreg.errors import ArgumentError, counted, listing
 from poisreg.formula.values import label_of
-from poisreg.models.generalised import GlmModel
+from poisreg.models.glm import GlmModel
 from poisreg.models.model import Model
 
 _NAMED_ROWS = 3
@@ -83,7 +83,7 @@ class Panels:
     def _unpadded(self, series: Any) -> np.ndarray:
         """A per-row result without the rows that na_action="exclude" adds."""
         kept, shown, values = self.packed.selection.kept, self.packed.selection.shown, np.asarray(series)
-        if len(values) == self.model.nobs:
+        if len(values) == self.model.frame.nobs:
             return values
         return values[kept if shown is None else np.searchsorted(shown, np.asarray(kept))]
 
@@ -93,7 +93,7 @@ class Panels:
 
     @cached_property
     def _linear_predictor(self) -> np.ndarray:
-        return self._per_row(lambda block: self.model.predictors(block)[0])
+        return self._per_row(lambda block: self.model.predictors(block)["mean"])
 
     @cached_property
     def _fitted(self) -> tuple[str, np.ndarray]:
@@ -151,7 +151,7 @@ class Panels:
 
     def _row_of_each_observation(self) -> np.ndarray:
         """Each row as often as its frequency says, or in proportion to it if that would be too many."""
-        rows = np.arange(self.model.nobs)
+        rows = np.arange(self.model.frame.nobs)
         if self.model.frame.fractions.in_weights:
             return rows
         repeats = self._per_row(lambda block: self.model.observations(block).repeats)
@@ -161,13 +161,15 @@ class Panels:
 
     def tukey_anscombe(self) -> Panel:
         is_linear, x = self.model.is_linear, ("Linear predictor", self._linear_predictor)
-        if len(self.model.part_spans) > 1:
+        if len(self.model.frame.columns.terms) > 1:
             x = ("Linear predictor of the count part", x[1])
         y = ("Residuals" if is_linear else "Pearson residuals", self._pearson)
         panel = self._panel("Tukey-Anscombe plot", self._fitted if is_linear else x, y, np.abs(y[1]))
         # Where the response has a unit, so has a Pearson residual, and 2 means nothing without the scale.
         is_unitless = (
-            not self.model.estimates_dispersion or self.model.counts or self.model.family.name in _QUASI_COUNTS
+            not self.model.family.estimates_dispersion
+            or self.model.distribution
+            or self.model.family.name in _QUASI_COUNTS
         )
         reach = 2.0 if is_unitless else 2 * float(np.sqrt(self.model.dispersion))
         return replace(panel, smooth=loess(panel.x, panel.y), heights=(0, -reach, reach))
@@ -218,7 +220,7 @@ class RegressionPanels(Panels):
         return replace(panel, line=(found[0] - slope * expected[0], slope))
 
     def cooks_distances(self) -> Panel:
-        numbers = ("Observation number", np.arange(1.0, self.model.nobs + 1))
+        numbers = ("Observation number", np.arange(1.0, self.model.frame.nobs + 1))
         return replace(self._panel("Cook's distance", numbers, self._cooks, self._cooks[1]), as_spikes=True)
 
     def residuals_against_leverage(self) -> Panel:

@@ -5,19 +5,22 @@ Each has parameters of its own (a log mean, a logit), so that the tests need not
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from poisreg.design.block import Block
 from poisreg.design.design import Design
-from poisreg.families.counts import POISSON_LOG_THETA, Count, Derivatives, Distribution
-from poisreg.families.zeros import Mixed, Truncated, around, innermost
+from poisreg.families.distribution import Distribution
+from poisreg.families.links import LOG
+from poisreg.families.poisson import Poisson
+from poisreg.families.truncated import ZeroTruncated
 from poisreg.models.model import Model
 from poisreg.models.observations import Observations
+from poisreg.predictors import Derivatives, Predictor
 
-Parameters = list[np.ndarray]
+Parameters = dict[Any, np.ndarray]
 
 NODES = 48  # counts at which a distribution is evaluated; one with a wider range is thinned
 _STANDARD_DEVIATIONS = 7.0  # a normal tail beyond is 1e-12
@@ -25,13 +28,14 @@ _TAIL_LENGTHS = 25.0  # likewise for a geometric tail, exp(-25)
 _SPARE_COUNTS = 10.0  # for the tail of a small mean, which is many standard deviations long
 _FARTHEST_PREDICTOR = 40.0  # stands for a zero part's infinity
 _LOG_MEANS = (-40.0, 100.0)  # within these, no fourth power of a squared count overflows or vanishes
+_POISSON_LOG_THETA = 40.0  # stands for theta = inf
 _DIFFERENCE = 1e-3  # a step in the log mean
 
 
 class Rows(NamedTuple):
     counts: np.ndarray
     parameters: Parameters  # one for each linear predictor, then any that are known
-    slopes: list[np.ndarray]  # of each estimated parameter in its linear predictor
+    slopes: dict[Predictor, np.ndarray]  # of each estimated parameter in its linear predictor
 
 
 class Spread(NamedTuple):
@@ -47,14 +51,14 @@ class Reference(ABC):
 
     @property
     def design(self) -> Design:
-        return self.model.joint.problem.design
+        return self.model.problem.design
 
     @property
     def columns(self) -> np.ndarray:
         """The parameters that the rows short of their limits determine."""
         variances = self.model.solution.inverse.variances()
         estimated = np.flatnonzero(variances > 0)
-        # A GLM keeps its theta or its dispersion outside its own parameters.
+        # A quasi-Poisson model keeps its dispersion outside its own parameters.
         return np.append(estimated, np.arange(len(variances), self.design.size))
 
     @abstractmethod
@@ -80,13 +84,13 @@ class Reference(ABC):
         """The logarithm of each count's mean, and its slope in the linear predictor."""
         link = self.model.family.link
         if link.name == "log":
-            log_means = observations.predictors[0]
+            log_means = observations.eta["mean"]
             slopes = np.ones(len(block))
         else:
-            log_means = np.log(link.linkinv(observations.predictors[0]))
-            eta = self.model.predictors(block)[0]
+            log_means = np.log(link.linkinv(observations.eta["mean"]))
+            eta = self.model.predictors(block)["mean"]
             rates = link.linkinv(eta)
-            slopes = link.slope(eta, rates) / rates
+            slopes = link.mu_eta(eta, rates) / rates
         slopes = np.where(np.isfinite(log_means), slopes, 0)
         return np.nan_to_num(log_means + np.log(observations.precisions)).clip(*_LOG_MEANS), slopes
 
@@ -104,49 +108,43 @@ class CountReference(Reference):
 
     @property
     def distribution(self) -> Distribution:
-        distribution = self.model.joint.counts or Count()
-        return around(distribution, replace(innermost(distribution), link=Count().link))
-
-    @property
-    def theta(self) -> float:
-        return float(innermost(self.distribution).theta if self.model.theta is None else self.model.theta)
+        distribution = self.model.distribution or Poisson()
+        return distribution.with_count(replace(distribution.count, link=LOG))
 
     def rows(self, block: Block, observations: Observations) -> Rows:
         log_means, mean_slopes = self._log_means(block, observations)
-        parameters = [log_means]
-        slopes = [mean_slopes]
-        if self.model.theta is not None:
-            parameters.append(np.full(len(block), min(np.log(self.theta), POISSON_LOG_THETA)))
+        parameters: Parameters = {"mean": log_means}
+        slopes: dict[Predictor, np.ndarray] = {"mean": mean_slopes}
+        if shape := self.model.parameters.shape:
+            parameters["dispersion"] = observations.eta["dispersion"].clip(-_POISSON_LOG_THETA, _POISSON_LOG_THETA)
             # Where theta runs to 0 the intercept falls with it, and the two are one parameter.
-            slopes.append(np.full(len(block), float(not self.model.theta_vanishes)))
-        if isinstance(self.distribution, Mixed):
-            zero_part = observations.predictors[-1]
-            parameters.append(np.nan_to_num(zero_part).clip(-_FARTHEST_PREDICTOR, _FARTHEST_PREDICTOR))
-            slopes.append(1.0 * np.isfinite(zero_part))
+            slopes["dispersion"] = np.full(len(block), float(not shape.vanishes))
+        if "zero" in observations.eta:
+            zero_part = observations.eta["zero"]
+            parameters["zero"] = np.nan_to_num(zero_part).clip(-_FARTHEST_PREDICTOR, _FARTHEST_PREDICTOR)
+            slopes["zero"] = 1.0 * np.isfinite(zero_part)
         return Rows(observations.y * observations.precisions, parameters, slopes)
 
     def derivatives(self, y: np.ndarray, parameters: Parameters) -> Derivatives:
         distribution = self.distribution
         derivatives = distribution.derivatives(y, parameters)
-        if isinstance(distribution, Truncated):
-            return derivatives._replace(value=np.where(y > 0, derivatives.value, -np.inf))
+        if isinstance(distribution, ZeroTruncated):
+            return derivatives._replace(loglik=np.where(y > 0, derivatives.loglik, -np.inf))
         return derivatives
 
     def count_range(self, parameters: Parameters) -> tuple[np.ndarray, np.ndarray]:
-        mean = np.exp(parameters[0])
-        return _likely_counts(mean, mean + mean**2 / self.theta, mean / self.theta)
+        mean, variance = self.distribution.count.moments(parameters)
+        return _likely_counts(mean, variance, variance / mean - 1)
 
     def spread(self, parameters: Parameters) -> Spread:
         """Where the zeros have a model of their own, that of the positive counts alone."""
-        theta = self.theta
-        if isinstance(self.distribution, Count):
-            mean = np.exp(parameters[0])
-            return Spread(mean, mean + mean**2 / theta, 1 + 2 * mean / theta)
-        positive = Truncated(Count(theta))
-        mean, variance = positive.moments(parameters[:1])
-        next_mean, next_variance = positive.moments([parameters[0] + _DIFFERENCE])
+        count = self.distribution.count
+        is_plain = self.distribution == count
+        counted = count if is_plain else ZeroTruncated(count)
+        mean, variance = counted.moments(parameters)
+        next_mean, next_variance = counted.moments(parameters | {"mean": parameters["mean"] + _DIFFERENCE})
         slope = np.where(next_mean > mean, (next_variance - variance) / (next_mean - mean), 1)
-        return Spread(mean, variance, slope, least_count=1)
+        return Spread(mean, variance, slope, least_count=0 if is_plain else 1)
 
 
 @dataclass(frozen=True)
@@ -155,28 +153,30 @@ class BinomialReference(Reference):
 
     def rows(self, block: Block, observations: Observations) -> Rows:
         link = self.model.family.link
-        eta = observations.predictors[0]
-        success, failure = link.chances(eta)
+        eta = observations.eta["mean"]
+        success, failure = link.mean_and_complement(eta)
         logits = np.log(success / failure).clip(-_FARTHEST_PREDICTOR, _FARTHEST_PREDICTOR)
-        slopes = np.where(np.isfinite(eta), link.slope(eta, success) / (success * failure), 0)
+        slopes = np.where(np.isfinite(eta), link.mu_eta(eta, success) / (success * failure), 0)
         trials = np.rint(observations.precisions)
-        return Rows(observations.y * trials, [logits, trials], [slopes])
+        return Rows(observations.y * trials, {"mean": logits, "trials": trials}, {"mean": slopes})
 
     def derivatives(self, y: np.ndarray, parameters: Parameters) -> Derivatives:
-        logits, trials = parameters
+        logits, trials = parameters["mean"], parameters["trials"]
         failures = np.maximum(trials - y, 0)
         log_choices = -np.log1p(trials) - special.betaln(y + 1, failures + 1)
         value = log_choices + y * special.log_expit(logits) + failures * special.log_expit(-logits)
         spread = self.spread(parameters)
-        return Derivatives(np.where(y <= trials, value, -np.inf), [y - spread.mean], [[spread.variance]])
+        return Derivatives(
+            np.where(y <= trials, value, -np.inf), {"mean": y - spread.mean}, {("mean", "mean"): spread.variance}
+        )
 
     def count_range(self, parameters: Parameters) -> tuple[np.ndarray, np.ndarray]:
         spread = self.spread(parameters)
         lowest, highest = _likely_counts(spread.mean, spread.variance, 0.0)
-        return lowest, np.minimum(highest, parameters[1])
+        return lowest, np.minimum(highest, parameters["trials"])
 
     def spread(self, parameters: Parameters) -> Spread:
-        logits, trials = parameters
+        logits, trials = parameters["mean"], parameters["trials"]
         success = special.expit(logits)
         return Spread(trials * success, trials * success * special.expit(-logits), 1 - 2 * success)
 
@@ -193,16 +193,19 @@ class LinearVarianceReference(Reference):
 
     @property
     def design(self) -> Design:
-        return self.model.problem.design.with_constant()
+        return self.model.problem.design.for_predictors(("mean", "dispersion"))
 
     def rows(self, block: Block, observations: Observations) -> Rows:
         log_means, slopes = self._log_means(block, observations)
-        parameters = [log_means - np.log(self.unit), np.full(len(block), np.log(self.dispersion - 1))]
-        return Rows(observations.y / self.unit, parameters, [slopes, np.ones(len(block))])
+        parameters = {
+            "mean": log_means - np.log(self.unit),
+            "dispersion": np.full(len(block), np.log(self.dispersion - 1)),
+        }
+        return Rows(observations.y / self.unit, parameters, {"mean": slopes, "dispersion": np.ones(len(block))})
 
     def derivatives(self, y: np.ndarray, parameters: Parameters) -> Derivatives:
-        mean = np.exp(parameters[0])
-        excess = np.exp(parameters[1])
+        mean = np.exp(parameters["mean"])
+        excess = np.exp(parameters["dispersion"])
         dispersion = 1 + excess
         size = mean / excess
         log_choices = -special.betaln(y + 1, size) - np.log(y + size)
@@ -212,9 +215,16 @@ class LinearVarianceReference(Reference):
         mean_curvature = size**2 * (special.zeta(2, size) - special.zeta(2, y + size)) - mean_score
         mixed_curvature = mean / dispersion - mean_curvature
         excess_curvature = (y - mean) * excess / dispersion**2 - mixed_curvature
-        scores = [mean_score, (y - mean) / dispersion - mean_score]
-        return Derivatives(value, scores, [[mean_curvature], [mixed_curvature, excess_curvature]])
+        return Derivatives(
+            value,
+            {"mean": mean_score, "dispersion": (y - mean) / dispersion - mean_score},
+            {
+                ("mean", "mean"): mean_curvature,
+                ("dispersion", "mean"): mixed_curvature,
+                ("dispersion", "dispersion"): excess_curvature,
+            },
+        )
 
     def count_range(self, parameters: Parameters) -> tuple[np.ndarray, np.ndarray]:
-        mean = np.exp(parameters[0])
+        mean = np.exp(parameters["mean"])
         return _likely_counts(mean, self.dispersion * mean, self.dispersion - 1)

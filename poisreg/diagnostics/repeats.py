@@ -48,7 +48,7 @@ def sample_size(model: Model) -> SampleSize:
         return float(repeats.copies.sum()), repeats.total(1.0)
 
     observations, total_weight = model.frame.blocks.reduce(visit)
-    parameters = model.counted_rows - model.df_error
+    parameters = model.df.counted_rows - model.df.error
     return SampleSize(observations, observations - parameters, total_weight / observations if observations else 1.0)
 
 
@@ -59,7 +59,7 @@ def pearson_dispersion(model: Model) -> float:
         is_counted = ~model.observations(block).is_at_limit
         return float(np.square(model.residuals(block, "pearson")).sum(where=is_counted))
 
-    df = model.df_observations
+    df = model.df.observations
     return float(model.frame.blocks.reduce(visit) / df) if df > 0 else np.nan
 
 
@@ -74,8 +74,8 @@ class Leverages:
     def __call__(self, block: Block) -> np.ndarray:
         model = self._model
         etas = model.predictors(block)
-        _, _, curvatures = model.problem.likelihood.derivatives(block, etas)
-        variances = self._variances_of(block, [1.0, *(None for _ in etas[1:])])
+        information = model.problem.likelihood.reported_terms(block, etas).information
+        variances = self._variances_of(block, {"mean": 1.0})
         copies = repeats_of(model, block, model.observations(block)).copies
-        leverages = np.nan_to_num(curvatures[0][0] * variances / np.maximum(copies, 1))
-        return np.where(np.isfinite(etas[0]), leverages.clip(0, HIGHEST_LEVERAGE), 0)
+        leverages = np.nan_to_num(information["mean", "mean"] * variances / np.maximum(copies, 1))
+        return np.where(np.isfinite(etas["mean"]), leverages.clip(0, HIGHEST_LEVERAGE), 0)

@@ -30,7 +30,7 @@ def simulate(model: Model, draws: int, seed: Seed) -> pd.DataFrame:
         raise ArgumentError(f"The {model.family.name} family has no distribution to draw from.")
     rows = model.frame.in_memory("simulate()")
     random = generator(seed)
-    limits.require_memory(2.0 * draws * model.nobs, "That simulation", "Use a smaller nsim.")
+    limits.require_memory(2.0 * draws * model.frame.nobs, "That simulation", "Use a smaller nsim.")
 
     block = rows.block.gathered()
     observations = model.observations(block)
@@ -41,8 +41,8 @@ def simulate(model: Model, draws: int, seed: Seed) -> pd.DataFrame:
 
 
 def _draw(model: Model, observations: Observations, random: np.random.Generator) -> np.ndarray:
-    if model.counts and model.frame.has_counts:
-        return model.counts.draw(random, observations.predictors)
+    if model.distribution and model.frame.has_counts:
+        return model.distribution.draw(random, observations.eta)
     assert model.family.density
-    mean = model.moments(observations.predictors)[0]
+    mean = model.moments(observations.eta)[0]
     return np.asarray(model.family.density.draw(random, mean, observations.precisions, model.dispersion))

@@ -11,8 +11,8 @@ from poisreg.diagnostics.references import CountReference, LinearVarianceReferen
 from poisreg.diagnostics.repeats import repeats_of, sample_size
 from poisreg.diagnostics.tails import read_alternative
 from poisreg.errors import ArgumentError
-from poisreg.families.counts import Count
-from poisreg.families.zeros import Truncated
+from poisreg.families.distribution import ZERO, CountDistribution
+from poisreg.families.truncated import ZeroTruncated
 from poisreg.formatting import format_number
 from poisreg.models.model import Model
 from poisreg.report.printouts import TestResult
@@ -33,7 +33,7 @@ def zero_test(model: Model, alternative: str) -> TestResult:
     if not model.family.has_poisson_variance:
         count_distribution(model, "zero_test()")
     side = read_alternative(alternative)
-    if isinstance(model.counts, Truncated):
+    if isinstance(model.distribution, ZeroTruncated):
         raise ArgumentError("A zero-truncated model has no zeros to test.")
     if not model.frame.has_counts:
         raise ArgumentError(
@@ -57,10 +57,10 @@ def zero_test(model: Model, alternative: str) -> TestResult:
 
 def measure_zeros(model: Model) -> Zeros:
     """The zeros observed and expected in the rows that are not at their limit, and the test of their difference."""
-    reference = CountReference(model) if model.counts else _quasi_poisson_reference(model)
+    reference = CountReference(model) if model.distribution else _quasi_poisson_reference(model)
 
     def chance_of_zero(parameters: Parameters) -> np.ndarray:
-        return np.exp(reference.derivatives(np.zeros(len(parameters[0])), parameters).value)
+        return np.exp(reference.derivatives(np.zeros(len(parameters["mean"])), parameters).loglik)
 
     def excess_zero(y: np.ndarray, parameters: Parameters) -> np.ndarray:
         return np.asarray((y == 0) - chance_of_zero(parameters))
@@ -76,12 +76,12 @@ def measure_zeros(model: Model) -> Zeros:
         return Zeros(observed, expected, VOID)
     if isinstance(reference, LinearVarianceReference):
         return Zeros(observed, expected, moment_test(reference, excess_zero), reference.dispersion * reference.unit)
-    is_plain = isinstance(reference.distribution, Count)
-    further_bias = _bias_at_high_leverage(reference.theta) if is_plain else None
+    count = reference.distribution.count
+    further_bias = _bias_at_high_leverage(count) if reference.distribution == count else None
     return Zeros(observed, expected, moment_test(reference, excess_zero, further_bias))
 
 
-def _bias_at_high_leverage(theta: float) -> FurtherBias:
+def _bias_at_high_leverage(count: CountDistribution) -> FurtherBias:
     """Given the total of its group, a Poisson count with leverage h is 0 with chance (1 - h)^(mu / h).
 
     That falls short of exp(-mu) by more than the first-order term says, which matters beside many coefficients.
@@ -89,10 +89,10 @@ def _bias_at_high_leverage(theta: float) -> FurtherBias:
     """
 
     def further_bias(parameters: Parameters, leverages: np.ndarray) -> np.ndarray:
-        mean = np.exp(parameters[0])
-        chance = np.exp(Count(theta).log_probability(np.zeros(len(mean)), parameters[:1]))
+        mean, variance = count.moments(parameters)
+        chance = np.exp(count.log_probability(ZERO, parameters))
         leverages = np.maximum(leverages, _SMALL_LEVERAGE)
-        rate = mean * (1 + 1 / theta) / (1 + mean / theta)
+        rate = (mean**2 + variance - mean) / variance
         relative_change = np.expm1(rate * (1 + np.log1p(-leverages) / leverages))
         return np.asarray(chance * (relative_change + rate * leverages / 2))
 
@@ -104,7 +104,7 @@ def _quasi_poisson_reference(model: Model) -> CountReference | LinearVarianceRef
 
     def visit(block: Block) -> np.ndarray:
         observations = model.observations(block)
-        mean = model.moments(observations.predictors)[0]
+        mean = model.moments(observations.eta)[0]
         residuals = observations.y - mean
         repeats = repeats_of(model, block, observations)
         # Unlike Pearson's, this estimate is not at the mercy of one event in a row with a tiny mean.

@@ -45,7 +45,7 @@ class Averaging:
         for inner, outer in nesting.items():
             self._link(self._observed([inner, *outer]))
         self.cells = self._cells()
-        if grid.model.solution.limit or (grid.model.is_hurdle and grid.model.solution.aliased):
+        if grid.model.solution.separation or (grid.model.is_hurdle and grid.model.solution.aliased):
             self._leave_out_limits()
 
     def _all_levels(self, name: str) -> pd.DataFrame:
@@ -109,7 +109,7 @@ class Averaging:
         factors = [name for name in self.averaged if columns[name].is_discrete and not columns[name].is_chosen]
         groups = [name for name in self.by if columns[name].is_discrete]
         sets = [[name] for name in factors]
-        for term in self.grid.model.terms:
+        for term in self.grid.model.parameters.terms:
             names = [name for name in term_columns(self.grid.frame, term.key) if name in factors + groups]
             if names not in sets and any(name in factors for name in names):
                 sets.append(names)

@@ -3,7 +3,8 @@
 from poisreg.effects.expressions import term_columns
 from poisreg.effects.terms import entangled_terms, terms_with_codings
 from poisreg.formula.columns import TermColumns
-from poisreg.models.model import Model, Term
+from poisreg.models.model import Model
+from poisreg.models.parameters import Term
 
 
 def comparisons(model: Model) -> list[str]:

@@ -16,7 +16,6 @@ from poisreg.effects.response import Transformation
 from poisreg.errors import ArgumentError, listing
 from poisreg.formula.values import Times
 from poisreg.inference.covariance import Covariance
-from poisreg.models.generalised import GlmModel
 from poisreg.models.model import Model
 
 _CURVE_POINTS = 100
@@ -151,10 +150,10 @@ def _response_at_held_offsets(grid: Grid) -> np.ndarray:
     if grid.with_offsets:
         settings = {name: grid.columns[name].settings for name in data_columns(grid.frame, offsets)}
         held = grid.observed_rows_at(settings)
-        if not isinstance(model, GlmModel):
+        if not model.glm:
             held_means = model.moments(model.predictors(held))[0]
             own_means = model.moments(model.predictors(block.gathered()))[0]
             return np.where(y == 0, 0, y * held_means / own_means)
-        held_offset = np.asarray(held.offsets[0])
+        held_offset = held.offsets["mean"]
     link = model.family.link
-    return link.mean(link.linkfun(y) - np.asarray(block.offsets[0]) + held_offset)
+    return link.mean(link.linkfun(y) - block.offsets["mean"] + held_offset)

@@ -7,8 +7,8 @@ import numpy as np
 from poisreg.design.block import Block
 from poisreg.inference.estimability import undetermined_rows
 from poisreg.inference.prediction import gradients
-from poisreg.models.generalised import GlmModel
 from poisreg.models.model import Model
+from poisreg.predictors import Etas, Predictor
 
 # Links keep a mean at its limit just above 0, so that it is safe to divide by. None keeps it above this.
 _ZERO_MEAN = 1e-30
@@ -24,18 +24,20 @@ class ExpectedResponse:
         self.model = model
         self._undetermined = undetermined_rows(model)
 
-    def _predictors(self, block: Block) -> tuple[list[np.ndarray], np.ndarray]:
+    def _predictors(self, block: Block) -> tuple[Etas, np.ndarray]:
         """The linear predictors, NaN where the data leave them open, and a mask of the means that are 0 anyway.
 
         Either of two parts can explain a group of zeros. The data leave open which does, but not the mean.
         """
         predictors = self.model.predictors(block)
         is_zero = np.zeros(len(block), bool)
-        if self.model.solution.limit and not isinstance(self.model, GlmModel):
-            is_zero = np.isinf(predictors).any(axis=0) & (self.model.moments(predictors)[0] < _ZERO_MEAN)
+        if self.model.solution.separation and not self.model.glm:
+            is_zero = np.isinf([predictors[part] for part in self.model.frame.columns.terms]).any(axis=0) & (
+                self.model.moments(predictors)[0] < _ZERO_MEAN
+            )
         if self._undetermined:
-            pairs = zip(self._undetermined(block), predictors, strict=True)
-            predictors = [np.where(is_open, np.nan, eta) for is_open, eta in pairs]
+            is_open = self._undetermined(block)
+            predictors = {name: np.where(is_open[name], np.nan, eta) for name, eta in predictors.items()}
         return predictors, is_zero
 
     def means(self, block: Block) -> np.ndarray:
@@ -49,8 +51,8 @@ class ExpectedResponse:
         That is the link scale of a GLM. Other models compare log means, and a row with one part at its limit, as
         in a group with no zeros, may well have a finite one. A hurdle's count part says nothing of a group of zeros.
         """
-        if isinstance(self.model, GlmModel):
-            return np.asarray(np.isinf(self.model.predictors(block)[0]))
+        if self.model.glm:
+            return np.asarray(np.isinf(self.model.predictors(block)["mean"]))
         return ~(self.means(block) > 0)
 
     def weighted_sum(self, block: Block, weights: np.ndarray) -> Estimate:
@@ -59,15 +61,16 @@ class ExpectedResponse:
         predictors, is_zero = self._predictors(block)
         adds_nothing = is_zero | (weights == 0)
 
-        def means_at(etas: list[np.ndarray]) -> np.ndarray:
+        def means_at(etas: Etas) -> np.ndarray:
             return np.where(adds_nothing, 0, model.moments(etas)[0])
 
         means = means_at(predictors)
-        if isinstance(model, GlmModel):
-            is_flat = adds_nothing | np.isinf(predictors[0])
-            derivatives = [np.where(is_flat, 0, model.family.link.slope(predictors[0], means))]
+        if model.glm:
+            is_flat = adds_nothing | np.isinf(predictors["mean"])
+            derivatives: dict[Predictor, np.ndarray] = {name: np.zeros(len(block)) for name in predictors}
+            derivatives["mean"] = np.where(is_flat, 0, model.family.link.mu_eta(predictors["mean"], means))
         else:
             derivatives = gradients(means_at, predictors)
         weights = block.exposed(weights)
-        sums = [block.transposed_times(derivative * weights) for derivative in derivatives]
+        sums = {name: block.transposed_times(derivative * weights) for name, derivative in derivatives.items()}
         return Estimate(float(means @ weights), model.problem.design.score(sums))

@@ -70,13 +70,13 @@ class Grid:
         is_cut = any(variable_levels not in ((), LOGICAL_LEVELS) for variable_levels in levels)
         if is_cut and len(pd.unique(column.numbers())) <= _MOST_DISTINCT_VALUES:
             return column.at_distinct_values(is_discrete=False)
-        return column.at_mean(np.ones(self.model.nobs))
+        return column.at_mean(np.ones(self.model.frame.nobs))
 
     @cached_property
     def _frequencies(self) -> np.ndarray:
         if self.frame.weight_meaning is WeightMeaning.FREQUENCIES:
             return self.packed.block.row_weights()
-        return np.ones(self.model.nobs)
+        return np.ones(self.model.frame.nobs)
 
     def steps_in(self, name: str) -> list[Value]:
         """The observed values of the steps in this column alone; none if it also enters in another way."""
@@ -169,11 +169,11 @@ class Grid:
     def evaluate_with(self, node: Node, changed: Mapping[str, Value]) -> Value:
         """An expression's value in the fit's rows, after some columns are changed."""
         values = {name: self.observed(Name(name)) for name in data_columns(self.frame, [node])}
-        return self.frame.scope_over(values | dict(changed), self.model.nobs).variable(node)
+        return self.frame.scope_over(values | dict(changed), self.model.frame.nobs).variable(node)
 
     def observed_rows_at(self, settings: Mapping[str, Value]) -> Block:
         """The fit's rows, with each of these columns at one value throughout."""
-        everywhere = np.zeros(self.model.nobs, np.intp)
+        everywhere = np.zeros(self.model.frame.nobs, np.intp)
         changed = {name: take(setting, everywhere) for name, setting in settings.items()}
         affected = [node for node in self.row_nodes.values() if not changed.keys().isdisjoint(node.names())]
         return self.observed_rows_with({node.label: self.evaluate_with(node, changed) for node in affected})
@@ -181,7 +181,7 @@ class Grid:
     def observed_rows_with(self, changed: Mapping[str, Value]) -> Block:
         """The fit's rows with their offsets and exposures, and with new values for the expressions of these labels."""
         values = {label: self.observed(node) for label, node in self.row_nodes.items()} | dict(changed)
-        block = self._block(values, self.model.nobs)
+        block = self._block(values, self.model.frame.nobs)
         if self._multipliers:
             block.exposure = np.prod([numbers(values[node.label]) for node in self._multipliers], axis=0)
         return block
@@ -195,7 +195,7 @@ class Grid:
 
 def level_combinations(grid: Grid, names: list[str]) -> np.ndarray:
     """Columns x rows: each row's place among each column's settings; for a plain number, that of the nearest."""
-    places = np.zeros((len(names), grid.model.nobs), np.intp)
+    places = np.zeros((len(names), grid.model.frame.nobs), np.intp)
     for position, name in enumerate(names):
         column = grid.columns[name]
         if column.codes is None:

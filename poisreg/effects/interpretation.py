@@ -19,7 +19,9 @@ from poisreg.inference.covariance import Covariance
 from poisreg.inference.estimability import combination_estimates
 from poisreg.inference.intervals import intervals
 from poisreg.inference.tails import critical_value
-from poisreg.models.model import Model, Term
+from poisreg.models.model import Model
+from poisreg.models.parameters import Term
+from poisreg.predictors import Predictor
 from poisreg.progress import progress
 
 _MOST_LEVELS = 12  # more sentences than this on one factor are better read as a table
@@ -47,7 +49,7 @@ class Interval(NamedTuple):
 class Effect(NamedTuple):
     """One change in a predictor, with its effect on the linear predictor of one part of the model."""
 
-    part: int
+    part: Predictor
     change: Change
     subject: str
     columns: tuple[str, ...] = ()  # of the data
@@ -88,7 +90,7 @@ def effects(model: Model, level: float, options: Mapping[str, object], covarianc
 def _plans(model: Model, term: Term, term_coding: TermColumns) -> Iterator[_Planned]:
     """What can be said of a term."""
     names = tuple(term_columns(model.frame, term.key))
-    effect = Effect(term.part, Change.UNIT, term_coding.label, names)
+    effect = Effect(term.predictor, Change.UNIT, term_coding.label, names)
     coding = term_coding.variables[0].coding
     entangled = entangled_terms(model, term)
     is_basis = coding is None and len(term.columns) > 1
@@ -102,7 +104,7 @@ def _plans(model: Model, term: Term, term_coding: TermColumns) -> Iterator[_Plan
             yield _Planned(effect._replace(change=Change.INTERACTION if len(term.key) > 1 else Change.SHARED_TERM))
     elif coding is None:
         effect, distance = _numeric_change(model, term, effect)
-        combination = np.zeros(len(model.estimates))
+        combination = np.zeros(len(model.parameters.estimates))
         combination[term.columns] = distance
         yield _Planned(effect, combination)
     else:
@@ -115,7 +117,7 @@ def _level_changes(model: Model, term: Term, coding: Coding, effect: Effect) -> 
     if len(factor.levels) > _MOST_LEVELS:
         yield _Planned(effect._replace(change=Change.MANY_LEVELS))
         return
-    rows = np.zeros((len(factor.levels), len(model.estimates)))
+    rows = np.zeros((len(factor.levels), len(model.parameters.estimates)))
     rows[coding.levels, term.columns[coding.columns]] = coding.values
     assert factor.contrast
     reference = factor.contrast.reference(factor.levels) or factor.levels[0]
@@ -145,7 +147,7 @@ def _numeric_change(model: Model, term: Term, effect: Effect) -> tuple[Effect, f
 def _two_values(model: Model, term: Term) -> tuple[float, float] | None:
     """Those of a numeric column that has only two. It takes two passes over the rows, which may be on Dask."""
     is_column = model.problem.design.columns == term.columns[0]
-    raw = model.frame.columns.design.maps[term.part] @ is_column[model.part_spans[term.part]]
+    raw = model.problem.design.expand(is_column.astype(float))[term.predictor]
 
     def extremes(block: Block) -> list[Largest]:
         values = block.times(raw)

@@ -20,7 +20,6 @@ from poisreg.inference.covariance import Covariance
 from poisreg.inference.estimability import combination_estimates
 from poisreg.inference.prediction import band
 from poisreg.inference.tails import critical_value
-from poisreg.models.generalised import GlmModel
 from poisreg.models.model import Model
 
 _ROUNDING = 1e-12  # relative, in an average over some thousands of levels
@@ -49,7 +48,7 @@ class CellMeans:
         transformation = self.transformation
         errors = standard_errors(self.covariance, self.gradients, np.isfinite(self.estimates))
         means = self.link.mean(self.estimates)
-        slopes = self.link.slope(self.estimates, means) * transformation.back_slope(means)
+        slopes = self.link.mu_eta(self.estimates, means) * transformation.back_slope(means)
         ends = transformation.back(np.array(band(self.link, self.estimates, critical_value(level, self.df) * errors)))
         return pd.DataFrame(
             {
@@ -70,7 +69,7 @@ class CellMeans:
         # Rounding must not pass for a weight on an infinite coefficient.
         contrasts[np.abs(contrasts) < _ROUNDING * np.abs(self.gradients[cell])] = 0
         model = self.averaging.grid.model
-        if isinstance(model, GlmModel) and not np.isfinite(self.estimates[cell]):
+        if model.glm and not np.isfinite(self.estimates[cell]):
             # What leaves two means without a finite estimate may cancel between them.
             differences = combination_estimates(model, contrasts) + self.offsets[cell] - self.offsets[others]
         return differences, standard_errors(self.covariance, contrasts, np.isfinite(differences))
@@ -96,7 +95,7 @@ def emmeans(
 def cell_means(averaging: Averaging, covariance: Covariance) -> CellMeans:
     model = averaging.grid.model
     offsets = np.zeros(len(averaging.cells))
-    if isinstance(model, GlmModel):
+    if model.glm:
         link = model.family.link
         gradients = _average_design_rows(averaging)
         if averaging.grid.with_offsets:
@@ -111,7 +110,7 @@ def cell_means(averaging: Averaging, covariance: Covariance) -> CellMeans:
         gradients = np.array([mean.gradient / mean.value for mean in means])
     # R's emmeans uses t for the Gaussian and Gamma families too, though not for the quasi families.
     density = model.family.density
-    df = covariance.df if density and density.has_scale else covariance.interval_df
+    df = covariance.df if density and density.is_continuous else covariance.interval_df
     transformation = response_transformation(model.frame)
     return CellMeans(averaging, estimates, gradients, offsets, covariance, df, link, transformation)
 
@@ -121,17 +120,17 @@ def _average_design_rows(averaging: Averaging) -> np.ndarray:
     model = averaging.grid.model
     design = model.problem.design
     columns_by_factors: dict[tuple[str, ...], list[int]] = {}
-    for term in model.terms:
+    for term in model.parameters.terms:
         factors = tuple(name for name in averaging.averaged if name in term_columns(model.frame, term.key))
         columns_by_factors.setdefault(factors, []).extend(term.columns)
     rows = np.zeros((len(averaging.cells), design.size))
     for factors, columns in columns_by_factors.items():
         raw_rows = np.array([block.transposed_times(shares) for block, shares in averaging.by_cell(factors)])
-        rows[:, columns] = raw_rows @ design.maps[0][:, columns]
+        rows[:, columns] = raw_rows @ design.codings["mean"][:, columns]
     return rows
 
 
 def _average_offsets(averaging: Averaging) -> np.ndarray:
     model = averaging.grid.model
     names = data_columns(model.frame, offset_nodes(model))
-    return np.array([shares @ np.asarray(block.offsets[0]) for block, shares in averaging.by_cell(names)])
+    return np.array([shares @ np.asarray(block.offsets["mean"]) for block, shares in averaging.by_cell(names)])

@@ -45,7 +45,7 @@ def _is_nested_in_formula(grid: Grid, inner: str, outer: str) -> bool:
     variables = [*grid.variables_using(inner), *grid.variables_using(outer)]
     if not all(kinds[node.label].levels for node in variables):
         return False
-    terms = [term_columns(grid.frame, term.key) for term in grid.model.terms]
+    terms = [term_columns(grid.frame, term.key) for term in grid.model.parameters.terms]
     with_inner = [columns for columns in terms if inner in columns]
     stands_alone = any(outer in columns and inner not in columns for columns in terms)
     return bool(with_inner) and stands_alone and all(outer in columns for columns in with_inner)

@@ -15,7 +15,6 @@ from poisreg.effects.response import response_transformation
 from poisreg.formatting import format_number
 from poisreg.formula.syntax import Node
 from poisreg.formula.values import numbers
-from poisreg.models.generalised import GlmModel
 from poisreg.models.model import Model
 
 
@@ -25,15 +24,15 @@ class OffsetWords(NamedTuple):
 
 
 def offset_nodes(model: Model) -> list[Node]:
-    return [node for nodes in model.frame.spec.offsets for node in nodes]
+    return [node for nodes in model.frame.spec.offsets.values() for node in nodes]
 
 
 def _is_proportional(model: Model) -> bool:
     """Whether the mean is proportional to the exposure, or to exp(offset)."""
     spec = model.frame.spec
     if spec.multiplier:
-        return not spec.offsets[0]
-    if any(spec.offsets[1:]) or (model.counts is not None and model.counts.is_truncated):
+        return not spec.offsets["mean"]
+    if spec.offsets.get("zero") or (model.distribution is not None and model.distribution.is_truncated):
         return False
     link = model.family.link.name
     transformation = response_transformation(model.frame)
@@ -47,7 +46,7 @@ def needs_typical_exposure(model: Model) -> bool:
     if not offsets or _is_proportional(model) or model.frame.spec.multiplier:
         return False
     # Under these links every offset is the log of an exposure, however it was computed.
-    is_on_log_scale = not isinstance(model, GlmModel) or model.family.link.name == "cloglog"
+    is_on_log_scale = not model.glm or model.family.link.name == "cloglog"
     return is_on_log_scale or any(exposure_inside(offset) for offset in offsets)
 
 

@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 from poisreg.effects.expressions import exposure_inside
 from poisreg.families.links import Link, Power
-from poisreg.families.zeros import Mixed, Truncated
+from poisreg.families.truncated import ZeroTruncated
+from poisreg.families.two_part import TwoPart
 from poisreg.models.model import Model
+from poisreg.predictors import Predictor
 
 _FUNCTION_NAMES = {"sqrt": "square root", "1/mu^2": "inverse square", "cloglog": "complementary log-log"}
 
@@ -16,24 +18,24 @@ class Scale(NamedTuple):
     where: str = ""  # names the part, if there are two
 
 
-def scales(model: Model) -> list[Scale]:
+def scales(model: Model) -> dict[Predictor, Scale]:
     """One for each part of the formula."""
-    counts = model.counts
+    counts = model.distribution
     response = str(model.frame.spec.formula.response)
     if model.family.is_proportion:
         scale = _probability_scale(model.family.link, _success(model, response))
     else:
         scale = _mean_scale(model.family.link, _mean_in_words(model, response))
-    if not isinstance(counts, Mixed):
-        return [scale]
+    if not isinstance(counts, TwoPart):
+        return {"mean": scale}
     event = f"a positive {response}" if counts.is_hurdle else "an excess zero"
-    zero_scale = _probability_scale(counts.link, event)
-    return [scale._replace(where=" in the count part"), zero_scale._replace(where=" in the zero part")]
+    zero_scale = _probability_scale(counts.zero_link, event)
+    return {"mean": scale._replace(where=" in the count part"), "zero": zero_scale._replace(where=" in the zero part")}
 
 
 def _mean_in_words(model: Model, response: str) -> str:
     spec = model.frame.spec
-    offsets = spec.offsets[0]
+    offsets = spec.offsets["mean"]
     has_log_exposure = model.family.link.name == "log" and any(exposure_inside(offset) for offset in offsets)
     if spec.multiplier or has_log_exposure:
         words = f"the rate of {response} (its expected value per unit of exposure)"
@@ -41,8 +43,10 @@ def _mean_in_words(model: Model, response: str) -> str:
         words = f"the expected {response} at a given offset"
     else:
         words = f"the expected {response}"
-    if isinstance(model.counts, Mixed | Truncated):
-        words += " among rows that are not excess zeros" if model.counts.is_inflated else " before truncation at zero"
+    if isinstance(model.distribution, TwoPart | ZeroTruncated):
+        words += (
+            " among rows that are not excess zeros" if model.distribution.is_inflated else " before truncation at zero"
+        )
     return words
 
 

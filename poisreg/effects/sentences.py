@@ -9,6 +9,7 @@ from poisreg.arrays import Floats
 from poisreg.effects.interpretation import Change, Effect
 from poisreg.effects.scales import Scale
 from poisreg.formatting import decimals_for, format_number
+from poisreg.predictors import Predictor
 from poisreg.report.layout import wrapped
 
 _DIGITS = 3  # as many as one would say aloud
@@ -19,7 +20,7 @@ _LEAST_FIXED = 1e-4
 _GREATEST_FIXED = 1e6
 
 
-def explanation(effects: Sequence[Effect], scales: Sequence[Scale], level: float, remarks: Sequence[str]) -> str:
+def explanation(effects: Sequence[Effect], scales: dict[Predictor, Scale], level: float, remarks: Sequence[str]) -> str:
     """A list with a sentence for each effect, and then the remarks. `scales` has one for each part of the model."""
     if not effects:
         return "The model has no predictors, so there are no effects to explain."

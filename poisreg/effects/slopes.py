@@ -53,7 +53,7 @@ def slopes(model: Model, covariance: Covariance, terms: object, level: float) ->
     effects = [slope for name in progress(names, "Averaging") for slope in averages.effects_of(grid.columns[name])]
 
     estimates = np.array([slope.estimate for slope in effects])
-    gradients = np.array([slope.gradient for slope in effects]).reshape(len(effects), len(model.estimates))
+    gradients = np.array([slope.gradient for slope in effects]).reshape(len(effects), len(model.parameters.estimates))
     # The delta method knows nothing of how far a coefficient at infinity might really lie from it.
     is_regular = np.array([slope.gradient.any() and not slope.is_infinite for slope in effects], bool)
     errors = standard_errors(covariance, gradients, is_regular & np.isfinite(estimates))
@@ -69,7 +69,7 @@ class _RowAverages:
         self.expected = ExpectedResponse(grid.model)
         # The weights of a rate are exposures: they turn it into a count, and each row is still one observation.
         is_rate = grid.frame.weight_meaning is WeightMeaning.EXPOSURES
-        weights = np.ones(grid.model.nobs) if is_rate else grid.packed.block.row_weights()
+        weights = np.ones(grid.model.frame.nobs) if is_rate else grid.packed.block.row_weights()
         if grid.model.is_hurdle:
             # Its count part knows nothing of a group of zeros, and their open means would leave every average open.
             weights = np.where(np.isnan(self.expected.means(grid.packed.block.gathered())), 0, weights)
@@ -123,13 +123,13 @@ class _RowAverages:
     def _is_infinite(self, low: Block, high: Block, weights: np.ndarray) -> bool:
         """Whether the change takes a row to or from its limit, or moves a linear predictor infinitely far."""
         model = self.model
-        if not model.solution.limit:
+        if not model.solution.separation:
             return False
-        if not np.array_equal(model.problem.signs(low), model.problem.signs(high)):
+        if not np.array_equal(*(list(model.problem.limit_signs(block).values()) for block in (low, high))):
             return True
         design = model.problem.design
         raw_change = high.transposed_times(weights) - low.transposed_times(weights)
-        changes = np.zeros((len(design.maps), design.size))
-        for predictor, span in enumerate(design.spans):
-            changes[predictor, span] = raw_change @ design.maps[predictor]
+        changes = np.zeros((len(design.codings), design.size))
+        for place, (predictor, span) in enumerate(design.spans.items()):
+            changes[place, span] = raw_change @ design.codings[predictor]
         return bool(np.isinf(combination_estimates(model, changes)).any())

@@ -1,1 +1,1 @@
-"""Fisher scoring and Newton steps over blocks of rows, with rank and separation."""
+"""Maximum likelihood over blocks of rows. Start with irls.py, which is the textbook's algorithm."""

@@ -1,27 +1,76 @@
-"""A likelihood on a design and its rows, and the passes that evaluate it."""
+"""What the engine maximises: a likelihood, on a design and its rows."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from poisreg.arrays import Floats, Mask
 from poisreg.design.block import Block
 from poisreg.design.blocks import Blocks
 from poisreg.design.design import Design
 from poisreg.design.sums import Largest
-from poisreg.engine.basis import Basis
-from poisreg.families.likelihoods import Likelihood, Sums
+from poisreg.families.distribution import Recession
+from poisreg.families.family import Family
+from poisreg.predictors import Etas, Pair, Predictor
 
-Predict = Callable[[Block], list[np.ndarray]]
+R_GLM_RANK_TOLERANCE = 1e-11
 
 
-class Pin(NamedTuple):
-    """Sends to plus or minus infinity the rows that a direction moves by more than `threshold`."""
+class RowTerms(NamedTuple):
+    """A block's objective, and what each of its rows adds to the score and the information, weights included."""
 
-    raw: list[np.ndarray]  # the direction, by predictor
-    threshold: float
-    only_at_edges: bool = False  # only the rows whose response allows it
+    objective: float
+    scores: dict[Predictor, Floats]
+    information: dict[Pair, Floats]
+
+
+TermsOf = Callable[[Block, Etas], RowTerms]
+
+
+class Likelihood(ABC):
+    """The engine minimises an `objective` on the scale of the deviance: -2 log-likelihood, up to a constant."""
+
+    family: Family  # gives the link of the mean, and its range
+
+    @property
+    def is_canonical(self) -> bool:
+        """Whether this is a GLM with its canonical link."""
+        return False
+
+    @abstractmethod
+    def objective(self, block: Block, eta: Etas) -> float:
+        """It is not finite where the predictors give no valid mean."""
+
+    @abstractmethod
+    def observed_terms(self, block: Block, eta: Etas) -> RowTerms:
+        """With the observed information, for Newton's method."""
+
+    @abstractmethod
+    def expected_terms(self, block: Block, eta: Etas) -> RowTerms:
+        """With the expected information, which is Fisher's."""
+
+    def reported_terms(self, block: Block, eta: Etas) -> RowTerms:
+        """With the information that standard errors and score tests use."""
+        return self.observed_terms(block, eta)
+
+    @abstractmethod
+    def recessions(self, y: Floats) -> dict[Predictor, Recession]:
+        """For the predictors whose estimates can run to infinity, the rows that allow it."""
+
+    @abstractmethod
+    def informative_rows(self, block: Block, predictor: Predictor) -> Mask:
+        """The rows in whose likelihood the predictor appears at all."""
+
+
+class Direction(NamedTuple):
+    """A direction of the coefficients that is followed for ever. It sends the rows that it moves to infinity."""
+
+    expanded: dict[Predictor, Floats]  # as `Design.expand` gives it
+    least_move: float  # a row that moves by less stays where it is
+    only_where_allowed: bool = False  # only the rows whose likelihood is none the worse at infinity
 
 
 @dataclass(eq=False, slots=True)
@@ -29,98 +78,91 @@ class Problem:
     blocks: Blocks
     design: Design
     likelihood: Likelihood
-    pins: tuple[Pin, ...] = ()
-    tolerance: float = 1e-11  # for aliasing
+    directions: tuple[Direction, ...] = ()  # under separation, those along which the maximum lies at infinity
+    rank_tolerance: float = R_GLM_RANK_TOLERANCE
 
-    def with_likelihood(self, likelihood: Likelihood) -> "Problem":
-        return replace(self, likelihood=likelihood)
+    @property
+    def family(self) -> Family:
+        return self.likelihood.family
 
-    def signs(self, block: Block) -> list[np.ndarray]:
-        """By predictor, -1 or 1 in the rows that are pinned and 0 in the others."""
-        signs = [np.zeros(len(block)) for _ in self.design.maps]
-        for pin in self.pins:
-            edges = self.likelihood.edges(block.y) if pin.only_at_edges else None
-            for which, raw in enumerate(pin.raw):
-                moved = block.times(raw)
-                falls, rises = moved < -pin.threshold, moved > pin.threshold
-                if edges:
-                    if not (edge := edges[which]):
-                        continue
-                    falls, rises = falls & edge.falls, rises & edge.rises
-                signs[which] = np.where(signs[which], signs[which], rises * 1.0 - falls)
+    def without_directions(self) -> "Problem":
+        """The problem in which no row is at its limit."""
+        return replace(self, directions=()) if self.directions else self
+
+    def predictors(self, beta: Floats) -> Callable[[Block], Etas]:
+        """Gives a block's linear predictors: X beta plus the offset, or plus or minus infinity at a limit."""
+        x_times_beta = self.design.times(beta)
+
+        def predictors_in(block: Block) -> Etas:
+            eta = {}
+            for name, values in x_times_beta(block).items():
+                if name in block.offsets:
+                    values += block.offsets[name]
+                eta[name] = values.astype(float, copy=False)
+            return self.with_limits(block, eta)
+
+        return predictors_in
+
+    def with_limits(self, block: Block, eta: Etas) -> Etas:
+        """`eta` with the separated rows at plus or minus infinity."""
+        if not self.directions:
+            return eta
+        signs = self.limit_signs(block)
+        return {
+            name: np.where((signs[name] != 0) & np.isfinite(values), signs[name] * np.inf, values)
+            for name, values in eta.items()
+        }
+
+    def limit_signs(self, block: Block) -> Etas:
+        """-1 or 1 where a row's predictor is at minus or plus infinity, and 0 where it is finite."""
+        signs = {name: np.zeros(len(block)) for name in self.design.predictors}
+        for direction in self.directions:
+            for name, direction_signs in self._signs_along(direction, block).items():
+                signs[name] = np.where(signs[name] == 0, direction_signs, signs[name])
         return signs
 
-    def counted_rows(self, block: Block, which: int) -> np.ndarray:
-        """1 in the rows that bear on a predictor and are not pinned, and 0 in the others."""
-        informative = self.likelihood.informative(block.y, which)
-        return ((self.signs(block)[which] == 0) & informative).astype(float)
+    def _signs_along(self, direction: Direction, block: Block) -> Etas:
+        signs = {}
+        for name, recession in self.likelihood.recessions(block.y).items():
+            moves = block.times(direction.expanded[name])
+            falls = moves < -direction.least_move
+            rises = moves > direction.least_move
+            if direction.only_where_allowed:
+                falls &= recession.may_fall
+                rises &= recession.may_rise
+            signs[name] = rises.astype(float) - falls
+        return signs
 
-    def pinned(self, block: Block, etas: list[np.ndarray]) -> list[np.ndarray]:
-        if not self.pins:
-            return etas
-        return [
-            np.where((sign != 0) & ~np.isinf(eta), sign * np.inf + 0 * eta, eta)
-            for sign, eta in zip(self.signs(block), etas, strict=True)
-        ]
+    def counted_rows(self, block: Block, predictor: Predictor) -> Floats:
+        """1 in the rows that bear on a predictor and are not at their limit, and 0 in the others."""
+        is_finite = self.limit_signs(block)[predictor] == 0
+        return (is_finite & self.likelihood.informative_rows(block, predictor)).astype(float)
 
-    def _offset(self, block: Block, which: int) -> np.ndarray | None:
-        place = self.design.offsets[which]
-        return None if place is None else block.offsets[place]
+    def objective(self, beta: Floats) -> float:
+        predictors = self.predictors(beta)
+        return float(self.blocks.reduce(lambda block: self.likelihood.objective(block, predictors(block))))
 
-    def finite_predictors(self, block: Block, raws: list[np.ndarray]) -> list[np.ndarray]:
-        design, etas = self.design, []
-        for which, raw in enumerate(raws):
-            # Any non-zero entry of a constant predictor's raw coefficients is that constant.
-            eta = np.full(len(block), raw[design.ones.argmax()]) if design.constant[which] else block.times(raw)
-            if (offset := self._offset(block, which)) is not None:
-                eta += offset
-            etas.append(eta.astype(float, copy=False))
-        return etas
+    def largest_moves(self, *vectors: Floats) -> list[dict[Predictor, Largest]]:
+        """For each vector v and each predictor, the largest size of X v in any row."""
+        products = [self.design.times(vector) for vector in vectors]
 
-    def predictors(self, beta: np.ndarray | None) -> Predict:
-        """Gives a block's linear predictors at `beta`, or at R's starting means if there is none yet."""
-        if beta is None:
-            return lambda block: self.pinned(block, [self.likelihood.starting_predictor(block)])
-        raws = self.design.raw(beta)
-        return lambda block: self.pinned(block, self.finite_predictors(block, raws))
+        def largest_in(block: Block) -> list[dict[Predictor, Largest]]:
+            return [
+                {name: Largest(np.abs(moves).max(initial=0)) for name, moves in product(block).items()}
+                for product in products
+            ]
 
-    def derivatives(self, beta: np.ndarray | None) -> Callable[[Block], Sums]:
-        predict = self.predictors(beta)
-        return lambda block: self.likelihood.derivatives(block, predict(block))
+        return self.blocks.reduce(largest_in)
 
-    def objective(self, beta: np.ndarray) -> float:
-        predict = self.predictors(beta)
-        return float(self.blocks.reduce(lambda block: self.likelihood.objective(block, predict(block))))
+    def mean_response(self) -> float:
+        """The weighted mean of the response, for a unit of any exposure that multiplies the mean."""
 
-    def sums(
-        self, beta: np.ndarray, design: Design, basis: Basis | None = None, cold: bool = False, rough: bool = False
-    ) -> tuple[float, np.ndarray, Any, float]:
-        """The objective, the score and information of `design`'s columns, and the least weight, in one pass.
+        def totals(block: Block) -> tuple[float, float]:
+            return block.weighted(block.y).sum(), block.exposed(block.row_weights()).sum()
 
-        A cold pass works at the starting means, and its score leads from `beta` to R's first iterate.
-        """
-        raws, likelihood = self.design.raw(beta), self.likelihood
-        design = basis.design if basis else design
-        is_at_origin = cold and not beta.any()
+        total, weight = self.blocks.reduce(totals)
+        return float(total / weight)
 
-        def visit(block: Block) -> tuple[float, list[np.ndarray], list[Any], Largest]:
-            etas = [likelihood.starting_predictor(block)] if cold else self.finite_predictors(block, raws)
-            objective, scores, curvatures = likelihood.derivatives(block, self.pinned(block, etas))
-            if cold:
-                held = self._offset(block, 0) if is_at_origin else self.finite_predictors(block, raws)[0]
-                scores = [scores[0] + curvatures[0][0] * (etas[0] if held is None else etas[0] - held)]
-            if basis:
-                block = basis.applied(block)
-            crosses, weights = design.cross(block, curvatures, rough), curvatures[0][0]
-            products = [block.transposed_times(score) for score in scores]
-            return objective, products, crosses, Largest(-weights[weights.argmin()])
 
-        objective, scores, crosses, least = self.blocks.reduce(visit, width=basis.raw.shape[1] if basis else 0)
-        return objective, design.score(scores), design.information(crosses), -least
-
-    def reach(self, *vectors: np.ndarray) -> list[list[float]]:
-        """For each vector and predictor, the largest size of X times it."""
-        raws = [self.design.raw(vector) for vector in vectors]
-        return self.blocks.reduce(
-            lambda block: [[Largest(np.abs(block.times(raw)).max(initial=0)) for raw in each] for each in raws]
-        )
+def weighted_sum(values: Floats, weights: Floats | None) -> float:
+    return float(values.sum() if weights is None else values.dot(weights))

@@ -1,142 +1,157 @@
-"""Estimates that do not exist, because the likelihood rises for ever in some direction.
+"""Separation: estimates that do not exist, because the likelihood rises for ever in some direction.
 
-A Newton step solves the score equations with the means linearised. If it moves no row far towards the
-edge where its response lies, those linearised means are valid, which proves that a maximum exists
-(Stiemke's lemma). Otherwise the moving rows are set aside until the others give that proof. Any
-direction of escape must then leave those others unmoved, and a small linear program decides.
+A Newton step solves the score equations with the means linearised. If it moves no row far towards the end of the
+range where its response lies, those linearised means are valid, which proves that a maximum exists (Stiemke's
+lemma). Otherwise the moving rows are suspects, and are set aside until the others give that proof. A direction of
+recession must then leave those others unmoved, and a small linear program decides whether there is one.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from poisreg.arrays import Floats, Integers, as_dense
 from poisreg.design.block import Block
-from poisreg.design.design import as_dense
-from poisreg.design.sums import Largest
-from poisreg.engine.cone import Cone, sparse_moves
+from poisreg.design.sums import Largest, Smallest
 from poisreg.engine.control import Control
-from poisreg.engine.estimate import estimate
-from poisreg.engine.problem import Pin, Problem
-from poisreg.engine.rank import Dependence, null_space
-from poisreg.engine.solution import Limit, Solution
-from poisreg.engine.stepper import without
+from poisreg.engine.problem import Direction, Problem
+from poisreg.engine.rank import Dependence, find_dependence
+from poisreg.engine.recession_cone import RecessionCone
+from poisreg.engine.solution import Separation, Solution
 from poisreg.errors import FitError
+from poisreg.predictors import Predictor
 
-MOVING = 0.01  # below every link's working residual at an edge
-_UNMOVED = 1e-6  # for a direction that moves each separated row by 1 or more
-_ROUNDS = 50
+Maximise = Callable[[Problem, Integers, Floats, Control], Solution | None]  # over some columns, from a start
+Refit = Callable[[Problem, Integers, Floats], Solution | None]
+
+STILL_MOVING = 0.01  # below the working residual of a separated row under every link
+_MOST_ROUNDS = 50  # each adds suspects, and two or three are usual
+_SAME_HEIGHT = 1e-6  # relative; the limit cannot be worse than a point on the way, but for the stopping rule
+_NO_MARGIN = 1e-9  # beside the largest move; a smaller one may be rounding
+
+# A direction of recession is scaled to move each separated row by at least 1, and no other row but for rounding.
+_HALFWAY = 0.5
+_CLEARLY_UNMOVED = 0.1
+_LEAST_MOVE = 1e-6
+_ROUNDING_MARGIN = 4.0  # new rows may have more rounding than the fit's own
 
 
-def take_limits(problem: Problem, solution: Solution, control: Control) -> tuple[Problem, Solution]:
-    """The same fit if its maximum exists; else its limit, with the separated rows pinned there."""
-    if solution.surely_exists or max(problem.reach(solution.step)[0]) < MOVING:
+class Suspects(NamedTuple):
+    problem: Problem  # with the suspects at their limits
+    free: Dependence  # the directions that the other rows leave undetermined
+
+
+def may_be_infinite(problem: Problem, solution: Solution) -> bool:
+    """Whether the last step still moved some predictor, as it does for ever on the way to a limit."""
+    if solution.is_surely_finite:
+        return False
+    (moves,) = problem.largest_moves(solution.last_change)
+    return max(moves.values()) >= STILL_MOVING
+
+
+def with_separation(
+    problem: Problem, solution: Solution, control: Control, maximise: Maximise
+) -> tuple[Problem, Solution]:
+    """The same fit if its maximum exists; else its limit, with the separated rows at infinity."""
+    if not may_be_infinite(problem, solution):
         return problem, solution
+    # These refits are no steps that the user counted, so a small maxit does not bind them.
     control = replace(control, maxit=max(control.maxit, Control().maxit))
-    suspects, latest, free = problem, solution, None
-    for _ in range(_ROUNDS):
-        pin = Pin(problem.design.raw(latest.step), MOVING, only_at_edges=True)
-        wider = replace(suspects, pins=(*suspects.pins, pin))
-        if _pinned_rows(wider) == _pinned_rows(suspects):
-            break
-        suspects, free = wider, null_space(wider, solution.estimated)
-        if not (refit := _refit(suspects, solution, free, control)):
-            return problem, solution
-        latest = refit
-    if free is None or not len(free.aliased):
-        return problem, solution
-    direction = _escape(suspects, free, solution)
+
+    def refit(problem: Problem, columns: Integers, start: Floats) -> Solution | None:
+        return maximise(problem, columns, start, control)
+
+    suspects = _set_aside_moving_rows(problem, solution, refit)
+    direction = _direction_of_recession(suspects, solution) if suspects else None
     if direction is None:
         return problem, solution
+
     # Only now are the separated rows known exactly, and with them the directions that the rest leave free.
-    free = null_space(replace(problem, pins=(Pin(problem.design.raw(direction), 0.5),)), solution.estimated)
-    direction = free.null @ direction[free.aliased]
-    limiting = replace(problem, pins=(_final_pin(problem, direction),))
-    final = _refit(limiting, solution, free, control)
-    if not final or final.objective > solution.objective + 1e-6 * (1 + abs(solution.objective)):
+    separated = replace(problem, directions=(Direction(problem.design.expand(direction), _HALFWAY),))
+    free = find_dependence(separated, solution.estimated)
+    direction = free.null @ direction[free.columns]
+    at_limit = replace(problem, directions=(_clear_of_rounding(problem, direction),))
+    limit = _refit_other_rows(at_limit, solution, free, refit)
+    if not limit or limit.objective > solution.objective + _SAME_HEIGHT * (1 + abs(solution.objective)):
         return problem, solution
-    return limiting, replace(
-        final,
-        estimated=np.union1d(final.estimated, free.aliased),
-        aliased=solution.aliased + final.aliased,
-        path=solution.path,
-        limit=Limit(direction, free.null, _pinned_rows(limiting), _cone(limiting, free, direction), free.aliased),
+    return at_limit, replace(
+        limit,
+        estimated=np.union1d(limit.estimated, free.columns),
+        aliased=solution.aliased.joined(limit.aliased) if solution.aliased else limit.aliased,
+        history=solution.history,
+        separation=Separation(direction, free, _rows_at_limit(at_limit), _cone(at_limit, free, direction)),
     )
 
 
-def _final_pin(problem: Problem, direction: np.ndarray) -> Pin:
-    """Its threshold clears the rounding in the unmoved rows, which is large for a predictor far from its origin."""
-    raws = problem.design.raw(direction)
-
-    def visit(block: Block) -> Largest:
-        moves = np.concatenate([abs(block.times(raw)) * problem.counted_rows(block, at) for at, raw in enumerate(raws)])
-        return Largest(moves.max(initial=0, where=moves < 0.1))
-
-    return Pin(raws, max(_UNMOVED, 4 * float(problem.blocks.reduce(visit))))
-
-
-def _cone(limiting: Problem, free: Dependence, direction: np.ndarray) -> Cone:
-    def visit(block: Block) -> sparse.csr_array:
-        found = []
-        for which, sign in enumerate(limiting.signs(block)):
-            rows = (sign != 0) & limiting.likelihood.informative(block.y, which)
-            found.append(sparse.diags_array(sign[rows]) @ sparse_moves(block[rows], limiting.design, which, free.null))
-        return _stacked(*found)
-
-    return Cone.of(limiting.blocks.reduce(visit, merge=_stacked), direction[free.aliased])
+def _set_aside_moving_rows(problem: Problem, solution: Solution, refit: Refit) -> Suspects | None:
+    """None means that the rows which stay determine every coefficient."""
+    free = None
+    latest: Solution | None = solution
+    for _ in range(_MOST_ROUNDS):
+        if latest is None:
+            return None
+        moving = Direction(problem.design.expand(latest.last_change), STILL_MOVING, only_where_allowed=True)
+        with_more = replace(problem, directions=(*problem.directions, moving))
+        if _rows_at_limit(with_more) == _rows_at_limit(problem):
+            break
+        problem = with_more
+        free = find_dependence(problem, solution.estimated)
+        latest = _refit_other_rows(problem, solution, free, refit)
+    return Suspects(problem, free) if free and len(free.columns) else None
 
 
-def _stacked(*parts: sparse.csr_array) -> sparse.csr_array:
-    return sparse.vstack(parts, format="csr")
+def _refit_other_rows(problem: Problem, solution: Solution, free: Dependence, refit: Refit) -> Solution | None:
+    return refit(problem, np.setdiff1d(solution.estimated, free.columns), free.removed_from(solution.beta))
 
 
-def _pinned_rows(problem: Problem) -> list[int]:
-    return list(problem.blocks.reduce(lambda block: [np.count_nonzero(sign) for sign in problem.signs(block)]))
+def _rows_at_limit(problem: Problem) -> dict[Predictor, int]:
+    return problem.blocks.reduce(
+        lambda block: {name: int(np.count_nonzero(signs)) for name, signs in problem.limit_signs(block).items()}
+    )
 
 
-def _refit(problem: Problem, solution: Solution, free: Dependence, control: Control) -> Solution | None:
-    start = without(solution.beta, free.aliased, free.null)
-    return estimate(problem, np.setdiff1d(solution.estimated, free.aliased), start, control)
-
-
-def _escape(suspects: Problem, free: Dependence, solution: Solution) -> np.ndarray | None:
+def _direction_of_recession(suspects: Suspects, solution: Solution) -> Floats | None:
     """A direction that moves as many suspects as any can, each by 1 or more, and no other row."""
-    design = suspects.design
+    problem, free = suspects
     # The iterations have usually found one already.
-    for guess in (solution.step, solution.beta):
-        direction = free.null @ guess[free.aliased].astype(float)
-        least, most = _margins(suspects, direction)
-        if least > 1e-9 * most:
+    for guess in (solution.last_change, solution.beta):
+        direction = free.null @ guess[free.columns].astype(float)
+        least, most = _range_of_moves(problem, direction)
+        if least > _NO_MARGIN * most:
             return direction / least
-    raws = design.raw_with_sizes(free.null)
 
-    def visit(block: Block) -> sparse.csr_array:
-        found = []
-        for raw, sign in zip(raws, suspects.signs(block), strict=True):
-            moves = block[sign != 0].moves(*raw) * sign[sign != 0, None]
-            found.append(np.unique(moves[moves.any(axis=1)], axis=0))
-        return sparse.csr_array(np.vstack(found))
+    free_moves = problem.design.moves(free.null)
 
-    moves = suspects.blocks.reduce(visit, merge=_stacked, width=len(free.aliased))
-    weights = _widest_escape(moves)
+    def distinct_moves(block: Block) -> sparse.csr_array:
+        """How each free direction moves the suspects towards their limits."""
+        parts = []
+        for name, signs in problem.limit_signs(block).items():
+            moves = free_moves(block[signs != 0])[name] * signs[signs != 0, None]
+            parts.append(np.unique(moves[moves.any(axis=1)], axis=0))
+        return sparse.csr_array(np.vstack(parts))
+
+    weights = _moving_most_rows(problem.blocks.reduce(distinct_moves, merge=_stacked, width=len(free.columns)))
     return None if weights is None else free.null @ weights
 
 
-def _margins(suspects: Problem, direction: np.ndarray) -> tuple[float, float]:
-    """The least and the most that a direction moves a suspect towards its edge."""
-    raws = suspects.design.raw(direction)
+def _range_of_moves(problem: Problem, direction: Floats) -> tuple[float, float]:
+    """The least and the most that a direction moves a suspect towards its limit."""
+    x_times_direction = problem.design.times(direction)
 
-    def visit(block: Block) -> tuple[Largest, Largest]:
-        signs = suspects.signs(block)
-        moves = np.concatenate([(block.times(raw) * sign)[sign != 0] for raw, sign in zip(raws, signs, strict=True)])
-        return Largest(-moves.min(initial=np.inf)), Largest(moves.max(initial=0))
+    def extremes(block: Block) -> tuple[Smallest, Largest]:
+        moves = x_times_direction(block)
+        signs = problem.limit_signs(block)
+        towards_limit = np.concatenate([(moves[name] * signs[name])[signs[name] != 0] for name in signs])
+        return Smallest(towards_limit.min(initial=np.inf)), Largest(towards_limit.max(initial=0))
 
-    least, most = suspects.blocks.reduce(visit)
-    return -float(least), float(most)
+    return problem.blocks.reduce(extremes)
 
 
-def _widest_escape(moves: sparse.csr_array) -> np.ndarray | None:
-    """Maximise sum(t) over u, subject to 0 <= t <= 1 and t <= moves @ u."""
+def _moving_most_rows(moves: sparse.csr_array) -> Floats | None:
+    """The weights u that maximise sum(t), subject to 0 <= t <= 1 and t <= moves @ u. None if no row can move."""
     from scipy.optimize import linprog
 
     rows, width = moves.shape
@@ -153,9 +168,38 @@ def _widest_escape(moves: sparse.csr_array) -> np.ndarray | None:
             method=method,
         )
         if result.success:
-            return result.x[:width] / units if -result.fun > 0.5 else None
+            moved_rows = round(-result.fun)
+            return result.x[:width] / units if moved_rows else None
     # The program is feasible and bounded, so a failure is the solver's and proves nothing about the data.
     raise FitError(
         "Some estimates seem to run to infinity, but the linear program that decides this failed "
         f"({result.message}). Centre and scale the predictors, or merge rare levels."
     )
+
+
+def _clear_of_rounding(problem: Problem, direction: Floats) -> Direction:
+    """With a least move above the rounding in the unmoved rows, which is large for a predictor far from its origin."""
+    x_times_direction = problem.design.times(direction)
+
+    def largest_rounding(block: Block) -> Largest:
+        moves = x_times_direction(block)
+        sizes = np.concatenate([abs(moves[name]) * problem.counted_rows(block, name) for name in moves])
+        return Largest(sizes.max(initial=0, where=sizes < _CLEARLY_UNMOVED))
+
+    least_move = max(_LEAST_MOVE, _ROUNDING_MARGIN * problem.blocks.reduce(largest_rounding))
+    return Direction(problem.design.expand(direction), least_move)
+
+
+def _cone(at_limit: Problem, free: Dependence, direction: Floats) -> RecessionCone:
+    def moves_towards_limits(block: Block) -> sparse.csr_array:
+        parts = []
+        for name, signs in at_limit.limit_signs(block).items():
+            rows = (signs != 0) & at_limit.likelihood.informative_rows(block, name)
+            parts.append(sparse.diags_array(signs[rows]) @ at_limit.design.sparse_moves(block[rows], name, free.null))
+        return _stacked(*parts)
+
+    return RecessionCone.of(at_limit.blocks.reduce(moves_towards_limits, merge=_stacked), direction[free.columns])
+
+
+def _stacked(*parts: sparse.csr_array) -> sparse.csr_array:
+    return sparse.vstack(parts, format="csr")

@@ -1,1 +1,1 @@
-"""What one row contributes to a fit: links, variances, deviances and count distributions."""
+"""What one row contributes to a fit: links, variance functions, GLM families and distributions of counts."""

@@ -1,87 +1,111 @@
-"""The probability laws behind the GLM families that have a likelihood."""
+"""The densities and probabilities behind the GLM families that have a likelihood."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import special
 
-from poisreg.families.counts import Count
-from poisreg.families.gamma import LOG_TWO_PI, stirling_remainder
-from poisreg.families.links import LINKS
-from poisreg.families.variances import PowerOfMean
+from poisreg.arrays import Floats, Mask
+from poisreg.families.distribution import CountDistribution
+from poisreg.families.gamma_function import LOG_TWO_PI, stirling_remainder
+from poisreg.families.links import IDENTITY, Link
+from poisreg.families.negative_binomial import FixedNegativeBinomial, NegativeBinomial
+from poisreg.families.poisson import Poisson
+from poisreg.families.variances import PowerVariance
+
+_WHOLE_UP_TO = 1e-7  # R's allowance, relative to its size, for a count that arithmetic has left inexact
 
 
 class Density(ABC):
-    has_scale = True  # a dispersion, which AIC counts as a parameter
-    weights_are_precisions = False  # else R's likelihood reads a prior weight as a number of repeats
+    is_continuous = True  # it then has a dispersion, which AIC counts as a parameter
+    is_normal = False
 
     @abstractmethod
-    def log(self, y: np.ndarray, mu: np.ndarray, weights: Any, trials: Any, dispersion: float) -> np.ndarray:
-        """Each row's weighted log-density."""
+    def loglik(self, y: Floats, mu: Floats, weights: Floats, trials: Floats | None, dispersion: float) -> Floats:
+        """Each row's log-likelihood. As in R, a weight multiplies it, except that the normal's is a precision."""
 
     @abstractmethod
-    def draw(self, random: np.random.Generator, mu: np.ndarray, weights: Any, dispersion: float) -> Any: ...
+    def draw(self, random: np.random.Generator, mu: Floats, precisions: Floats, dispersion: float) -> Floats:
+        """A response for each row, of variance dispersion * V(mu) / precision."""
+
+    def count_distribution(self, link: Link) -> CountDistribution | None:
+        """The distribution of the response, if that is a count."""
+        return None
 
 
-class Normal(Density):
-    weights_are_precisions = True
+class NormalDensity(Density):
+    is_normal = True
 
-    def log(self, y: np.ndarray, mu: np.ndarray, weights: Any, trials: Any, dispersion: float) -> np.ndarray:
-        return -0.5 * (LOG_TWO_PI + np.log(dispersion / weights) + weights * (y - mu) ** 2 / dispersion)
+    def loglik(self, y: Floats, mu: Floats, weights: Floats, trials: Floats | None, dispersion: float) -> Floats:
+        variance = dispersion / weights
+        return -0.5 * (LOG_TWO_PI + np.log(variance) + (y - mu) ** 2 / variance)
 
-    def draw(self, random: np.random.Generator, mu: np.ndarray, weights: Any, dispersion: float) -> Any:
-        return random.normal(mu, np.sqrt(dispersion / weights))
+    def draw(self, random: np.random.Generator, mu: Floats, precisions: Floats, dispersion: float) -> Floats:
+        return random.normal(mu, np.sqrt(dispersion / precisions))
 
 
 class GammaDensity(Density):
-    def log(self, y: np.ndarray, mu: np.ndarray, weights: Any, trials: Any, dispersion: float) -> np.ndarray:
-        peak = -0.5 * (LOG_TWO_PI + np.log(dispersion)) - stirling_remainder(1 / dispersion) - np.log(y)
-        return weights * (peak - PowerOfMean(2).divergence(y, mu, y - mu) / dispersion)
+    def loglik(self, y: Floats, mu: Floats, weights: Floats, trials: Floats | None, dispersion: float) -> Floats:
+        saturated = -0.5 * (LOG_TWO_PI + np.log(dispersion)) - stirling_remainder(1 / dispersion) - np.log(y)
+        return weights * (saturated - PowerVariance(2).half_deviance(y, mu, y - mu) / dispersion)
 
-    def draw(self, random: np.random.Generator, mu: np.ndarray, weights: Any, dispersion: float) -> Any:
-        return random.gamma(weights / dispersion, mu * dispersion / weights)
-
-
-class InverseNormal(Density):
-    def log(self, y: np.ndarray, mu: np.ndarray, weights: Any, trials: Any, dispersion: float) -> np.ndarray:
-        peak = -0.5 * (LOG_TWO_PI + np.log(dispersion) + 3 * np.log(y))
-        return weights * (peak - PowerOfMean(3).divergence(y, mu, y - mu) / dispersion)
-
-    def draw(self, random: np.random.Generator, mu: np.ndarray, weights: Any, dispersion: float) -> Any:
-        return random.wald(mu, weights / dispersion)
+    def draw(self, random: np.random.Generator, mu: Floats, precisions: Floats, dispersion: float) -> Floats:
+        shape = precisions / dispersion
+        return random.gamma(shape, mu / shape)
 
 
-class Binomial(Density):
-    has_scale = False
+class InverseGaussianDensity(Density):
+    def loglik(self, y: Floats, mu: Floats, weights: Floats, trials: Floats | None, dispersion: float) -> Floats:
+        saturated = -0.5 * (LOG_TWO_PI + np.log(dispersion) + 3 * np.log(y))
+        return weights * (saturated - PowerVariance(3).half_deviance(y, mu, y - mu) / dispersion)
 
-    def log(self, y: np.ndarray, mu: np.ndarray, weights: Any, trials: Any, dispersion: float) -> np.ndarray:
-        size = weights if trials is None else trials
-        successes = np.rint(size * y)
-        failures = np.rint(size) - successes
-        ways = -special.betaln(successes + 1, failures + 1) - np.log1p(successes + failures)
-        return weights / size * (ways + special.xlogy(successes, mu) + special.xlog1py(failures, -mu))
+    def draw(self, random: np.random.Generator, mu: Floats, precisions: Floats, dispersion: float) -> Floats:
+        return random.wald(mu, precisions / dispersion)
 
-    def draw(self, random: np.random.Generator, mu: np.ndarray, weights: Any, dispersion: float) -> Any:
-        return random.binomial(np.ceil(weights).astype(np.int64), mu) / np.ceil(weights)
+
+class BinomialDensity(Density):
+    """The response is the share of successes. Without `trials`, the weights are the trials."""
+
+    is_continuous = False
+
+    def loglik(self, y: Floats, mu: Floats, weights: Floats, trials: Floats | None, dispersion: float) -> Floats:
+        if trials is None:
+            trials = weights
+        successes = np.rint(trials * y)
+        failures = np.rint(trials) - successes
+        log_orderings = -special.betaln(successes + 1, failures + 1) - np.log1p(successes + failures)
+        log_probability = log_orderings + special.xlogy(successes, mu) + special.xlog1py(failures, -mu)
+        return weights / trials * log_probability
+
+    def draw(self, random: np.random.Generator, mu: Floats, precisions: Floats, dispersion: float) -> Floats:
+        trials = np.ceil(precisions)
+        return random.binomial(trials.astype(np.int64), mu) / trials
 
 
 @dataclass(frozen=True)
 class CountDensity(Density):
+    """The negative binomial with a given theta, which at infinity is the Poisson."""
+
     theta: float
-    has_scale = False
 
-    def log(self, y: np.ndarray, mu: np.ndarray, weights: Any, trials: Any, dispersion: float) -> np.ndarray:
-        value = weights * Count(self.theta, LINKS["identity"]).log_probability(y, [mu])
+    is_continuous = False
+
+    def count_distribution(self, link: Link) -> CountDistribution:
+        return Poisson(link) if self.theta == np.inf else FixedNegativeBinomial(link, self.theta)
+
+    def loglik(self, y: Floats, mu: Floats, weights: Floats, trials: Floats | None, dispersion: float) -> Floats:
+        loglik = weights * self.count_distribution(IDENTITY).log_probability(y, {"mean": mu})
+        if self.theta < np.inf:
+            return loglik
         # As in R, the Poisson gives a fraction no probability, while MASS lets it through.
-        return np.where(is_fraction(y), -np.inf, value) if self.theta == np.inf else value
+        return np.where(is_fraction(y), -np.inf, loglik)
 
-    def draw(self, random: np.random.Generator, mu: np.ndarray, weights: Any, dispersion: float) -> Any:
-        # The mean of w counts is their sum, which has w times the mean and w times the shape, over w.
-        theta = self.theta if self.theta == np.inf else self.theta * weights
-        return Count(theta, LINKS["identity"]).draw(random, [mu * weights]) / weights
+    def draw(self, random: np.random.Generator, mu: Floats, precisions: Floats, dispersion: float) -> Floats:
+        # The sum of w counts has w times their mean, and w times their theta.
+        sums = {"mean": precisions * mu, "dispersion": np.log(precisions * self.theta)}
+        return NegativeBinomial(IDENTITY).draw(random, sums) / precisions
 
 
-def is_fraction(values: np.ndarray) -> np.ndarray:
-    return np.asarray(np.abs(values - np.rint(values)) > 1e-7 * np.maximum(np.abs(values), 1))
+def is_fraction(values: Floats) -> Mask:
+    return np.abs(values - np.rint(values)) > _WHOLE_UP_TO * np.maximum(np.abs(values), 1)

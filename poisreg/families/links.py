@@ -1,72 +1,82 @@
-"""Link functions, with the first two derivatives of their inverses."""
+"""Link functions eta = g(mu), under R's names: `linkfun` is g, `linkinv` its inverse, and `mu_eta` is d mu / d eta."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import special
 
+from poisreg.arrays import Floats
 from poisreg.errors import ArgumentError, choose
 
-ALMOST_ONE = 1 - 2.0**-53
-_TINY = np.array(1e-150)  # keeps a mean that underflows, or has run to its limit, safe to divide by
+ALMOST_ONE = 1 - 2.0**-53  # the largest double below 1
+# Keeps a mean that underflows, or has run to its limit, safe to square and to divide by.
+_TINY_MEAN = np.array(1e-150)
 
 
 class Link(ABC):
-    name: str
-    # The means that the linear predictor approaches at minus and plus infinity.
-    asymptotes = (-np.inf, np.inf)
-    needs_positive_eta = False
+    # The means that the linear predictor approaches at minus and at plus infinity.
+    asymptotes: tuple[float, float] = (-np.inf, np.inf)
+
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """As R prints it."""
+
+    @property
+    def needs_positive_eta(self) -> bool:
+        return False
 
     @abstractmethod
-    def linkfun(self, mu: Any) -> Any: ...
+    def linkfun(self, mu: Floats) -> Floats: ...
 
     @abstractmethod
-    def linkinv(self, eta: Any) -> Any:
-        """The mean, kept just inside its range."""
+    def linkinv(self, eta: Floats) -> Floats:
+        """The mean, kept just inside its range so that a fit can divide by its variance."""
 
     @abstractmethod
-    def slope(self, eta: np.ndarray, mu: np.ndarray) -> np.ndarray:
-        """d mu / d eta."""
+    def mu_eta(self, eta: Floats, mu: Floats) -> Floats:
+        """d mu / d eta. Both arguments are given, so that each link can use the cheaper one."""
 
     @abstractmethod
-    def bend(self, eta: np.ndarray, mu: np.ndarray) -> np.ndarray:
-        """The second derivative of mu, over the first."""
+    def log_mu_eta_derivative(self, eta: Floats, mu: Floats) -> Floats:
+        """The derivative of log |mu_eta| by eta, which is the second derivative of mu over the first."""
 
-    def chances(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and 1 less the mean, each with all its digits."""
+    def mean_and_complement(self, eta: Floats) -> tuple[Floats, Floats]:
+        """mu and 1 - mu, each with all its digits."""
         mu = self.linkinv(eta)
         return mu, 1 - mu
 
-    def mean(self, eta: np.ndarray) -> np.ndarray:
-        """The mean for users: exactly at its limit where `eta` is infinite."""
-        return np.where(np.isinf(eta), np.where(eta < 0, *self.asymptotes), self.linkinv(eta))
+    def mean(self, eta: Floats) -> Floats:
+        """The mean as users see it: exactly at its asymptote where eta is infinite."""
+        asymptote = np.where(eta < 0, *self.asymptotes)
+        return np.where(np.isinf(eta), asymptote, self.linkinv(eta))
 
-    def with_mean_times(self, eta: np.ndarray, factor: np.ndarray) -> np.ndarray:
+    def with_mean_times(self, eta: Floats, factor: Floats) -> Floats:
         """The linear predictor whose mean is `factor` times that of `eta`."""
-        return np.asarray(self.linkfun(factor * self.mean(eta)))
+        return self.linkfun(factor * self.mean(eta))
 
     def __repr__(self) -> str:
         return self.name
 
 
+@dataclass(frozen=True, repr=False)
 class Log(Link):
     name = "log"
     asymptotes = (0.0, np.inf)
 
-    def linkfun(self, mu: Any) -> Any:
+    def linkfun(self, mu: Floats) -> Floats:
         return np.log(mu)
 
-    def linkinv(self, eta: Any) -> Any:
+    def linkinv(self, eta: Floats) -> Floats:
         mu = np.exp(eta)
-        mu += _TINY
+        mu += _TINY_MEAN
         return mu
 
-    def slope(self, eta: np.ndarray, mu: np.ndarray) -> np.ndarray:
+    def mu_eta(self, eta: Floats, mu: Floats) -> Floats:
         return mu
 
-    def bend(self, eta: np.ndarray, mu: np.ndarray) -> np.ndarray:
+    def log_mu_eta_derivative(self, eta: Floats, mu: Floats) -> Floats:
         return np.ones_like(mu)
 
 
@@ -77,120 +87,138 @@ class Power(Link):
     exponent: float
 
     @property
-    def name(self) -> str:  # type: ignore[override]
-        names = {1.0: "identity", 0.5: "sqrt", -1.0: "inverse", -2.0: "1/mu^2"}
-        return names.get(self.exponent, f"mu^{round(self.exponent, 3):g}")
+    def name(self) -> str:
+        usual_names = {1.0: "identity", 0.5: "sqrt", -1.0: "inverse", -2.0: "1/mu^2"}
+        return usual_names.get(self.exponent, f"mu^{round(self.exponent, 3):g}")
 
     @property
-    def needs_positive_eta(self) -> bool:  # type: ignore[override]
+    def needs_positive_eta(self) -> bool:
         return abs(self.exponent) != 1
 
-    def linkfun(self, mu: Any) -> Any:
-        return np.asarray(mu, dtype=float) ** self.exponent
+    def linkfun(self, mu: Floats) -> Floats:
+        return mu**self.exponent
 
-    def linkinv(self, eta: Any) -> Any:
-        return np.asarray(eta, dtype=float) ** (1 / self.exponent)
+    def linkinv(self, eta: Floats) -> Floats:
+        return eta ** (1 / self.exponent)
 
-    def slope(self, eta: np.ndarray, mu: np.ndarray) -> np.ndarray:
-        return np.ones_like(mu) if self.exponent == 1 else mu / (eta * self.exponent)
+    def mu_eta(self, eta: Floats, mu: Floats) -> Floats:
+        if self.exponent == 1:  # the general form would be 0 / 0 at eta = 0
+            return np.ones_like(mu)
+        return mu / (eta * self.exponent)
 
-    def bend(self, eta: np.ndarray, mu: np.ndarray) -> np.ndarray:
-        return np.zeros_like(mu) if self.exponent == 1 else (1 / self.exponent - 1) / eta
+    def log_mu_eta_derivative(self, eta: Floats, mu: Floats) -> Floats:
+        if self.exponent == 1:
+            return np.zeros_like(mu)
+        return (1 / self.exponent - 1) / eta
 
 
-class _Probability(Link):
+class ProbabilityLink(Link):
+    """A link whose inverse is the distribution function of a continuous variable."""
+
     asymptotes = (0.0, 1.0)
-    reach: tuple[float, float]  # past these, a tail would underflow
+    safe_range: tuple[float, float]  # of eta; beyond it the square of a tail probability would underflow
 
-    def _held(self, eta: Any) -> np.ndarray:
-        return np.asarray(eta, dtype=float).clip(*self.reach)
+    def clipped(self, eta: Floats) -> Floats:
+        return eta.clip(*self.safe_range)
 
     @abstractmethod
-    def chances(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
+    def mean_and_complement(self, eta: Floats) -> tuple[Floats, Floats]: ...
 
-    def linkinv(self, eta: Any) -> Any:
-        return self.chances(eta)[0] * ALMOST_ONE
+    def linkinv(self, eta: Floats) -> Floats:
+        mu, _ = self.mean_and_complement(eta)
+        return np.minimum(mu, ALMOST_ONE)
 
 
-class Logit(_Probability):
+@dataclass(frozen=True, repr=False)
+class Logit(ProbabilityLink):
     name = "logit"
-    reach = (-300.0, 300.0)
+    safe_range = (-300.0, 300.0)
 
-    def linkfun(self, mu: Any) -> Any:
-        return np.log(np.divide(mu, np.subtract(1, mu)))
+    def linkfun(self, mu: Floats) -> Floats:
+        return np.log(mu / (1 - mu))
 
-    def chances(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        odds = np.exp(self._held(eta))
-        failure = 1 / (1 + odds)
-        odds *= failure
-        return odds, failure
+    def mean_and_complement(self, eta: Floats) -> tuple[Floats, Floats]:
+        odds = np.exp(self.clipped(eta))
+        complement = 1 / (1 + odds)
+        return odds * complement, complement
 
-    def slope(self, eta: np.ndarray, mu: np.ndarray) -> np.ndarray:
-        return np.multiply(*self.chances(eta))
+    def mu_eta(self, eta: Floats, mu: Floats) -> Floats:
+        mu, complement = self.mean_and_complement(eta)
+        return mu * complement
 
-    def bend(self, eta: np.ndarray, mu: np.ndarray) -> np.ndarray:
+    def log_mu_eta_derivative(self, eta: Floats, mu: Floats) -> Floats:
         return 1 - 2 * mu
 
 
-class Probit(_Probability):
+@dataclass(frozen=True, repr=False)
+class Probit(ProbabilityLink):
     name = "probit"
-    reach = (-24.0, 24.0)
+    safe_range = (-24.0, 24.0)
 
-    def linkfun(self, mu: Any) -> Any:
+    def linkfun(self, mu: Floats) -> Floats:
         return special.ndtri(mu)
 
-    def chances(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        held = self._held(eta)
-        tail = special.ndtr(-np.abs(held))
-        return np.where(held < 0, tail, 1 - tail), np.where(held < 0, 1 - tail, tail)
+    def mean_and_complement(self, eta: Floats) -> tuple[Floats, Floats]:
+        tail = special.ndtr(-np.abs(self.clipped(eta)))
+        return np.where(eta < 0, tail, 1 - tail), np.where(eta < 0, 1 - tail, tail)
 
-    def slope(self, eta: np.ndarray, mu: np.ndarray) -> np.ndarray:
-        return np.exp(-0.5 * self._held(eta) ** 2) / np.sqrt(2 * np.pi)
+    def mu_eta(self, eta: Floats, mu: Floats) -> Floats:
+        return np.exp(-0.5 * self.clipped(eta) ** 2) / np.sqrt(2 * np.pi)
 
-    def bend(self, eta: np.ndarray, mu: np.ndarray) -> np.ndarray:
-        return -self._held(eta)
+    def log_mu_eta_derivative(self, eta: Floats, mu: Floats) -> Floats:
+        return -self.clipped(eta)
 
 
-class Cauchit(_Probability):
+@dataclass(frozen=True, repr=False)
+class Cauchit(ProbabilityLink):
     name = "cauchit"
-    reach = (-1e40, 1e40)
+    safe_range = (-1e40, 1e40)
 
-    def linkfun(self, mu: Any) -> Any:
-        return np.tan(np.pi * np.subtract(mu, 0.5))
+    def linkfun(self, mu: Floats) -> Floats:
+        return np.tan(np.pi * (mu - 0.5))
 
-    def chances(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        held = self._held(eta)
-        return np.arctan2(1, -held) / np.pi, np.arctan2(1, held) / np.pi
+    def mean_and_complement(self, eta: Floats) -> tuple[Floats, Floats]:
+        eta = self.clipped(eta)
+        return np.arctan2(1, -eta) / np.pi, np.arctan2(1, eta) / np.pi
 
-    def slope(self, eta: np.ndarray, mu: np.ndarray) -> np.ndarray:
-        return 1 / (np.pi * (1 + self._held(eta) ** 2))
+    def mu_eta(self, eta: Floats, mu: Floats) -> Floats:
+        return 1 / (np.pi * (1 + self.clipped(eta) ** 2))
 
-    def bend(self, eta: np.ndarray, mu: np.ndarray) -> np.ndarray:
-        return -2 * np.pi * self._held(eta) * self.slope(eta, mu)
+    def log_mu_eta_derivative(self, eta: Floats, mu: Floats) -> Floats:
+        return -2 * np.pi * self.clipped(eta) * self.mu_eta(eta, mu)
 
 
-class Cloglog(_Probability):
+@dataclass(frozen=True, repr=False)
+class Cloglog(ProbabilityLink):
+    """eta is the log of the cumulative hazard, -log(1 - mu)."""
+
     name = "cloglog"
-    reach = (-300.0, float(np.log(300)))
+    safe_range = (-300.0, float(np.log(300)))
 
-    def linkfun(self, mu: Any) -> Any:
-        return np.log(-np.log1p(np.negative(mu)))
+    def linkfun(self, mu: Floats) -> Floats:
+        return np.log(-np.log1p(-mu))
 
-    def chances(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        minus_hazard = -np.exp(self._held(eta))
-        return -np.expm1(minus_hazard), np.exp(minus_hazard)
+    def mean_and_complement(self, eta: Floats) -> tuple[Floats, Floats]:
+        hazard = np.exp(self.clipped(eta))
+        return -np.expm1(-hazard), np.exp(-hazard)
 
-    def slope(self, eta: np.ndarray, mu: np.ndarray) -> np.ndarray:
-        hazard = np.exp(self._held(eta))
+    def mu_eta(self, eta: Floats, mu: Floats) -> Floats:
+        hazard = np.exp(self.clipped(eta))
         return hazard * np.exp(-hazard)
 
-    def bend(self, eta: np.ndarray, mu: np.ndarray) -> np.ndarray:
-        return 1 - np.exp(self._held(eta))
+    def log_mu_eta_derivative(self, eta: Floats, mu: Floats) -> Floats:
+        return 1 - np.exp(self.clipped(eta))
 
 
-_ALL = [Log(), Logit(), Probit(), Cauchit(), Cloglog(), *(Power(k) for k in (1.0, 0.5, -1.0, -2.0))]
-LINKS = {link.name: link for link in _ALL}
-PROBABILITY_LINKS = ("logit", "probit", "cauchit", "cloglog")
+LOG = Log()
+IDENTITY = Power(1.0)
+LOGIT = Logit()
+PROBABILITY_LINKS: dict[str, Link] = {link.name: link for link in (LOGIT, Probit(), Cauchit(), Cloglog())}
+LINKS: dict[str, Link] = {
+    "log": LOG,
+    **PROBABILITY_LINKS,
+    **{link.name: link for link in (IDENTITY, Power(0.5), Power(-1.0), Power(-2.0))},
+}
 
 
 def read_link(link: str | float | Link) -> Link:
@@ -200,5 +228,5 @@ def read_link(link: str | float | Link) -> Link:
     if isinstance(link, int | float):
         if not np.isfinite(link):
             raise ArgumentError(f"The exponent of a power link must be finite, not {link}.")
-        return Power(float(link)) if link else LINKS["log"]
+        return Power(float(link)) if link else LOG
     return LINKS[choose("link", link, LINKS)]

@@ -1,4 +1,4 @@
-"""Variance functions, each with the deviance that it implies."""
+"""Variance functions V(mu), each with the deviance that it implies."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -6,164 +6,149 @@ from typing import NamedTuple
 
 import numpy as np
 
-from poisreg.families.links import ALMOST_ONE, Link
-
-_ALMOST_ONE = np.array(ALMOST_ONE)  # NumPy would convert a float anew in every call
-_FAR_BELOW = -0.999
-
-
-class Fitted(NamedTuple):
-    """A response beside its mean."""
-
-    mu: np.ndarray
-    gap: np.ndarray  # y - mu
-    variance: np.ndarray
-    divergence: np.ndarray  # half the deviance
+from poisreg.arrays import Floats
+from poisreg.families.deviances import binomial_half_deviance, negative_binomial_half_deviance, poisson_half_deviance
+from poisreg.families.links import Link
 
 
-def _log_of_one_plus(ratio: np.ndarray) -> np.ndarray:
-    """In place. It stays finite at -1, where the caller multiplies it by zero."""
-    ratio *= _ALMOST_ONE
-    return np.log1p(ratio, out=ratio)
+class Residuals(NamedTuple):
+    """How far each response is from its mean, before any weights."""
+
+    mu: Floats
+    residual: Floats  # y - mu
+    variance: Floats  # V(mu)
+    half_deviance: Floats  # the integral of (y - t) / V(t) from mu to y
 
 
-def poisson_divergence(y: np.ndarray, mu: np.ndarray, gap: np.ndarray) -> np.ndarray:
-    """y log(y / mu) - (y - mu), in a form that keeps its digits for counts in the trillions."""
-    result = _log_of_one_plus(gap / mu)
-    result *= y
-    result -= gap
-    return result
+class VarianceFunction(ABC):
+    mean_range: tuple[float, float] = (0.0, np.inf)
+    # Whether the deviance is what the score equations minimise, so that a good step always lowers it.
+    has_true_deviance = True
 
-
-def negative_binomial_divergence(y: np.ndarray, mu: np.ndarray, gap: np.ndarray, theta: float) -> np.ndarray:
-    first = _log_of_one_plus(gap / mu * (theta / (y + theta)))
-    return y * first - theta * log_ratio(y + theta, mu + theta, gap)
-
-
-def log_ratio(top: np.ndarray, bottom: np.ndarray, gap: np.ndarray) -> np.ndarray:
-    """log(top / bottom), given their difference: with all its digits near a ratio of 1, and near one of 0."""
-    share = gap / bottom
-    result = np.log1p(np.maximum(share, _FAR_BELOW))
-    if share.min(initial=0) < _FAR_BELOW:
-        np.log(top / bottom, out=result, where=share < _FAR_BELOW)
-    return result
-
-
-class Variance(ABC):
-    bounds = (0.0, np.inf)  # of the mean
-    reaches_bounds = True  # the response may lie on them
+    @property
+    def includes_range_ends(self) -> bool:
+        """Whether a response may lie at an end of the mean's range, as a count may be 0."""
+        return True
 
     @abstractmethod
-    def of(self, mu: np.ndarray) -> np.ndarray: ...
+    def __call__(self, mu: Floats) -> Floats: ...
 
     @abstractmethod
-    def slope(self, mu: np.ndarray) -> np.ndarray | float: ...
+    def derivative(self, mu: Floats) -> Floats: ...
 
     @abstractmethod
-    def compare(self, y: np.ndarray, eta: np.ndarray, link: Link) -> Fitted: ...
+    def half_deviance(self, y: Floats, mu: Floats, residual: Floats) -> Floats: ...
 
-
-class _FromMean(Variance):
-    """For those that need only the mean."""
-
-    @abstractmethod
-    def divergence(self, y: np.ndarray, mu: np.ndarray, gap: np.ndarray) -> np.ndarray: ...
-
-    def compare(self, y: np.ndarray, eta: np.ndarray, link: Link) -> Fitted:
+    def residuals(self, y: Floats, eta: Floats, link: Link) -> Residuals:
         mu = link.linkinv(eta)
-        gap = y - mu
-        return Fitted(mu, gap, self.of(mu), self.divergence(y, mu, gap))
+        residual = y - mu
+        return Residuals(mu, residual, self(mu), self.half_deviance(y, mu, residual))
 
 
-class Constant(_FromMean):
-    bounds = (-np.inf, np.inf)
+@dataclass(frozen=True)
+class ConstantVariance(VarianceFunction):
+    """V(mu) = 1."""
 
-    def of(self, mu: np.ndarray) -> np.ndarray:
+    mean_range = (-np.inf, np.inf)
+
+    def __call__(self, mu: Floats) -> Floats:
         return np.ones_like(mu)
 
-    def slope(self, mu: np.ndarray) -> float:
-        return 0.0
+    def derivative(self, mu: Floats) -> Floats:
+        return np.zeros_like(mu)
 
-    def divergence(self, y: np.ndarray, mu: np.ndarray, gap: np.ndarray) -> np.ndarray:
-        return 0.5 * np.square(gap)
+    def half_deviance(self, y: Floats, mu: Floats, residual: Floats) -> Floats:
+        return 0.5 * np.square(residual)
 
 
-class Mean(_FromMean):
-    def of(self, mu: np.ndarray) -> np.ndarray:
+@dataclass(frozen=True)
+class PoissonVariance(VarianceFunction):
+    """V(mu) = mu."""
+
+    def __call__(self, mu: Floats) -> Floats:
         return mu
 
-    def slope(self, mu: np.ndarray) -> float:
-        return 1.0
+    def derivative(self, mu: Floats) -> Floats:
+        return np.ones_like(mu)
 
-    def divergence(self, y: np.ndarray, mu: np.ndarray, gap: np.ndarray) -> np.ndarray:
-        return poisson_divergence(y, mu, gap)
+    def half_deviance(self, y: Floats, mu: Floats, residual: Floats) -> Floats:
+        return poisson_half_deviance(y, mu, residual)
 
 
-class Proportion(Variance):
-    bounds = (0.0, 1.0)
+@dataclass(frozen=True)
+class BinomialVariance(VarianceFunction):
+    """V(mu) = mu (1 - mu)."""
 
-    def of(self, mu: np.ndarray) -> np.ndarray:
+    mean_range = (0.0, 1.0)
+
+    def __call__(self, mu: Floats) -> Floats:
         return mu * (1 - mu)
 
-    def slope(self, mu: np.ndarray) -> np.ndarray:
+    def derivative(self, mu: Floats) -> Floats:
         return 1 - 2 * mu
 
-    def compare(self, y: np.ndarray, eta: np.ndarray, link: Link) -> Fitted:
-        # Near 1 the digits are in the complement, which separation and far outliers depend on.
-        (mu, rest), failures = link.chances(eta), 1 - y
-        gap = y * rest
-        gap -= failures * mu
-        divergence = _log_of_one_plus(gap / mu)
-        divergence *= y
-        failures *= _log_of_one_plus(-gap / rest)
-        divergence += failures
-        rest *= mu
-        return Fitted(mu, gap, rest, divergence)
+    def half_deviance(self, y: Floats, mu: Floats, residual: Floats) -> Floats:
+        return binomial_half_deviance(y, mu, 1 - mu, residual)
+
+    def residuals(self, y: Floats, eta: Floats, link: Link) -> Residuals:
+        # Near 1 the digits are in 1 - mu, which separation and far outliers depend on.
+        mu, complement = link.mean_and_complement(eta)
+        residual = y * complement - (1 - y) * mu
+        return Residuals(mu, residual, mu * complement, binomial_half_deviance(y, mu, complement, residual))
 
 
 @dataclass(frozen=True)
-class Quadratic(_FromMean):
+class NegativeBinomialVariance(VarianceFunction):
+    """V(mu) = mu + mu^2 / theta."""
+
     theta: float
 
-    def of(self, mu: np.ndarray) -> np.ndarray:
+    def __call__(self, mu: Floats) -> Floats:
         return mu + mu * mu / self.theta
 
-    def slope(self, mu: np.ndarray) -> np.ndarray:
+    def derivative(self, mu: Floats) -> Floats:
         return 1 + 2 * mu / self.theta
 
-    def divergence(self, y: np.ndarray, mu: np.ndarray, gap: np.ndarray) -> np.ndarray:
-        return negative_binomial_divergence(y, mu, gap, self.theta)
+    def half_deviance(self, y: Floats, mu: Floats, residual: Floats) -> Floats:
+        return negative_binomial_half_deviance(y, mu, residual, self.theta)
 
 
 @dataclass(frozen=True)
-class PowerOfMean(_FromMean):
-    """For powers other than 0 and 1."""
+class PowerVariance(VarianceFunction):
+    """V(mu) = mu ** power, for a power above 1: the gamma's is 2, and the inverse Gaussian's 3."""
 
     power: float
 
     @property
-    def reaches_bounds(self) -> bool:  # type: ignore[override]
+    def includes_range_ends(self) -> bool:
         return self.power < 2
 
-    def of(self, mu: np.ndarray) -> np.ndarray:
+    def __call__(self, mu: Floats) -> Floats:
         return mu**self.power
 
-    def slope(self, mu: np.ndarray) -> np.ndarray:
+    def derivative(self, mu: Floats) -> Floats:
         return self.power * mu ** (self.power - 1)
 
-    def divergence(self, y: np.ndarray, mu: np.ndarray, gap: np.ndarray) -> np.ndarray:
-        if self.power == 2:
-            return gap / mu - np.log(y / mu)
-        if self.power == 3:
-            return 0.5 * np.square(gap / mu) / y
-        one, two = 1 - self.power, 2 - self.power
-        return y**two / (one * two) - y * mu**one / one + mu**two / two
+    def half_deviance(self, y: Floats, mu: Floats, residual: Floats) -> Floats:
+        power = self.power
+        if power == 2:
+            return residual / mu - np.log(y / mu)
+        if power == 3:
+            return 0.5 * np.square(residual / mu) / y
+        at_y = y ** (2 - power) / ((1 - power) * (2 - power))
+        return at_y - y * mu ** (1 - power) / (1 - power) + mu ** (2 - power) / (2 - power)
 
 
-class SquareWithZeros(PowerOfMean):
+@dataclass(frozen=True)
+class SquareVarianceWithZeros(PowerVariance):
     """R's `quasi(variance = "mu^2")`. A zero has no finite deviance, so R counts it as a one in the log."""
 
-    reaches_bounds = True
+    power: float = 2.0
+    has_true_deviance = False
 
-    def divergence(self, y: np.ndarray, mu: np.ndarray, gap: np.ndarray) -> np.ndarray:
-        return np.maximum(gap / mu - np.log(np.where(y == 0, 1, y) / mu), 0)
+    @property
+    def includes_range_ends(self) -> bool:
+        return True
+
+    def half_deviance(self, y: Floats, mu: Floats, residual: Floats) -> Floats:
+        return np.maximum(residual / mu - np.log(np.where(y == 0, 1, y) / mu), 0)

@@ -11,11 +11,14 @@ import pandas as pd
 from scipy import sparse
 
 from poisreg import limits
+from poisreg.arrays import DenseOrSparse
 from poisreg.design.design import NO_COLUMNS, Design, compact
-from poisreg.design.layout import Layout, Piece
+from poisreg.design.layout import Indicators, Layout
 from poisreg.errors import LimitError
 from poisreg.formula.columns import TermColumns, VariableType, term_columns
 from poisreg.formula.formula import Formula
+from poisreg.frame.spec import by_predictor
+from poisreg.predictors import Predictor
 
 Product = tuple[tuple[str, int], ...]  # numeric variables to multiply, each with one of its columns
 
@@ -28,24 +31,28 @@ _DIAGONAL_FROM = 64
 @dataclass(frozen=True, eq=False)
 class ModelColumns:
     kinds: dict[str, VariableType]
-    terms: list[list[TermColumns]]  # by part
+    terms: dict[Predictor, list[TermColumns]]
     dense: list[Product]
     slopes: list[Product]
     groups: list[list[str]]  # the first factor of each varies fastest in its joint code
     design: Design
 
     @cached_property
-    def names(self) -> list[pd.Index]:
-        return [pd.Index([name for term in terms for name in term.names]) for terms in self.terms]
+    def names(self) -> dict[Predictor, pd.Index]:
+        return {
+            predictor: pd.Index([name for term in terms for name in term.names])
+            for predictor, terms in self.terms.items()
+        }
 
     @property
-    def prefixes(self) -> tuple[str, ...]:
-        return ("",) if len(self.terms) == 1 else ("count_", "zero_")
+    def prefixes(self) -> dict[Predictor, str]:
+        """As in pscl, a coefficient's name tells its part where there are two."""
+        return {"mean": "count_", "zero": "zero_"} if "zero" in self.terms else {"mean": ""}
 
     @cached_property
     def coefficient_names(self) -> pd.Index:
-        pairs = zip(self.prefixes, self.names, strict=True)
-        return pd.Index([prefix + name for prefix, names in pairs for name in names.tolist()])
+        prefixes = self.prefixes
+        return pd.Index([prefixes[part] + name for part, names in self.names.items() for name in names.tolist()])
 
 
 def model_columns(formula: Formula, kinds: dict[str, VariableType], rows: int) -> ModelColumns:
@@ -74,7 +81,7 @@ def _plan(formula: Formula, kind_items: tuple[tuple[str, VariableType], ...], ro
     layout = Layout(
         len(dense),
         tuple(prod(sizes[label] for label in group) for group in groups),
-        tuple(Piece(group, slopes.index(each) if each else None) for group, each in coded),
+        tuple(Indicators(group, slopes.index(each) if each else None) for group, each in coded),
     )
     starts: dict[tuple[int | None, Product], int] = {(None, each): place for place, each in enumerate(dense)}
     starts |= {slot: span.start for slot, span in zip(coded, layout.spans, strict=True)}
@@ -91,8 +98,8 @@ def _plan(formula: Formula, kind_items: tuple[tuple[str, VariableType], ...], ro
     )
     ones = np.zeros(layout.width)
     ones[starts[plain, ()] :][: 1 if plain is None else layout.cells[plain]] = 1
-    design = Design(layout, maps, tuple(range(len(maps))), (False,) * len(maps), ones, diagonal)
-    return ModelColumns(kinds, terms, dense, slopes, groups, design)
+    design = Design(layout, by_predictor(maps), ones, diagonal)
+    return ModelColumns(kinds, by_predictor(terms), dense, slopes, groups, design)
 
 
 def _is_plain_factor(term: TermColumns) -> bool:
@@ -155,7 +162,7 @@ def _cell_entries(
     return cells, columns, values
 
 
-def _matrix(entries: list[tuple[np.ndarray, np.ndarray, np.ndarray]], height: int, width: int) -> object:
+def _matrix(entries: list[tuple[np.ndarray, np.ndarray, np.ndarray]], height: int, width: int) -> DenseOrSparse:
     if not entries:
         return np.zeros((height, 0))
     values, rows, columns = map(np.concatenate, zip(*entries, strict=True))

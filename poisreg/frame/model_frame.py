@@ -19,10 +19,9 @@ import numpy as np
 import pandas as pd
 
 from poisreg import limits
-from poisreg.arrays import Floats, Mask
+from poisreg.arrays import Floats, Mask, as_dense
 from poisreg.design.block import Block
 from poisreg.design.blocks import Blocks
-from poisreg.design.design import as_dense
 from poisreg.design.partitions import InMemory, Partitions
 from poisreg.design.quantiles import quantiles_by_passes
 from poisreg.errors import ArgumentError, DataError, listing, warn
@@ -109,7 +108,7 @@ class ModelFrame:
 
     def model_matrix(self, names: pd.Index) -> Any:
         self.require_room(len(names), "The model matrix", "Fitting does not need it.")
-        maps = np.hstack([as_dense(part) for part in self.columns.design.maps])
+        maps = np.hstack([as_dense(part) for part in self.columns.design.codings.values()])
         return self.per_row(lambda block: block.times(maps), names, len(names))
 
     def in_memory(self, purpose: str) -> ModelRows:
@@ -231,7 +230,7 @@ def _copies_in_block(spec: ModelSpec, columns: ModelColumns, rows: ModelRows) ->
     copies: dict[str, Floats] = {}
     if rows.selection.kept is not None:
         return copies
-    for product, values in zip(columns.dense, rows.block.dense, strict=True):
+    for product, values in zip(columns.dense, rows.block.numeric, strict=True):
         if len(product) == 1:
             [(label, _)] = product
             node = spec.formula.variables[label]
@@ -251,7 +250,7 @@ def _has_b_spline(spec: ModelSpec) -> bool:
 
 def _require_memory(columns: ModelColumns, rows_in_memory: int) -> None:
     design = columns.design
-    solving = 6.0 * design.size * (design.size - len(design.diagonal)) + 8.0 * sum(design.layout.table_sizes)
+    solving = 6.0 * design.size * (design.size - len(design.diagonal_block)) + 8.0 * sum(design.layout.table_sizes)
     limits.require_memory(
         solving + rows_in_memory * (len(columns.dense) + len(columns.slopes)),
         f"A design of {design.size:,} columns",

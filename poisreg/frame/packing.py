@@ -26,7 +26,7 @@ def pack(columns: ModelColumns, threads: int | None, variables: Variables) -> Mo
         _numeric_columns(variables, columns.dense, threads),
         over_columns(partial(_joint_codes, variables, columns), range(len(columns.groups)), rows, threads),
         _numeric_columns(variables, columns.slopes, threads),
-        [_copied(offset) for offset in variables.offsets],
+        {predictor: offset.copy() for predictor, offset in variables.offsets.items()},
         y=np.full(rows, np.nan) if response.y is None else response.y.copy(),
         weights=_copied(response.weights),
         trials=response.trials,

@@ -7,7 +7,7 @@ import numpy as np
 
 from poisreg.arrays import Floats, Mask
 from poisreg.errors import DataError, quoted
-from poisreg.families.densities import Binomial, CountDensity, is_fraction
+from poisreg.families.densities import BinomialDensity, CountDensity, is_fraction
 from poisreg.families.family import Family
 from poisreg.formula.levels import response_factor
 from poisreg.formula.state import FormulaState
@@ -108,14 +108,14 @@ class _ResponseReader:
     def check_range(self, y: Floats) -> None:
         """The extremes come first, so that a response within its range costs no mask."""
         name = self.family.name
-        low, high = self.family.spread.bounds
+        low, high = self.family.variance_function.mean_range
         smallest = y.min(initial=np.inf)
         if high < np.inf and (smallest < low or y.max(initial=low) > high):
             remedy = f"The {name} family needs values between 0 and 1; for counts write cbind(successes, failures)."
             self._refuse((y < low) | (y > high), "is negative or above 1", remedy)
         if smallest < low:
             self._refuse(y < low, "is negative", f"The {name} family has no negative values.")
-        if smallest == low and not self.family.spread.reaches_bounds:
+        if smallest == low and not self.family.variance_function.includes_range_ends:
             self._refuse(y == low, "is zero", f"The {name} family needs positive values; tweedie(1.5) allows zeros.")
         if self.least_count and smallest < self.least_count:
             remedy = f'A zero-truncated model has no zeros: use subset="{self.label} > 0", or hurdle().'
@@ -132,7 +132,7 @@ class _ResponseReader:
 
         if in_response is not None and isinstance(self.family.density, CountDensity):
             self._check_fractional_counts(y, in_response, in_totals)
-        if in_totals is not None and isinstance(self.family.density, Binomial):
+        if in_totals is not None and isinstance(self.family.density, BinomialDensity):
             message = (
                 f"The response {self.label} gives a non-integer number of successes in {{}}. With proportions, "
                 "give the numbers of trials as weights, or use quasibinomial."

@@ -1,9 +1,9 @@
 """Everything that a user says about a model's rows and columns, checked and parsed."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,9 +16,18 @@ from poisreg.formula.parser import parse_expression
 from poisreg.formula.syntax import Name, Node
 from poisreg.frame import exposure
 from poisreg.frame.copies import private_copy
+from poisreg.predictors import Predictor
+
+Part = TypeVar("Part")
 
 ROW_ARGUMENTS = ("weights", "offset", "exposure", "subset")
 NA_ACTIONS = ("omit", "exclude", "fail")
+_PREDICTORS_OF_PARTS: tuple[Predictor, ...] = ("mean", "zero")
+
+
+def by_predictor(parts: Sequence[Part]) -> dict[Predictor, Part]:
+    """Something for each part of a formula `y ~ mean | zero`, under the name of that part's linear predictor."""
+    return dict(zip(_PREDICTORS_OF_PARTS, parts, strict=False))
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,14 +43,14 @@ class ModelSpec:
     written_formula: Formula | None = None  # set where `formula` has a term that the user did not write
 
     @cached_property
-    def offsets(self) -> list[tuple[Node, ...]]:
-        """By part. The arguments `offset` and `exposure` belong to the first."""
+    def offsets(self) -> dict[Predictor, tuple[Node, ...]]:
+        """The arguments `offset` and `exposure` belong to the mean."""
         first, *others = (part.offsets for part in self.formula.parts)
         if "offset" in self.extras:
             first += (self.extras["offset"],)
         if "exposure" in self.extras and self.multiplier is None:
             first += (exposure.log_of(self.extras["exposure"]),)
-        return [first, *others]
+        return by_predictor([first, *others])
 
     @cached_property
     def multiplier(self) -> Node | None:
@@ -52,7 +61,7 @@ class ModelSpec:
 
     @cached_property
     def offset_nodes(self) -> dict[str, Node]:
-        return {node.label: node for nodes in self.offsets for node in nodes}
+        return {node.label: node for nodes in self.offsets.values() for node in nodes}
 
     @cached_property
     def predictor_nodes(self) -> dict[str, Node]:

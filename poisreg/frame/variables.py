@@ -20,6 +20,7 @@ from poisreg.frame.response import Response, is_paired, read_response
 from poisreg.frame.rows import RowSelection, RowWarnings
 from poisreg.frame.spec import ModelSpec
 from poisreg.frame.table import DataTable
+from poisreg.predictors import Predictor
 
 
 @dataclass(eq=False)
@@ -30,7 +31,7 @@ class Variables:
     values: dict[str, Value]  # of the variables in the terms, over all rows of the table
 
     # Over the kept rows:
-    offsets: list[Floats | None]
+    offsets: dict[Predictor, Floats]
     exposure: Floats | None = None  # only where it is no offset
     response: Response = field(default_factory=Response)
 
@@ -41,11 +42,11 @@ class Variables:
 
 def variables_of(selection: RowSelection, values: Mapping[str, Value], spec: ModelSpec) -> Variables:
     """The variables of the terms among `values`, with those offsets that are among them."""
-    offsets = [_total_offset(nodes, values) for nodes in spec.offsets]
+    offsets = {predictor: _total_offset(nodes, values) for predictor, nodes in spec.offsets.items()}
     return Variables(
         selection,
         {label: values[label] for label in spec.formula.variables},
-        [None if offset is None else selection.at_kept(offset) for offset in offsets],
+        {predictor: selection.at_kept(offset) for predictor, offset in offsets.items() if offset is not None},
     )
 
 
@@ -60,7 +61,7 @@ def evaluate_for_fit(spec: ModelSpec, table: DataTable, state: FormulaState, thr
     unclean = _unclean(values, table.rows, threads)
     if unclean or _may_drop_complete_rows(spec, values):
         omission = Omission(table, spec, scope)
-        omission.apply(values, unclean, weights, multiplier, _total_offset(spec.offsets[0], values))
+        omission.apply(values, unclean, weights, multiplier, _total_offset(spec.offsets["mean"], values))
         variables = variables_of(omission.selection(), values, spec)
         variables.dropped = omission.dropped
         variables.missing = omission.missing
@@ -161,7 +162,7 @@ def _total_offset(nodes: tuple[Node, ...], values: Mapping[str, Value]) -> Float
 
 def _refuse_repeated_exposure(spec: ModelSpec, scope: Scope, values: Mapping[str, Value]) -> None:
     exposure_node = spec.extras["exposure"]
-    other_offsets = spec.offsets[0] if spec.multiplier else spec.offsets[0][:-1]  # the last is log(exposure)
+    other_offsets = spec.offsets["mean"] if spec.multiplier else spec.offsets["mean"][:-1]  # the last is log(exposure)
     for offset in other_offsets:
         exposure_values = numbers(scope.variable(exposure_node))
         exposure.refuse_repeat(offset, _one_column(values, offset), exposure_node, exposure_values)

@@ -13,10 +13,11 @@ from poisreg.inference.coefficients import wald_statistic
 from poisreg.inference.covariance import dispersion_of, resolve
 from poisreg.inference.nested_tests import boundary_tail, likelihood_dispersion, likelihood_ratio
 from poisreg.inference.nesting import nest
-from poisreg.inference.steps import Step, columns_of, containing, has_deviance, model_terms, objective_of
+from poisreg.inference.steps import Step, columns_of, containing, model_terms, objective_of
 from poisreg.inference.tails import chi_square_tail, f_tail
-from poisreg.models.generalised import GlmModel
-from poisreg.models.model import Model, Term
+from poisreg.models.model import Model
+from poisreg.models.parameters import Term
+from poisreg.models.refitting import refit_without
 from poisreg.progress import progress
 
 Options = Mapping[str, Any]
@@ -29,7 +30,7 @@ def as_frame(columns: Columns, labels: Sequence[object]) -> pd.DataFrame:
 
 
 def default_test(model: Model, type: int, options: Options) -> str:
-    if model.is_linear or (type == 1 and model.estimates_dispersion and error_df(model, options) < np.inf):
+    if model.is_linear or (type == 1 and model.family.estimates_dispersion and error_df(model, options) < np.inf):
         return "F" if model.family.has_default_test else ""
     return "LRT"
 
@@ -37,8 +38,8 @@ def default_test(model: Model, type: int, options: Options) -> str:
 def error_df(model: Model, options: Options) -> float:
     """The denominator's degrees of freedom in an F test; infinite where the dispersion is known."""
     choice = options.get("dispersion")
-    is_estimated = model.estimates_dispersion if choice is None else isinstance(choice, str)
-    return model.df_error if is_estimated else np.inf
+    is_estimated = model.family.estimates_dispersion if choice is None else isinstance(choice, str)
+    return model.df.error if is_estimated else np.inf
 
 
 def _test_columns(model: Model, test: str, options: Options, df: Any, gains: Any, scores: Any) -> Columns:
@@ -59,29 +60,33 @@ def _with_residuals(columns: Columns, labels: list[str], last: Columns) -> pd.Da
 
 
 def sequential(model: Model, test: str, options: Options) -> pd.DataFrame:
-    terms, joint = model_terms(model), model.joint
+    terms = model_terms(model)
     if test == "Wald":
         return _wald(model, options, [(term, terms[place + 1 :]) for place, term in enumerate(terms)])
     solutions: list[Any] = []
     for place in progress(range(len(terms) + 1), "Refitting"):
-        start = solutions[-1].beta if solutions and not joint.solution.limit else None
-        solutions.append(joint.refit(columns_of(terms[place:]), start))
-    steps = [Step(joint, small, large) for small, large in pairwise(solutions)]
+        start = solutions[-1].beta if solutions and not model.solution.separation else None
+        solutions.append(refit_without(model, columns_of(terms[place:]), start))
+    steps = [Step(model, small, large) for small, large in pairwise(solutions)]
     df, gains = np.array([step.df for step in steps]), np.array([step.gain for step in steps])
     scores = np.array([step.score() for step in steps]) if test == "Rao" else None
     tests = _test_columns(model, test, options, df, gains, scores)
     labels = [term.label for term in terms]
-    if isinstance(model, GlmModel) and model.is_linear:
+    if model.is_linear and model.glm:
         columns = {"Df": df, "Sum Sq": gains, "Mean Sq": gains / df}
         columns |= {"F value" if name == "F" else name: values for name, values in tests.items()}
-        last = {"Df": model.df_residual, "Sum Sq": model.deviance, "Mean Sq": model.dispersion}
+        last = {"Df": model.df.residual, "Sum Sq": model.glm.deviance, "Mean Sq": model.dispersion}
         table = _with_residuals(columns, labels, last)
         return table if df.all() else table[np.append(df > 0, True)]
-    gain, level = ("Deviance", "Resid. Dev") if has_deviance(model) else ("LRT", "-2 logLik")
+    gain, level = ("Deviance", "Resid. Dev") if model.objective_is_deviance else ("LRT", "-2 logLik")
     return as_frame(
         {"Df": [np.nan, *df], gain: [np.nan, *gains]}
-        | {"Resid. Df": [model.df_residual + model.rank - joint.rank_of(each) for each in solutions]}
-        | {level: [objective_of(joint, each) for each in solutions]}
+        | {
+            "Resid. Df": [
+                model.df.residual + model.parameters.rank - model.parameters.rank_of(each) for each in solutions
+            ]
+        }
+        | {level: [objective_of(model, each) for each in solutions]}
         | {name: [np.nan, *values] for name, values in tests.items()},
         ["NULL", *labels],
     )
@@ -109,25 +114,25 @@ def _wald(model: Model, options: Options, tested: list[tuple[Term, list[Term]]])
 def marginal(model: Model, type: int, test: str, options: Options) -> pd.DataFrame:
     """Type 2 tests each term after all that do not contain it, and type 3 after all others."""
     with_intercept = type == 3 and (test == "Wald" or model.is_linear)
-    terms = model.terms if with_intercept else model_terms(model)
+    terms = model.parameters.terms if with_intercept else model_terms(model)
     if not terms:
         raise ArgumentError("The model has no terms to test.")
     tested = [(term, containing(model, term) if type == 2 else []) for term in terms]
     if test == "Wald":
         return _wald(model, options, tested)
-    joint, dispersion = model.joint, likelihood_dispersion(model, options)
+    dispersion = likelihood_dispersion(model, options)
     steps = [
-        Step(joint, joint.refit(columns_of([term, *aside])), joint.refit(columns_of(aside)))
+        Step(model, refit_without(model, columns_of([term, *aside])), refit_without(model, columns_of(aside)))
         for term, aside in progress(tested, "Refitting")
     ]
     df, labels = np.array([step.df for step in steps]), [term.label for term in terms]
     gains = np.array([step.score() if test == "Rao" else step.gain if step.df else np.nan for step in steps])
-    if test == "F" and isinstance(model, GlmModel):
+    if test == "F" and model.glm:
         dispersion = dispersion_of(model, options.get("dispersion") or "pearson")
         ratio = gains / df / dispersion
         name = "F values" if type == 3 and not model.is_linear else "F value"
-        columns = {"Sum Sq": gains, "Df": df, name: ratio, "Pr(>F)": f_tail(ratio, df, model.df_error)}
-        last = {"Sum Sq": dispersion * model.df_error, "Df": model.df_error}
+        columns = {"Sum Sq": gains, "Df": df, name: ratio, "Pr(>F)": f_tail(ratio, df, model.df.error)}
+        last = {"Sum Sq": dispersion * model.df.error, "Df": model.df.error}
         return _with_residuals(columns, labels, last)
     columns = {"Rao" if test == "Rao" else "LR Chisq": gains / dispersion, "Df": df}
     return as_frame(columns | {"Pr(>Chisq)": chi_square_tail(gains / dispersion, df)}, labels)
@@ -138,7 +143,7 @@ def several(models: Sequence[Model], test: str, options: Options) -> pd.DataFram
     nestings = [nest(first, second) for first, second in pairwise(models)]
     directions = np.array([1 if each.small is first else -1 for each, first in zip(nestings, models, strict=False)])
     df = directions * [each.df for each in nestings]
-    labels, residual_df = range(1, len(models) + 1), [model.df_residual for model in models]
+    labels, residual_df = range(1, len(models) + 1), [model.df.residual for model in models]
 
     def below(values: Any) -> list[float]:
         return [np.nan, *values]
@@ -158,16 +163,16 @@ def several(models: Sequence[Model], test: str, options: Options) -> pd.DataFram
             f"Pr(>{symbol})": below(tails),
         }
         return as_frame(columns, labels)
-    largest = min(models, key=lambda model: model.df_residual)
+    largest = min(models, key=lambda model: model.df.residual)
     gains, scores = directions * [likelihood_ratio(each) for each in nestings], None
     if test == "Rao":
-        found = statistics(nested_tests.score_test, {"dispersion": 1.0} if has_deviance(largest) else {})
+        found = statistics(nested_tests.score_test, {"dispersion": 1.0} if largest.objective_is_deviance else {})
         scores = directions * [each.statistic if each else np.nan for each in found]
     tests = _test_columns(largest, test, options, df, gains, scores)
     for place, each in enumerate(nestings):
         if each.is_on_boundary and test:
             tests["Pr(>Chi)"][place] = boundary_tail(abs((gains if scores is None else scores)[place]), each.df)
-    if all(map(has_deviance, models)):
+    if all(model.objective_is_deviance for model in models):
         names = ("Res.Df", "RSS", "Sum of Sq") if largest.is_linear else ("Resid. Df", "Resid. Dev", "Deviance")
         columns = {names[0]: residual_df, names[1]: [objective_of(model, model.solution) for model in models]}
         columns |= {"Df": below(df), names[2]: below(gains)}

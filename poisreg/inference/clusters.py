@@ -78,7 +78,7 @@ def _sum_partition(
     def visit(block: Block, *codes_by_grouping: np.ndarray) -> tuple[list[tuple[np.ndarray, Totals]], ScoreSums]:
         pulls, shifts, sums = functions(block)
         counted = np.ones(len(block))
-        if model.solution.limit:
+        if model.solution.separation:
             counted[model.observations(block).is_at_limit] = 0
         subtotals = []
         for place, codes in enumerate(codes_by_grouping):

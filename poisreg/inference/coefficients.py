@@ -13,8 +13,8 @@ _HEADERS = {letter: pd.Index(["Estimate", "Std. Error", f"{letter} value", f"Pr(
 
 def wald_rows(model: Model, covariance: Covariance) -> np.ndarray:
     """For each parameter: estimate, standard error, statistic and p-value."""
-    rows = np.empty((4, len(model.estimates)))
-    rows[0], rows[1] = model.estimates, standard_errors(model, covariance)
+    rows = np.empty((4, len(model.parameters.estimates)))
+    rows[0], rows[1] = model.parameters.estimates, standard_errors(model, covariance)
     rows[2] = rows[0] / rows[1]
     rows[3] = two_sided(rows[2], covariance.df)
     return rows.T
@@ -27,10 +27,13 @@ def as_table(rows: np.ndarray, names: pd.Index, covariance: Covariance) -> pd.Da
 
 def positions(model: Model, chosen: object) -> np.ndarray:
     """Places among the public coefficients, from names of coefficients or terms, or from positions."""
-    names = model.names.tolist()
+    names = model.parameters.names.tolist()
     if chosen is None:
         return np.arange(len(names))
-    terms = {term.label: np.searchsorted(model.public, term.columns).tolist() for term in model.terms}
+    terms = {
+        term.label: np.searchsorted(model.parameters.coefficients, term.columns).tolist()
+        for term in model.parameters.terms
+    }
     found = []
     for item in np.atleast_1d(np.array(chosen, dtype=object)):
         if isinstance(item, int | np.integer) and not isinstance(item, bool) and -len(names) <= item < len(names):
@@ -47,7 +50,7 @@ def positions(model: Model, chosen: object) -> np.ndarray:
 def coefficient_vector(model: Model, given: object, argument: str) -> np.ndarray:
     """Users' coefficients, in order or by name, among this fit's other parameters."""
     beta = model.solution.beta.astype(float)
-    beta[model.public] = read_coefficients(given, model.names, argument)
+    beta[model.parameters.coefficients] = read_coefficients(given, model.parameters.names, argument)
     return beta
 
 
@@ -70,6 +73,6 @@ def read_coefficients(given: object, names: pd.Index, argument: str) -> np.ndarr
 def wald_statistic(model: Model, covariance: Covariance, columns: np.ndarray) -> tuple[float, int]:
     """That these parameters are zero, and its degrees of freedom. An infinite estimate has no Wald test."""
     estimated = columns[np.isin(columns, model.solution.estimated)]
-    if not model.regular[estimated].all():
+    if not model.parameters.is_regular[estimated].all():
         return np.nan, len(estimated)
-    return covariance.distance(estimated, model.estimates[estimated]), len(estimated)
+    return covariance.distance(estimated, model.parameters.estimates[estimated]), len(estimated)

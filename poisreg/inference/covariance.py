@@ -16,7 +16,6 @@ from poisreg.inference.blind_spots import BlindSpots
 from poisreg.inference.factored import MANY_COLUMNS, FactoredMatrix, RowFactors, RowVariances, quadratic_form
 from poisreg.inference.given_covariance import read_covariance
 from poisreg.inference.robust import sandwich
-from poisreg.models.generalised import GlmModel
 from poisreg.models.model import Model
 
 KINDS = ("model", "HC0", "HC1", "HC2", "HC3")
@@ -82,11 +81,11 @@ class SandwichCovariance(Covariance):
 
     @cached_property
     def _is_blind(self) -> np.ndarray:
-        return self.blind_spots.among(FactoredMatrix.variances) & self.model.regular
+        return self.blind_spots.among(FactoredMatrix.variances) & self.model.parameters.is_regular
 
     @cached_property
     def _blind_message(self) -> str:
-        names = self.model.names[self._is_blind[self.model.public]].tolist()
+        names = self.model.parameters.names[self._is_blind[self.model.parameters.coefficients]].tolist()
         subject = listing(names) if names else "some estimates"
         return (
             f"The robust variance of {subject} is zero by construction, wholly or in large part: "
@@ -104,7 +103,7 @@ class SandwichCovariance(Covariance):
         return np.inf if self.clusters is None else self.clusters - 1
 
     def variances(self) -> np.ndarray:
-        self._warn_of_parameters(self.model.public)
+        self._warn_of_parameters(self.model.parameters.coefficients)
         return np.where(self._is_blind, np.nan, super().variances())
 
     def among(self, columns: np.ndarray) -> np.ndarray:
@@ -121,7 +120,7 @@ class SandwichCovariance(Covariance):
         # The rows may be computed later and elsewhere, where no warning would reach the user.
         if self.blind_spots.unseen or self._is_blind.any():
             self._warn_once(self._blind_message)
-        self._warn_of_parameters(self.model.public)
+        self._warn_of_parameters(self.model.parameters.coefficients)
         robust_variances = self.blind_spots.robust.by_row(design)
         are_blind = self.blind_spots.by_row(design)
 
@@ -184,7 +183,7 @@ class SandwichCovariance(Covariance):
             is_usual = self.blind_spots.has_fixed_effects and not self.blind_spots.vanishing_parameters().any()
             if not is_usual:
                 self._warn_once(self._blind_message)
-        is_negative = (super().variances() < 0) & self.model.regular
+        is_negative = (super().variances() < 0) & self.model.parameters.is_regular
         if (is_negative[columns] & ~is_blind).any():
             self._warn_once(_NEGATIVE_VARIANCES)
 
@@ -253,12 +252,12 @@ def model_based(model: Model, dispersion: float, df: float = np.inf) -> Covarian
 
 def _interval_df(model: Model) -> float:
     """As in R, intervals use t for a linear model and z for all others."""
-    return model.df_residual if model.is_linear else np.inf
+    return model.df.residual if model.is_linear else np.inf
 
 
 def _at_dispersion(model: Model, choice: object) -> Covariance:
-    has_t = model.estimates_dispersion and (choice is None or model.is_linear)
-    covariance = model_based(model, dispersion_of(model, choice), model.df_error if has_t else np.inf)
+    has_t = model.family.estimates_dispersion and (choice is None or model.is_linear)
+    covariance = model_based(model, dispersion_of(model, choice), model.df.error if has_t else np.inf)
     if choice is not None:
         covariance.dispersion_source = _DISPERSION_SOURCES.get(str(choice).lower(), "as given")
     return covariance
@@ -268,13 +267,13 @@ def dispersion_of(model: Model, choice: object) -> float:
     """The dispersion that `dispersion=` asks for: the model's own, an estimate, or a number."""
     if choice is None:
         return model.dispersion
-    if not isinstance(model, GlmModel):
+    if not model.glm:
         raise ArgumentError('This model has no dispersion parameter. Use dist="negbin", or vcov="HC0".')
     if isinstance(choice, str):
         is_pearson = choose("dispersion", choice, _DISPERSION_SOURCES) == "pearson"
-        if not model.df_error:
+        if not model.df.error:
             raise ArgumentError("The fit is saturated: no residual degrees of freedom are left for a dispersion.")
-        return (model.pearson if is_pearson else model.deviance) / model.df_error
+        return (model.glm.pearson if is_pearson else model.glm.deviance) / model.df.error
     if isinstance(choice, bool) or not (isinstance(choice, Real) and 0 < float(choice) < np.inf):
         raise ArgumentError(f'dispersion must be a positive number, "pearson" or "deviance", not {choice!r}.')
     return float(choice)
@@ -282,4 +281,4 @@ def dispersion_of(model: Model, choice: object) -> float:
 
 def standard_errors(model: Model, covariance: Covariance) -> np.ndarray:
     """Over all parameters; NaN where there is no finite estimate."""
-    return np.where(model.regular, np.sqrt(covariance.variances()), np.nan)
+    return np.where(model.parameters.is_regular, np.sqrt(covariance.variances()), np.nan)

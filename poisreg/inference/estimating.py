@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from poisreg.arrays import as_dense
 from poisreg.design.block import Block
-from poisreg.design.design import as_dense
 from poisreg.engine.inverse import Inverse
 from poisreg.inference.factored import FactoredMatrix
-from poisreg.models.generalised import GlmModel
 from poisreg.models.model import Model
+from poisreg.predictors import Predictor, entry
 
 _FULL_LEVERAGE = 1e-6  # the distance from 1; a leverage is good to 1e-8 in a well-conditioned design
 
@@ -132,9 +132,11 @@ class EstimatingFunctions:
         design = model.problem.design
         self.model = model
         self.inverse = model.solution.inverse
-        self._roots = design.raw(self.inverse.root)
-        self._diagonal = design.raw(self.inverse.diagonal)[0]
-        self._level_columns = design.raw(np.bincount(design.diagonal, design.diagonal, design.size))[0]
+        self._roots = design.expand(self.inverse.root)
+        self._diagonal = design.expand(self.inverse.diagonal)["mean"]
+        self._level_columns = design.expand(np.bincount(design.diagonal_block, design.diagonal_block, design.size))[
+            "mean"
+        ]
 
     @property
     def width(self) -> int:
@@ -149,35 +151,33 @@ class EstimatingFunctions:
             Shifts(_weighted_sum(unit_pulls, curvatures), curvatures[shifted])
             for shifted, curvatures in self._curvatures(block).items()
         ]
-        score = model.problem.design.score([block.transposed_times(part) for part in scores])
+        score = model.problem.design.score({name: block.transposed_times(part) for name, part in scores.items()})
         return Contributions(pulls, shifts, ScoreSums(score, float(pulls.squared_lengths(self.inverse).sum())))
 
-    def _curvatures(self, block: Block) -> dict[int, list[np.ndarray]]:
+    def _curvatures(self, block: Block) -> dict[Predictor, dict[Predictor, np.ndarray]]:
         """For the linear predictor of each part of the formula, the rows' information between it and all predictors."""
         model = self.model
-        if isinstance(model, GlmModel):
-            return {0: [model.working_weights(block)]}
-        _, _, triangle = model.problem.likelihood.derivatives(block, model.weighting_predictors(block))
-        return {
-            shifted: [triangle[max(shifted, other)][min(shifted, other)] for other in range(len(triangle))]
-            for shifted, is_constant in enumerate(model.problem.design.constant)
-            if not is_constant
-        }
+        if model.glm:
+            return {"mean": {"mean": model.glm.working_weights(block)}}
+        assert model.solution.weighted_at is not None
+        eta = model.problem.predictors(model.solution.weighted_at)(block)
+        information = model.problem.likelihood.reported_terms(block, eta).information
+        return {part: {other: entry(information, part, other) for other in eta} for part in model.frame.columns.terms}
 
-    def _unit_pulls(self, block: Block) -> list[Pulls]:
+    def _unit_pulls(self, block: Block) -> dict[Predictor, Pulls]:
         """For each linear predictor, the rows' pulls at a score of 1."""
         design = self.model.problem.design
         a = None
-        if len(design.diagonal):
+        if len(design.diagonal_block):
             columns = np.rint(block.times(self._level_columns)).astype(np.intp)
             row_starts = np.arange(len(block) + 1)
             a = sparse.csr_array((block.times(self._diagonal), columns, row_starts), shape=(len(block), design.size))
-        first, *others = self._roots
-        return [Pulls(block.times(first), a), *(Pulls(block.times(root), None) for root in others)]
+        return {name: Pulls(block.times(root), a if name == "mean" else None) for name, root in self._roots.items()}
 
 
-def _weighted_sum(unit_pulls: list[Pulls], scores: list[np.ndarray]) -> Pulls:
-    b, a = unit_pulls[0].times(scores[0])
-    for pulls, score in zip(unit_pulls[1:], scores[1:], strict=True):
-        b += pulls.b * score[:, None]
+def _weighted_sum(unit_pulls: dict[Predictor, Pulls], scores: dict[Predictor, np.ndarray]) -> Pulls:
+    b, a = unit_pulls["mean"].times(scores["mean"])
+    for name, score in scores.items():
+        if name != "mean":
+            b += unit_pulls[name].b * score[:, None]
     return Pulls(b, a)

@@ -1,6 +1,6 @@
 """A covariance matrix kept in factors, so that a factor with thousands of levels never needs the whole of it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +9,10 @@ from scipy import sparse
 from poisreg import limits
 from poisreg.design.block import Block
 from poisreg.design.design import Design
+from poisreg.predictors import Predictor
 
-# For each linear predictor, one number or one for each row. None leaves the predictor out.
-RowFactors = Sequence[np.ndarray | float | None]
+# For some of the linear predictors, one number or one for each row.
+RowFactors = Mapping[Predictor, np.ndarray | float]
 RowVariances = Callable[[Block, RowFactors], np.ndarray]
 
 MANY_COLUMNS = 300  # beyond this, a dense solve costs more than one that uses the factors
@@ -61,17 +62,17 @@ class FactoredMatrix:
 
     def by_row(self, design: Design) -> RowVariances:
         """A function for each row's variance of the sum of gradient * linear predictor, over the predictors."""
-        right = design.raw(self.right)
-        left = None if self.left is None else design.raw(self.left)
+        right = design.expand(self.right)
+        left = None if self.left is None else design.expand(self.left)
         # A row lies in one level of the largest factor, so only the diagonal of `block` bears on it.
-        diagonal = design.raw(self.diagonal)[0] if len(design.diagonal) else None
+        diagonal = design.expand(self.diagonal)["mean"] if len(design.diagonal_block) else None
 
         def variances(block: Block, gradients: RowFactors) -> np.ndarray:
             right_rows = _combined_rows(block, right, gradients)
             left_rows = right_rows if left is None else _combined_rows(block, left, gradients)
             total = self.scale * np.einsum("ij,ij->i", left_rows, right_rows)
-            if diagonal is not None and gradients[0] is not None:
-                total += block.times(diagonal) * np.square(gradients[0])
+            if diagonal is not None and "mean" in gradients:
+                total += block.times(diagonal) * np.square(gradients["mean"])
             return np.asarray(total)
 
         return variances
@@ -115,13 +116,11 @@ class FactoredMatrix:
         return np.asarray(combinations * self.diagonal if self.block is None else combinations @ self.block)
 
 
-def _combined_rows(block: Block, raws: Sequence[np.ndarray], factors: RowFactors) -> np.ndarray:
+def _combined_rows(block: Block, raws: Mapping[Predictor, np.ndarray], factors: RowFactors) -> np.ndarray:
     """The sum over the linear predictors of factor * (Z @ raw), row by row."""
     total = None
-    for raw, factor in zip(raws, factors, strict=True):
-        if factor is None:
-            continue
-        rows = block.times(raw)
+    for predictor, factor in factors.items():
+        rows = block.times(raws[predictor])
         if not np.isscalar(factor) or factor != 1:
             rows *= np.reshape(factor, (-1, 1))
         total = rows if total is None else total + rows

@@ -10,7 +10,7 @@ from poisreg.models.model import Model
 
 def read_covariance(model: Model, matrix: object) -> FactoredMatrix:
     """The user's covariance of the coefficients, as one of all the model's parameters."""
-    names = model.names
+    names = model.parameters.names
     if isinstance(matrix, pd.DataFrame):
         matrix = _in_order(_in_order(matrix, names, "rows").T, names, "columns").T
     try:
@@ -20,14 +20,14 @@ def read_covariance(model: Model, matrix: object) -> FactoredMatrix:
     if values.shape != (len(names), len(names)):
         raise ArgumentError(f'vcov must be "model", "HC0" to "HC3", or a {len(names)} x {len(names)} matrix.')
 
-    size = len(model.estimates)
+    size = len(model.parameters.estimates)
     whole = np.zeros((size, size))
-    whole[np.ix_(model.public, model.public)] = values
-    whole[~model.regular] = 0
-    whole[:, ~model.regular] = 0
+    whole[np.ix_(model.parameters.coefficients, model.parameters.coefficients)] = values
+    whole[~model.parameters.is_regular] = 0
+    whole[:, ~model.parameters.is_regular] = 0
     if not np.isfinite(whole).all() or (np.diag(whole) < 0).any():
         raise ArgumentError("The matrix given as vcov is no covariance: it has missing values or negative variances.")
-    for column in np.setdiff1d(np.flatnonzero(model.regular), model.public):
+    for column in np.setdiff1d(np.flatnonzero(model.parameters.is_regular), model.parameters.coefficients):
         _fill_in_theta(model, whole, column)
     return FactoredMatrix(np.eye(size), np.zeros(size), left=whole)
 
@@ -57,7 +57,7 @@ def _in_order(matrix: pd.DataFrame, names: pd.Index, axis_name: str) -> pd.DataF
 def _fill_in_theta(model: Model, whole: np.ndarray, column: int) -> None:
     """The matrix leaves out log(theta), which keeps its model-based distribution given the coefficients."""
     inverse = model.solution.inverse
-    coefficients = np.intersect1d(np.flatnonzero(model.regular), model.public)
+    coefficients = np.intersect1d(np.flatnonzero(model.parameters.is_regular), model.parameters.coefficients)
     model_based = FactoredMatrix(inverse.root, inverse.diagonal).among(np.append(coefficients, column))
     slopes = np.linalg.solve(model_based[:-1, :-1], model_based[:-1, -1])
     covariances = whole[np.ix_(coefficients, coefficients)] @ slopes

@@ -29,11 +29,11 @@ def wald_result(name: str, model: Model, statistic: float, df: int, covariance: 
 
 def linear_hypothesis(model: Model, covariance: Covariance, hypothesis: Any, rhs: Any, level: float) -> TestResult:
     """The joint test of all rows of C beta = d, with each row's estimate and interval."""
-    names = model.names.tolist()
+    names = model.parameters.names.tolist()
     matrix, targets = _read(hypothesis, rhs, names)
     labels = [_spelt(row, names) for row in matrix]
-    combinations = np.zeros((len(matrix), len(model.estimates)))
-    combinations[:, model.public] = matrix
+    combinations = np.zeros((len(matrix), len(model.parameters.estimates)))
+    combinations[:, model.parameters.coefficients] = matrix
     estimates = combination_estimates(model, combinations)
     unknown = [label for label, estimate in zip(labels, estimates, strict=True) if not np.isfinite(estimate)]
     if unknown:

@@ -27,8 +27,8 @@ def intervals(model: Model, columns: np.ndarray, level: float, method: object, c
     chosen = interval_method(model, method, covariance)
     # A linear model's profile is exactly Wald's interval, with t.
     critical = critical_value(level, covariance.interval_df)
-    is_coarse = model.joint.objective > _COARSEST_DEVIANCE * covariance.dispersion > 0
-    if chosen == "profile" and is_coarse and not (model.solution.on_boundary or model.solution.limit):
+    is_coarse = model.solution.objective > _COARSEST_DEVIANCE * covariance.dispersion > 0
+    if chosen == "profile" and is_coarse and not (model.solution.on_boundary or model.solution.separation):
         chosen = "wald"
         warn(
             "The deviance is so large that rounding hides its profile, so these are Wald intervals. The data vary "
@@ -36,6 +36,8 @@ def intervals(model: Model, columns: np.ndarray, level: float, method: object, c
         )
     if chosen == "wald" or model.is_linear or not covariance.dispersion > 0:
         reach = critical * standard_errors(model, covariance)[columns]
-        return np.column_stack([model.estimates[columns] - reach, model.estimates[columns] + reach])
+        return np.column_stack(
+            [model.parameters.estimates[columns] - reach, model.parameters.estimates[columns] + reach]
+        )
     profiles = (Profile(model, column, covariance.dispersion) for column in progress(columns, "Profiling"))
     return np.array([profile.interval(critical) for profile in profiles]).reshape(-1, 2)

@@ -14,9 +14,9 @@ from poisreg.progress import progress
 def matching_p_values(model: Model, method: object, covariance: Covariance) -> np.ndarray:
     """For each coefficient: the likelihood ratio's p-value beside a profile interval, and Wald's beside Wald's."""
     if interval_method(model, method, covariance) == "wald" or not covariance.dispersion > 0:
-        _, _, statistics, _ = wald_rows(model, covariance)[model.public].T
+        _, _, statistics, _ = wald_rows(model, covariance)[model.parameters.coefficients].T
     else:
-        columns = progress(model.public, "Testing")
+        columns = progress(model.parameters.coefficients, "Testing")
         statistics = np.array([_root_at_zero(model, column, covariance.dispersion) for column in columns])
     return np.asarray(two_sided(statistics, covariance.interval_df))
 

@@ -8,15 +8,12 @@ import numpy as np
 from scipy import linalg
 
 from poisreg import limits
+from poisreg.engine.normal_equations import Step
 from poisreg.engine.problem import Problem
-from poisreg.engine.stepper import Point
 from poisreg.errors import ArgumentError
-from poisreg.families.counts import POISSON_LOG_THETA, Count
-from poisreg.families.densities import Normal
-from poisreg.families.zeros import innermost
 from poisreg.inference.covariance import Covariance, dispersion_of, is_robust, resolve
 from poisreg.inference.hypotheses import wald_result
-from poisreg.inference.likelihood import scoring_point
+from poisreg.inference.likelihood import scoring_step
 from poisreg.inference.nesting import Nesting, nest
 from poisreg.inference.steps import likelihood_gain
 from poisreg.inference.tails import chi_square_tail
@@ -71,32 +68,32 @@ def likelihood_ratio(nesting: Nesting) -> float:
     if nesting.frees_theta:
         gain = likelihood_gain(large, -2 * small.loglik, -2 * large.loglik)
     else:
-        gain = likelihood_gain(large, small.joint.objective, large.joint.objective)
-    return gain if gain > _SEPARATE_FITS_ROUNDING * abs(large.joint.objective) else 0.0
+        gain = likelihood_gain(large, small.solution.objective, large.solution.objective)
+    return gain if gain > _SEPARATE_FITS_ROUNDING * abs(large.solution.objective) else 0.0
 
 
 def lr_test(first: Model, second: Model, options: Mapping[str, Any]) -> TestResult:
     nesting = _strictly_nested(first, second)
     small, large = nesting.small, nesting.large
     statistic = float(np.divide(likelihood_ratio(nesting), likelihood_dispersion(large, options)))
-    if isinstance(large.family.density, Normal) and options.get("dispersion") is None:
+    if large.family.density and large.family.density.is_normal and options.get("dispersion") is None:
         statistic = 2 * (large.loglik - small.loglik)
     return _described(_result("Likelihood ratio test", nesting, float(statistic)), nesting)
-
-
-def _theta_in_large(nesting: Nesting) -> float:
-    small = nesting.small
-    assert small.counts
-    return float(min(np.log(small.theta or innermost(small.counts).theta), POISSON_LOG_THETA))
 
 
 def _extra_columns(nesting: Nesting, own: np.ndarray, free: np.ndarray, units: np.ndarray) -> np.ndarray | None:
     """The large model's further columns, if the small one's are simply those of the same names."""
     small, large = nesting.small, nesting.large
-    by_name = dict(zip(large.names.tolist(), large.public.tolist(), strict=True))
-    places = np.array([by_name.get(name, -1) for name in small.names[np.isin(small.public, own)].tolist()], np.intp)
+    by_name = dict(zip(large.parameters.names.tolist(), large.parameters.coefficients.tolist(), strict=True))
+    places = np.array(
+        [
+            by_name.get(name, -1)
+            for name in small.parameters.names[np.isin(small.parameters.coefficients, own)].tolist()
+        ],
+        np.intp,
+    )
     # Equal names may hide other contrasts, so one random combination is checked.
-    probe, same = np.zeros(len(small.estimates)), np.zeros(len(large.joint.estimates))
+    probe, same = np.zeros(len(small.parameters.estimates)), np.zeros(len(large.parameters.estimates))
     probe[own] = same[places] = np.random.default_rng(0).uniform(1, 2, len(own)) * units[places]
     found = nesting.coordinates(probe, with_offsets=False) if (places >= 0).all() else None
     if found is None or np.abs((found - same)[free] / units[free]).max(initial=0) > 1e-5:
@@ -107,7 +104,7 @@ def _extra_columns(nesting: Nesting, own: np.ndarray, free: np.ndarray, units: n
 def _restrictions(nesting: Nesting, own: np.ndarray, free: np.ndarray, units: np.ndarray) -> np.ndarray:
     """Rows C over the large model's parameters, such that C beta is constant on the small model."""
     limits.require_dense(len(free), "A Wald test between models with different columns")
-    columns = np.arange(len(nesting.small.estimates))
+    columns = np.arange(len(nesting.small.parameters.estimates))
     spanning = [nesting.coordinates(1.0 * (columns == column), with_offsets=False) for column in own]
     basis = np.array(spanning, dtype=float).reshape(len(own), -1)[:, free] / units[free]
     rows = np.zeros((len(free) - len(own), len(units)))
@@ -116,12 +113,16 @@ def _restrictions(nesting: Nesting, own: np.ndarray, free: np.ndarray, units: np
 
 
 def _wald_form(nesting: Nesting, model: Model, covariance: Covariance, gaps: np.ndarray) -> float:
-    own, free = (np.intersect1d(each.solution.estimated, each.public) for each in (nesting.small, model))
+    own, free = (
+        np.intersect1d(each.solution.estimated, each.parameters.coefficients) for each in (nesting.small, model)
+    )
     errors = np.sqrt(model.solution.inverse.variances())
     units, gaps = np.where(errors > 0, errors, 1), gaps[: len(errors)].astype(float)
     extra = _extra_columns(nesting, own, free, units)
     rows = _restrictions(nesting, own, free, units) if extra is None else np.empty((0, len(units)))
-    if rows[:, model.unbounded].any() or (extra is not None and np.isin(extra, model.unbounded).any()):
+    if rows[:, model.parameters.unbounded].any() or (
+        extra is not None and np.isin(extra, model.parameters.unbounded).any()
+    ):
         raise ArgumentError("A tested coefficient is infinite (separation), so it has no Wald test. Use lr_test().")
     return covariance.distance_of(rows, rows @ gaps) if extra is None else covariance.distance(extra, gaps[extra])
 
@@ -135,49 +136,49 @@ def wald_test(first: Model, second: Model, options: Mapping[str, Any]) -> TestRe
     origin = nesting.coordinates(nesting.small.solution.beta, with_offsets=True)
     assert origin is not None
     beta = large.solution.beta
-    statistic = _wald_form(nesting, large, covariance, beta - origin[: len(beta)])
+    statistic = _wald_form(nesting, large, covariance, np.nan_to_num(beta - origin))
     return _described(wald_result("Wald test", large, statistic, nesting.df, covariance), nesting)
 
 
 def score_test(first: Model, second: Model, options: Mapping[str, Any]) -> TestResult:
     nesting = _strictly_nested(first, second)
-    small, large, joint = nesting.small, nesting.large, nesting.large.joint
-    limit = small.solution.limit
+    small, large = nesting.small, nesting.large
+    limit = small.solution.separation
     direction = nesting.coordinates(limit.direction, with_offsets=False) if limit else None
     beta = nesting.coordinates(small.solution.beta, with_offsets=True)
     assert beta is not None
-    if large.theta is not None:
-        beta[joint.part_spans[0].stop] = _theta_in_large(nesting)
-    problem, point = scoring_point(joint, beta, joint.problem.design.columns, direction)
+    if large.parameters.shape:
+        beta[large.parameters.shape.column] = nesting.log_shape_of_small
+    problem, step = scoring_step(large, beta, large.problem.design.columns, direction)
     if is_robust(options):
-        statistic = _robust_score(nesting, problem, point, options)
+        statistic = _robust_score(nesting, problem, step, options)
     else:
-        statistic = point.gain / np.float64(dispersion_of(large, options.get("dispersion")))
-    if nesting.frees_theta and (nesting.is_on_boundary or isinstance(large.counts, Count)):
+        statistic = step.decrement / np.float64(dispersion_of(large, options.get("dispersion")))
+    if nesting.frees_theta and (nesting.is_on_boundary or large.glm):
         statistic += _theta_score(nesting)
     return _described(_result("Score test", nesting, float(statistic)), nesting)
 
 
-def _robust_score(nesting: Nesting, problem: Problem, point: Point, options: Mapping[str, Any]) -> float:
+def _robust_score(nesting: Nesting, problem: Problem, step: Step, options: Mapping[str, Any]) -> float:
     """The Wald form of one scoring step, with the sandwich at the small model's estimate (Boos, 1992)."""
     if nesting.frees_theta:
         raise ArgumentError("The score test of theta has no robust form.")
-    inverse = point.inverse.spread_over(point.columns, len(point.beta))
+    inverse = step.inverse.embedded(step.columns, len(step.beta))
     solution = replace(
         nesting.large.solution,
-        beta=point.beta,
-        weighted_at=point.beta,
+        beta=step.beta,
+        weighted_at=step.beta,
         inverse=inverse,
-        estimated=point.columns,
+        estimated=step.columns,
     )
-    at_small = replace(nesting.large, problem=problem, solution=replace(solution, limit=None))
-    return _wald_form(nesting, at_small, resolve(at_small, options), point.step)
+    at_small = replace(nesting.large, problem=problem, solution=replace(solution, separation=None))
+    return _wald_form(nesting, at_small, resolve(at_small, options), step.change)
 
 
 def _theta_score(nesting: Nesting) -> float:
     """The one-sided score statistic for 1 / theta at the Poisson (Dean and Lawless, 1989)."""
     small = nesting.small
-    if not (nesting.is_on_boundary and isinstance(small.counts, Count)):
+    if not (nesting.is_on_boundary and small.glm):
         raise ArgumentError("For these models the score test of theta is not available. Use lr_test().")
     excess, squares = excess_variance(small.problem, small.solution.beta)
     return float(max(excess, 0) ** 2 / (2 * squares))

@@ -8,15 +8,10 @@ from typing import Any
 import numpy as np
 
 from poisreg.design.block import Block
-from poisreg.engine.climb import climb
-from poisreg.engine.problem import Problem
+from poisreg.engine.least_squares import least_squares
 from poisreg.errors import ArgumentError, DataError
-from poisreg.families.counts import Count
-from poisreg.families.family import gaussian
-from poisreg.families.likelihoods import GlmLikelihood
-from poisreg.families.zeros import around, innermost
-from poisreg.models.counts import CountModel
 from poisreg.models.model import Model
+from poisreg.predictors import Predictor, pairs
 
 Target = Callable[[Block, Block], np.ndarray]  # of the large model's block and the small one's
 
@@ -24,9 +19,9 @@ _SAME_SPACE = 1e-16  # the share of a target's sum of squares that may be left u
 
 
 def require_same_rows(first: Model, second: Model) -> None:
-    if first.nobs != second.nobs:
+    if first.frame.nobs != second.frame.nobs:
         raise DataError(
-            f"The fits use different rows: {first.nobs:,} and {second.nobs:,} observations. Missing values "
+            f"The fits use different rows: {first.frame.nobs:,} and {second.frame.nobs:,} observations. Missing values "
             "are the usual cause; drop the incomplete rows from the data, and fit both again."
         )
 
@@ -50,11 +45,7 @@ def require_same_rows(first: Model, second: Model) -> None:
 def _retargeted(target: Target, block: Block, other: Block) -> Block:
     """The large model's rows, with a response made from both models' blocks."""
     y = target(block, other).astype(float)
-    return replace(block, y=y, weights=None, exposure=None, offsets=[None] * len(block.offsets))
-
-
-def _offset(block: Block, part: int) -> Any:
-    return 0.0 if block.offsets[part] is None else block.offsets[part]
+    return replace(block, y=y, weights=None, exposure=None, offsets={})
 
 
 @dataclass
@@ -64,45 +55,52 @@ class Nesting:
 
     @property
     def frees_theta(self) -> bool:
-        return self.large.theta is not None and self.small.theta is None
+        return self.large.parameters.shape is not None and self.small.parameters.shape is None
 
     @property
     def is_on_boundary(self) -> bool:
         """The small model is the large one at theta = inf, where the chi-square law does not hold."""
-        counts = self.small.counts
-        return self.frees_theta and counts is not None and innermost(counts).theta == np.inf
+        return self.frees_theta and bool(np.isinf(self.log_shape_of_small))
+
+    @property
+    def log_shape_of_small(self) -> float:
+        """The log shape at which the large model has the small one's distribution; NaN if there is none."""
+        if shape := self.small.parameters.shape:
+            return float(self.small.solution.beta[shape.column])
+        assert self.small.distribution and self.large.distribution
+        log_shape = self.large.distribution.count.log_shape_giving(self.small.distribution.count)
+        return np.nan if log_shape is None else log_shape
 
     @property
     def df(self) -> int:
-        return self.large.rank - self.small.rank + self.frees_theta
+        return self.large.parameters.rank - self.small.parameters.rank + self.frees_theta
 
-    def _project(self, part: int, target: Target) -> np.ndarray | None:
+    def _project(self, part: Predictor, target: Target) -> np.ndarray | None:
         """The large model's coefficients that reproduce `target`, if any do."""
-        design = self.large.frame.columns.design.predictor(part)
+        design = self.large.frame.columns.design.alone(part)
         blocks = self.large.frame.blocks.changed(partial(_retargeted, target), self.small.frame.blocks)
-        problem = Problem(blocks, design, GlmLikelihood(gaussian()))
         size = blocks.reduce(lambda block: block.y @ block.y)
         if not size:
             return np.zeros(design.size)
-        solution = climb(problem, design.columns, np.zeros(design.size), steps=3, epsilon=1e-30)
+        solution = least_squares(blocks, design, design.columns, np.zeros(design.size))
         return solution.beta if solution and solution.objective <= _SAME_SPACE * size else None
 
     def coordinates(self, beta: np.ndarray, with_offsets: bool) -> np.ndarray | None:
         """The large model's coefficients for the predictors that `beta` gives the small one."""
-        found = np.zeros(len(self.large.joint.estimates), np.longdouble)
-        spans = zip(self.small.part_spans, self.large.part_spans, strict=True)
-        for part, (small_span, large_span) in enumerate(spans):
-            raw = self.small.frame.columns.design.maps[part] @ beta[small_span]
+        found = np.zeros(len(self.large.parameters.estimates), np.longdouble)
+        expanded = self.small.problem.design.expand(beta)
+        for part in self.small.frame.columns.terms:
+            raw = expanded[part]
 
-            def target(block: Block, other: Block, raw: np.ndarray = raw, part: int = part) -> np.ndarray:
-                shift = _offset(other, part) - _offset(block, part) if with_offsets else 0.0
+            def target(block: Block, other: Block, raw: np.ndarray = raw, part: Predictor = part) -> np.ndarray:
+                shift = other.offsets.get(part, 0.0) - block.offsets.get(part, 0.0) if with_offsets else 0.0
                 # One exposure written two ways differs by rounding alone.
                 return np.asarray(other.times(raw) + np.where(np.abs(shift) < 1e-12, 0, shift))
 
             projected = self._project(part, target)
             if projected is None:
                 return None
-            found[large_span] = projected
+            found[self.large.problem.design.spans[part]] = projected
         return found
 
     def _has_same_exposure(self) -> bool:
@@ -120,26 +118,24 @@ class Nesting:
             return False
         # One random combination of the columns lies in a space only if all of them do.
         design, blocks = self.small.problem.design, self.small.frame.blocks
-        squares = blocks.reduce(
-            lambda block: design.cross(block, [[np.ones(len(block))] * (a + 1) for a in range(len(design.maps))])
-        )
-        lengths = np.sqrt(design.information(squares).diagonal() / self.small.nobs)
+        all_pairs = pairs(design.predictors)
+        squares = blocks.reduce(lambda block: design.cross(block, dict.fromkeys(all_pairs, np.ones(len(block)))))
+        lengths = np.sqrt(design.information(squares).diagonal() / self.small.frame.nobs)
         mixture = np.random.default_rng(0).uniform(1, 2, len(lengths)) / np.where(lengths > 0, lengths, 1)
         return self.coordinates(mixture, with_offsets=True) is not None
 
 
 def _same_law(small: Model, large: Model) -> bool:
-    if small.family.link != large.family.link and small.family.link.name != large.family.link.name:
+    """Whether the small model's distribution is the large one's, or a special case of it."""
+    if small.objective_is_deviance and large.objective_is_deviance:
+        return small.family == large.family
+    if small.distribution is None or large.distribution is None:
         return False
-    if large.theta is None and not isinstance(large, CountModel):
-        return small.theta is None and not isinstance(small, CountModel) and small.family == large.family
-    if small.counts is None or large.counts is None:
-        return False
-    plain = Count()
-    has_same_theta = innermost(small.counts).theta == innermost(large.counts).theta and small.theta is None
-    return repr(around(small.counts, plain)) == repr(around(large.counts, plain)) and (
-        large.theta is not None or has_same_theta
-    )
+    if small.distribution == large.distribution:
+        return True
+    count = large.distribution.count
+    has_same_form = small.distribution.with_count(count) == large.distribution and small.family.link == count.link
+    return has_same_form and count.log_shape_giving(small.distribution.count) is not None
 
 
 def nest(first: Model, second: Model) -> Nesting:
@@ -152,7 +148,7 @@ def nest(first: Model, second: Model) -> Nesting:
             "The fits are not nested: they differ in family, link or kind of model. Use compare() for their AIC."
         )
     for order in possible:
-        if order.small.rank <= order.large.rank and order.holds():
+        if order.small.parameters.rank <= order.large.parameters.rank and order.holds():
             return order
     formulas = [model.frame.spec.formula.text for model in (first, second)]
     raise ArgumentError(

@@ -8,20 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from poisreg.arrays import as_dense
 from poisreg.design.block import Block
-from poisreg.design.design import as_dense
 from poisreg.errors import counted, listing, warn
+from poisreg.families.distribution import ZERO
 from poisreg.families.links import LINKS, Link
-from poisreg.families.zeros import Mixed, innermost
 from poisreg.frame.model_frame import ModelFrame
 from poisreg.inference.covariance import Covariance
 from poisreg.inference.estimability import undetermined_rows
 from poisreg.inference.prediction_intervals import NewResponse
 from poisreg.inference.tails import critical_value
-from poisreg.models.generalised import GlmModel
 from poisreg.models.model import Model
+from poisreg.predictors import Etas, Predictor
 
-Etas = list[np.ndarray]
 _DIFFERENCE = 1e-5
 
 
@@ -31,50 +30,50 @@ class Quantity:
 
     of: Callable[[Etas], np.ndarray]
     link: Link
-    predictor: int | None = None  # set if `link` of the quantity is simply this predictor
+    predictor: Predictor | None = None  # set if `link` of the quantity is simply this predictor
 
-    def on_link_scale(self, etas: Etas) -> tuple[np.ndarray, list[Any]]:
+    def on_link_scale(self, etas: Etas) -> tuple[np.ndarray, dict[Predictor, Any]]:
         """The value there, and its gradient by predictor."""
         if self.predictor is not None:
-            return etas[self.predictor], [1.0 if which == self.predictor else None for which in range(len(etas))]
+            return etas[self.predictor], {self.predictor: 1.0}
         return self.link.linkfun(self.of(etas)), gradients(lambda at: self.link.linkfun(self.of(at)), etas)
 
 
-def gradients(function: Callable[[Etas], np.ndarray], etas: Etas) -> list[np.ndarray]:
+def gradients(function: Callable[[Etas], np.ndarray], etas: Etas) -> dict[Predictor, np.ndarray]:
     """By central differences, which serve every distribution."""
 
-    def shifted(which: int, shift: float) -> np.ndarray:
-        return function([eta + shift * (place == which) for place, eta in enumerate(etas)])
+    def shifted(name: Predictor, shift: float) -> np.ndarray:
+        return function(etas | {name: etas[name] + shift})
 
-    return [(shifted(k, _DIFFERENCE) - shifted(k, -_DIFFERENCE)) / (2 * _DIFFERENCE) for k in range(len(etas))]
+    return {name: (shifted(name, _DIFFERENCE) - shifted(name, -_DIFFERENCE)) / (2 * _DIFFERENCE) for name in etas}
 
 
 def quantity(model: Model, kind: str) -> Quantity:
-    link, distribution = model.family.link, model.counts
+    link, distribution = model.family.link, model.distribution
     if kind == "link":
-        return Quantity(lambda etas: etas[0], LINKS["identity"], 0)
-    if kind == "count" or isinstance(model, GlmModel):
-        return Quantity(lambda etas: link.mean(etas[0]), link, 0)
-    if kind == "response" or not isinstance(distribution, Mixed):
-        return Quantity(lambda etas: model.moments(etas)[0], link)
-    zero_link, count = distribution.link, innermost(distribution)
+        return Quantity(lambda etas: etas["mean"], LINKS["identity"], "mean")
+    if kind == "count" or model.glm or distribution is None:
+        return Quantity(lambda etas: link.mean(etas["mean"]), link, "mean")
+    if kind == "response":
+        return Quantity(lambda etas: model.moments(etas).mean, link)
+    zero_link = distribution.links["zero"]
     if not distribution.is_hurdle:
-        return Quantity(lambda etas: zero_link.mean(etas[-1]), zero_link, distribution.predictors - 1)
+        return Quantity(lambda etas: zero_link.mean(etas["zero"]), zero_link, "zero")
     # pscl's ratio, which multiplies the count part's mean to give the response.
-    return Quantity(lambda etas: zero_link.mean(etas[-1]) / count.exceeds(np.zeros(1), etas[:-1]), link)
+    return Quantity(lambda etas: zero_link.mean(etas["zero"]) / distribution.count.exceeds(ZERO, etas), link)
 
 
 def _has_no_exposure(block: Block) -> np.ndarray:
     if block.exposure is not None:
         return block.exposure == 0
-    return np.zeros(len(block), bool) if block.offsets[0] is None else block.offsets[0] == -np.inf
+    return block.offsets.get("mean", np.zeros(len(block))) == -np.inf
 
 
 def _predictors(model: Model, block: Block) -> Etas:
     etas = model.predictors(block)
     if model.is_hurdle:
         # With no exposure no row passes the hurdle.
-        etas[-1] = np.where(_has_no_exposure(block), -np.inf, etas[-1])
+        etas["zero"] = np.where(_has_no_exposure(block), -np.inf, etas["zero"])
     return etas
 
 
@@ -85,16 +84,25 @@ def predictors_for(model: Model, frame: ModelFrame) -> Callable[[Block], Etas]:
     undetermined = undetermined_rows(model) if is_new or model.is_hurdle else None
     if undetermined is None:
         return partial(_predictors, model)
-    if is_new and (count := frame.blocks.reduce(lambda b: np.count_nonzero(np.any(undetermined(b), axis=0)), width=32)):
-        names = model.names[~np.isfinite(model.estimates[model.public])].tolist()
-        cause = "separation" if model.solution.limit else "aliased, as with a combination of levels that never occurs"
+    if is_new and (
+        count := frame.blocks.reduce(
+            lambda b: np.count_nonzero(np.any(list(undetermined(b).values()), axis=0)), width=32
+        )
+    ):
+        names = model.parameters.names[~np.isfinite(model.parameters.estimates[model.parameters.coefficients])].tolist()
+        cause = (
+            "separation" if model.solution.separation else "aliased, as with a combination of levels that never occurs"
+        )
         warn(
             f"The prediction is NaN in {counted(count, 'row')}: it depends on {listing(names)}, which the data "
             f"cannot estimate ({cause})."
         )
-    return lambda block: [
-        np.where(rows, np.nan, eta) for rows, eta in zip(undetermined(block), _predictors(model, block), strict=True)
-    ]
+
+    def predictors(block: Block) -> Etas:
+        is_open = undetermined(block)
+        return {name: np.where(is_open[name], np.nan, eta) for name, eta in _predictors(model, block).items()}
+
+    return predictors
 
 
 def predict(model: Model, frame: ModelFrame, kind: str, name: str = "fit") -> Any:
@@ -137,7 +145,7 @@ def predict_with_errors(
         etas = predictors(block)
         fit, (centre, gradient) = target.of(etas), target.on_link_scale(etas)
         error = np.where(np.isfinite(centre), np.sqrt(variance_of(block, gradient)), np.nan)
-        columns = [fit, error * np.abs(target.link.slope(centre, fit))]
+        columns = [fit, error * np.abs(target.link.mu_eta(centre, fit))]
         if interval == "confidence":
             columns += band(target.link, centre, critical * error)
         if kind != "link":
@@ -164,23 +172,23 @@ def band(link: Link, centre: np.ndarray, reach: np.ndarray) -> list[np.ndarray]:
 
 def predict_terms(model: Model, frame: ModelFrame, covariance: Covariance | None) -> Any:
     """Each term's share of the linear predictor, centred on the fit's rows as in R."""
-    design, terms = model.problem.design, [term for term in model.terms if term.key]
+    design, terms = model.frame.columns.design, [term for term in model.parameters.terms if term.key]
     means = np.zeros(design.size)
-    if len(terms) < len(model.terms):
+    if len(terms) < len(model.parameters.terms):
         totals = model.frame.blocks.reduce(lambda block: block.transposed_times(np.ones(len(block))))
-        means = design.score([totals]) / model.nobs
-    beta = np.where(np.isinf(model.estimates), np.nan, model.solution.beta)
+        means = design.score({"mean": totals}) / model.frame.nobs
+    beta = np.where(np.isinf(model.parameters.estimates), np.nan, model.solution.beta)
     shares = np.zeros((design.size, len(terms)))
     for place, term in enumerate(terms):
         shares[term.columns, place] = np.nan_to_num(beta[term.columns])
     unbounded = np.array([np.nan if np.isnan(beta[term.columns]).any() else 0.0 for term in terms])
-    raw, centres = design.raw(shares)[0], means @ shares + unbounded
+    raw, centres = design.expand(shares)["mean"], means @ shares + unbounded
     spreads = [covariance.among(term.columns) for term in terms] if covariance else []
 
     def visit(block: Block) -> np.ndarray:
         columns = [block.times(raw) - centres]
         for term, spread, shift in zip(terms, spreads, unbounded, strict=False):
-            centred = block.times(as_dense(design.maps[0][:, term.columns])) - means[term.columns]
+            centred = block.times(as_dense(design.codings["mean"][:, term.columns])) - means[term.columns]
             columns.append(np.sqrt(np.einsum("ij,ij->i", centred @ spread, centred))[:, None] + shift)
         return np.hstack(columns)
 

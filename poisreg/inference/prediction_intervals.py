@@ -1,21 +1,22 @@
 """Intervals for a new response, which allow for its own variance and for that of its estimated mean."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
 from poisreg.design.block import Block
 from poisreg.errors import ArgumentError
-from poisreg.families import variances
-from poisreg.families.counts import Count
-from poisreg.families.zeros import around, innermost
+from poisreg.families.distribution import CountDistribution
+from poisreg.families.negative_binomial import NegativeBinomial
+from poisreg.families.poisson import Poisson
 from poisreg.frame.weights import WeightMeaning
 from poisreg.inference.covariance import Covariance
 from poisreg.inference.tails import critical_value
 from poisreg.models.model import Model
 from poisreg.models.observations import as_observations
+from poisreg.predictors import Etas
 
 Limits = list[np.ndarray]  # the lower, then the upper
 
@@ -42,50 +43,48 @@ class NewResponse:
     @classmethod
     def of(cls, model: Model, covariance: Covariance, level: float, is_dispersion_given: bool) -> "NewResponse":
         family = model.family
-        if not (family.is_for_counts or isinstance(family.spread, variances.Constant)):
+        if not (family.is_for_counts or family.has_constant_variance):
             raise ArgumentError(f"Prediction intervals are for counts and for Gaussian models, not for {family.name}.")
         dispersion = covariance.dispersion
         df = np.inf
         correction = 1.0
-        if not is_dispersion_given and (model.estimates_dispersion or dispersion != 1):
+        if not is_dispersion_given and (model.family.estimates_dispersion or dispersion != 1):
             # R's dispersion takes a row that was observed many times for one observation of great precision.
-            share_of_rows = np.divide(model.df_error, model.df_observations)
+            share_of_rows = np.divide(model.df.error, model.df.observations)
             dispersion *= share_of_rows
-            df = model.df_error
+            df = model.df.error
             if not (covariance.robust or model.frame.fractions.in_weights):
                 correction = share_of_rows
-                df = model.df_observations
+                df = model.df.observations
         elif model.is_linear:
-            df = model.df_error
+            df = model.df.error
         variance_of = covariance.by_row(model.problem.design)
-        only_first = [1.0] + [None] * (len(model.problem.design.maps) - 1)
-        return cls(model, level, dispersion, df, lambda block: correction * variance_of(block, only_first))
+        return cls(model, level, dispersion, df, lambda block: correction * variance_of(block, {"mean": 1.0}))
 
-    def limits(self, block: Block, predictors: list[np.ndarray]) -> Limits:
+    def limits(self, block: Block, predictors: Etas) -> Limits:
         frame, link = self.model.frame, self.model.family.link
-        eta = predictors[0]
+        eta = predictors["mean"]
         mu = link.linkinv(eta)
-        variance_of_mean = self.variance_of_predictor(block) * link.slope(eta, mu) ** 2
+        variance_of_mean = self.variance_of_predictor(block) * link.mu_eta(eta, mu) ** 2
         if not self.model.family.is_for_counts:
             return self._normal_limits(link.mean(eta), self.dispersion / block.row_weights() + variance_of_mean)
         if not frame.has_counts:
-            own_variance = self.dispersion * self._count.moments([eta])[1] / block.exposed(block.row_weights())
+            own_variance = (
+                self.dispersion * self._count.moments(predictors).variance / block.exposed(block.row_weights())
+            )
             return [block.exposed(limit) for limit in self._gamma_limits(mu, own_variance + variance_of_mean)]
 
         observations = as_observations(block, predictors, link, frame.weight_meaning, np.zeros(len(block), bool))
-        counts = self._count_limits(observations.predictors, variance_of_mean / mu**2)
+        counts = self._count_limits(observations.eta, variance_of_mean / mu**2)
         if frame.weight_meaning is WeightMeaning.EXPOSURES:
             return [limit / block.row_weights() for limit in counts]
         return counts
 
     @property
-    def _count(self) -> Count:
-        """The count distribution at the fit's theta, before any truncation or inflation."""
-        distribution = self.model.counts
-        if distribution is None:
-            return Count(np.inf, self.model.family.link)
-        count = innermost(distribution)
-        return replace(count, theta=self.model.theta or count.theta)
+    def _count(self) -> CountDistribution:
+        """The distribution before any truncation or inflation. A quasi-Poisson count has the Poisson's variance."""
+        distribution = self.model.distribution
+        return distribution.count if distribution else Poisson(self.model.family.link)
 
     @property
     def _shares(self) -> tuple[float, float]:
@@ -104,20 +103,19 @@ class NewResponse:
         # Such amounts may be exactly zero, about as often as a multiple of a Poisson count with these moments is.
         return [np.where(np.exp(-shape) > self._shares[0], 0.0, lower), upper]
 
-    def _count_limits(self, predictors: list[np.ndarray], relative_variance: np.ndarray) -> Limits:
+    def _count_limits(self, predictors: Etas, relative_variance: np.ndarray) -> Limits:
         """Quantiles of the negative binomial, or below the Poisson's variance the binomial, with the right moments.
 
         `relative_variance` is that of the estimated mean, over its square.
         """
         count = self._count
-        mu = count.link.linkinv(predictors[0])
+        mu = count.mean(predictors)
+        own_variance = count.variance(mu, predictors)
         # The uncertain mean widens the count as a mean drawn from a gamma distribution would.
-        variance = self.dispersion * (mu + mu**2 / count.theta) + (1 + 1 / count.theta) * relative_variance * mu**2
+        variance = self.dispersion * own_variance + (mu**2 + own_variance - mu) * relative_variance
         theta = mu / np.maximum(variance / mu - 1, _NEARLY_POISSON)
-        distribution = self.model.counts or count
-        widened = around(distribution, replace(count, theta=theta))
-        without_theta = [predictors[0], *predictors[innermost(distribution).predictors :]]
-        limits = [widened.quantile(share, without_theta) for share in self._shares]
+        widened = (self.model.distribution or count).with_count(NegativeBinomial(count.link))
+        limits = [widened.quantile(share, predictors | {"dispersion": np.log(theta)}) for share in self._shares]
 
         is_underdispersed = variance < (1 - _NEARLY_POISSON) * mu
         if is_underdispersed.any():

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from poisreg.engine.estimate import better
-from poisreg.engine.solution import Solution
+from poisreg.engine.solution import Solution, better
 from poisreg.errors import warn
-from poisreg.models.model import VANISHING_THETA, Model
+from poisreg.models.model import Model
+from poisreg.models.refitting import highest_refit_holding, other_maxima, refit_holding
 
 _MOST_REFITS = 100  # for one limit
 _MOST_DOUBLINGS = 40
@@ -33,19 +33,20 @@ class Profile:
     """The root deviance of one coefficient, with all other parameters estimated anew."""
 
     def __init__(self, model: Model, column: int, dispersion: float) -> None:
-        self.joint = model.joint
+        self.model = model
         self.column = column
-        self.name = model.names[np.searchsorted(model.public, column)]
+        self.name = model.parameters.names[np.searchsorted(model.parameters.coefficients, column)]
         self.dispersion = dispersion
-        self.estimate = np.nan if model.open_signs[column] else float(model.estimates[column])
+        self.estimate = np.nan if model.parameters.has_open_sign[column] else float(model.parameters.estimates[column])
         self.is_aliased = column not in model.solution.estimated
-        aliased = [columns for columns, _ in self.joint.solution.aliased]
-        self.held = np.concatenate([[column], *aliased]).astype(np.intp)
-        self.theta_may_vanish = model.theta is not None and model.counts is not None and model.counts.is_truncated
+        aliased = model.solution.aliased
+        self.held = np.append(column, aliased.columns if aliased else []).astype(np.intp)
+        shape = model.parameters.shape
+        self.theta_may_vanish = shape is not None and model.distribution is not None and model.distribution.is_truncated
         self.latest: Solution | None = None
         # The natural size of a step in the coefficient.
         self.unit = float(np.sqrt(dispersion * model.solution.inverse.columns(self.held[:1])[column, 0]))
-        if model.theta_vanishes and column < (theta := model.part_spans[0].stop):
+        if shape and shape.vanishes and column < (theta := shape.column):
             # A coefficient that falls in step with log(theta) has no finite estimate either.
             with_theta = model.solution.inverse.columns(np.array([theta]))[:, 0]
             if abs(with_theta[column]) > _IN_STEP * self.unit * np.sqrt(with_theta[theta]):
@@ -54,7 +55,7 @@ class Profile:
         if not self.is_regular:
             # With no standard error to go by, step so that the predictor moves by about 1.
             direction = 1.0 * (model.problem.design.columns == column)
-            self.unit = 1 / (max(model.problem.reach(direction)[0]) or 1.0)
+            self.unit = 1 / (max(model.problem.largest_moves(direction)[0].values()) or 1.0)
 
     def root(self, value: float) -> float:
         """The profile at `value`: inf if that is invalid, and NaN if the refit does not converge."""
@@ -78,7 +79,7 @@ class Profile:
         if np.isnan(inside.value):
             return np.nan
         limit = self._crossing(self._nearest, inside, side, critical)
-        if self.joint.may_have_several_maxima and np.isfinite(limit):
+        if self.model.maxima and np.isfinite(limit):
             # Following one maximum is cheap, and is right unless another has overtaken it on the way.
             point = self._highest(limit)
             if point.root < critical - _SAME_ROOT:
@@ -89,8 +90,12 @@ class Profile:
         """Of the likelihood's maxima within the cutoff, the one farthest to one side. The interval spans them all."""
         outermost = Point(self.estimate, 0.0)
         self.latest = None
-        for other in self.joint.other_maxima:
-            value = side * np.inf if other.open_signs[self.column] else float(other.estimates[self.column])
+        for other in other_maxima(self.model):
+            value = (
+                side * np.inf
+                if other.parameters.has_open_sign[self.column]
+                else float(other.parameters.estimates[self.column])
+            )
             root = self._root_of(other.solution)
             if root < critical and side * value > side * outermost.value:
                 outermost = Point(value, root)
@@ -142,17 +147,20 @@ class Profile:
         """Whether a truncated count has become a logarithmic series, beyond which the profile stays level."""
         if not (self.theta_may_vanish and self.latest):
             return False
-        theta = self.joint.part_spans[0].stop
+        assert self.model.parameters.shape and self.model.distribution and self.model.distribution.count.shape
+        theta = self.model.parameters.shape.column
         # Where theta falls of its own accord, with a free intercept, it is not determined at all.
         is_determined = self.latest.inverse.variances()[theta] < _DETERMINED
-        return bool(is_determined and np.exp(self.latest.beta[theta]) < VANISHING_THETA)
+        return bool(
+            is_determined and np.exp(self.latest.beta[theta]) < self.model.distribution.count.shape.vanishes_below
+        )
 
     def _at_jump(self, inside: Point, outside: Point, side: int) -> float:
         """The limit where the profile jumps over the cutoff."""
         if not outside.is_maximum:
             warn(f"A refit in the profile of {self.name} did not converge, so a limit is NaN. Raise Control(maxit=).")
             return np.nan
-        if outside.root == np.inf and not self.joint.family.is_restricted:
+        if outside.root == np.inf and not self.model.family.is_restricted:
             return side * np.inf  # every predictor is valid, so this is only where the means overflow
         return inside.value
 
@@ -162,8 +170,8 @@ class Profile:
 
     def _highest(self, value: float) -> Point:
         solution = self._follow(value)
-        if self.joint.may_have_several_maxima:
-            solution = better(solution, self.joint.highest_refit(self.held, self._held_values(value)))
+        if self.model.maxima:
+            solution = better(solution, highest_refit_holding(self.model, self.held, self._held_values(value)))
         return self._point(value, solution)
 
     def _held_values(self, value: float) -> np.ndarray:
@@ -173,11 +181,11 @@ class Profile:
         """Refits from the line through the estimate and the latest refit, if that is on the same side."""
         start = None
         if self.is_regular and self.latest:
-            best = self.joint.solution.beta
+            best = self.model.solution.beta
             share = np.divide(value - self.estimate, self.latest.beta[self.column] - self.estimate)
             if 0 < share < np.inf:
-                start = best + share * (self.latest.beta - best)
-        return self.joint.try_refit(self.held, self._held_values(value), start)
+                start = np.where(np.isinf(best), self.latest.beta, best + share * (self.latest.beta - best))
+        return refit_holding(self.model, self.held, self._held_values(value), start)
 
     def _point(self, value: float, solution: Solution | None) -> Point:
         if solution is None:
@@ -187,4 +195,4 @@ class Profile:
         return Point(value, self._root_of(solution), solution.converged)
 
     def _root_of(self, solution: Solution) -> float:
-        return float(np.sqrt(max(solution.objective - self.joint.objective, 0) / self.dispersion))
+        return float(np.sqrt(max(solution.objective - self.model.solution.objective, 0) / self.dispersion))

@@ -35,8 +35,8 @@ def _chosen(model: Model, parm: object) -> np.ndarray:
     """By default all but the intercepts, whose size would dwarf the effects."""
     places = positions(model, parm)
     if parm is None:
-        intercepts = [column for term in model.terms if not term.key for column in term.columns]
-        effects = places[~np.isin(model.public, intercepts)]
+        intercepts = [column for term in model.parameters.terms if not term.key for column in term.columns]
+        effects = places[~np.isin(model.parameters.coefficients, intercepts)]
         places = effects if len(effects) else places
     if not len(places):
         raise ArgumentError("There are no coefficients to plot.")
@@ -47,15 +47,17 @@ def coefficient_intervals(
     model: Model, parm: object, level: float, method: object, options: Mapping[str, Any]
 ) -> CoefficientIntervals:
     places = _chosen(model, parm)
-    columns = model.public[places]
+    columns = model.parameters.coefficients[places]
     covariance = resolve(model, options)
     chosen = interval_method(model, method, covariance)
-    if method is None and (len(places) > _MOST_PROFILED or len(places) * model.nobs > _MOST_PROFILED_ENTRIES):
+    if method is None and (len(places) > _MOST_PROFILED or len(places) * model.frame.nobs > _MOST_PROFILED_ENTRIES):
         chosen = "wald"
     limits = intervals(model, columns, level, chosen, covariance)
     kind = "confidence" if model.is_linear else "Wald" if chosen == "wald" else "profile"
     interval = f"{100 * level:g}% {kind} interval{' (robust)' * bool(covariance.robust)}"
-    return CoefficientIntervals(model.names[places].tolist(), model.estimates[columns], limits, interval)
+    return CoefficientIntervals(
+        model.parameters.names[places].tolist(), model.parameters.estimates[columns], limits, interval
+    )
 
 
 @dataclass(eq=False)
@@ -75,18 +77,20 @@ def profile_curves(model: Model, parm: object, level: float, options: Mapping[st
     critical = critical_value(level, covariance.interval_df)
     if not covariance.dispersion > 0:
         raise ArgumentError("The fit leaves no residuals to estimate its dispersion from, so it has no profile.")
-    known = places[~np.isnan(model.estimates[model.public[places]])]
+    known = places[~np.isnan(model.parameters.estimates[model.parameters.coefficients[places]])]
     if not len(known):
-        raise ArgumentError(f"{model.names[places[0]]} has no estimate (it is aliased or undetermined), so no profile.")
+        raise ArgumentError(
+            f"{model.parameters.names[places[0]]} has no estimate (it is aliased or undetermined), so no profile."
+        )
     if len(known) > _MOST_PANELS:
         raise ArgumentError(f"That is {len(known):,} profiles, and {_MOST_PANELS} fit a figure. Name some in parm.")
     errors, curves = standard_errors(model, covariance), []
     for place in progress(known, "Profiling"):
-        column = model.public[place]
+        column = model.parameters.coefficients[place]
         profile, error = Profile(model, column, covariance.dispersion), errors[column]
         values, roots, limits = _nearly_straight(profile, error, critical) or _traced(profile, critical)
         wald = (values - profile.estimate) / error if error > 0 else None
-        curves.append(ProfileCurve(model.names[place], values, roots, wald, critical, limits, level))
+        curves.append(ProfileCurve(model.parameters.names[place], values, roots, wald, critical, limits, level))
     return curves
 
 

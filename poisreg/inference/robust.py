@@ -10,7 +10,6 @@ from poisreg.inference.blind_spots import BlindSpots
 from poisreg.inference.clusters import read_ways, sum_by_cluster
 from poisreg.inference.estimating import EstimatingFunctions, ExactFits, Meat, ScoreSums
 from poisreg.inference.factored import FactoredMatrix
-from poisreg.models.generalised import GlmModel
 from poisreg.models.model import Model
 
 _LEVERAGE_POWERS = {"HC2": 0.5, "HC3": 1.0}  # each residual is divided by (1 - h) to this power
@@ -30,10 +29,10 @@ class Sandwich(NamedTuple):
 
 def sandwich(model: Model, kind: str, cluster: object, data: object) -> Sandwich:
     """B M B, for the inverse information B and the sum M of the scores' outer products, by row or by cluster."""
-    if kind in _LEVERAGE_POWERS and (cluster is not None or not isinstance(model, GlmModel)):
+    if kind in _LEVERAGE_POWERS and (cluster is not None or not model.glm):
         where = "with clusters" if cluster is not None else "for this model, which has no hat values"
         raise ArgumentError(f"{kind} is not available {where}. Use HC0 or HC1.")
-    if model.df_residual <= 0:
+    if model.df.residual <= 0:
         raise ArgumentError("The fit is saturated, so no residuals are left to base robust errors on.")
     return _by_row(model, kind) if cluster is None else _by_cluster(model, kind, cluster, data)
 
@@ -56,7 +55,7 @@ def _by_row(model: Model, kind: str) -> Sandwich:
             "Use HC0 or HC1."
         )
     if kind == "HC1":
-        meat = meat.times(model.counted_rows / max(model.df_error, 1))
+        meat = meat.times(model.df.counted_rows / max(model.df.error, 1))
     cause = "the rows that bear on them have no residuals, as when all responses of a level are equal"
     if exact_rows:
         cause = f"the model fits {counted(exact_rows, 'row')} exactly (leverage 1), as it does a level's only row"
@@ -66,11 +65,11 @@ def _by_row(model: Model, kind: str) -> Sandwich:
 
 
 def _by_cluster(model: Model, kind: str, cluster: object, data: object) -> Sandwich:
-    ways = read_ways(cluster, model.nobs)
+    ways = read_ways(cluster, model.frame.nobs)
     inverse = model.solution.inverse
     groupings, sums = sum_by_cluster(EstimatingFunctions(model), ways, data)
     if min(clusters.count for clusters in groupings) < 2:
-        rows = "All rows that are not fitted perfectly" if model.solution.limit else "All rows"
+        rows = "All rows that are not fitted perfectly" if model.solution.separation else "All rows"
         raise DataError(f"{rows} are in one cluster, and clustered errors need several.")
 
     meats = [clusters.totals.pulls.meat().times(clusters.count / (clusters.count - 1)) for clusters in groupings]
@@ -79,7 +78,7 @@ def _by_cluster(model: Model, kind: str, cluster: object, data: object) -> Sandw
         # Each way's meat, less that of their intersection (Cameron, Gelbach and Miller, 2011).
         meat = meats[0] + meats[1] + meats[2].times(-1.0)
     if kind == "HC1" or (kind == "model" and model.is_linear):
-        meat = meat.times((model.counted_rows - 1) / max(model.df_error, 1))
+        meat = meat.times((model.df.counted_rows - 1) / max(model.df.error, 1))
 
     descriptions = []
     exact_fits = []
@@ -120,10 +119,10 @@ def _noise(model: Model, sums: ScoreSums) -> float:
 
     The iterations stop at a score s that is not quite zero. That adds at most the Newton decrement s'B s.
     """
-    if isinstance(model, GlmModel) and model.deviance == 0:
+    if model.glm and model.glm.deviance == 0:
         return np.inf
     inverse = model.solution.inverse
-    usual_ratio = sums.squared_lengths / max(model.solution.rank, 1)
-    rounding = usual_ratio * (_ROUNDING + _ROUNDING_PER_ROOT_CONDITION * np.sqrt(inverse.condition))
-    stopping_error = _CORRECTIONS * sums.score @ inverse.solve(sums.score)
+    usual_ratio = sums.squared_lengths / max(len(model.solution.estimated), 1)
+    rounding = usual_ratio * (_ROUNDING + _ROUNDING_PER_ROOT_CONDITION * np.sqrt(inverse.largest_inflation))
+    stopping_error = _CORRECTIONS * sums.score @ inverse.times(sums.score)
     return float(min(rounding + stopping_error, _MOST_NOISE * usual_ratio))

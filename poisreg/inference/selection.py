@@ -1,14 +1,12 @@
 """Dropping and adding single terms, and stepwise selection by AIC."""
 
 from collections.abc import Callable, Mapping
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from poisreg.errors import ArgumentError, listing, suggestion, warn
-from poisreg.families.densities import Normal
 from poisreg.formula.formula import Formula
 from poisreg.formula.syntax import Node, joined
 from poisreg.formula.terms import Terms
@@ -17,9 +15,11 @@ from poisreg.inference.anova import as_frame, error_df
 from poisreg.inference.coefficients import wald_statistic
 from poisreg.inference.covariance import resolve
 from poisreg.inference.nested_tests import likelihood_dispersion
-from poisreg.inference.steps import Step, containing, has_deviance, likelihood_gain, model_terms, objective_of
+from poisreg.inference.steps import Step, containing, likelihood_gain, model_terms, objective_of
 from poisreg.inference.tails import chi_square_tail, f_tail
-from poisreg.models.model import Model, Term
+from poisreg.models.model import Model
+from poisreg.models.parameters import Term
+from poisreg.models.refitting import refit_without
 from poisreg.progress import progress
 
 Options = Mapping[str, Any]
@@ -36,24 +36,28 @@ class _Change(NamedTuple):
 
 def criterion(model: Model, penalty: float) -> float:
     """R's `extractAIC`, which leaves out a linear model's constants, and counts no dispersion."""
-    if not (isinstance(penalty, Real) and 0 <= penalty < np.inf):
+    if not (isinstance(penalty, int | float | np.number) and 0 <= penalty < np.inf):
         raise ArgumentError(f"k, the penalty for each parameter, must be a number from 0 up, not {penalty!r}.")
     if model.is_linear:
-        return float(model.nobs * np.log(model.objective / model.nobs) + penalty * model.rank)
-    return model.criterion(2) + (penalty - 2) * (model.rank + (model.theta is not None))
+        return float(
+            model.frame.nobs * np.log(model.solution.objective / model.frame.nobs) + penalty * model.parameters.rank
+        )
+    return model.information_criterion(2) + (penalty - 2) * (
+        model.parameters.rank + (model.parameters.shape is not None)
+    )
 
 
 def _table(model: Model, changes: list[_Change], test: str, penalty: float, options: Options) -> pd.DataFrame:
     """R's table: a row for the model as it is, and one for each change."""
-    current = objective_of(model.joint, model.joint.solution)
+    current = objective_of(model, model.solution)
     objectives = np.array([current, *(change.objective for change in changes)])
     signed_df = np.array([0, *(change.df for change in changes)])
     df = _below_current([abs(change.df) for change in changes])
     gains = _below_current([_gain(model, current, change) for change in changes])
     dispersion = model.dispersion if test == "Wald" else likelihood_dispersion(model, options)
     # The change in -2 log-likelihood. A normal model estimates its variance anew in each fit.
-    if isinstance(model.family.density, Normal) and options.get("dispersion") is None:
-        rises = model.nobs * np.log(objectives / current)
+    if model.family.density and model.family.density.is_normal and options.get("dispersion") is None:
+        rises = model.frame.nobs * np.log(objectives / current)
     else:
         rises = (objectives - current) / dispersion
     criteria = criterion(model, penalty) + rises + penalty * signed_df
@@ -61,7 +65,7 @@ def _table(model: Model, changes: list[_Change], test: str, penalty: float, opti
     columns = {"Df": df}
     if model.is_linear:
         columns |= {"Sum of Sq": gains, "RSS": objectives}
-    elif has_deviance(model):
+    elif model.objective_is_deviance:
         columns["Deviance"] = objectives
     if model.is_linear or not np.isnan(criteria).all():
         columns["AIC"] = criteria
@@ -115,23 +119,22 @@ def _droppable(model: Model) -> list[Term]:
 
 
 def _deletions(model: Model, terms: list[Term], test: str, options: Options) -> list[_Change]:
-    joint = model.joint
     covariance = resolve(model, options) if test == "Wald" else None
-    df_error = covariance.interval_df if covariance else model.df_error
+    df_error = covariance.interval_df if covariance else model.df.error
     changes = []
     for term in progress(terms, "Refitting"):
-        step = Step(joint, joint.refit(term.columns), joint.solution)
+        step = Step(model, refit_without(model, term.columns), model.solution)
         statistic = step.score() if test == "Rao" else np.nan
         if covariance:
             statistic = wald_statistic(model, covariance, term.columns)[0]
-        changes.append(_Change(term.label, -step.df, objective_of(joint, step.small), statistic, df_error))
+        changes.append(_Change(term.label, -step.df, objective_of(model, step.small), statistic, df_error))
     return changes
 
 
 def drop1(model: Model, scope: object, test: str, penalty: float, options: Options) -> pd.DataFrame:
     terms = _droppable(model)
     if scope is not None:
-        if len(model.part_spans) > 1:
+        if len(model.frame.columns.terms) > 1:
             known = {term.label: term for term in model_terms(model)}
             asked = list(map(str, np.ravel(np.array(scope, dtype=object))))
         else:
@@ -153,7 +156,7 @@ def read_scope(model: Model, scope: object) -> Terms:
 
 
 def _addable(model: Model, upper: Terms) -> dict[str, Node]:
-    present = {frozenset(term.key) for term in model.terms}
+    present = {frozenset(term.key) for term in model.parameters.terms}
     absent = {frozenset(key): key for key in upper.terms if frozenset(key) not in present}
     keys = [key for variables, key in absent.items() if not any(other < variables for other in absent)]
     return {":".join(key): upper.node(key) for key in keys}
@@ -170,10 +173,12 @@ def _additions(model: Model, nodes: dict[str, Node], test: str, options: Options
     changes = []
     for label, node in progress(list(nodes.items()), "Refitting"):
         # Only a full fit knows which rows are at their limit.
-        larger = model.fitted_to(model.frame.with_formula(_changed(model, "+", node)), quick=test not in ("Wald", "F"))
-        df = larger.rank - model.rank
+        larger = model.fitted_to(
+            model.frame.with_formula(_changed(model, "+", node)), is_quick=test not in ("Wald", "F")
+        )
+        df = larger.parameters.rank - model.parameters.rank
         statistic = np.nan
-        df_error = np.nan if test == "Wald" else larger.df_error
+        df_error = np.nan if test == "Wald" else larger.df.error
         if df and test == "Rao":
             statistic = nested_tests.score_test(model, larger, {"dispersion": 1.0}).statistic
         elif df and test == "Wald":
@@ -182,7 +187,7 @@ def _additions(model: Model, nodes: dict[str, Node], test: str, options: Options
             if wald.symbol == "F":
                 statistic *= df
                 df_error = wald.df[1]
-        objective = objective_of(larger.joint, larger.joint.solution)
+        objective = objective_of(larger, larger.solution)
         if not larger.solution.converged:
             warn(f"The model with {label} did not converge, so its tests are NaN. Raise Control(maxit=).")
             objective = np.nan
@@ -216,7 +221,7 @@ def stepwise(
     bounds = {"lower": "1", "upper": "."} | {key: bound for key, bound in bounds.items() if bound is not None}
     lower, upper = (read_scope(model, bound) for bound in bounds.values())
     fixed = {frozenset(key) for key in lower.terms}
-    if not fixed <= {frozenset(term.key) for term in model.terms}:
+    if not fixed <= {frozenset(term.key) for term in model.parameters.terms}:
         raise ArgumentError("The lower scope has terms that the model lacks.")
     for _ in range(_MOST_STEPS):
         own = model.frame.spec.formula.parts[0]

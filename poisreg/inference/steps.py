@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from poisreg.engine.separation import take_limits
 from poisreg.engine.solution import Solution
 from poisreg.errors import ArgumentError, choose, warn
 from poisreg.inference.covariance import is_robust
-from poisreg.inference.likelihood import scoring_point
-from poisreg.models.generalised import GlmModel
-from poisreg.models.model import Model, Term
+from poisreg.inference.likelihood import scoring_step
+from poisreg.models.model import Model
+from poisreg.models.parameters import Term
+from poisreg.models.refitting import at_its_limit
 
 _TESTS = {"Chisq": "LRT", "LRT": "LRT", "LR": "LRT", "Rao": "Rao", "F": "F", "Wald": "Wald", "none": ""}
 _ROUNDING = 1e-13  # as a share of the objective
@@ -24,20 +24,15 @@ def read_test(model: Model, test: object, default: str, options: Mapping[str, An
     if is_robust(options) and (test is None or (test == "F" and model.is_linear)):
         return "Wald"
     chosen = default if test is None else "" if test is False else _TESTS[choose("test", test, _TESTS)]
-    if chosen == "F" and not has_deviance(model):
+    if chosen == "F" and not model.objective_is_deviance:
         raise ArgumentError('This model has no dispersion parameter, and so no F test. Use test="LRT".')
-    if chosen == "F" and not model.estimates_dispersion and options.get("dispersion") is None:
+    if chosen == "F" and not model.family.estimates_dispersion and options.get("dispersion") is None:
         warn(f"An F test supposes an estimated dispersion, which the {model.family.name} family does not have.")
     return chosen
 
 
-def has_deviance(model: Model) -> bool:
-    """Whether likelihood ratios are differences of deviance. With theta estimated anew they are not."""
-    return isinstance(model.joint, GlmModel)
-
-
 def model_terms(model: Model) -> list[Term]:
-    return [term for term in model.terms if term.key]
+    return [term for term in model.parameters.terms if term.key]
 
 
 def columns_of(terms: list[Term]) -> np.ndarray:
@@ -46,7 +41,11 @@ def columns_of(terms: list[Term]) -> np.ndarray:
 
 def containing(model: Model, term: Term) -> list[Term]:
     """The higher-order terms that marginality ties to this one."""
-    return [other for other in model.terms if other.part == term.part and set(term.key) < set(other.key)]
+    return [
+        other
+        for other in model.parameters.terms
+        if other.predictor == term.predictor and set(term.key) < set(other.key)
+    ]
 
 
 @dataclass
@@ -59,7 +58,7 @@ class Step:
 
     @property
     def df(self) -> int:
-        return self.model.rank_of(self.large) - self.model.rank_of(self.small)
+        return self.model.parameters.rank_of(self.large) - self.model.parameters.rank_of(self.small)
 
     @property
     def gain(self) -> float:
@@ -70,17 +69,17 @@ class Step:
         if not self.df or np.isnan(self.small.objective):
             return np.nan
         small = self.small
-        if self.model.solution.limit and not small.limit:
-            small = take_limits(self.model.unpinned, small, self.model.control)[1]
+        if self.model.solution.separation and not small.separation:
+            small = at_its_limit(self.model, small).solution
         columns = np.union1d(self.large.estimated, np.flatnonzero(small.beta))
-        direction = small.limit.direction if small.limit else None
-        return scoring_point(self.model, small.beta, columns, direction)[1].gain
+        direction = small.separation.direction if small.separation else None
+        return scoring_step(self.model, small.beta, columns, direction)[1].decrement
 
 
 def likelihood_gain(model: Model, small: float, large: float) -> float:
     """How far the objective falls from a `small` model to a `large` one: never negative, and 0 for rounding."""
     gain = small - large
-    if gain < -_CLEARLY_LOWER and model.may_have_several_maxima:
+    if gain < -_CLEARLY_LOWER and model.maxima:
         warn(
             "A larger model's highest finite maximum is below the fit of a smaller one, so their likelihood-ratio "
             "statistic is given as 0. The data say little about the zero part; simplify it."
@@ -89,6 +88,6 @@ def likelihood_gain(model: Model, small: float, large: float) -> float:
 
 
 def objective_of(model: Model, solution: Solution) -> float:
-    if isinstance(model, GlmModel):
-        return model.deviance if solution is model.solution else model.without_noise(solution.objective)
+    if model.objective_is_deviance and model.glm:
+        return model.glm.deviance if solution is model.solution else model.glm.without_rounding(solution.objective)
     return solution.objective

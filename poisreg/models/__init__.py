@@ -1,1 +1,1 @@
-"""Fitted models as the statistics see them: one small protocol, with refitting."""
+"""Fitted models as inference sees them. model.py has the protocol that all of them follow."""

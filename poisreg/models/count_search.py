@@ -1,40 +1,37 @@
-"""Finds a count model's maximum: starting values, and theta running off to the Poisson limit."""
+"""From a start to a maximum of a count model's likelihood, which may lie on the boundary of its shape."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from poisreg.arrays import Floats, Integers
 from poisreg.design.block import Block
 from poisreg.engine.control import Control
-from poisreg.engine.estimate import estimate, mean_response
+from poisreg.engine.likelihoods import CountLikelihood, GlmLikelihood
+from poisreg.engine.maximise import maximise_by_irls, maximise_by_newton
 from poisreg.engine.problem import Problem
+from poisreg.engine.separation import STILL_MOVING
 from poisreg.engine.solution import Solution
-from poisreg.families.counts import POISSON_LOG_THETA, Count, Distribution
-from poisreg.families.family import binomial
-from poisreg.families.likelihoods import CountLikelihood, GlmLikelihood, IsZero, PositiveOnly
-from poisreg.families.zeros import Mixed
+from poisreg.families.distribution import Boundary, Distribution, StartingGlm
+from poisreg.families.glm_families import binomial
+from poisreg.models.parameters import shape_column
+from poisreg.predictors import Predictor
 
-_ROUGH = Control(epsilon=0.1)  # for starting values
-_LOG_THETA_STARTS = (-4.0, 6.0)  # beyond these the likelihood is too flat to start in
-_HUGE_LOG_THETA = 25.0
-_PROBE_STEPS = 8
-_STILL_MOVING = 0.01
+_ROUGH_FIT = Control(epsilon=1e-3)  # Newton's method finishes in as few steps from this as from an exact fit
+_TRIAL_STEPS = 8  # enough to get below the boundary's objective, where there is a better maximum inside
+_AT_BOUNDARY = 25.0  # a log shape this far out changes the variance by less than 1e-10 for each unit of the mean
 
 
-def theta_column(problem: Problem) -> int | None:
-    return problem.design.spans[1].start if any(problem.design.constant) else None
+def excess_variance(problem: Problem, beta: Floats) -> tuple[float, float]:
+    """The sums of (y - mu)^2 - y and of mu^2. Their ratio estimates a in the variance mu + a mu^2."""
+    predictors = problem.predictors(beta)
 
-
-def excess_variance(problem: Problem, beta: np.ndarray) -> tuple[float, float]:
-    """The squared errors beyond the Poisson's, and the squared means. Their ratio estimates 1 / theta."""
-    predict, link = problem.predictors(beta), problem.likelihood.family.link
-
-    def visit(block: Block) -> tuple[float, float]:
-        mu = link.linkinv(predict(block)[0])
+    def sums(block: Block) -> tuple[float, float]:
+        mu = problem.family.link.linkinv(predictors(block)["mean"])
         return block.weighted(np.square(block.y - mu) - block.y).sum(), block.weighted(mu * mu).sum()
 
-    excess, squares = problem.blocks.reduce(visit)
-    return excess, squares
+    return problem.blocks.reduce(sums)
 
 
 @dataclass
@@ -43,68 +40,81 @@ class CountSearch:
     distribution: Distribution
     control: Control
 
-    def run(self, columns: np.ndarray, beta: np.ndarray, is_warm: bool) -> Solution | None:
-        """The nearest maximum over `columns`. If they lack theta, the counts are Poisson."""
-        theta = theta_column(self.problem)
-        start, is_overdispersed = (beta.copy(), True) if is_warm else self._start(columns, beta)
+    def run(self, columns: Integers, beta: Floats, has_start: bool) -> Solution | None:
+        """The nearest maximum over `columns`, holding the rest of `beta`. A shape that is held is on its boundary."""
+        start = beta.copy() if has_start else self._rough_fits(columns, beta)
         if start is None:
             return None
-        if theta is None:
-            return estimate(self.problem, columns, start, self.control)
-        if theta not in columns:
-            return self._poisson_limit(columns, start, theta)
-        start[theta] = np.clip(start[theta], *_LOG_THETA_STARTS)
-        if not is_overdispersed:
-            # The Poisson fit is a local maximum. A few steps from a small theta show if there is a better one.
-            probe = estimate(self.problem, columns, start, replace(self.control, maxit=_PROBE_STEPS))
-            limit = self._poisson_limit(columns, start, theta)
-            if limit and not (probe and probe.objective < limit.objective):
-                return limit
-        solution = estimate(self.problem, columns, start, self.control)
-        if solution and solution.converged and self._runs_off(solution, theta):
-            return self._poisson_limit(columns, solution.beta, theta)
+        shape = self.distribution.count.shape
+        column = shape_column(self.problem.design)
+        if shape is None or column is None:
+            return maximise_by_newton(self.problem, columns, start, self.control)
+        boundary = shape.boundary
+        if boundary and column not in columns:
+            return self._on_boundary(boundary, columns, start)
+
+        is_overdispersed = True
+        if not has_start and self.distribution is self.distribution.count:
+            excess, squares = excess_variance(self.problem, start)
+            is_overdispersed = excess > 0
+            if is_overdispersed:
+                start[column] = self.distribution.count.starting_log_shape(excess / squares)
+        # A start that was worked out from a fit on the boundary may be infinite, or undefined.
+        start[column] = np.clip(np.nan_to_num(start[column]), *shape.start_range)
+
+        if boundary and not is_overdispersed:
+            # The boundary is then a local maximum. A few steps from inside show whether there is a better one.
+            trial = maximise_by_newton(self.problem, columns, start, replace(self.control, maxit=_TRIAL_STEPS))
+            on_boundary = self._on_boundary(boundary, columns, start)
+            if on_boundary and not (trial and trial.objective < on_boundary.objective):
+                return on_boundary
+        solution = maximise_by_newton(self.problem, columns, start, self.control)
+        if boundary and solution and solution.converged and self._runs_to(boundary, solution, column):
+            return self._on_boundary(boundary, columns, solution.beta)
         return solution
 
-    def without_inflation(self, columns: np.ndarray, held: np.ndarray) -> Solution | None:
-        """The fit of a zero-inflated model's count part and theta, as if there were no zero part."""
-        assert isinstance(self.distribution, Mixed)
-        counts = self.distribution.inner
-        design = self.problem.design.predictor(0)
-        if counts.predictors > 1:
-            design = design.with_constant()
-        likelihood = CountLikelihood(self.problem.likelihood.family, distribution=counts)
-        search = CountSearch(Problem(self.problem.blocks, design, likelihood), counts, self.control)
-        return search.run(columns[columns < design.size], held[: design.size], is_warm=False)
+    def without_zero_part(self, columns: Integers, held: Floats) -> Solution | None:
+        """The fit of the count part alone. Its parameters come first among the model's."""
+        count = self.distribution.count
+        design = self.problem.design.for_predictors(count.predictors)
+        search = CountSearch(Problem(self.problem.blocks, design, CountLikelihood(count)), count, self.control)
+        return search.run(columns[columns < design.size], held[: design.size], has_start=False)
 
-    def _runs_off(self, solution: Solution, theta: int) -> bool:
-        """Overdispersion is mu / theta, so a theta is huge only beside the counts."""
-        spare = solution.beta[theta] - _HUGE_LOG_THETA
-        return bool(solution.step[theta] > _STILL_MOVING or (spare > 0 and spare > np.log(mean_response(self.problem))))
+    def _runs_to(self, boundary: Boundary, solution: Solution, column: int) -> bool:
+        """Whether the log shape was still on its way to the boundary, or is as good as there."""
+        side = np.sign(boundary.log_shape)
+        if side * solution.last_change[column] > STILL_MOVING:
+            return True
+        beyond = side * solution.beta[column] - _AT_BOUNDARY
+        return bool(beyond > 0 and beyond > np.log(self.problem.mean_response()))
 
-    def _poisson_limit(self, columns: np.ndarray, beta: np.ndarray, theta: int) -> Solution | None:
+    def _on_boundary(self, boundary: Boundary, columns: Integers, beta: Floats) -> Solution | None:
+        column = shape_column(self.problem.design)
         start = beta.copy()
-        start[theta] = POISSON_LOG_THETA
-        return estimate(self.problem, columns[columns != theta], start, self.control)
+        start[column] = boundary.log_shape
+        return maximise_by_newton(self.problem, columns[columns != column], start, self.control)
 
-    def _start(self, columns: np.ndarray, held: np.ndarray) -> tuple[np.ndarray | None, bool]:
-        """Rough GLM fits of each part, and a moment estimate of theta."""
-        problem, distribution, design = self.problem, self.distribution, self.problem.design
-        is_hurdle = distribution.is_hurdle
-        parts = {0: (PositiveOnly if is_hurdle else GlmLikelihood)(problem.likelihood.family)}
-        if isinstance(distribution, Mixed):
-            parts[len(design.maps) - 1] = IsZero(binomial(distribution.link), zero_is_success=not is_hurdle)
+    def _rough_fits(self, columns: Integers, held: Floats) -> Floats | None:
+        """Starting values from the GLMs that the distribution names, one for each part."""
+        design = self.problem.design
         start = held.copy()
-        for which, likelihood in parts.items():
-            span = design.spans[which]
-            own = columns[(columns >= span.start) & (columns < span.stop)] - span.start
-            alone = Problem(problem.blocks, design.predictor(which), likelihood)
-            rough = estimate(alone, own, held[span], _ROUGH, cold=True)
+        for predictor, glm in self.distribution.starting_glms().items():
+            family = self.problem.family if predictor == "mean" else binomial(self.distribution.links[predictor])
+            blocks = self.problem.blocks.changed(partial(_rows_of, glm, predictor))
+            problem = Problem(blocks, design.alone(predictor), GlmLikelihood(family))
+            span = design.spans[predictor]
+            rough = maximise_by_irls(problem, design.within(predictor, columns), held[span], _ROUGH_FIT)
             if rough is None:
-                return None, True
+                return None
             start[span] = rough.beta
-        theta = theta_column(problem)
-        if theta is None or not isinstance(distribution, Count):
-            return start, True
-        excess, squares = excess_variance(problem, start)
-        start[theta] = np.log(squares / excess) if excess > 0 else 0.0
-        return start, bool(excess > 0)
+        return start
+
+
+def _rows_of(glm: StartingGlm, predictor: Predictor, block: Block) -> Block:
+    """The block as the starting GLM of one predictor sees it."""
+    return replace(
+        block,
+        y=glm.response(block.y),
+        weights=block.weighted(glm.rows(block.y).astype(float)) if glm.rows else block.weights,
+        offsets={"mean": block.offsets[predictor]} if predictor in block.offsets else {},
+    )

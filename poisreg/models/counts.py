@@ -1,33 +1,34 @@
-"""Count models fitted by Newton's method on all their parameters at once."""
+"""Models of a distribution of counts, fitted by Newton's method on all their parameters at once."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
+from poisreg.arrays import Floats, Integers
 from poisreg.design.block import Block
 from poisreg.engine.control import Control
-from poisreg.engine.estimate import R_STEPS, better, mean_response
+from poisreg.engine.likelihoods import CountLikelihood
+from poisreg.engine.maximise import R_ITERATIONS, maximise_by_newton
 from poisreg.engine.problem import Problem
-from poisreg.engine.separation import take_limits
-from poisreg.engine.solution import Solution
+from poisreg.engine.separation import with_separation
+from poisreg.engine.solution import Solution, better
 from poisreg.errors import DataError
-from poisreg.families.counts import POISSON_LOG_THETA, Count, Distribution
-from poisreg.families.family import Family, family_of_counts, negative_binomial
-from poisreg.families.likelihoods import CountLikelihood
-from poisreg.families.zeros import innermost
+from poisreg.families.distribution import Distribution, Moments
 from poisreg.frame.model_frame import ModelFrame
-from poisreg.models.count_search import CountSearch, theta_column
-from poisreg.models.generalised import GlmModel, no_estimate
-from poisreg.models.maxima import Maxima, MaximaSearch
-from poisreg.models.model import Model, terms_of
+from poisreg.models.count_search import CountSearch
+from poisreg.models.glm_statistics import GlmStatistics
+from poisreg.models.maxima import MaximaSearch
+from poisreg.models.model import Model, ResidualType, no_valid_coefficients
+from poisreg.models.parameters import shape_column, terms_of
+from poisreg.predictors import Etas, Predictor
+
+_FITTED_EXACTLY = 1e-12  # such a row is at its limit, where its Pearson residual would be 0 / 0
 
 
 @dataclass(eq=False)
 class CountModel(Model):
-    distribution: Distribution
-    maxima: Maxima | None = None  # of a zero-inflated likelihood, unless its maximum is sharp
+    """A zero-inflated, hurdle or zero-truncated model."""
 
     @classmethod
     def fit(
@@ -35,177 +36,89 @@ class CountModel(Model):
         frame: ModelFrame,
         distribution: Distribution,
         control: Control,
-        start: np.ndarray | None = None,
-        quick: bool = False,
+        start: Floats | None = None,
+        is_quick: bool = False,
     ) -> Self:
-        count, design = innermost(distribution), frame.columns.design
-        likelihood = CountLikelihood(family_of_counts(distribution), distribution=distribution)
-        problem = Problem(frame.blocks, design.with_constant() if count.theta is None else design, likelihood)
-        if not mean_response(problem):
-            label = frame.spec.formula.response
-            raise DataError(f"The response {label} is zero in every row, so there are no counts to model.")
+        design = frame.columns.design.for_predictors(distribution.predictors)
+        problem = Problem(frame.blocks, design, cls._likelihood_of(distribution))
+        if not problem.mean_response():
+            response = frame.spec.formula.response
+            raise DataError(f"The response {response} is zero in every row, so there are no counts to model.")
+
         search = CountSearch(problem, distribution, control)
-        beta = np.zeros(problem.design.size)
-        if start is not None:
-            beta = start if count.theta is not None else np.insert(start, design.spans[0].stop, 0.0)
-        solution = search.run(problem.design.columns, beta, is_warm=start is not None)
-        if start is not None and control.maxit >= R_STEPS:
-            # Far off, these likelihoods are flat enough to pass for a maximum.
-            solution = better(solution, search.run(problem.design.columns, np.zeros(len(beta)), is_warm=False))
-        if solution is None:
-            raise no_estimate(likelihood.family)
+        solution = _first_maximum(search, start)
         maxima = None
-        if distribution.is_inflated:
-            maxima = MaximaSearch(search, terms_of(frame, problem.design)).around(solution)
-            solution = maxima.reported if maxima else solution
-        if not quick:
-            problem, solution = take_limits(problem, solution, control)
-        return cls(frame, problem, solution, control, distribution, maxima)
+        if distribution.has_several_maxima:
+            maxima = MaximaSearch(search, terms_of(frame, design)).around(solution)
+        if maxima:
+            solution = maxima.reported
+        if not is_quick:
+            problem, solution = with_separation(problem, solution, control, maximise_by_newton)
+        return cls(frame, problem, cls._with_reported_errors(problem, solution), control, maxima)
 
-    def fitted_to(self, frame: ModelFrame, quick: bool = False) -> Self:
-        return self.fit(frame, self.distribution, self.control, quick=quick)
+    @staticmethod
+    def _likelihood_of(distribution: Distribution) -> CountLikelihood:
+        return CountLikelihood(distribution)
 
-    def with_limits_taken(self, solution: Solution) -> "CountModel":
-        """This model at a solution that may lie on the way to infinity."""
-        problem, solution = take_limits(self.unpinned, solution, self.control)
-        return CountModel(self.frame, problem, solution, self.control, self.distribution)
+    @staticmethod
+    def _with_reported_errors(problem: Problem, solution: Solution) -> Solution:
+        """As in pscl they come from the observed information, which Newton's method leaves."""
+        return solution
 
-    @property
-    def may_have_several_maxima(self) -> bool:
-        return self.maxima is not None
+    def maximise(self, problem: Problem, columns: Integers, beta: Floats, has_start: bool) -> Solution | None:
+        return CountSearch(problem, self.distribution, self.control).run(columns, beta, has_start)
 
-    @cached_property
-    def other_maxima(self) -> list[Model]:
-        if self.maxima is None:
-            return []
-        return [self.with_limits_taken(solution) for solution in self._maxima_search.all_others(self.maxima)]
+    def fitted_to(self, frame: ModelFrame, is_quick: bool = False) -> Self:
+        return self.fit(frame, self.distribution, self.control, is_quick=is_quick)
 
     @property
-    def _maxima_search(self) -> MaximaSearch:
-        search = CountSearch(self.unpinned, self.distribution, self.control)
-        return MaximaSearch(search, self.terms)
-
-    def _maximise(self, problem: Problem, columns: np.ndarray, beta: np.ndarray, is_warm: bool) -> Solution | None:
-        return CountSearch(problem, self.distribution, self.control).run(columns, beta, is_warm)
-
-    def highest_refit(self, held: np.ndarray, values: np.ndarray) -> Solution | None:
-        if not self.distribution.is_inflated:
-            return super().highest_refit(held, values)
-        beta = np.zeros(self.problem.design.size)
-        beta[held] = values
-        return self._maxima_search.highest(np.delete(self.problem.design.columns, held), beta)
-
-    def _submodel(self, held: np.ndarray, start: np.ndarray | None) -> Solution | None:
-        if isinstance(self.distribution, Count):
-            return super()._submodel(held, start)
-        # These likelihoods can have several maxima. Searching as a new fit would keeps tables and fits in step.
-        columns = np.delete(self.problem.design.columns, held)
-        if self.distribution.is_inflated:
-            solution = self._maxima_search.fit(columns)
-        else:
-            solution = self._maximise(self.unpinned, columns, np.zeros(self.problem.design.size), is_warm=False)
-        return solution if solution and solution.converged else better(solution, super()._submodel(held, start))
+    def distribution(self) -> Distribution:
+        assert isinstance(self.problem.likelihood, CountLikelihood)
+        return self.problem.likelihood.distribution
 
     @property
-    def theta_column(self) -> int | None:
-        return theta_column(self.problem)
+    def glm(self) -> GlmStatistics | None:
+        return None
 
     @property
-    def theta(self) -> float | None:
-        if self.theta_column is None:
-            return None
-        log_theta = float(self.solution.beta[self.theta_column])
-        return float(np.exp(log_theta)) if log_theta < POISSON_LOG_THETA else np.inf
-
-    @property
-    def theta_se(self) -> float:
-        if self.theta in (None, np.inf):
-            return np.nan
-        return float(self.theta * np.sqrt(self.solution.inverse.variances()[self.theta_column]))
-
-    def rank_of(self, solution: Solution) -> int:
-        return solution.rank - (self.theta_column is not None and self.theta_column in solution.estimated)
-
-    @property
-    def parameter_count(self) -> int:
-        return self.rank + (self.theta_column is not None)
-
-    @property
-    def df_residual(self) -> int:
-        return self.nobs - self.parameter_count
+    def _df_used(self) -> int:
+        return self.parameter_count  # pscl counts theta too
 
     @property
     def loglik(self) -> float:
         return -self.solution.objective / 2
 
-    @property
-    def counts(self) -> Distribution:
-        return self.distribution
+    def loglik_at(self, beta: Floats) -> float:
+        return -self.problem.without_directions().objective(beta) / 2
 
-    def moments(self, etas: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        return self.distribution.moments(etas)
+    def moments(self, eta: Etas) -> Moments:
+        return self.distribution.moments(eta)
 
-    def scores(self, block: Block) -> list[np.ndarray]:
-        return self.problem.likelihood.derivatives(block, self.predictors(block))[1]
+    def scores(self, block: Block) -> dict[Predictor, Floats]:
+        return self.problem.likelihood.observed_terms(block, self.predictors(block)).scores
 
-    def residuals(self, block: Block, kind: str) -> np.ndarray:
+    def residuals(self, block: Block, kind: ResidualType) -> Floats:
         mean, variance = self.moments(self.predictors(block))
-        gaps = block.y - mean
+        residuals = block.y - mean
         if kind == "response":
-            return gaps
-        return np.where(np.abs(gaps) < 1e-12, 0, gaps * np.sqrt(block.weighted(1 / variance)))
+            return residuals
+        return np.where(np.abs(residuals) < _FITTED_EXACTLY, 0, residuals * np.sqrt(block.weighted(1 / variance)))
 
 
-@dataclass(eq=False)
-class NegativeBinomialModel(GlmModel):
-    """As in MASS, errors and residuals are those of the GLM at the estimated theta."""
-
-    with_theta: CountModel | None = None
-
-    @classmethod
-    def estimating_theta(
-        cls,
-        frame: ModelFrame,
-        family: Family,
-        control: Control,
-        start: np.ndarray | None = None,
-        quick: bool = False,
-    ) -> Self:
-        joint = CountModel.fit(frame, Count(None, family.link), control, start, quick=True)
-        theta = joint.theta or np.inf
-        fixed = replace(negative_binomial(theta, family.link), estimates_dispersion=False, has_default_test=True)
-        start = joint.solution.beta[:-1] if theta < np.inf else None
-        model = cls.fit(frame, fixed, control, start, quick)
-        model.solution.converged &= joint.solution.converged
-        if model.solution.limit:
-            joint = joint.with_limits_taken(joint.solution)
-        model.with_theta = joint
-        return model
-
-    def fitted_to(self, frame: ModelFrame, quick: bool = False) -> Self:
-        return self.estimating_theta(frame, self.family, self.control, quick=quick)
-
-    @property
-    def joint(self) -> CountModel:
-        assert self.with_theta
-        return self.with_theta
-
-    @property
-    def theta(self) -> float | None:
-        return self.joint.theta
-
-    @cached_property
-    def theta_se(self) -> float:
-        """From the curvature in theta alone, as in MASS."""
-        if self.theta == np.inf:
-            return np.nan
-        derivatives = self.joint.problem.derivatives(self.joint.solution.beta)
-        return float(self.theta / np.sqrt(self.frame.blocks.reduce(lambda b: derivatives(b)[2][1][1].sum())))
-
-    @property
-    def loglik(self) -> float:
-        return self.joint.loglik
-
-    @property
-    def parameter_count(self) -> int:
-        return self.rank + 1
+def _first_maximum(search: CountSearch, start: Floats | None) -> Solution:
+    """From the model's own start, or from the user's coefficients if they lead as high."""
+    design = search.problem.design
+    zeros = np.zeros(design.size)
+    if start is None:
+        solution = search.run(design.columns, zeros, has_start=False)
+    else:
+        if (column := shape_column(design)) is not None:
+            start = np.insert(start, column, 0.0)
+        solution = search.run(design.columns, start, has_start=True)
+        # Far off, these likelihoods are flat enough to pass for a maximum. With a small maxit, the first steps
+        # from the start are what was asked for.
+        if search.control.maxit >= R_ITERATIONS:
+            solution = better(solution, search.run(design.columns, zeros, has_start=False))
+    if solution is None:
+        raise no_valid_coefficients(search.problem.family)
+    return solution

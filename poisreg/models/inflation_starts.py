@@ -9,70 +9,72 @@ from dataclasses import replace
 
 import numpy as np
 
+from poisreg.arrays import Floats, Integers
 from poisreg.design.block import Block
-from poisreg.design.sums import Largest
-from poisreg.engine.climb import climb
+from poisreg.design.sums import Largest, Smallest
+from poisreg.engine.least_squares import least_squares
 from poisreg.engine.problem import Problem
-from poisreg.families.family import gaussian
-from poisreg.families.likelihoods import Target
 from poisreg.families.links import Link
 
 _LITTLE_INFLATION = 0.1
 _SLOPES = (2.0, 10.0)  # of the zero part's predictor, for one standard deviation: a trend, and nearly a step
-_NEARLY_NONE = 1e-9  # inflation below a step
-_TIED = 1e-7  # in standard deviations
+_NEARLY_NONE = 1e-9  # the inflation below a step, too little to change the likelihood
+_TIED = 1e-7  # in standard deviations; values this close differ by rounding, and no step fits between them
 _MOST_DIRECTIONS = 8  # bounds the cost for a wide zero part
 _CONSTANT = 1e-13  # a variance this small beside the mean square is rounding
-_ONES = Target(gaussian(), value=1.0)
 
 
 class InflationStarts:
-    """Starts for the `columns` of the zero part, whose other coefficients stay as they are in `held`."""
+    """Starts for those of `columns` that are the zero part's. Its other coefficients stay as they are in `held`."""
 
-    def __init__(self, problem: Problem, link: Link, columns: np.ndarray, held: np.ndarray) -> None:
-        span = problem.design.spans[-1]
-        self.zero_part = Problem(problem.blocks, problem.design.predictor(len(problem.design.maps) - 1), _ONES)
+    def __init__(self, problem: Problem, link: Link, columns: Integers, held: Floats) -> None:
+        self.blocks = problem.blocks
+        self.design = problem.design.alone("zero")
         self.link = link
-        self.columns = columns[columns >= span.start] - span.start
-        self.held = held[span].astype(float)
+        self.columns = problem.design.within("zero", columns)
+        self.held = held[problem.design.spans["zero"]].astype(float)
         self.held[self.columns] = 0
         self.constant = self._constant()
 
-    def _constant(self) -> np.ndarray:
-        """The coefficients that add 1 to the predictor in every row, or come nearest to that."""
-        zeros = np.zeros(len(self.held))
-        problem = replace(self.zero_part, design=replace(self.zero_part.design, offsets=(None,)))
-        least_squares = climb(problem, self.columns, zeros, steps=2, epsilon=1e-8) if len(self.columns) else None
-        return least_squares.beta.astype(float) if least_squares else zeros
-
-    def level(self) -> np.ndarray:
+    def level(self) -> Floats:
         """A little inflation in every row."""
         return self._shifted(self.held, _LITTLE_INFLATION)
 
-    def sloping(self, fitted: np.ndarray) -> Iterator[np.ndarray]:
+    def sloping(self, fitted: Floats) -> Iterator[Floats]:
         """Inflation that rises or falls along each column, and along the predictor of the `fitted` coefficients."""
         for direction in self._directions(fitted):
             for rising in (direction, -direction):
-                yield from self._cut_off(rising)
+                if (step := self._step_along(rising)) is not None:
+                    yield step
                 for slope in _SLOPES:
                     yield self._shifted(self.held + slope * rising, 0.5)
 
-    def _cut_off(self, direction: np.ndarray) -> Iterator[np.ndarray]:
+    def _expanded(self, coefficients: Floats) -> Floats:
+        return self.design.expand(coefficients)["mean"]
+
+    def _constant(self) -> Floats:
+        """The coefficients that add 1 to the predictor in every row, or come nearest to that."""
+        zeros = np.zeros(len(self.held))
+        ones = self.blocks.changed(lambda block: replace(block, y=np.ones(len(block)), weights=None, offsets={}))
+        fitted = least_squares(ones, self.design, self.columns, zeros) if len(self.columns) else None
+        return fitted.beta.astype(float) if fitted else zeros
+
+    def _step_along(self, direction: Floats) -> Floats | None:
         """A step that makes sure zeros of the rows beyond the last positive count, if there are any."""
-        raw = self.zero_part.design.raw(direction)[0]
-        reduce = self.zero_part.blocks.reduce
-        last = reduce(lambda block: Largest(block.times(raw).max(initial=-np.inf, where=block.y > 0)))
+        expanded = self._expanded(direction)
+        last_positive = self.blocks.reduce(lambda block: _highest_at_positive_count(block, block.times(expanded)))
 
-        def minus_gap(block: Block) -> Largest:
-            gaps = block.times(raw) - last
-            return Largest(-gaps.min(initial=np.inf, where=gaps > _TIED))
+        def gap_in(block: Block) -> Smallest:
+            gaps = block.times(expanded) - last_positive
+            return Smallest(gaps.min(initial=np.inf, where=gaps > _TIED))
 
-        gap = -reduce(minus_gap)
-        if gap < np.inf:
-            rise = self.link.linkfun(1 - _NEARLY_NONE) - self.link.linkfun(_NEARLY_NONE)
-            yield self._shifted(self.held + rise / gap * direction, _NEARLY_NONE)
+        gap = self.blocks.reduce(gap_in)
+        if gap == np.inf:
+            return None
+        below, above = self.link.linkfun(np.array([_NEARLY_NONE, 1 - _NEARLY_NONE]))
+        return self._shifted(self.held + (above - below) / gap * direction, _NEARLY_NONE)
 
-    def _directions(self, fitted: np.ndarray) -> list[np.ndarray]:
+    def _directions(self, fitted: Floats) -> list[Floats]:
         """Changes of the coefficients that move the predictor with a standard deviation of 1."""
         directions = []
         for column in self.columns:
@@ -87,23 +89,27 @@ class InflationStarts:
             directions.append(combination / deviation)
         return directions
 
-    def _standard_deviation(self, direction: np.ndarray) -> float:
-        raw = self.zero_part.design.raw(direction)[0]
+    def _standard_deviation(self, direction: Floats) -> float:
+        expanded = self._expanded(direction)
 
-        def sums(block: Block) -> np.ndarray:
-            values = block.times(raw)
+        def sums(block: Block) -> Floats:
+            values = block.times(expanded)
             weights = block.row_weights()
             return np.array([weights.sum(), weights @ values, weights @ np.square(values)])
 
-        total = self.zero_part.blocks.reduce(sums)
-        _, mean, mean_square = total / total[0]
-        variance = mean_square - mean**2
+        weight, total, squares = self.blocks.reduce(sums)
+        mean_square = squares / weight
+        variance = mean_square - (total / weight) ** 2
         return float(np.sqrt(variance)) if variance > _CONSTANT * mean_square else 0.0
 
-    def _shifted(self, coefficients: np.ndarray, probability: float) -> np.ndarray:
+    def _shifted(self, coefficients: Floats, probability: float) -> Floats:
         """Moves the predictor so that `probability` is the most inflation in any row with a positive count."""
-        predict = self.zero_part.predictors(coefficients)
-        highest = self.zero_part.blocks.reduce(
-            lambda block: Largest(predict(block)[0].max(initial=-np.inf, where=block.y > 0))
+        expanded = self._expanded(coefficients)
+        highest = self.blocks.reduce(
+            lambda block: _highest_at_positive_count(block, block.times(expanded) + block.offsets.get("zero", 0.0))
         )
-        return np.asarray(coefficients + (self.link.linkfun(probability) - highest) * self.constant)
+        return coefficients + (self.link.linkfun(np.array(probability)) - highest) * self.constant
+
+
+def _highest_at_positive_count(block: Block, values: Floats) -> Largest:
+    return Largest(values.max(initial=-np.inf, where=block.y > 0))

@@ -11,16 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from poisreg.arrays import Floats, Integers, merged_triangle
 from poisreg.design.block import Block
 from poisreg.design.sums import Largest
-from poisreg.engine.estimate import R_STEPS
-from poisreg.engine.separation import MOVING
+from poisreg.engine.maximise import R_ITERATIONS
+from poisreg.engine.separation import STILL_MOVING
 from poisreg.engine.solution import Solution
 from poisreg.families.links import Link
-from poisreg.families.zeros import Mixed
-from poisreg.models.count_search import CountSearch, theta_column
+from poisreg.models.count_search import CountSearch
 from poisreg.models.inflation_starts import InflationStarts
-from poisreg.models.model import Term
+from poisreg.models.parameters import Term, shape_column
 
 # A maximum is sharp if the mean inflation is this many standard errors from 0 ...
 _SHARP_Z = 10.0
@@ -29,9 +29,10 @@ _SHARP_ERROR = 1.5
 _FEW_TERMS = 4  # with more, submodels are screened first, since their own submodels double with each term
 # Starts that led to a higher maximum in simulation began at most about this far below, in -2 log-likelihood.
 _PROMISING = 15.0
-_TRIAL_STEPS = 4
+_TRIAL_STEPS = 4  # by then most climbs are near the height at which they end
 _CATCHING_UP = 2.0  # a climb that is further behind after its trial steps, in -2 log-likelihood, is broken off
-_SAME_HEIGHT = 1e-6  # in -2 log-likelihood
+_SAME_HEIGHT = 1e-6  # in -2 log-likelihood; a climb to infinity stops about this far short
+_ROUNDING = 1e-10  # of a large objective, relative to itself
 
 
 class Maximum(NamedTuple):
@@ -52,7 +53,7 @@ class Maxima(NamedTuple):
 
 def is_higher(solution: Solution, other: Solution) -> bool:
     """Whether a likelihood exceeds another by more than the iterations leave open."""
-    return solution.objective < other.objective - _SAME_HEIGHT - 1e-10 * abs(other.objective)
+    return solution.objective < other.objective - _SAME_HEIGHT - _ROUNDING * abs(other.objective)
 
 
 @dataclass
@@ -60,7 +61,7 @@ class Climbs:
     """The distinct maxima that climbs over the same columns have reached."""
 
     search: CountSearch
-    columns: np.ndarray
+    columns: Integers
     maxima: list[Maximum] = field(default_factory=list)  # highest first
     broken_off: list[Solution] = field(default_factory=list)
 
@@ -72,13 +73,13 @@ class Climbs:
     def highest_finite(self) -> Solution | None:
         return next((maximum.solution for maximum in self.maxima if maximum.is_finite), None)
 
-    def climb_from(self, start: np.ndarray) -> None:
-        self.add(self.search.run(self.columns, start, is_warm=True))
+    def climb_from(self, start: Floats) -> None:
+        self.add(self.search.run(self.columns, start, has_start=True))
 
-    def try_from(self, start: np.ndarray) -> None:
+    def try_from(self, start: Floats) -> None:
         """Takes a few steps, and goes on only if they come near the highest finite maximum so far."""
         brief = replace(self.search, control=replace(self.search.control, maxit=_TRIAL_STEPS))
-        trial = brief.run(self.columns, start, is_warm=True)
+        trial = brief.run(self.columns, start, has_start=True)
         finite = self.highest_finite
         if trial is None or trial.converged:
             self.add(trial)
@@ -105,8 +106,12 @@ class Climbs:
         Plain separation, as of a level without zeros, does not. It is shared by all maxima, and so ranks none lower.
         """
         problem = self.search.problem
-        raw = problem.design.raw(solution.step)[-1]
-        return bool(problem.blocks.reduce(lambda block: np.count_nonzero(block.times(raw)[block.y == 0] < -MOVING)))
+        last_moves = problem.design.times(solution.last_change)
+
+        def zeros_losing_inflation(block: Block) -> int:
+            return int(np.count_nonzero(last_moves(block)["zero"][block.y == 0] < -STILL_MOVING))
+
+        return problem.blocks.reduce(zeros_losing_inflation) > 0
 
 
 @dataclass
@@ -115,15 +120,15 @@ class MaximaSearch:
     terms: list[Term]
     _fits: dict[bytes, Solution | None] = field(default_factory=dict)  # of submodels, by their columns
 
-    def around(self, first: Solution, columns: np.ndarray | None = None) -> Maxima | None:
+    def around(self, first: Solution, columns: Integers | None = None) -> Maxima | None:
         """The maxima, given the `first` one that was reached. None means that there is no need to look further."""
         if columns is None:
             columns = self.search.problem.design.columns
-        if self.search.control.maxit < R_STEPS:
+        if self.search.control.maxit < R_ITERATIONS:
             return None  # the first few steps are what was asked for
         if self._is_sharp(first):
             return None
-        uninflated = self.search.without_inflation(columns, first.beta)
+        uninflated = self.search.without_zero_part(columns, first.beta)
         climbs = self._from_all_starts(first, uninflated, columns)
         if not climbs.maxima:
             return None
@@ -140,7 +145,7 @@ class MaximaSearch:
             climbs.climb_from(solution.beta)
         return [maximum.solution for maximum in climbs.maxima if maximum.solution is not maxima.reported]
 
-    def fit(self, columns: np.ndarray) -> Solution | None:
+    def fit(self, columns: Integers) -> Solution | None:
         """What a fit of these columns alone would report."""
         key = columns.tobytes()
         if key not in self._fits:
@@ -149,18 +154,17 @@ class MaximaSearch:
             self._fits[key] = maxima.reported if maxima else first
         return self._fits[key]
 
-    def highest(self, columns: np.ndarray, held: np.ndarray) -> Solution | None:
+    def highest(self, columns: Integers, held: Floats) -> Solution | None:
         """The highest maximum over `columns`, finite or not, with the other parameters as in `held`."""
-        first = self.search.run(columns, held, is_warm=False)
+        first = self.search.run(columns, held, has_start=False)
         if first is None:
             return None
-        climbs = self._from_all_starts(first, self.search.without_inflation(columns, held), columns)
+        climbs = self._from_all_starts(first, self.search.without_zero_part(columns, held), columns)
         return climbs.highest or first
 
     @property
     def _link(self) -> Link:
-        assert isinstance(self.search.distribution, Mixed)
-        return self.search.distribution.link
+        return self.search.distribution.links["zero"]
 
     def _is_sharp(self, solution: Solution) -> bool:
         """Whether the data show inflation beyond doubt, and determine it well in every row."""
@@ -168,23 +172,22 @@ class MaximaSearch:
         if not (solution.converged and solution.inverse.is_definite):
             return False
         design = problem.design
-        span = design.spans[-1]
-        predict = problem.predictors(solution.beta)
+        predictors = problem.predictors(solution.beta)
         # R'R is the covariance of the zero part's coefficients, so a row's standard error is the length of R x.
-        triangle = np.asarray(np.linalg.qr(solution.inverse.root[span].T.astype(float), mode="r"))
-        raw = design.maps[-1] @ triangle.T
+        triangle = merged_triangle(solution.inverse.root[design.spans["zero"]].T.astype(float))
+        expanded = design.codings["zero"] @ triangle.T
 
-        def sums(block: Block) -> tuple[float, np.ndarray, Largest]:
-            eta = predict(block)[-1]
+        def sums(block: Block) -> tuple[float, Floats, Largest]:
+            eta = predictors(block)["zero"]
             inflation = self._link.linkinv(eta)
-            errors = block.times(raw)
-            gradient = block.weighted(self._link.slope(eta, inflation)) @ errors
+            errors = block.times(expanded)
+            gradient = block.weighted(self._link.mu_eta(eta, inflation)) @ errors
             return block.weighted(inflation).sum(), gradient, Largest(np.vecdot(errors, errors).max(initial=0))
 
-        total, gradient, largest_variance = problem.blocks.reduce(sums, width=raw.shape[1])
+        total, gradient, largest_variance = problem.blocks.reduce(sums, width=expanded.shape[1])
         return bool(total > _SHARP_Z * np.linalg.norm(gradient) and largest_variance < _SHARP_ERROR**2)
 
-    def _from_all_starts(self, first: Solution, uninflated: Solution | None, columns: np.ndarray) -> Climbs:
+    def _from_all_starts(self, first: Solution, uninflated: Solution | None, columns: Integers) -> Climbs:
         """Climbs from each promising start of the zero part. The count part starts from its fit without inflation."""
         problem = self.search.problem
         climbs = Climbs(self.search, columns)
@@ -195,7 +198,7 @@ class MaximaSearch:
         starts = InflationStarts(problem, self._link, columns, first.beta)
         if uninflated.objective < bar:
             climbs.try_from(np.concatenate([uninflated.beta, starts.level()]))
-        for zero_part in starts.sloping(first.beta[problem.design.spans[-1]]):
+        for zero_part in starts.sloping(first.beta[problem.design.spans["zero"]]):
             start = np.concatenate([uninflated.beta, zero_part])
             if problem.objective(start) < bar:
                 climbs.try_from(start)
@@ -215,8 +218,8 @@ class MaximaSearch:
                     return climbs.maxima[0].solution
         return finite
 
-    def _subsets(self, columns: np.ndarray, finite: Solution) -> Iterator[np.ndarray]:
-        """The columns of the submodels that might be higher than `finite`: without one term, or without theta."""
+    def _subsets(self, columns: Integers, finite: Solution) -> Iterator[Integers]:
+        """The columns of submodels that may be higher than `finite`: less a term, or with the shape on its boundary."""
         terms = [term for term in self.terms if term.key and np.isin(term.columns, columns).any()]
         for term in terms:
             subset = np.setdiff1d(columns, term.columns)
@@ -225,9 +228,9 @@ class MaximaSearch:
                 if not (first and is_higher(first, finite)):
                     continue
             yield subset
-        theta = theta_column(self.search.problem)
-        if theta is not None and theta in columns:
-            yield columns[columns != theta]
+        shape = shape_column(self.search.problem.design)
+        if shape is not None and shape in columns:
+            yield columns[columns != shape]
 
-    def _from_usual_start(self, columns: np.ndarray) -> Solution | None:
-        return self.search.run(columns, np.zeros(self.search.problem.design.size), is_warm=False)
+    def _from_usual_start(self, columns: Integers) -> Solution | None:
+        return self.search.run(columns, np.zeros(self.search.problem.design.size), has_start=False)

@@ -1,341 +1,159 @@
-"""What every fitted model offers to inference."""
+"""What every fitted model offers. Inference, effects and diagnostics are written against this, and nothing else."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
-import pandas as pd
 
+from poisreg.arrays import Floats, Integers
 from poisreg.design.block import Block
-from poisreg.design.design import Design
 from poisreg.engine.control import Control
-from poisreg.engine.estimate import better, estimate
-from poisreg.engine.problem import Predict, Problem
+from poisreg.engine.problem import Problem
 from poisreg.engine.solution import Solution
-from poisreg.errors import FitError, warn
-from poisreg.families.counts import Distribution
+from poisreg.errors import FitError
+from poisreg.families.distribution import Distribution, Moments
 from poisreg.families.family import Family
-from poisreg.formula.terms import TermKey
 from poisreg.frame.model_frame import ModelFrame
-from poisreg.frame.weights import WeightMeaning
+from poisreg.models.degrees_of_freedom import DegreesOfFreedom
+from poisreg.models.glm_statistics import GlmStatistics
+from poisreg.models.maxima import Maxima
 from poisreg.models.observations import Observations, as_observations
+from poisreg.models.parameters import Parameters
+from poisreg.predictors import Etas, Predictor
 
-_MOST_PROJECTED = 500
-VANISHING_THETA = 1e-6
+ResidualType = Literal["deviance", "pearson", "response", "working"]
+
 _NO_VARIANCE = 1e-12  # a truncated count at its limit keeps a variance of rounding size
-
-
-class Term(NamedTuple):
-    label: str
-    key: TermKey  # empty for an intercept
-    part: int
-    columns: np.ndarray  # in the vector of all parameters
-
-
-def _part_spans(design: Design) -> list[slice]:
-    return [span for span, constant in zip(design.spans, design.constant, strict=True) if not constant]
-
-
-def terms_of(frame: ModelFrame, design: Design) -> list[Term]:
-    """The terms of all parts of the formula, intercepts included."""
-    return [
-        Term(prefix + term.label, term.key, part, span.start + term.start + np.arange(len(term.names)))
-        for part, (prefix, span) in enumerate(zip(frame.columns.prefixes, _part_spans(design), strict=True))
-        for term in frame.columns.terms[part]
-    ]
 
 
 @dataclass(eq=False)
 class Model(ABC):
-    """Vectors here span all parameters, log(theta) included; `public` picks the coefficients that users see."""
-
-    frame: ModelFrame
-    problem: Problem
+    frame: ModelFrame  # the rows, and how they were made from the data
+    problem: Problem  # the likelihood that was maximised
     solution: Solution
     control: Control
+    maxima: Maxima | None = None  # where the likelihood was found to have, or may have, several
 
-    @property
-    def family(self) -> Family:
-        return self.problem.likelihood.family
+    # Whether R would call it `lm`, whose tests and intervals are exact and whose tables have their own form.
+    is_linear: ClassVar[bool] = False
+    # Whether the objective is a deviance, so that likelihood ratios are differences of deviance.
+    objective_is_deviance: ClassVar[bool] = False
 
-    @property
-    def part_spans(self) -> list[slice]:
-        """The parameters of each part of the formula."""
-        return _part_spans(self.problem.design)
-
-    @property
-    def prefixes(self) -> tuple[str, ...]:
-        return self.frame.columns.prefixes
+    # The estimates
 
     @cached_property
-    def public(self) -> np.ndarray:
-        columns = self.problem.design.columns
-        spans = self.part_spans
-        return columns[spans[0]] if len(spans) == 1 else np.concatenate([columns[span] for span in spans])
-
-    @property
-    def names(self) -> pd.Index:
-        return self.frame.columns.coefficient_names
+    def parameters(self) -> Parameters:
+        return Parameters(self.frame, self.problem.design, self.solution, self.distribution)
 
     @cached_property
-    def terms(self) -> list[Term]:
-        """Intercepts included."""
-        return terms_of(self.frame, self.problem.design)
-
-    @cached_property
-    def estimates(self) -> np.ndarray:
-        """NaN where aliased or undetermined, and infinite where no maximum exists."""
-        solution = self.solution
-        values = solution.beta.astype(float)
-        for columns, _ in solution.aliased:
-            values[columns] = np.nan
-        if self.theta == np.inf and self.joint is self:
-            values[self.part_spans[0].stop] = np.inf
-        if limit := solution.limit:
-            values[self.unbounded] = self._limits[self.unbounded]
-            # The likelihood rises along one direction, so even where others differ, its signs are an answer.
-            sizes = abs(limit.null) @ np.abs(limit.null.T @ limit.direction)
-            moved = self.open_signs & (np.abs(limit.direction) > 1e-6 * sizes)
-            values[moved] = np.copysign(np.inf, limit.direction[moved])
-        return values
-
-    @cached_property
-    def _limits(self) -> np.ndarray:
-        found, free = np.zeros(len(self.solution.beta)), self.unbounded
-        if limit := self.solution.limit:
-            found[free] = limit.ends(limit.direction[free], limit.null.tocsr()[free])
-        return found
+    def df(self) -> DegreesOfFreedom:
+        return DegreesOfFreedom(self.frame, self.solution, self._df_used, self.observations)
 
     @property
-    def open_signs(self) -> np.ndarray:
-        """A mask of the unbounded parameters that could run to either end."""
-        return np.isnan(self._limits)
-
-    @cached_property
-    def unbounded(self) -> np.ndarray:
-        """The parameters that the rows short of their limits do not determine."""
-        limit = self.solution.limit
-        return np.unique(limit.null.nonzero()[0]) if limit else np.empty(0, np.intp)
-
-    @cached_property
-    def regular(self) -> np.ndarray:
-        """A mask of the parameters that have a finite estimate and a standard error."""
-        mask = np.zeros(len(self.estimates), bool)
-        mask[self.solution.estimated] = True
-        return mask & np.isfinite(self.estimates)
-
-    @property
-    def nobs(self) -> int:
-        return self.frame.nobs
-
-    def rank_of(self, solution: Solution) -> int:
-        return solution.rank
-
-    @cached_property
-    def rank(self) -> int:
-        return self.rank_of(self.solution)
-
-    @property
-    def df_residual(self) -> int:
-        return self.nobs - self.rank
-
-    def observations(self, block: Block) -> Observations:
-        """The block's rows as counts, proportions or measurements, with what their weights say of them."""
-        predictors = self.predictors(block)
-        is_at_limit = np.zeros(len(block), bool)
-        if self.solution.limit:
-            is_at_limit = np.isinf(predictors).any(axis=0)
-            if len(predictors) > 1:
-                # With one of two parts at its limit, the other may still leave the count to chance.
-                is_at_limit &= self.moments(predictors)[1] < _NO_VARIANCE
-        return as_observations(block, predictors, self.family.link, self.frame.weight_meaning, is_at_limit)
-
-    @cached_property
-    def counted_rows(self) -> int:
-        """The rows that are not at their limit."""
-        if not self.solution.limit:
-            return self.nobs
-        return int(self.frame.blocks.reduce(lambda block: np.count_nonzero(~self.observations(block).is_at_limit)))
-
-    @property
-    def df_error(self) -> int:
-        """The residual degrees of freedom without the rows at their limit, and the directions that only they fix."""
-        limit = self.solution.limit
-        if not limit:
-            return self.df_residual
-        return max(self.df_residual - (self.nobs - self.counted_rows) + limit.null.shape[1], 0)
-
-    @cached_property
-    def df_observations(self) -> float:
-        """As `df_error`, but with each row counted as often as its frequency says."""
-        frame = self.frame
-        if "weights" not in frame.spec.extras or not self.counted_rows:
-            return self.df_error
-        total = float(frame.blocks.reduce(lambda block: self.observations(block).frequencies.sum()))
-        if frame.fractions.in_weights and frame.weight_meaning is WeightMeaning.FREQUENCIES:
-            # Fractions are no literal repeats and their scale is arbitrary, so each row keeps its share.
-            return total * self.df_error / self.counted_rows
-        return total - (self.counted_rows - self.df_error)
-
-    @cached_property
-    def _raws(self) -> list[np.ndarray]:
-        return self.problem.design.raw(self.solution.beta)
-
-    def predictors(self, block: Block) -> list[np.ndarray]:
-        return self.problem.pinned(block, self.problem.finite_predictors(block, self._raws))
-
-    @property
-    def weighting_predictors(self) -> Predict:
-        """Those behind the information matrix, which for a GLM are R's: the last but one."""
-        return self.problem.predictors(self.solution.weighted_at)
-
-    @property
-    def joint(self) -> "Model":
-        """The model whose objective likelihood-ratio tests and profiles compare."""
-        return self
-
-    @property
-    def objective(self) -> float:
-        return self.solution.objective
-
-    estimates_dispersion = False
-    is_linear = False
-
-    @property
-    def theta(self) -> float | None:
-        """The negative binomial's shape, where it is estimated."""
-        return None
-
-    @property
-    def theta_vanishes(self) -> bool:
-        """Whether theta runs to 0, as it can only where the counts are truncated."""
-        counts = self.counts
-        is_truncated = counts is not None and counts.is_truncated
-        return is_truncated and self.theta is not None and self.theta < VANISHING_THETA
-
-    @property
-    def is_hurdle(self) -> bool:
-        return self.counts is not None and self.counts.is_hurdle
-
-    @property
-    def theta_se(self) -> float:
-        return np.nan
+    def _df_used(self) -> int:
+        """What R takes from the number of rows to give the residual degrees of freedom."""
+        return self.parameters.rank
 
     @property
     def dispersion(self) -> float:
+        """The variance of a response over V(mu): 1, unless the family estimates it."""
         return 1.0
 
     @property
-    @abstractmethod
-    def loglik(self) -> float: ...
+    def iterations(self) -> int:
+        return len(self.solution.history) if len(self.parameters.names) else 0
 
     @property
-    @abstractmethod
     def parameter_count(self) -> int:
         """As AIC counts them."""
+        return self.parameters.rank + (1 if self.parameters.shape else 0)
 
-    def criterion(self, penalty: float) -> float:
+    @property
+    @abstractmethod
+    def loglik(self) -> float:
+        """The maximised log-likelihood; NaN for a quasi family."""
+
+    @abstractmethod
+    def loglik_at(self, beta: Floats) -> float:
+        """The log-likelihood at other parameters, and at the fit's dispersion."""
+
+    def information_criterion(self, penalty: float) -> float:
+        """AIC for a penalty of 2, and BIC for one of log(n)."""
         return -2 * self.loglik + penalty * self.parameter_count
 
+    # The distribution of the response
+
+    @property
+    def family(self) -> Family:
+        return self.problem.family
+
     @property
     @abstractmethod
-    def counts(self) -> Distribution | None:
-        """The distribution of the response, if it is one of counts."""
+    def distribution(self) -> Distribution | None:
+        """That of the response, if it is a count with a likelihood."""
+
+    @property
+    @abstractmethod
+    def glm(self) -> GlmStatistics | None:
+        """The deviance and the working weights, if the model is a GLM once any theta is taken as known."""
+
+    @property
+    def is_hurdle(self) -> bool:
+        return self.distribution is not None and self.distribution.is_hurdle
 
     @abstractmethod
-    def moments(self, etas: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    def moments(self, eta: Etas) -> Moments:
         """The mean, and the variance before dispersion and weights."""
 
-    @abstractmethod
-    def residuals(self, block: Block, kind: str) -> np.ndarray: ...
+    # Row by row
+
+    @cached_property
+    def predictors(self) -> Callable[[Block], Etas]:
+        """Gives the fitted linear predictors of a block's rows."""
+        return self.problem.predictors(self.solution.beta)
+
+    def observations(self, block: Block) -> Observations:
+        """The block's rows as counts, proportions or measurements, with what their weights say of them."""
+        eta = self.predictors(block)
+        is_at_limit = np.zeros(len(block), bool)
+        if self.solution.separation:
+            is_at_limit = np.isinf(eta["mean"])
+            if "zero" in eta:
+                # With one of two parts at its limit, the other may still leave the count to chance.
+                is_at_limit = (is_at_limit | np.isinf(eta["zero"])) & (self.moments(eta).variance < _NO_VARIANCE)
+        return as_observations(block, eta, self.family.link, self.frame.weight_meaning, is_at_limit)
 
     @abstractmethod
-    def scores(self, block: Block) -> list[np.ndarray]:
-        """By predictor, each row's derivative of the log-likelihood at a dispersion of 1."""
+    def residuals(self, block: Block, kind: ResidualType) -> Floats:
+        """A model with no `glm` has only Pearson and response residuals."""
 
     @abstractmethod
-    def fitted_to(self, frame: ModelFrame, quick: bool = False) -> Self:
-        """The same kind of model on another sample. A quick fit has only its objective and rank right."""
+    def scores(self, block: Block) -> dict[Predictor, Floats]:
+        """Each row's derivative of the log-likelihood by each predictor, at a dispersion of 1."""
 
-    @property
-    def other_maxima(self) -> list["Model"]:
-        """The fits at the likelihood's other known maxima, those at infinity included."""
-        return []
+    # Fitting again. refitting.py builds on these.
 
-    @property
-    def may_have_several_maxima(self) -> bool:
-        return False
+    @abstractmethod
+    def maximise(self, problem: Problem, columns: Integers, beta: Floats, has_start: bool) -> Solution | None:
+        """The nearest maximum over `columns`, with the rest of `beta` held. None means that no point is valid.
 
-    @property
-    def unpinned(self) -> Problem:
-        return replace(self.problem, pins=()) if self.problem.pins else self.problem
-
-    def _maximise(self, problem: Problem, columns: np.ndarray, beta: np.ndarray, is_warm: bool) -> Solution | None:
-        """The nearest maximum over `columns`, from `beta` if `is_warm` and else from the model's own start."""
-        return estimate(problem, columns, beta, self.control, cold=not is_warm)
-
-    def try_refit(
-        self, held: np.ndarray, values: np.ndarray | float = 0.0, start: np.ndarray | None = None
-    ) -> Solution | None:
-        """Maximise with some parameters held at `values`, which at 0 leaves their columns out.
-
-        None means that no valid coefficients were found. A solution that has not converged is no maximum.
+        It starts from `beta` if `has_start`, and otherwise as a new fit would.
         """
-        columns = np.delete(self.problem.design.columns, held)
-        if start is None:
-            start = self._projected(held, values)
-        beta = np.zeros(len(self.estimates)) if start is None else start.copy()
-        beta[held] = values
-        limit = self.solution.limit
-        if not (limit and self._keeps_limit(held)):
-            return self._maximise_or_restart(self.unpinned, columns, beta, is_warm=start is not None)
-        columns = np.setdiff1d(columns, limit.held)
-        solution = self._maximise_or_restart(self.problem, columns, beta, is_warm=start is not None)
-        return solution and replace(solution, estimated=np.union1d(solution.estimated, limit.held), limit=limit)
 
-    def _keeps_limit(self, held: np.ndarray) -> bool:
-        """Whether the separated rows still reach their limit, as they do if only finite parameters are held."""
-        return not np.isin(held, self.unbounded).any()
+    @abstractmethod
+    def fitted_to(self, frame: ModelFrame, is_quick: bool = False) -> Self:
+        """The same kind of model on another frame. Of a quick fit, only the objective and the rank are right."""
 
-    def _maximise_or_restart(
-        self, problem: Problem, columns: np.ndarray, beta: np.ndarray, is_warm: bool
-    ) -> Solution | None:
-        solution = self._maximise(problem, columns, beta, is_warm)
-        if not is_warm or (solution and solution.converged):
-            return solution
-        beta[columns] = 0
-        return better(solution, self._maximise(problem, columns, beta, is_warm=False))
+    def __getstate__(self) -> dict[str, object]:
+        """Without what is cached, some of which is functions."""
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
-    def highest_refit(self, held: np.ndarray, values: np.ndarray) -> Solution | None:
-        """As `try_refit`, but the highest of all maxima that can be found, be it finite or not."""
-        return self.try_refit(held, values)
 
-    def _submodel(self, held: np.ndarray, start: np.ndarray | None) -> Solution | None:
-        return self.try_refit(held, start=start)
-
-    def refit(self, held: np.ndarray, start: np.ndarray | None = None) -> Solution:
-        """The fit without the columns in `held`. Its objective is NaN if it does not converge."""
-        if not len(held):
-            return self.solution
-        solution = self._submodel(held, start)
-        if solution is None:
-            raise FitError(f"A smaller model has no valid coefficients under the {self.family.link} link.")
-        if not solution.converged:
-            warn("A smaller model did not converge, so its tests are NaN. Raise Control(maxit=).")
-            return replace(solution, objective=np.nan)
-        return solution
-
-    def _projected(self, held: np.ndarray, values: np.ndarray | float) -> np.ndarray | None:
-        """The maximum of the quadratic approximation, given the held values."""
-        solution = self.solution
-        if not self._keeps_limit(held) or solution.on_boundary or len(held) > _MOST_PROJECTED:
-            return None
-        known = self.regular[held]
-        gaps = (solution.beta[held] - values)[known].astype(float)
-        covariances = solution.inverse.columns(held[known])
-        try:
-            return solution.beta - covariances @ np.linalg.solve(covariances[held[known]], gaps)
-        except np.linalg.LinAlgError:
-            return None
+def no_valid_coefficients(family: Family) -> FitError:
+    return FitError(
+        f"No coefficients give valid means for the {family.name} family with the {family.link} link. "
+        "Look for predictors or an offset of extreme size, try another link, or give start=."
+    )

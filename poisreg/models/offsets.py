@@ -9,11 +9,11 @@ from poisreg.design.block import Block
 from poisreg.design.blocks import Blocks
 from poisreg.design.sums import Largest
 from poisreg.engine.control import Control
-from poisreg.engine.estimate import estimate
+from poisreg.engine.likelihoods import GlmLikelihood
+from poisreg.engine.maximise import maximise_by_irls
 from poisreg.engine.problem import Problem
 from poisreg.errors import warn
 from poisreg.families.family import Family
-from poisreg.families.likelihoods import GlmLikelihood
 from poisreg.formula.calls import takes_log
 from poisreg.formula.syntax import FunctionCall
 from poisreg.frame.model_frame import ModelFrame
@@ -42,9 +42,9 @@ def warn_of_forgotten_log(frame: ModelFrame) -> None:
     exposure = spec.extras.get("exposure")
     if isinstance(exposure, FunctionCall) and exposure.function in ("log", "np.log") and spec.multiplier is None:
         warn(f"exposure= takes the log itself, so {exposure.label} is logged twice. Pass it as offset= instead.")
-    if len(spec.offsets[0]) != 1 or not spec.family or spec.family.link.name != "log":
+    if len(spec.offsets["mean"]) != 1 or not spec.family or spec.family.link.name != "log":
         return
-    (node,) = spec.offsets[0]
+    (node,) = spec.offsets["mean"]
     if takes_log(node):
         return
     offset = _summarise(frame.blocks)
@@ -69,13 +69,12 @@ def _is_an_exposure(offset: _OffsetSummary, frame: ModelFrame, family: Family) -
 
 
 def _logged(block: Block) -> Block:
-    first, *others = block.offsets
-    return replace(block, offsets=[np.log(np.maximum(np.asarray(first), _NO_EXPOSURE)), *others])
+    return replace(block, offsets={"mean": np.log(np.maximum(block.offsets["mean"], _NO_EXPOSURE))})
 
 
 def _summarise(blocks: Blocks) -> _OffsetSummary:
     def visit(block: Block) -> list[Any]:
-        offset = np.asarray(block.offsets[0])
+        offset = block.offsets["mean"]
         exponentials = np.exp(offset)
         is_round = np.abs(np.round(exponentials, 2) - exponentials) < _ROUNDING * exponentials
         events = block.weighted(block.y)
@@ -87,7 +86,7 @@ def _summarise(blocks: Blocks) -> _OffsetSummary:
         ]
         sums = [
             events.sum(),
-            events @ (_logged(block).offsets[0] - offset),
+            events @ (_logged(block).offsets["mean"] - offset),
             block.weighted(exponentials).sum(),
             block.weighted(offset).sum(),
         ]
@@ -110,11 +109,11 @@ def _summarise(blocks: Blocks) -> _OffsetSummary:
 
 def _fall_in_deviance(frame: ModelFrame, family: Family) -> float:
     """How much better the model fits with the log of its offset, in units of the dispersion."""
-    design = frame.columns.design.predictor(0)
+    design = frame.columns.design.alone("mean")
 
     def deviance(blocks: Blocks) -> float:
         problem = Problem(blocks, design, GlmLikelihood(family))
-        solution = estimate(problem, design.columns, np.zeros(design.size), _ROUGH_FIT, cold=True)
+        solution = maximise_by_irls(problem, design.columns, np.zeros(design.size), _ROUGH_FIT)
         return solution.objective if solution else np.inf
 
     with_log = deviance(frame.blocks.changed(_logged))

@@ -38,10 +38,10 @@ class FitBase(Guarded, Printout):
         raise AttributeError(f"A fit cannot be changed. update() gives a new one, so {name} stays as it is.")
 
     def _by_coefficient(self, values: np.ndarray, name: str) -> pd.Series:
-        return pd.Series(values[self._model.public], self._model.names.view(), name=name)
+        return pd.Series(values[self._model.parameters.coefficients], self._model.parameters.names.view(), name=name)
 
     def _square(self, values: np.ndarray) -> pd.DataFrame:
-        return pd.DataFrame(values, self._model.names.view(), self._model.names.view())
+        return pd.DataFrame(values, self._model.parameters.names.view(), self._model.parameters.names.view())
 
     def _by_row(self, name: str, visit: Callable[[Block], np.ndarray]) -> pd.Series:
         return self._model.frame.per_row(visit, name)
@@ -61,7 +61,7 @@ class FitBase(Guarded, Printout):
     @property
     def coef(self) -> pd.Series:
         """The estimates: NaN where aliased, and infinite where no finite estimate exists."""
-        return self._by_coefficient(self._model.estimates, "estimate")
+        return self._by_coefficient(self._model.parameters.estimates, "estimate")
 
     @property
     def std_errors(self) -> pd.Series:
@@ -86,12 +86,12 @@ class FitBase(Guarded, Printout):
         Under a link other than the log, an exposure is not in it: the mean is the exposure times its inverse link.
         """
         model = self._model
-        return self._by_row("linear_predictor", lambda block: model.predictors(block)[0])
+        return self._by_row("linear_predictor", lambda block: model.predictors(block)["mean"])
 
     @property
     def offset(self) -> pd.Series:
         """The sum of all offsets, with log(exposure) where that is one; zeros if there is none."""
-        return self._by_row("offset", lambda b: np.zeros(len(b)) if b.offsets[0] is None else b.offsets[0])
+        return self._by_row("offset", lambda b: b.offsets.get("mean", np.zeros(len(b))))
 
     @property
     def prior_weights(self) -> pd.Series:
@@ -101,17 +101,17 @@ class FitBase(Guarded, Printout):
     @property
     def nobs(self) -> int:
         """The number of rows that count in the fit."""
-        return self._model.nobs
+        return self._model.frame.nobs
 
     @property
     def rank(self) -> int:
         """The number of coefficients that are not aliased."""
-        return self._model.rank
+        return self._model.parameters.rank
 
     @property
     def df_residual(self) -> int:
         """The residual degrees of freedom."""
-        return self._model.df_residual
+        return self._model.df.residual
 
     @property
     def loglik(self) -> float:
@@ -121,12 +121,12 @@ class FitBase(Guarded, Printout):
     @property
     def aic(self) -> float:
         """Akaike's criterion; NaN for a quasi family."""
-        return self._model.criterion(2)
+        return self._model.information_criterion(2)
 
     @property
     def bic(self) -> float:
         """The Bayesian information criterion; NaN for a quasi family."""
-        return self._model.criterion(float(np.log(self.nobs)))
+        return self._model.information_criterion(float(np.log(self.nobs)))
 
     @property
     def dispersion(self) -> float:
@@ -136,7 +136,7 @@ class FitBase(Guarded, Printout):
     @property
     def iterations(self) -> int:
         """The number of Fisher scoring or Newton steps."""
-        return len(self._model.joint.solution.path) if len(self._model.names) else 0
+        return self._model.iterations
 
     @property
     def converged(self) -> bool:
@@ -156,7 +156,10 @@ class FitBase(Guarded, Printout):
         """
         model = self._model
         found = resolve(model, {"vcov": kind, "cluster": cluster, "dispersion": dispersion, "data": data})
-        matrix, irregular = found.among(model.public), ~model.regular[model.public]
+        matrix, irregular = (
+            found.among(model.parameters.coefficients),
+            ~model.parameters.is_regular[model.parameters.coefficients],
+        )
         matrix[irregular], matrix[:, irregular] = np.nan, np.nan
         return self._square(matrix)
 
@@ -175,7 +178,7 @@ class FitBase(Guarded, Printout):
 
     def model_matrix(self) -> pd.DataFrame:
         """The columns of X on the fit's rows. Fitting itself never forms this matrix."""
-        return self._model.frame.model_matrix(self._model.names)
+        return self._model.frame.model_matrix(self._model.parameters.names)
 
     def predict(
         self,

@@ -23,7 +23,7 @@ class Call:
         spec = model.frame.spec
         arguments = {"formula": spec.formula.text}
         for name, value in self.choices.items():
-            arguments[name] = json.dumps(value) if isinstance(value, str) else value.spelling
+            arguments[name] = json.dumps(value) if isinstance(value, str) else value.call
         arguments |= {name: node.label for name, node in spec.extras.items()}
         if spec.contrasts:
             kinds = (f'{name} = "contr.{contrast.scheme}"' for name, contrast in spec.contrasts.items())

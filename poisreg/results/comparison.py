@@ -68,9 +68,12 @@ class Comparison(Guarded, Printout):
 
 def _estimates(model: Model, covariance: Covariance) -> pd.DataFrame:
     # A count part lines up with the coefficients of one-part models.
-    terms = pd.Series(model.names).str.removeprefix(model.prefixes[0])
+    terms = pd.Series(model.parameters.names).str.removeprefix(model.frame.columns.prefixes["mean"])
     primes = terms.groupby(terms).cumcount().map(lambda earlier: "'" * earlier)
-    columns = {"estimate": model.estimates[model.public], "std_error": standard_errors(model, covariance)[model.public]}
+    columns = {
+        "estimate": model.parameters.estimates[model.parameters.coefficients],
+        "std_error": standard_errors(model, covariance)[model.parameters.coefficients],
+    }
     return pd.DataFrame(columns, pd.Index(terms + primes).rename(None))
 
 

@@ -9,7 +9,7 @@ from poisreg.diagnostics import dispersion, frequencies, zeros
 from poisreg.effects.comparisons import comparisons
 from poisreg.effects.pairs import RATIO_LINKS
 from poisreg.errors import ArgumentError
-from poisreg.families.zeros import Mixed, innermost
+from poisreg.families.two_part import TwoPart
 from poisreg.inference.covariance import ErrorOptions, resolve
 from poisreg.inference.intervals import intervals
 from poisreg.inference.matching_tests import matching_p_values
@@ -24,17 +24,18 @@ class Counting(Fit, CountPlotting):
     def theta(self) -> float:
         """The negative binomial's shape: the variance is mu + mu^2 / theta. Other models have none."""
         model = self._model
-        theta = model.theta or (innermost(model.counts).theta if model.counts else np.inf)
-        if model.theta is None and theta == np.inf:
+        if model.parameters.shape:
+            return model.parameters.shape.value
+        if model.distribution is None or model.distribution.count.given_shape is None:
             raise AttributeError("Only negative binomial models have a theta.")
-        return float(theta)
+        return model.distribution.count.given_shape
 
     @property
     def theta_se(self) -> float:
         """The standard error of theta, where it is estimated."""
-        if self._model.theta is None:
+        if self._model.parameters.shape is None:
             raise AttributeError("Only a model that estimates theta has its standard error.")
-        return self._model.theta_se
+        return self._model.parameters.shape.std_error
 
     def rate_ratios(
         self, level: float = 0.95, method: str | None = None, **errors: Unpack[ErrorOptions]
@@ -46,18 +47,18 @@ class Counting(Fit, CountPlotting):
         """
         model = self._model
         links = [model.family.link]
-        if isinstance(model.counts, Mixed):
-            links.append(model.counts.link)
+        if isinstance(model.distribution, TwoPart):
+            links.append(model.distribution.zero_link)
         for link in links:
             if link.name not in RATIO_LINKS:
                 raise ArgumentError(
                     f"Under the {link} link coefficients are not log ratios. Use confint() or slopes()."
                 )
         covariance = resolve(model, errors)
-        limits = intervals(model, model.public, level, method, covariance)
+        limits = intervals(model, model.parameters.coefficients, level, method, covariance)
         columns = {
-            "term": model.names,
-            "estimate": np.exp(model.estimates[model.public]),
+            "term": model.parameters.names,
+            "estimate": np.exp(model.parameters.estimates[model.parameters.coefficients]),
             "conf_low": np.exp(limits[:, 0]),
             "conf_high": np.exp(limits[:, 1]),
             "p_value": matching_p_values(model, method, covariance),

@@ -20,7 +20,11 @@ class Fit(Inferring, Interpreting, Plotting):
             "bic": self.bic,
             "nobs": self.nobs,
             "df_residual": self.df_residual,
-            **({} if self._model.theta is None else {"theta": self._model.theta}),
+            **(
+                {}
+                if self._model.parameters.shape is None
+                else {self._model.parameters.shape.name: self._model.parameters.shape.value}
+            ),
         }
 
     def glance(self) -> pd.DataFrame:

@@ -2,7 +2,6 @@
 
 from poisreg.diagnostics.goodness_of_fit import goodness_of_fit
 from poisreg.errors import choose
-from poisreg.models.generalised import RESIDUAL_TYPES
 from poisreg.report import summaries
 from poisreg.report.printouts import TestResult
 from poisreg.results.counting import Counting
@@ -14,7 +13,7 @@ class GlmFit(Regression, Counting):
     """A generalised linear model."""
 
     _prediction_types = ("link", "response", "terms", "prob")
-    _residual_types = (*RESIDUAL_TYPES, "quantile")
+    _residual_types = ("deviance", "pearson", "response", "working", "quantile")
 
     def gof_test(self, type: str = "deviance") -> TestResult:
         """The "deviance" or "pearson" statistic against the chi-square distribution.
@@ -25,12 +24,12 @@ class GlmFit(Regression, Counting):
 
     def _text(self) -> str:
         model = self._model
-        vector = ["Coefficients:", summaries.coefficient_vector(model.names.tolist(), model.estimates)]
+        vector = ["Coefficients:", summaries.coefficient_vector(model.parameters.names.tolist(), self.coef.to_numpy())]
         return "\n".join([
             "",
             *summaries.call(self._call.text(model), "Call:  "),
             "",
-            *(vector if len(model.names) else ["No coefficients", ""]),
+            *(vector if len(model.parameters.names) else ["No coefficients", ""]),
             "",
             f"Degrees of Freedom: {self.df_null} Total (i.e. Null);  {self.df_residual} Residual",
             *summaries.left_out(model.frame.dropped),
@@ -47,5 +46,5 @@ class GlmFit(Regression, Counting):
             *summaries.left_out(model.frame.dropped),
             *summaries.aic_and_iterations(self.aic, self.iterations),
             *summary._correlation_lines(),
-            *([] if model.theta is None else summaries.theta(self.theta, self.theta_se, self.loglik)),
+            *([] if model.parameters.shape is None else summaries.theta(self.theta, self.theta_se, self.loglik)),
         ]

@@ -49,10 +49,10 @@ class Inferring(FitBase):
         """
         model, chosen = self._model, positions(self._model, parm)
         covariance = resolve(model, errors)
-        limits = intervals(model, model.public[chosen], level, method, covariance)
+        limits = intervals(model, model.parameters.coefficients[chosen], level, method, covariance)
         shares = (100 * (1 - level) / 2, 100 * (1 + level) / 2)
         headers = [f"{share.strip()} %" for share in format_numbers(shares, 3)]
-        return with_remarks(pd.DataFrame(limits, model.names[chosen], headers), covariance.remarks)
+        return with_remarks(pd.DataFrame(limits, model.parameters.names[chosen], headers), covariance.remarks)
 
     def tidy(
         self,
@@ -64,14 +64,14 @@ class Inferring(FitBase):
         """One row for each coefficient. As in broom, `exponentiate` acts on the estimate and its interval."""
         model = self._model
         covariance = resolve(model, errors)
-        rows = wald_rows(model, covariance)[model.public]
+        rows = wald_rows(model, covariance)[model.parameters.coefficients]
         table = pd.DataFrame(rows, columns=["estimate", "std_error", "statistic", "p_value"])
         if conf_int:
-            table[["conf_low", "conf_high"]] = intervals(model, model.public, level, None, covariance)
+            table[["conf_low", "conf_high"]] = intervals(model, model.parameters.coefficients, level, None, covariance)
         if exponentiate:
             scaled = table.columns.intersection(["estimate", "conf_low", "conf_high"])
             table[scaled] = np.exp(table[scaled])
-        table.insert(0, "term", model.names)
+        table.insert(0, "term", model.parameters.names)
         return with_remarks(table, covariance.remarks)
 
     def _test_table(self, table: pd.DataFrame, heading: list[str], errors: ErrorOptions, test: str) -> Table:
@@ -99,7 +99,7 @@ class Inferring(FitBase):
         number, response = _TYPES[type], str(model.frame.spec.formula.response)
         chosen = read_test(model, test, anova.default_test(model, number, errors), errors)
         if number == 1:
-            heading = headings.sequential(model.is_linear, self._law(), response, model.theta is not None)
+            heading = headings.sequential(model.is_linear, self._law(), response, model.parameters.shape is not None)
             return self._test_table(anova.sequential(model, chosen, errors), heading, errors, chosen)
         source = {"none": "Pearson residuals", "pearson": "Pearson residuals", "deviance": "deviance"}
         estimate = source.get(str(errors.get("dispersion")).lower(), "the given dispersion")
@@ -142,19 +142,19 @@ class Inferring(FitBase):
 
     def loglik_at(self, beta: Any) -> float:
         """The log-likelihood at these coefficients, and at the fit's dispersion and theta."""
-        return likelihood.loglik_at(self._model, coefficient_vector(self._model, beta, "beta"))
+        return self._model.loglik_at(coefficient_vector(self._model, beta, "beta"))
 
     def score(self, beta: Any) -> pd.Series:
         """The gradient of the log-likelihood at these coefficients."""
         model = self._model
         gradient = likelihood.score_at(model, coefficient_vector(model, beta, "beta"))
-        return self._by_coefficient(gradient / model.dispersion, "score")
+        return self._by_coefficient(gradient, "score")
 
     def information(self, beta: Any, kind: str = "expected") -> pd.DataFrame:
         """The "expected" (Fisher) or "observed" information at these coefficients."""
         model, is_observed = self._model, choose("kind", kind, ("expected", "observed")) == "observed"
         matrix = likelihood.information_at(model, coefficient_vector(model, beta, "beta"), is_observed)
-        return self._square(matrix[np.ix_(model.public, model.public)])
+        return self._square(matrix[np.ix_(model.parameters.coefficients, model.parameters.coefficients)])
 
     @property
     def history(self) -> pd.DataFrame:
@@ -162,4 +162,4 @@ class Inferring(FitBase):
 
         Where theta is estimated, or the model has two parts, `loglik` takes the place of `deviance`.
         """
-        return likelihood.history(self._model.joint)
+        return likelihood.history(self._model)

@@ -16,7 +16,6 @@ from poisreg.effects.slopes import slopes
 from poisreg.errors import counted, listing
 from poisreg.formatting import format_number
 from poisreg.inference.covariance import ErrorOptions, resolve
-from poisreg.models.generalised import GlmModel
 from poisreg.models.model import Model
 from poisreg.report.annotated_frame import with_remarks
 from poisreg.report.printouts import Prose, Table
@@ -76,7 +75,7 @@ def _remarks_on_grid(means: CellMeans) -> list[str]:
 
 def _errors_for_overdispersion(model: Model) -> ErrorOptions:
     """A quasi family's dispersion where there is one. It can miss a variance that grows fast with the mean."""
-    if isinstance(model, GlmModel) and (dispersion := pearson_dispersion(model)) > 1:
+    if model.glm and (dispersion := pearson_dispersion(model)) > 1:
         return {"dispersion": dispersion}
     return {"vcov": "HC0"}
 

@@ -8,7 +8,7 @@ from poisreg.errors import counted
 from poisreg.inference.covariance import Covariance
 from poisreg.inference.steps import columns_of, model_terms
 from poisreg.inference.tails import f_tail
-from poisreg.models.generalised import LinearModel
+from poisreg.models.linear import LinearModel
 from poisreg.report import summaries
 from poisreg.results.regression import Regression
 from poisreg.results.summary import Summary
@@ -47,9 +47,14 @@ class LinearFit(Regression):
 
     def _text(self) -> str:
         model = self._model
-        vector = ["Coefficients:", summaries.coefficient_vector(model.names.tolist(), model.estimates)]
+        vector = [
+            "Coefficients:",
+            summaries.coefficient_vector(model.parameters.names.tolist(), model.parameters.estimates),
+        ]
         call = summaries.call(self._call.text(model))
-        return "\n".join(["", "Call:", *call, "", *(vector if len(model.names) else ["No coefficients"]), ""])
+        return "\n".join(
+            ["", "Call:", *call, "", *(vector if len(model.parameters.names) else ["No coefficients"]), ""]
+        )
 
     def _summary_lines(self, summary: Summary) -> list[str]:
         model = self._model
@@ -76,4 +81,4 @@ class LinearFit(Regression):
         columns = np.intersect1d(columns_of(model_terms(model)), model.solution.estimated)
         if covariance.obstacle_to_test(columns):
             return np.nan
-        return covariance.distance(columns, model.estimates[columns]) / model.df_model
+        return covariance.distance(columns, model.parameters.estimates[columns]) / model.df_model

@@ -12,7 +12,7 @@ from poisreg.formatting import format_number
 from poisreg.inference import selection
 from poisreg.inference.covariance import ErrorOptions
 from poisreg.inference.steps import read_test
-from poisreg.models.generalised import GlmModel
+from poisreg.models.glm import GlmModel
 from poisreg.models.model import Model
 from poisreg.models.notes import warn_of_notes
 from poisreg.report import headings
@@ -28,22 +28,22 @@ class Regression(Fit, RegressionPlotting):
     @property
     def deviance(self) -> float:
         """The residual deviance; for `lm`, the residual sum of squares."""
-        return self._model.deviance
+        return self._model.glm.deviance
 
     @property
     def null_deviance(self) -> float:
         """The deviance with only the intercept and the offset."""
-        return self._model.null_deviance
+        return self._model.glm.null_deviance
 
     @property
     def df_null(self) -> int:
         """The degrees of freedom of the null deviance."""
-        return self._model.df_null
+        return self._model.glm.df_null
 
     @property
     def working_weights(self) -> pd.Series:
         """The weights of the last least-squares step, as R keeps them."""
-        return self._by_row("working_weights", self._model.working_weights)
+        return self._by_row("working_weights", self._model.glm.working_weights)
 
     def hatvalues(self) -> pd.Series:
         """Each row's leverage."""

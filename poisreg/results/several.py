@@ -8,7 +8,7 @@ from poisreg.inference import anova as tables
 from poisreg.inference import nested_tests
 from poisreg.inference.covariance import ErrorOptions, resolve
 from poisreg.inference.nesting import require_same_rows
-from poisreg.inference.steps import has_deviance, read_test
+from poisreg.inference.steps import read_test
 from poisreg.models.model import Model
 from poisreg.report import headings
 from poisreg.report.printouts import Table, TestResult
@@ -35,7 +35,7 @@ def anova(*fits: Fit, test: Any = None, **errors: Unpack[ErrorOptions]) -> Table
         return fits[0].anova(test=test, **errors)
     largest = max(fits, key=lambda fit: fit._model.parameter_count)
     chosen = read_test(largest._model, test, tables.default_test(largest._model, 1, errors), errors)
-    are_plain = all(map(has_deviance, models))
+    are_plain = all(model.objective_is_deviance for model in models)
     names = [fit.formula if are_plain else described(fit) for fit in fits]
     heading = headings.several(largest._model.is_linear, are_plain, names)
     return largest._test_table(tables.several(models, chosen, errors), heading, errors, chosen)
@@ -89,6 +89,6 @@ def compare(*fits: Fit, **errors: Unpack[ErrorOptions]) -> Comparison:
     first, *others = _models(fits)
     for other in others:
         require_same_rows(first, other)
-    if len({model.family.density.has_scale for model in (first, *others) if model.family.density}) > 1:
+    if len({model.family.density.is_continuous for model in (first, *others) if model.family.density}) > 1:
         warn("Some of these likelihoods are densities and some are probabilities, so their AICs cannot be compared.")
     return Comparison(fits, errors)

@@ -29,7 +29,7 @@ class Summary(Guarded, Printout):
         self._fit, self._covariance = fit, covariance
         self._has_correlation, self._shows_residuals = correlation, show_residuals
         self._rows = wald_rows(model, covariance)
-        self.coefficients = as_table(self._rows[model.public], model.names, covariance)
+        self.coefficients = as_table(self._rows[model.parameters.coefficients], model.parameters.names, covariance)
         self.dispersion = covariance.dispersion
 
     def _printed_table(self, rows: Any, names: pd.Index) -> pd.DataFrame:
@@ -40,8 +40,8 @@ class Summary(Guarded, Printout):
 
     def _coefficient_lines(self) -> list[str]:
         model = self._fit._model
-        table = self._printed_table(model.public, model.names)
-        lines = summaries.coefficients(table, len(model.names) - model.rank)
+        table = self._printed_table(model.parameters.coefficients, model.parameters.names)
+        lines = summaries.coefficients(table, len(model.parameters.names) - model.parameters.rank)
         # R's summary of a GLM has a line of its own for the dispersion.
         if self._covariance.robust or model.is_linear:
             lines += self._covariance.remarks
@@ -50,7 +50,7 @@ class Summary(Guarded, Printout):
     def _residual_lines(self, title: str, kind: str) -> list[str]:
         model = self._fit._model
         gap = 1 if model.is_linear else 2
-        if model.df_residual > _FEW_RESIDUAL_DF or not model.frame.is_in_memory:
+        if model.df.residual > _FEW_RESIDUAL_DF or not model.frame.is_in_memory:
             quantiles = model.frame.five_numbers(lambda block: model.residuals(block, kind))
             return summaries.residual_quantiles(title, quantiles, gap)
         return summaries.all_residuals(title, self._fit.residuals(kind).dropna(), gap)
@@ -59,8 +59,8 @@ class Summary(Guarded, Printout):
         if not self._has_correlation:
             return []
         model = self._fit._model
-        regular = model.regular[model.public]
-        matrix, names = self._covariance.among(model.public[regular]), model.names[regular]
+        regular = model.parameters.is_regular[model.parameters.coefficients]
+        matrix, names = self._covariance.among(model.parameters.coefficients[regular]), model.parameters.names[regular]
         units = np.sqrt(np.diag(matrix))
         return summaries.correlations(pd.DataFrame(matrix / units / units[:, None], names, names))
 
@@ -75,4 +75,4 @@ class Summary(Guarded, Printout):
     def _frames(self) -> list[tuple[str, pd.DataFrame]]:
         model = self._fit._model
         caption = ". ".join([self._fit.formula, *self._covariance.remarks])
-        return [(caption, self._printed_table(model.public, model.names))]
+        return [(caption, self._printed_table(model.parameters.coefficients, model.parameters.names))]

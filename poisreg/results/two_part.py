@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from poisreg.families.family import Family, negative_binomial, poisson
-from poisreg.families.zeros import Mixed, innermost
+from poisreg.families.family import Family
+from poisreg.families.glm_families import negative_binomial, poisson
+from poisreg.families.two_part import TwoPart
 from poisreg.formatting import format_general, format_number
 from poisreg.models.counts import CountModel
 from poisreg.report import summaries
@@ -23,42 +24,32 @@ class TwoPartFit(Counting):
 
     @property
     def _prediction_types(self) -> tuple[str, ...]:  # type: ignore[override]
-        return ("response", "count", "prob", "link", *["zero"] * isinstance(self._model.distribution, Mixed))
+        return ("response", "count", "prob", "link", *["zero"] * isinstance(self._model.distribution, TwoPart))
 
     @property
     def family(self) -> Family:
         """The distribution by its name, with the link and the variance of its count part."""
         model = self._model
-        theta = model.theta or innermost(model.distribution).theta
+        theta = getattr(self, "theta", np.inf)
         count_family = poisson() if theta == np.inf else negative_binomial(theta)
-        return replace(count_family, name=model.family.name, spelling=model.family.spelling)
+        return replace(count_family, name=model.family.name, call=model.family.call)
 
     def _law(self) -> str:
         return f"{self._call.function.__name__} {self._call.choices['dist']}"
 
-    def _titles(self) -> list[str]:
-        distribution = self._model.distribution
-        count = (
-            f"({'truncated ' * (not self._model.distribution.is_inflated)}{self._call.choices['dist']} with log link):"
-        )
-        if not isinstance(distribution, Mixed):
-            return [f"Coefficients {count}"]
-        zero = "Zero-inflation" if self._model.distribution.is_inflated else "Zero hurdle"
-        return [
-            f"Count model coefficients {count}",
-            f"{zero} model coefficients (binomial with {distribution.link} link):",
-        ]
-
     def _text(self) -> str:
         model = self._model
         lines = ["", "Call:", *summaries.call(self._call.text(model)), ""]
-        for part, (title, span) in enumerate(zip(self._titles(), model.part_spans, strict=True)):
+        for part, title in model.distribution.headings().items():
+            span = model.problem.design.spans[part]
             lines += [
                 title,
-                summaries.coefficient_vector(model.frame.columns.names[part].tolist(), model.estimates[span]),
+                summaries.coefficient_vector(
+                    model.frame.columns.names[part].tolist(), model.parameters.estimates[span]
+                ),
             ]
-            if model.theta is not None and not part:
-                lines.append(f"Theta = {format_number(round(model.theta, summaries.DIGITS), 15)} ")
+            if model.parameters.shape is not None and part == "mean":
+                lines.append(f"Theta = {format_number(round(self.theta, summaries.DIGITS), 15)} ")
             lines.append("")
         return "\n".join(lines)
 
@@ -66,12 +57,13 @@ class TwoPartFit(Counting):
         model, tables = self._model, []
         quantiles = model.frame.five_numbers(lambda block: model.residuals(block, "pearson"))
         lines = ["Pearson residuals:", quantile_table(quantiles, summaries.DIGITS), ""]
-        for part, (title, span) in enumerate(zip(self._titles(), model.part_spans, strict=True)):
+        for part, title in model.distribution.headings().items():
+            span = model.problem.design.spans[part]
             names = model.frame.columns.names[part].tolist()
-            if model.theta is not None and not part:
+            if model.parameters.shape is not None and part == "mean":
                 names, span = [*names, "Log(theta)"], slice(span.start, span.stop + 1)
             tables.append(summary._printed_table(span, pd.Index(names)))
-            lines += [""] * (part and self._model.distribution.is_inflated) + [
+            lines += [""] * (part == "zero" and self._model.distribution.is_inflated) + [
                 title,
                 coefficient_table(tables[-1], legend=False),
             ]
@@ -82,8 +74,8 @@ class TwoPartFit(Counting):
             "",
             *summaries.left_out({**model.frame.dropped, "missing": 0}),  # pscl does not count those
         ]
-        if model.theta is not None:
-            theta = format_number(round(model.theta, summaries.DIGITS), 15)
+        if model.parameters.shape is not None:
+            theta = format_number(round(self.theta, summaries.DIGITS), 15)
             lines.append(f"Theta: count = {theta}" if model.is_hurdle else f"Theta = {theta} ")
         return [
             *lines,

@@ -6,7 +6,9 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import poisreg as pr
-from poisreg.families.tails import negative_binomial_exceeds, poisson_exceeds
+from poisreg.families.links import IDENTITY
+from poisreg.families.negative_binomial import FixedNegativeBinomial
+from poisreg.families.poisson import Poisson
 
 
 def test_a_table_of_large_counts_runs_from_the_least_to_the_greatest():
@@ -44,11 +46,12 @@ def test_the_quantile_residual_of_a_huge_count_is_its_z_score(mean, z):
 def test_the_far_poisson_tail_is_the_sum_of_its_probabilities():
     mu, y = 1e7, 1e7 + 16_000
     total = stats.poisson.pmf(y + np.arange(1, 40_000), mu).sum()
-    assert_allclose(poisson_exceeds(np.array([y]), np.array([mu])), total, rtol=1e-6)
+    assert_allclose(Poisson(IDENTITY).exceeds(np.array([y]), {"mean": np.array([mu])}), total, rtol=1e-6)
 
 
 def test_the_tail_of_a_huge_geometric_count_is_exponential():
-    assert_allclose(negative_binomial_exceeds(np.array([3e15]), np.array([1e15]), 1.0), np.exp(-3))
+    geometric = FixedNegativeBinomial(IDENTITY, given_theta=1.0)
+    assert_allclose(geometric.exceeds(np.array([3e15]), {"mean": np.array([1e15])}), np.exp(-3))
 
 
 def test_a_qq_plot_of_a_frequency_table_has_a_point_for_each_observation():

@@ -29,7 +29,7 @@ def test_a_logistic_fit_with_a_large_offset(seed):
 
 
 def test_a_failed_linear_program_is_no_proof_of_a_maximum(monkeypatch):
-    monkeypatch.setattr(separation, "_margins", lambda *_: (0.0, 1.0))  # leaves the decision to the program
+    monkeypatch.setattr(separation, "_range_of_moves", lambda *_: (0.0, 1.0))  # leaves the decision to the program
     failure = optimize.OptimizeResult(success=False, message="numerical difficulties")
     monkeypatch.setattr(optimize, "linprog", lambda *_, **__: failure)
     with pytest.raises(FitError, match="linear program"):

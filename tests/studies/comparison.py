@@ -91,7 +91,7 @@ class Comparison:
         """The point far out at which poisreg says that the likelihood is higher, with log(theta) last."""
         model = self.fit._model
         beta = model.maxima.higher_limit.beta.astype(float)
-        return np.append(beta[model.public], np.delete(beta, model.public))
+        return np.append(beta[model.parameters.coefficients], np.delete(beta, model.parameters.coefficients))
 
     @property
     def is_finite(self):

@@ -1,0 +1,93 @@
+"""When the iterations stop."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from poisreg.design.block import Block
+from poisreg.engine.normal_equations import Step
+from poisreg.engine.problem import Problem
+from poisreg.engine.solution import Iterate
+
+_R_FLOOR = 0.1  # R's rule adds this to the deviance, so that a perfect fit stops too
+_FLOOR_IN_TINY_UNITS = 1e-3  # of the deviance's scale: R's floor beside a scale of 100
+# The estimate of rounding noise is cautious, so a fit gets the steps that most need before it is believed.
+_USUAL_ITERATIONS = 5
+# A decrement this far below the tolerance cannot be behind a change above it. Rounding is, as with huge counts.
+_FAR_BELOW_TOLERANCE = 1e-4
+_ROUNDING_OF_SUM = 1e-7  # what a sum over millions of rows with large terms can lose, relative to itself
+_MARGIN_OF_FORECAST = 100.0  # a decrement is only roughly the square of the one before it
+
+
+@dataclass
+class StoppingRule:
+    problem: Problem
+    epsilon: float
+    max_iterations: int
+
+    def remaining_iterations(self, done: int) -> Iterator[int]:
+        """An iterator has no length, so a progress bar does not show the limit as if it were a total."""
+        return iter(range(done, self.max_iterations))
+
+    def tolerance(self, objective: float) -> float:
+        """The change in the objective that counts as none."""
+        floor = self._floor if abs(objective) < _R_FLOOR else _R_FLOOR
+        return self.epsilon * (abs(objective) + floor)
+
+    @cached_property
+    def _floor(self) -> float:
+        """R's floor would stop a fit at once on a response in tiny units, whose every deviance lies below it."""
+        scale = deviance_scale(self.problem)
+        return _FLOOR_IN_TINY_UNITS * scale if 0 < scale < _R_FLOOR else _R_FLOOR
+
+    def is_met(self, old: float, new: float) -> bool:
+        """R's rule: |new - old| / (|old| + 0.1) < epsilon."""
+        return abs(new - old) < self.tolerance(old)
+
+    def is_met_at_once(self, at_starting_means: float, first: float) -> bool:
+        """R's rule after the first step, if that fits perfectly. Otherwise the two deviances agree only by chance."""
+        if abs(first) >= self.epsilon * _R_FLOOR:
+            return False
+        return abs(first) < self.epsilon * self._floor and self.is_met(at_starting_means, first)
+
+    def promises_nothing(self, step: Step, done: int) -> bool:
+        """Whether the Newton decrement is below the tolerance, or is only what rounding would promise."""
+        return step.decrement < self.tolerance(step.objective) or self._is_rounding(step, done)
+
+    def _is_rounding(self, step: Step, done: int) -> bool:
+        if step.decrement < _FAR_BELOW_TOLERANCE * self.tolerance(step.objective):
+            return True
+        return done > _USUAL_ITERATIONS and step.decrement < step.decrement_of_rounding()
+
+    def last_iterate(self, step: Step, done: int) -> Iterate | None:
+        """The end of the step, if R's rule stops there. That needs only the deviance, which spares X'WX."""
+        if not self.promises_nothing(step, done):
+            return None
+        beta = step.beta + step.change
+        objective = self.problem.objective(beta)
+        if self._is_rounding(step, done):
+            return Iterate(beta, objective) if np.isfinite(objective) else step.iterate
+        return Iterate(beta, objective) if self.is_met(step.objective, objective) else None
+
+    def has_stalled_at_maximum(self, step: Step) -> bool:
+        """Where no part of a step helps, this is the maximum if what the step promised is lost in rounding."""
+        return step.inverse.is_definite and step.decrement < _ROUNDING_OF_SUM * abs(step.objective)
+
+    def is_far_from_end(self, step: Step) -> bool:
+        """Whether the point after this step will need a further one. Relative decrements shrink as their squares."""
+        size = abs(step.objective)
+        return step.decrement * step.decrement > _MARGIN_OF_FORECAST * self.tolerance(size) * size
+
+
+def deviance_scale(problem: Problem) -> float:
+    """The sum of w y^2 / V(y): roughly what the deviance would be with errors as large as the response."""
+    family = problem.family
+
+    def total(block: Block) -> float:
+        y, prior_weights = block.rates_and_weights()
+        weights = 1.0 if prior_weights is None else prior_weights
+        return float(np.sum(weights * y * y / family.variance_function(family.starting_means(y, weights))))
+
+    return problem.blocks.reduce(total)

@@ -1,0 +1,64 @@
+"""Newton's method, which steps by the observed information where IRLS steps by the expected.
+
+It fits the models that are no GLMs, refits any model from a start near its maximum, and takes over where IRLS
+fails. It stops on the Newton decrement, which is the fall in the objective that the next step promises.
+"""
+
+import numpy as np
+
+from poisreg.arrays import Floats, Integers
+from poisreg.engine.convergence import StoppingRule
+from poisreg.engine.normal_equations import NormalEquations, Step
+from poisreg.engine.problem import Problem
+from poisreg.engine.solution import Iterate, Solution
+from poisreg.engine.step_halving import halve_until_better
+from poisreg.progress import progress
+
+# A factor of 150 in a mean or in odds. Far out a likelihood is flat, and a much longer step would stick there.
+_SAFE_MOVE = 5.0
+
+
+def newton(problem: Problem, columns: Integers, beta: Floats, rule: StoppingRule) -> Solution | None:
+    """Maximise the likelihood over `columns` from `beta`, holding the rest. None means that `beta` is not valid."""
+    equations = NormalEquations(problem, columns)
+    terms = problem.likelihood.observed_terms
+    history: list[Iterate] = []
+    current = equations.solve(beta, terms)
+    if current is None:
+        return None
+
+    for _ in progress(rule.remaining_iterations(0), "Fitting"):
+        if rule.promises_nothing(current, len(history)):
+            return equations.solution(current, [*history, _last_iterate(problem, current)], converged=True)
+        following, _ = halve_until_better(equations, terms, current, _safe_change(problem, current), rule)
+        if following is None:
+            return equations.solution(current, history, converged=rule.has_stalled_at_maximum(current))
+        history.append(following.iterate)
+        current = following
+    return equations.solution(current, history, converged=False)
+
+
+def _last_iterate(problem: Problem, step: Step) -> Iterate:
+    """The end of a step that promises next to nothing. Its objective is known without another pass."""
+    is_long = np.abs(step.change).max(initial=0) > _SAFE_MOVE  # as it can be where the likelihood is flat
+    beta = step.beta + (_safe_change(problem, step) if is_long else step.change)
+    if not problem.family.is_restricted:
+        return Iterate(beta, step.objective - step.decrement)
+    objective = problem.objective(beta)
+    return Iterate(beta, objective) if np.isfinite(objective) else step.iterate
+
+
+def _safe_change(problem: Problem, step: Step) -> Floats:
+    """The step, shortened so that no predictor moves by more than `_SAFE_MOVE`, or than its present size."""
+    design = problem.design
+    has_flat_end = len(design.predictors) > 1 or np.isfinite(problem.family.link.asymptotes[0])
+    if not has_flat_end:
+        return step.change
+    shares = [1.0]
+    for name in design.constant:
+        move = np.abs(step.change[design.spans[name]]).sum()
+        shares.append(_SAFE_MOVE / max(move, _SAFE_MOVE))
+    if not step.moves_every_row_less_than(_SAFE_MOVE):
+        moves, sizes = problem.largest_moves(step.change, step.beta)
+        shares += [max(_SAFE_MOVE, sizes[name]) / move for name, move in moves.items() if move > 0]
+    return step.change * min(shares)
