@@ -1,6 +1,6 @@
 """Each term's effect on its linear predictor, as numbers that a sentence can quote."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -63,8 +63,7 @@ class _Planned(NamedTuple):
     combination: np.ndarray | None = None  # of the coefficients, if one measures the effect
 
 
-def effects(model: Model, level: float, options: Mapping[str, object], covariance: Covariance) -> list[Effect]:
-    """`covariance` is the one that the error `options` ask for."""
+def effects(model: Model, level: float, covariance: Covariance) -> list[Effect]:
     critical = critical_value(level, covariance.interval_df)
 
     def interval_of(combination: np.ndarray) -> Interval:

@@ -1,16 +1,15 @@
 """The covariance of the estimates, and the one place that reads `dispersion=`, `vcov=` and `cluster=`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
-from typing import Any, TypedDict
 
 import numpy as np
 
 from poisreg.design.block import Block
 from poisreg.design.design import Design
-from poisreg.errors import ArgumentError, choose, listing, suggestion, warn
+from poisreg.errors import ArgumentError, choose, listing, warn
 from poisreg.formatting import format_number
 from poisreg.inference.blind_spots import BlindSpots
 from poisreg.inference.factored import MANY_COLUMNS, FactoredMatrix, RowFactors, RowVariances, quadratic_form
@@ -23,13 +22,30 @@ _DISPERSION_SOURCES = {"pearson": "from the Pearson residuals", "deviance": "fro
 _NEGATIVE_VARIANCES = "With so few clusters some two-way variances are negative, and their standard errors are NaN."
 
 
-class ErrorOptions(TypedDict, total=False):
-    """How standard errors are found. Every method that uses one takes these keywords."""
+@dataclass(frozen=True, eq=False)
+class ErrorChoice:
+    """How a user asks for standard errors to be found. Every method that uses one takes these keywords."""
 
-    dispersion: float | str | None  # a number, "pearson" or "deviance"
-    vcov: Any  # "model", "HC0" to "HC3", or a matrix
-    cluster: Any  # one or two column names
-    data: Any  # the frame that holds the clusters, for a fit that was pickled
+    dispersion: object = None  # a number, "pearson" or "deviance"
+    vcov: object = None  # "model", "HC0" to "HC3", or a matrix
+    cluster: object = None  # one or two columns
+    data: object = None  # the frame that holds the clusters, for a fit that was pickled
+
+    def __post_init__(self) -> None:
+        if self.is_robust and self.dispersion is not None:
+            raise ArgumentError("Robust errors do not depend on the dispersion. Give dispersion= or them, not both.")
+
+    @property
+    def kind(self) -> str | None:
+        """One of `KINDS`, or None for a matrix."""
+        if self.vcov is None:
+            return "model"
+        return choose("vcov", self.vcov, KINDS) if isinstance(self.vcov, str) else None
+
+    @property
+    def is_robust(self) -> bool:
+        """Whether the errors do not come from the likelihood."""
+        return self.kind != "model" or self.cluster is not None
 
 
 @dataclass(eq=False)
@@ -199,48 +215,31 @@ def _without(matrix: np.ndarray, unknown: np.ndarray) -> np.ndarray:
     return matrix
 
 
-def resolve(model: Model, options: Mapping[str, Any]) -> Covariance:
+def resolve(model: Model, errors: ErrorChoice) -> Covariance:
     """The covariance that a user's keywords ask for."""
-    if not is_robust(options):
-        return _at_dispersion(model, options.get("dispersion"))
-    kind = options.get("vcov")
-    cluster = options.get("cluster")
+    if not errors.is_robust:
+        return _at_dispersion(model, errors.dispersion)
     df = _interval_df(model)
-    if kind is None or isinstance(kind, str):
-        robust = sandwich(model, choose("vcov", kind or "model", KINDS), cluster, options.get("data"))
-        if robust.clusters is not None:
-            df = robust.clusters - 1
-        return SandwichCovariance(
-            **vars(robust.matrix),
-            dispersion=model.dispersion,
-            df=df,
-            interval_df=df,
-            robust=robust.description,
-            model=model,
-            blind_spots=robust.blind_spots,
-            clusters=robust.clusters,
+    if errors.kind is None:
+        if errors.cluster is not None:
+            raise ArgumentError("A matrix given as vcov is used as it is, so cluster= has no meaning beside it.")
+        matrix = read_covariance(model, errors.vcov)
+        return Covariance(
+            **vars(matrix), dispersion=model.dispersion, df=df, interval_df=df, robust="from the given matrix"
         )
-    if cluster is not None:
-        raise ArgumentError("A matrix given as vcov is used as it is, so cluster= has no meaning beside it.")
-    matrix = read_covariance(model, kind)
-    return Covariance(
-        **vars(matrix), dispersion=model.dispersion, df=df, interval_df=df, robust="from the given matrix"
+    robust = sandwich(model, errors.kind, errors.cluster, errors.data)
+    if robust.clusters is not None:
+        df = robust.clusters - 1
+    return SandwichCovariance(
+        **vars(robust.matrix),
+        dispersion=model.dispersion,
+        df=df,
+        interval_df=df,
+        robust=robust.description,
+        model=model,
+        blind_spots=robust.blind_spots,
+        clusters=robust.clusters,
     )
-
-
-def is_robust(options: Mapping[str, Any]) -> bool:
-    """Whether the keywords ask for errors that do not come from the likelihood. It also checks them."""
-    for keyword in options:
-        if keyword not in ErrorOptions.__annotations__:
-            hint = suggestion(keyword, ErrorOptions.__annotations__)
-            raise ArgumentError(f"There is no argument {keyword}.{hint}")
-    kind = options.get("vcov")
-    is_model = kind is None or (isinstance(kind, str) and choose("vcov", kind, KINDS) == "model")
-    if is_model and options.get("cluster") is None:
-        return False
-    if options.get("dispersion") is not None:
-        raise ArgumentError("Robust errors do not depend on the dispersion. Give dispersion= or them, not both.")
-    return True
 
 
 def model_based(model: Model, dispersion: float, df: float = np.inf) -> Covariance:

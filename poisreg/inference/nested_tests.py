@@ -1,8 +1,6 @@
 """The Wald, likelihood-ratio and score tests of a small model against a large one."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -11,7 +9,7 @@ from poisreg import limits
 from poisreg.engine.normal_equations import Step
 from poisreg.engine.problem import Problem
 from poisreg.errors import ArgumentError
-from poisreg.inference.covariance import Covariance, dispersion_of, is_robust, resolve
+from poisreg.inference.covariance import Covariance, ErrorChoice, dispersion_of, resolve
 from poisreg.inference.hypotheses import wald_result
 from poisreg.inference.likelihood import scoring_step
 from poisreg.inference.nesting import Nesting, nest
@@ -32,10 +30,10 @@ def _strictly_nested(first: Model, second: Model) -> Nesting:
     return nesting
 
 
-def likelihood_dispersion(model: Model, options: Mapping[str, Any]) -> float:
-    if is_robust(options):
+def likelihood_dispersion(model: Model, errors: ErrorChoice) -> float:
+    if errors.is_robust:
         raise ArgumentError("A test that compares likelihoods has no robust form. Use the Wald test.")
-    return dispersion_of(model, options.get("dispersion"))
+    return dispersion_of(model, errors.dispersion)
 
 
 def boundary_tail(statistic: float, df: int) -> float:
@@ -72,11 +70,11 @@ def likelihood_ratio(nesting: Nesting) -> float:
     return gain if gain > _SEPARATE_FITS_ROUNDING * abs(large.solution.objective) else 0.0
 
 
-def lr_test(first: Model, second: Model, options: Mapping[str, Any]) -> TestResult:
+def lr_test(first: Model, second: Model, errors: ErrorChoice) -> TestResult:
     nesting = _strictly_nested(first, second)
     small, large = nesting.small, nesting.large
-    statistic = float(np.divide(likelihood_ratio(nesting), likelihood_dispersion(large, options)))
-    if large.family.density and large.family.density.is_normal and options.get("dispersion") is None:
+    statistic = float(np.divide(likelihood_ratio(nesting), likelihood_dispersion(large, errors)))
+    if large.family.density and large.family.density.is_normal and errors.dispersion is None:
         statistic = 2 * (large.loglik - small.loglik)
     return _described(_result("Likelihood ratio test", nesting, float(statistic)), nesting)
 
@@ -127,12 +125,12 @@ def _wald_form(nesting: Nesting, model: Model, covariance: Covariance, gaps: np.
     return covariance.distance_of(rows, rows @ gaps) if extra is None else covariance.distance(extra, gaps[extra])
 
 
-def wald_test(first: Model, second: Model, options: Mapping[str, Any]) -> TestResult:
+def wald_test(first: Model, second: Model, errors: ErrorChoice) -> TestResult:
     nesting = _strictly_nested(first, second)
     if nesting.frees_theta:
         raise ArgumentError("A Wald test of theta is unreliable, and at theta = inf undefined. Use lr_test().")
     large = nesting.large
-    covariance = resolve(large, options)
+    covariance = resolve(large, errors)
     origin = nesting.coordinates(nesting.small.solution.beta, with_offsets=True)
     assert origin is not None
     beta = large.solution.beta
@@ -140,7 +138,7 @@ def wald_test(first: Model, second: Model, options: Mapping[str, Any]) -> TestRe
     return _described(wald_result("Wald test", large, statistic, nesting.df, covariance), nesting)
 
 
-def score_test(first: Model, second: Model, options: Mapping[str, Any]) -> TestResult:
+def score_test(first: Model, second: Model, errors: ErrorChoice) -> TestResult:
     nesting = _strictly_nested(first, second)
     small, large = nesting.small, nesting.large
     limit = small.solution.separation
@@ -150,16 +148,16 @@ def score_test(first: Model, second: Model, options: Mapping[str, Any]) -> TestR
     if large.parameters.shape:
         beta[large.parameters.shape.column] = nesting.log_shape_of_small
     problem, step = scoring_step(large, beta, large.problem.design.columns, direction)
-    if is_robust(options):
-        statistic = _robust_score(nesting, problem, step, options)
+    if errors.is_robust:
+        statistic = _robust_score(nesting, problem, step, errors)
     else:
-        statistic = step.decrement / np.float64(dispersion_of(large, options.get("dispersion")))
+        statistic = step.decrement / np.float64(dispersion_of(large, errors.dispersion))
     if nesting.frees_theta and (nesting.is_on_boundary or large.glm):
         statistic += _theta_score(nesting)
     return _described(_result("Score test", nesting, float(statistic)), nesting)
 
 
-def _robust_score(nesting: Nesting, problem: Problem, step: Step, options: Mapping[str, Any]) -> float:
+def _robust_score(nesting: Nesting, problem: Problem, step: Step, errors: ErrorChoice) -> float:
     """The Wald form of one scoring step, with the sandwich at the small model's estimate (Boos, 1992)."""
     if nesting.frees_theta:
         raise ArgumentError("The score test of theta has no robust form.")
@@ -172,7 +170,7 @@ def _robust_score(nesting: Nesting, problem: Problem, step: Step, options: Mappi
         estimated=step.columns,
     )
     at_small = replace(nesting.large, problem=problem, solution=replace(solution, separation=None))
-    return _wald_form(nesting, at_small, resolve(at_small, options), step.change)
+    return _wald_form(nesting, at_small, resolve(at_small, errors), step.change)
 
 
 def _theta_score(nesting: Nesting) -> float:

@@ -1,14 +1,12 @@
 """What the plots of coefficients show: their intervals, and the profile likelihood of each."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from poisreg.errors import ArgumentError
 from poisreg.inference.coefficients import positions
-from poisreg.inference.covariance import resolve, standard_errors
+from poisreg.inference.covariance import ErrorChoice, resolve, standard_errors
 from poisreg.inference.intervals import interval_method, intervals
 from poisreg.inference.profile import Profile
 from poisreg.inference.tails import critical_value
@@ -44,11 +42,11 @@ def _chosen(model: Model, parm: object) -> np.ndarray:
 
 
 def coefficient_intervals(
-    model: Model, parm: object, level: float, method: object, options: Mapping[str, Any]
+    model: Model, parm: object, level: float, method: object, errors: ErrorChoice
 ) -> CoefficientIntervals:
     places = _chosen(model, parm)
     columns = model.parameters.coefficients[places]
-    covariance = resolve(model, options)
+    covariance = resolve(model, errors)
     chosen = interval_method(model, method, covariance)
     if method is None and (len(places) > _MOST_PROFILED or len(places) * model.frame.nobs > _MOST_PROFILED_ENTRIES):
         chosen = "wald"
@@ -71,8 +69,8 @@ class ProfileCurve:
     level: float
 
 
-def profile_curves(model: Model, parm: object, level: float, options: Mapping[str, Any]) -> list[ProfileCurve]:
-    places, covariance = _chosen(model, parm), resolve(model, options)
+def profile_curves(model: Model, parm: object, level: float, errors: ErrorChoice) -> list[ProfileCurve]:
+    places, covariance = _chosen(model, parm), resolve(model, errors)
     interval_method(model, "profile", covariance)
     critical = critical_value(level, covariance.interval_df)
     if not covariance.dispersion > 0:
@@ -84,10 +82,10 @@ def profile_curves(model: Model, parm: object, level: float, options: Mapping[st
         )
     if len(known) > _MOST_PANELS:
         raise ArgumentError(f"That is {len(known):,} profiles, and {_MOST_PANELS} fit a figure. Name some in parm.")
-    errors, curves = standard_errors(model, covariance), []
+    standard, curves = standard_errors(model, covariance), []
     for place in progress(known, "Profiling"):
         column = model.parameters.coefficients[place]
-        profile, error = Profile(model, column, covariance.dispersion), errors[column]
+        profile, error = Profile(model, column, covariance.dispersion), standard[column]
         values, roots, limits = _nearly_straight(profile, error, critical) or _traced(profile, critical)
         wald = (values - profile.estimate) / error if error > 0 else None
         curves.append(ProfileCurve(model.parameters.names[place], values, roots, wald, critical, limits, level))

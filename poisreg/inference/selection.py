@@ -13,7 +13,7 @@ from poisreg.formula.terms import Terms
 from poisreg.inference import nested_tests
 from poisreg.inference.anova import as_frame, error_df
 from poisreg.inference.coefficients import wald_statistic
-from poisreg.inference.covariance import resolve
+from poisreg.inference.covariance import ErrorChoice, resolve
 from poisreg.inference.nested_tests import likelihood_dispersion
 from poisreg.inference.steps import Step, containing, likelihood_gain, model_terms, objective_of
 from poisreg.inference.tails import chi_square_tail, f_tail
@@ -22,7 +22,6 @@ from poisreg.models.parameters import Term
 from poisreg.models.refitting import refit_without
 from poisreg.progress import progress
 
-Options = Mapping[str, Any]
 _MOST_STEPS = 1000
 
 
@@ -47,16 +46,16 @@ def criterion(model: Model, penalty: float) -> float:
     )
 
 
-def _table(model: Model, changes: list[_Change], test: str, penalty: float, options: Options) -> pd.DataFrame:
+def _table(model: Model, changes: list[_Change], test: str, penalty: float, errors: ErrorChoice) -> pd.DataFrame:
     """R's table: a row for the model as it is, and one for each change."""
     current = objective_of(model, model.solution)
     objectives = np.array([current, *(change.objective for change in changes)])
     signed_df = np.array([0, *(change.df for change in changes)])
     df = _below_current([abs(change.df) for change in changes])
     gains = _below_current([_gain(model, current, change) for change in changes])
-    dispersion = model.dispersion if test == "Wald" else likelihood_dispersion(model, options)
+    dispersion = model.dispersion if test == "Wald" else likelihood_dispersion(model, errors)
     # The change in -2 log-likelihood. A normal model estimates its variance anew in each fit.
-    if model.family.density and model.family.density.is_normal and options.get("dispersion") is None:
+    if model.family.density and model.family.density.is_normal and errors.dispersion is None:
         rises = model.frame.nobs * np.log(objectives / current)
     else:
         rises = (objectives - current) / dispersion
@@ -73,12 +72,12 @@ def _table(model: Model, changes: list[_Change], test: str, penalty: float, opti
     statistics = _below_current([change.statistic for change in changes])
     df_error = _below_current([change.df_error for change in changes])
     if test == "F":
-        if options.get("dispersion") is None:
+        if errors.dispersion is None:
             # R takes the dispersion from the deviance of the larger model of each pair.
             deviances = np.where(signed_df > 0, objectives, current)
             columns |= _f_test(gains / df / (deviances / df_error), df, df_error)
         else:
-            columns |= _f_test(gains / df / dispersion, df, error_df(model, options))
+            columns |= _f_test(gains / df / dispersion, df, error_df(model, errors))
     elif test == "Wald" and np.isfinite(df_error).any():
         columns |= _f_test(statistics / df, df, df_error)
     elif test == "Wald":
@@ -118,8 +117,8 @@ def _droppable(model: Model) -> list[Term]:
     return [term for term in model_terms(model) if not containing(model, term)]
 
 
-def _deletions(model: Model, terms: list[Term], test: str, options: Options) -> list[_Change]:
-    covariance = resolve(model, options) if test == "Wald" else None
+def _deletions(model: Model, terms: list[Term], test: str, errors: ErrorChoice) -> list[_Change]:
+    covariance = resolve(model, errors) if test == "Wald" else None
     df_error = covariance.interval_df if covariance else model.df.error
     changes = []
     for term in progress(terms, "Refitting"):
@@ -131,7 +130,7 @@ def _deletions(model: Model, terms: list[Term], test: str, options: Options) -> 
     return changes
 
 
-def drop1(model: Model, scope: object, test: str, penalty: float, options: Options) -> pd.DataFrame:
+def drop1(model: Model, scope: object, test: str, penalty: float, errors: ErrorChoice) -> pd.DataFrame:
     terms = _droppable(model)
     if scope is not None:
         if len(model.frame.columns.terms) > 1:
@@ -144,7 +143,7 @@ def drop1(model: Model, scope: object, test: str, penalty: float, options: Optio
             if label not in known:
                 raise ArgumentError(f"{label} is not a term of the model.{suggestion(label, known)}")
         terms = [known[label] for label in asked]
-    return _table(model, _deletions(model, terms, test, options), test, penalty, options)
+    return _table(model, _deletions(model, terms, test, errors), test, penalty, errors)
 
 
 def read_scope(model: Model, scope: object) -> Terms:
@@ -169,7 +168,7 @@ def _changed(model: Model, operator: str, node: Node) -> Formula:
     return changed.with_parts([changed.parts[0].simplified()]) if operator == "-" else changed
 
 
-def _additions(model: Model, nodes: dict[str, Node], test: str, options: Options) -> list[_Change]:
+def _additions(model: Model, nodes: dict[str, Node], test: str, errors: ErrorChoice) -> list[_Change]:
     changes = []
     for label, node in progress(list(nodes.items()), "Refitting"):
         # Only a full fit knows which rows are at their limit.
@@ -180,9 +179,9 @@ def _additions(model: Model, nodes: dict[str, Node], test: str, options: Options
         statistic = np.nan
         df_error = np.nan if test == "Wald" else larger.df.error
         if df and test == "Rao":
-            statistic = nested_tests.score_test(model, larger, {"dispersion": 1.0}).statistic
+            statistic = nested_tests.score_test(model, larger, ErrorChoice(dispersion=1.0)).statistic
         elif df and test == "Wald":
-            wald = nested_tests.wald_test(model, larger, options)
+            wald = nested_tests.wald_test(model, larger, errors)
             statistic = wald.statistic
             if wald.symbol == "F":
                 statistic *= df
@@ -195,11 +194,11 @@ def _additions(model: Model, nodes: dict[str, Node], test: str, options: Options
     return changes
 
 
-def add1(model: Model, scope: object, test: str, penalty: float, options: Options) -> pd.DataFrame:
+def add1(model: Model, scope: object, test: str, penalty: float, errors: ErrorChoice) -> pd.DataFrame:
     nodes = _addable(model, read_scope(model, scope))
     if not nodes:
         raise ArgumentError("scope has no terms that the model lacks.")
-    return _table(model, _additions(model, nodes, test, options), test, penalty, options)
+    return _table(model, _additions(model, nodes, test, errors), test, penalty, errors)
 
 
 def stepwise(
@@ -229,14 +228,14 @@ def stepwise(
         nodes = _addable(model, upper) if direction != "backward" else {}
         moves = {f"- {term.label}": ("-", own.node(term.key)) for term in terms}
         moves |= {f"+ {label}": ("+", node) for label, node in nodes.items()}
-        changes = _deletions(model, terms, "", {})
+        changes = _deletions(model, terms, "", ErrorChoice())
         # As in R, a term that adds no column goes first, with no table.
         idle = [f"- {change.label}" for change in changes if not change.df]
         table = None
         if moves and not idle:
-            changes += _additions(model, nodes, "", {})
+            changes += _additions(model, nodes, "", ErrorChoice())
             named = [change._replace(label=label) for change, label in zip(changes, moves, strict=True) if change.df]
-            table = _table(model, named, "", penalty, {}).sort_values("AIC", kind="stable")
+            table = _table(model, named, "", penalty, ErrorChoice()).sort_values("AIC", kind="stable")
         show(model, table)
         best = idle[-1] if idle else "<none>" if table is None else table.index[0]
         if best == "<none>":

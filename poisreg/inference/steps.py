@@ -1,14 +1,12 @@
 """The steps between nested models that every table of tests is made of."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from poisreg.engine.solution import Solution
 from poisreg.errors import ArgumentError, choose, warn
-from poisreg.inference.covariance import is_robust
+from poisreg.inference.covariance import ErrorChoice
 from poisreg.inference.likelihood import scoring_step
 from poisreg.models.model import Model
 from poisreg.models.parameters import Term
@@ -19,14 +17,14 @@ _ROUNDING = 1e-13  # as a share of the objective
 _CLEARLY_LOWER = 1e-3  # in -2 log-likelihood: far more than the iterations leave open
 
 
-def read_test(model: Model, test: object, default: str, options: Mapping[str, Any]) -> str:
+def read_test(model: Model, test: object, default: str, errors: ErrorChoice) -> str:
     """One of "LRT", "Rao", "F" and "Wald", or "" for none."""
-    if is_robust(options) and (test is None or (test == "F" and model.is_linear)):
+    if errors.is_robust and (test is None or (test == "F" and model.is_linear)):
         return "Wald"
     chosen = default if test is None else "" if test is False else _TESTS[choose("test", test, _TESTS)]
     if chosen == "F" and not model.objective_is_deviance:
         raise ArgumentError('This model has no dispersion parameter, and so no F test. Use test="LRT".')
-    if chosen == "F" and not model.family.estimates_dispersion and options.get("dispersion") is None:
+    if chosen == "F" and not model.family.estimates_dispersion and errors.dispersion is None:
         warn(f"An F test supposes an estimated dispersion, which the {model.family.name} family does not have.")
     return chosen
 

@@ -14,12 +14,13 @@ from poisreg.diagnostics import frequencies, simulation
 from poisreg.errors import ArgumentError, choose
 from poisreg.families.family import Family
 from poisreg.inference import prediction
-from poisreg.inference.covariance import ErrorOptions, is_robust, model_based, resolve, standard_errors
+from poisreg.inference.covariance import ErrorChoice, model_based, resolve, standard_errors
 from poisreg.inference.prediction_intervals import needs_weights
 from poisreg.inference.tails import critical_value
 from poisreg.models.model import Model
 from poisreg.report.display import Printout
 from poisreg.results.call import Call
+from poisreg.results.error_keywords import ErrorOptions, read_errors
 from poisreg.results.guards import Guarded
 
 _DOT = re.compile(r"[\s(:^/]\.($|[\s):^/])")
@@ -155,7 +156,7 @@ class FitBase(Guarded, Printout):
             data: The frame that holds the clusters, for a fit that was pickled.
         """
         model = self._model
-        found = resolve(model, {"vcov": kind, "cluster": cluster, "dispersion": dispersion, "data": data})
+        found = resolve(model, ErrorChoice(dispersion, kind, cluster, data))
         matrix, irregular = (
             found.among(model.parameters.coefficients),
             ~model.parameters.is_regular[model.parameters.coefficients],
@@ -217,7 +218,7 @@ class FitBase(Guarded, Printout):
         default = "response" if interval == "prediction" else self._prediction_types[0]
         kind = choose("type", default if type is None else type, self._prediction_types)
         # Wrong values are refused even where they are not needed.
-        is_robust(errors)
+        read_errors(errors)
         critical_value(level)
         if interval == "prediction" and kind != "response" and not (model.is_linear and kind == "link"):
             raise ArgumentError('A prediction interval is for a new response, so it needs type="response".')
@@ -232,10 +233,10 @@ class FitBase(Guarded, Printout):
         if kind == "prob":
             return frequencies.probabilities(model, frame, at)
         if kind == "terms":
-            return prediction.predict_terms(model, frame, resolve(model, errors) if se_fit else None)
+            return prediction.predict_terms(model, frame, resolve(model, read_errors(errors)) if se_fit else None)
         if not (se_fit or interval):
             return prediction.predict(model, frame, kind)
-        covariance = resolve(model, errors)
+        covariance = resolve(model, read_errors(errors))
         is_dispersion_given = isinstance(errors.get("dispersion"), Real)
         return prediction.predict_with_errors(model, frame, kind, covariance, interval, level, is_dispersion_given)
 

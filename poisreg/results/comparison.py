@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from poisreg.formatting import format_number
-from poisreg.inference.covariance import Covariance, ErrorOptions, resolve, standard_errors
+from poisreg.inference.covariance import Covariance, resolve, standard_errors
 from poisreg.models.model import Model
 from poisreg.report import summaries
 from poisreg.report.display import Printout
 from poisreg.report.layout import text_matrix
+from poisreg.results.error_keywords import ErrorOptions, read_errors
 from poisreg.results.fit import Fit
 from poisreg.results.guards import Guarded
 
@@ -30,7 +31,7 @@ class Comparison(Guarded, Printout):
     def __init__(self, fits: Sequence[Fit], errors: ErrorOptions) -> None:
         self._fits = fits
         self._labels = [f"Model {number}" for number in range(1, len(fits) + 1)]
-        covariances = [resolve(fit._model, errors) for fit in fits]
+        covariances = [resolve(fit._model, read_errors(errors)) for fit in fits]
         columns = [_estimates(fit._model, covariance) for fit, covariance in zip(fits, covariances, strict=True)]
         self.table = pd.concat(columns, axis=1, keys=self._labels, sort=False)
         self._remarks = _remarks(self._labels, covariances)

@@ -10,11 +10,12 @@ from poisreg.effects.comparisons import comparisons
 from poisreg.effects.pairs import RATIO_LINKS
 from poisreg.errors import ArgumentError
 from poisreg.families.two_part import TwoPart
-from poisreg.inference.covariance import ErrorOptions, resolve
+from poisreg.inference.covariance import resolve
 from poisreg.inference.intervals import intervals
 from poisreg.inference.matching_tests import matching_p_values
 from poisreg.report.annotated_frame import with_remarks
 from poisreg.report.printouts import TestResult
+from poisreg.results.error_keywords import ErrorOptions, read_errors
 from poisreg.results.fit import Fit
 from poisreg.results.plotting import CountPlotting
 
@@ -54,7 +55,7 @@ class Counting(Fit, CountPlotting):
                 raise ArgumentError(
                     f"Under the {link} link coefficients are not log ratios. Use confint() or slopes()."
                 )
-        covariance = resolve(model, errors)
+        covariance = resolve(model, read_errors(errors))
         limits = intervals(model, model.parameters.coefficients, level, method, covariance)
         columns = {
             "term": model.parameters.names,

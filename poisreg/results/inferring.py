@@ -9,13 +9,14 @@ from poisreg.errors import ArgumentError, choose
 from poisreg.formatting import format_numbers
 from poisreg.inference import anova, hypotheses, likelihood, selection
 from poisreg.inference.coefficients import coefficient_vector, positions, wald_rows
-from poisreg.inference.covariance import ErrorOptions, resolve
+from poisreg.inference.covariance import resolve
 from poisreg.inference.intervals import intervals
 from poisreg.inference.steps import read_test
 from poisreg.report import headings
 from poisreg.report.annotated_frame import with_remarks
 from poisreg.report.printouts import Table, TestResult
 from poisreg.results.base import FitBase
+from poisreg.results.error_keywords import ErrorOptions, read_errors
 from poisreg.results.summary import Summary
 
 _TYPES = {1: 1, 2: 2, 3: 3, "I": 1, "II": 2, "III": 3}
@@ -33,7 +34,7 @@ class Inferring(FitBase):
             **errors: `dispersion=` (a number, "pearson" or "deviance"), `vcov=` ("HC0" to "HC3", or a
                 matrix) or `cluster=` (one or two columns). Every method that uses a standard error takes them.
         """
-        return Summary(self, resolve(self._model, errors), correlation, show_residuals)
+        return Summary(self, resolve(self._model, read_errors(errors)), correlation, show_residuals)
 
     def confint(
         self, parm: Any = None, level: float = 0.95, method: str | None = None, **errors: Unpack[ErrorOptions]
@@ -48,7 +49,7 @@ class Inferring(FitBase):
         W  0.1247   0.203
         """
         model, chosen = self._model, positions(self._model, parm)
-        covariance = resolve(model, errors)
+        covariance = resolve(model, read_errors(errors))
         limits = intervals(model, model.parameters.coefficients[chosen], level, method, covariance)
         shares = (100 * (1 - level) / 2, 100 * (1 + level) / 2)
         headers = [f"{share.strip()} %" for share in format_numbers(shares, 3)]
@@ -63,7 +64,7 @@ class Inferring(FitBase):
     ) -> pd.DataFrame:
         """One row for each coefficient. As in broom, `exponentiate` acts on the estimate and its interval."""
         model = self._model
-        covariance = resolve(model, errors)
+        covariance = resolve(model, read_errors(errors))
         rows = wald_rows(model, covariance)[model.parameters.coefficients]
         table = pd.DataFrame(rows, columns=["estimate", "std_error", "statistic", "p_value"])
         if conf_int:
@@ -78,7 +79,7 @@ class Inferring(FitBase):
         """With the name of the errors or the dispersion behind its tests, unless they are the model's own."""
         if test != "Wald" and errors.get("dispersion") is None:
             return Table(table, heading)
-        remarks = resolve(self._model, errors).remarks
+        remarks = resolve(self._model, read_errors(errors)).remarks
         if test != "Wald" and not isinstance(errors.get("dispersion"), str):
             # R has this table too, and prints no such line. An export stands far from its call, and needs it.
             return Table(table, heading, export_remarks=remarks)
@@ -97,16 +98,16 @@ class Inferring(FitBase):
         if not isinstance(type, int | str) or type not in _TYPES:
             raise ArgumentError(f"type must be 1, 2 or 3, not {type!r}.")
         number, response = _TYPES[type], str(model.frame.spec.formula.response)
-        chosen = read_test(model, test, anova.default_test(model, number, errors), errors)
+        chosen = read_test(model, test, anova.default_test(model, number, read_errors(errors)), read_errors(errors))
         if number == 1:
             heading = headings.sequential(model.is_linear, self._law(), response, model.parameters.shape is not None)
-            return self._test_table(anova.sequential(model, chosen, errors), heading, errors, chosen)
+            return self._test_table(anova.sequential(model, chosen, read_errors(errors)), heading, errors, chosen)
         source = {"none": "Pearson residuals", "pearson": "Pearson residuals", "deviance": "deviance"}
         estimate = source.get(str(errors.get("dispersion")).lower(), "the given dispersion")
         heading = headings.marginal(
             model.is_linear, number, response, estimate * (chosen == "F" and not model.is_linear)
         )
-        return self._test_table(anova.marginal(model, number, chosen, errors), heading, errors, chosen)
+        return self._test_table(anova.marginal(model, number, chosen, read_errors(errors)), heading, errors, chosen)
 
     def _law(self) -> str:
         family = self.family
@@ -121,8 +122,8 @@ class Inferring(FitBase):
             k: The penalty for each parameter in the AIC column.
         """
         model = self._model
-        chosen = read_test(model, test, "", errors)
-        table = selection.drop1(model, scope, chosen, k, errors)
+        chosen = read_test(model, test, "", read_errors(errors))
+        table = selection.drop1(model, scope, chosen, k, read_errors(errors))
         return self._test_table(table, headings.single_terms("deletions", self.formula), errors, chosen)
 
     def linear_hypothesis(
@@ -138,7 +139,7 @@ class Inferring(FitBase):
         (1, 0.95)
         """
         model = self._model
-        return hypotheses.linear_hypothesis(model, resolve(model, errors), hypothesis, rhs, level)
+        return hypotheses.linear_hypothesis(model, resolve(model, read_errors(errors)), hypothesis, rhs, level)
 
     def loglik_at(self, beta: Any) -> float:
         """The log-likelihood at these coefficients, and at the fit's dispersion and theta."""

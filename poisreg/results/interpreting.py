@@ -15,12 +15,13 @@ from poisreg.effects.scales import scales
 from poisreg.effects.slopes import slopes
 from poisreg.errors import counted, listing
 from poisreg.formatting import format_number
-from poisreg.inference.covariance import ErrorOptions, resolve
+from poisreg.inference.covariance import resolve
 from poisreg.models.model import Model
 from poisreg.report.annotated_frame import with_remarks
 from poisreg.report.printouts import Prose, Table
 from poisreg.report.tables import findings_list, without_row_labels
 from poisreg.results.base import FitBase
+from poisreg.results.error_keywords import ErrorOptions, read_errors
 from poisreg.results.guards import Guarded
 
 Names = str | Sequence[str]
@@ -94,14 +95,14 @@ class Interpreting(FitBase):
         Pearson dispersion of 3.18.
         """
         model = self._model
-        covariance = resolve(model, errors)
+        covariance = resolve(model, read_errors(errors))
         remarks = [f"{remark}." for remark in covariance.remarks]
         are_errors_chosen = any(errors.get(keyword) is not None for keyword in ("dispersion", "vcov", "cluster"))
         if not are_errors_chosen and is_overdispersed(model):
             errors = _errors_for_overdispersion(model)
-            covariance = resolve(model, errors)
+            covariance = resolve(model, read_errors(errors))
             remarks = [sentences.overdispersion_sentence(None if covariance.robust else covariance.dispersion)]
-        effects = interpretation.effects(model, level, errors, covariance)
+        effects = interpretation.effects(model, level, covariance)
         return Prose(sentences.explanation(effects, scales(model), level, remarks))
 
     def check(self) -> Table:
@@ -131,7 +132,7 @@ class Interpreting(FitBase):
             by: Columns whose levels split the means into groups, within which `pairs()` compares.
             at: Values for any column, in place of its levels or its mean.
         """
-        return MarginalMeans(emmeans(self._model, resolve(self._model, errors), terms, by, at), level)
+        return MarginalMeans(emmeans(self._model, resolve(self._model, read_errors(errors)), terms, by, at), level)
 
     def slopes(self, terms: Names | None = None, level: float = 0.95, **errors: Unpack[ErrorOptions]) -> pd.DataFrame:
         """Average marginal effects on the response, over the fit's rows with their exposures and weights.
@@ -140,7 +141,7 @@ class Interpreting(FitBase):
         values and a number that enters only through steps get the average change from their first level. An
         offset that is computed from the column moves with it. An infinite effect has no standard error.
         """
-        covariance = resolve(self._model, errors)
+        covariance = resolve(self._model, read_errors(errors))
         table, rows_left_out = slopes(self._model, covariance, terms, level)
         remarks = []
         if rows_left_out:

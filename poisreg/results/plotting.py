@@ -6,9 +6,10 @@ from poisreg.diagnostics import count_curves
 from poisreg.diagnostics.adequacy import count_distribution
 from poisreg.diagnostics.panels import Panels, RegressionPanels
 from poisreg.effects.curves import effect_curves
-from poisreg.inference.covariance import ErrorOptions, resolve
+from poisreg.inference.covariance import resolve
 from poisreg.inference.profile_curves import coefficient_intervals, profile_curves
 from poisreg.results.base import FitBase
+from poisreg.results.error_keywords import ErrorOptions, read_errors
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -61,7 +62,7 @@ class Plotting(FitBase):
         """
         from poisreg import plots
 
-        covariance = resolve(self._model, errors)
+        covariance = resolve(self._model, read_errors(errors))
         return plots.draw_effect(ax, effect_curves(self._model, covariance, term, by, level), covariance.remarks)
 
     def plot_coef(
@@ -87,8 +88,8 @@ class Plotting(FitBase):
         """
         from poisreg import plots
 
-        intervals = coefficient_intervals(self._model, parm, level, method, errors)
-        remarks = resolve(self._model, errors).remarks
+        intervals = coefficient_intervals(self._model, parm, level, method, read_errors(errors))
+        remarks = resolve(self._model, read_errors(errors)).remarks
         return plots.draw_coefficients(ax, intervals, exponentiate, remarks)
 
     def plot_profile(
@@ -105,8 +106,8 @@ class Plotting(FitBase):
         """
         from poisreg import plots
 
-        curves = profile_curves(self._model, parm, level, errors)
-        remarks = resolve(self._model, errors).remarks
+        curves = profile_curves(self._model, parm, level, read_errors(errors))
+        remarks = resolve(self._model, read_errors(errors)).remarks
         return plots.draw_profiles(ax, curves, remarks, self.formula)
 
 

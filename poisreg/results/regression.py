@@ -10,7 +10,6 @@ from poisreg.diagnostics.influence import Influence
 from poisreg.errors import choose
 from poisreg.formatting import format_number
 from poisreg.inference import selection
-from poisreg.inference.covariance import ErrorOptions
 from poisreg.inference.steps import read_test
 from poisreg.models.glm import GlmModel
 from poisreg.models.model import Model
@@ -18,6 +17,7 @@ from poisreg.models.notes import warn_of_notes
 from poisreg.report import headings
 from poisreg.report.printouts import Table
 from poisreg.report.tables import anova_table
+from poisreg.results.error_keywords import ErrorOptions, read_errors
 from poisreg.results.fit import Fit
 from poisreg.results.plotting import RegressionPlotting
 
@@ -87,8 +87,8 @@ class Regression(Fit, RegressionPlotting):
             **errors: As in `summary`. A pickled fit needs `data=`.
         """
         model = self._with_data(errors.get("data"))
-        chosen = read_test(model, test, "", errors)
-        table = selection.add1(model, scope, chosen, k, errors)
+        chosen = read_test(model, test, "", read_errors(errors))
+        table = selection.add1(model, scope, chosen, k, read_errors(errors))
         return self._test_table(table, headings.single_terms("additions", self.formula), errors, chosen)
 
     def step(

@@ -6,13 +6,14 @@ from typing import Any, Unpack
 from poisreg.errors import ArgumentError, warn
 from poisreg.inference import anova as tables
 from poisreg.inference import nested_tests
-from poisreg.inference.covariance import ErrorOptions, resolve
+from poisreg.inference.covariance import resolve
 from poisreg.inference.nesting import require_same_rows
 from poisreg.inference.steps import read_test
 from poisreg.models.model import Model
 from poisreg.report import headings
 from poisreg.report.printouts import Table, TestResult
 from poisreg.results.comparison import Comparison, described
+from poisreg.results.error_keywords import ErrorOptions, read_errors
 from poisreg.results.fit import Fit
 from poisreg.results.guards import guarded
 
@@ -34,18 +35,20 @@ def anova(*fits: Fit, test: Any = None, **errors: Unpack[ErrorOptions]) -> Table
     if len(fits) == 1:
         return fits[0].anova(test=test, **errors)
     largest = max(fits, key=lambda fit: fit._model.parameter_count)
-    chosen = read_test(largest._model, test, tables.default_test(largest._model, 1, errors), errors)
+    chosen = read_test(
+        largest._model, test, tables.default_test(largest._model, 1, read_errors(errors)), read_errors(errors)
+    )
     are_plain = all(model.objective_is_deviance for model in models)
     names = [fit.formula if are_plain else described(fit) for fit in fits]
     heading = headings.several(largest._model.is_linear, are_plain, names)
-    return largest._test_table(tables.several(models, chosen, errors), heading, errors, chosen)
+    return largest._test_table(tables.several(models, chosen, read_errors(errors)), heading, errors, chosen)
 
 
 @guarded
 def wald_test(small: Fit, large: Fit, **errors: Unpack[ErrorOptions]) -> TestResult:
     """The Wald test of nested fits, in either order: from the large fit's estimates and covariance."""
     first, second = _models([small, large])
-    return nested_tests.wald_test(first, second, errors)
+    return nested_tests.wald_test(first, second, read_errors(errors))
 
 
 @guarded
@@ -64,19 +67,19 @@ def lr_test(small: Fit, large: Fit, **errors: Unpack[ErrorOptions]) -> TestResul
     Large: Sa ~ W + C
     """
     first, second = _models([small, large])
-    return _naming_errors(nested_tests.lr_test(first, second, errors), [first, second], errors)
+    return _naming_errors(nested_tests.lr_test(first, second, read_errors(errors)), [first, second], errors)
 
 
 @guarded
 def score_test(small: Fit, large: Fit, **errors: Unpack[ErrorOptions]) -> TestResult:
     """Rao's test of nested fits, in either order: the large model's score and information at the small fit."""
     first, second = _models([small, large])
-    return _naming_errors(nested_tests.score_test(first, second, errors), [first, second], errors)
+    return _naming_errors(nested_tests.score_test(first, second, read_errors(errors)), [first, second], errors)
 
 
 def _naming_errors(test: TestResult, models: Sequence[Model], errors: ErrorOptions) -> TestResult:
     largest = max(models, key=lambda model: model.parameter_count)
-    test.remarks += resolve(largest, errors).remarks
+    test.remarks += resolve(largest, read_errors(errors)).remarks
     return test
 
 
