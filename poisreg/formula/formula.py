@@ -16,44 +16,61 @@ _NAMELESS = re.compile(r"Unnamed: \d+|\s*")  # as pandas and polars read an empt
 @dataclass(frozen=True, eq=False)
 class Formula:
     response: Node | None
-    parts: tuple[Terms, ...]  # one for each linear predictor
+    parts: tuple[Terms, ...]  # the terms of the mean, and after a bar those of the zero part
     text: str
 
     @cached_property
     def variables(self) -> dict[str, Node]:
-        """The variables that some term uses."""
+        """The variables that some term uses, by label."""
         return {label: node for part in self.parts for label, node in part.used.items()}
 
     @cached_property
     def removed(self) -> tuple[Node, ...]:
         """Variables taken out with a minus. As in R, their missing values still drop rows."""
         mentioned = {label: node for part in self.parts for label, node in part.variables.items()}
-        kept = {*self.variables, self.response.label if self.response else ""}
-        return tuple(node for label, node in mentioned.items() if label not in kept)
+        if self.response:
+            mentioned.pop(self.response.label, None)
+        return tuple(node for label, node in mentioned.items() if label not in self.variables)
 
     def updated(self, change: str) -> "Formula":
         """R's `update`: a dot in `change` stands for that side of this formula."""
         left, right = parse_formula(change)
         response = replace_dot(left, self.response) if left and self.response else self.response
-        changes = _split(right, len(self.parts))
-        changed = self.with_parts(
-            [replace_dot(new, Bracket(old.written)) for new, old in zip(changes, self.parts, strict=True)],
-            response,
-        )
+        changes = _split_at_bar(right, len(self.parts))
+        rights = [replace_dot(new, Bracket(old.written)) for new, old in zip(changes, self.parts, strict=True)]
+        changed = self.with_parts(rights, response)
         # R reads the simplified formula afresh, which forgets removed variables and may reorder the others.
         parts = (replace(expand(part.written, response), warnings=part.warnings) for part in changed.parts)
         return replace(changed, parts=tuple(parts))
 
     def with_parts(self, rights: Sequence[Node], response: Node | None = None) -> "Formula":
+        """A formula with these right sides, spelt out term by term. By default the response stays."""
         response = response or self.response
         expanded = (expand(right, response) for right in rights)
         parts = tuple(replace(part, written=part.simplified()) for part in expanded)
-        return Formula(response, parts, _text(response, joined("|", [part.written for part in parts])))
+        right = joined("|", [part.written for part in parts])
+        return Formula(response, parts, _formula_text(response, right))
 
 
 def read_formula(text: str, columns: Sequence[str], parts: int = 1) -> Formula:
+    """The formula of a model with so many `parts`, for data with these `columns`."""
     sides = parse_formula(text)
-    return _read(sides, tuple(columns) if _has_dot(sides.right) else (), parts)
+    # Only a dot needs the columns. Without one, the cached formula serves any data.
+    return _expanded_formula(sides, tuple(columns) if _has_dot(sides.right) else (), parts)
+
+
+@lru_cache(maxsize=256)
+def _expanded_formula(sides: Sides, columns: tuple[str, ...], part_count: int) -> Formula:
+    response, right = sides
+    text = _formula_text(response, right)
+    warnings: tuple[str, ...] = ()
+    if _has_dot(right):
+        _refuse_dot_in_call(right)
+        warnings = _nameless_column_warnings(right, columns)
+        right = replace_dot(right, _sum_of_other_columns(response, columns))
+    expanded = (expand(part, response) for part in _split_at_bar(right, part_count))
+    parts = tuple(replace(part, warnings=warnings + part.warnings) for part in expanded)
+    return Formula(response, parts, text)
 
 
 @lru_cache(maxsize=256)
@@ -61,44 +78,42 @@ def _has_dot(node: Node) -> bool:
     return any(isinstance(inner, Dot) for inner in node.walk())
 
 
-@lru_cache(maxsize=256)
-def _read(sides: Sides, columns: tuple[str, ...], parts: int) -> Formula:
-    response, right = sides
-    text = _text(response, right)
-    warnings: tuple[str, ...] = ()
-    if _has_dot(right):
-        nameless = [name for name in columns if _NAMELESS.fullmatch(name)]
-        skipped = {*nameless, *(name.strip() for name in (response.names() if response else []))}
-        if unmentioned := [name for name in nameless if name not in right.names()]:
-            warnings = (
-                f"The dot leaves out {quoted(unmentioned)}: a column without a name is most often a saved index, "
-                "or comes from a separator at the end of each line. Drop it, or give it a name to use it.",
-            )
-        others: list[Node] = [Name(name) for name in columns if name not in skipped and name.strip() not in skipped]
-        right = _expand_dot(right, Bracket(joined("+", others or [Number(1)])))
-    found = (expand(part, response) for part in _split(right, parts))
-    return Formula(response, tuple(replace(part, warnings=warnings + part.warnings) for part in found), text)
-
-
-def _expand_dot(right: Node, columns: Node) -> Node:
+def _refuse_dot_in_call(right: Node) -> None:
     for node in right.walk():
         if isinstance(node, FunctionCall) and _has_dot(node):
             raise FormulaError(f"A dot stands for the other columns only as a term, not in {node.label}.")
-    return replace_dot(right, columns)
 
 
-def _split(right: Node, parts: int) -> Sequence[Node]:
+def _sum_of_other_columns(response: Node | None, columns: Sequence[str]) -> Node:
+    """What a dot stands for: the columns that have a name and are not in the response."""
+    in_response = {name.strip() for name in response.names()} if response else set()
+    others = [Name(name) for name in columns if name.strip() not in in_response and not _NAMELESS.fullmatch(name)]
+    return Bracket(joined("+", others) if others else Number(1))
+
+
+def _nameless_column_warnings(right: Node, columns: Sequence[str]) -> tuple[str, ...]:
+    left_out = [name for name in columns if _NAMELESS.fullmatch(name) and name not in right.names()]
+    if not left_out:
+        return ()
+    return (
+        f"The dot leaves out {quoted(left_out)}: a column without a name is most often a saved index, "
+        "or comes from a separator at the end of each line. Drop it, or give it a name to use it.",
+    )
+
+
+def _split_at_bar(right: Node, part_count: int) -> Sequence[Node]:
+    """One right side for each part. Without a bar, all parts have the same terms."""
     if not (isinstance(right, Chain) and right.operators[0] == "|"):
-        return [right] * parts
-    if parts == 1:
+        return [right] * part_count
+    if part_count == 1:
         raise FormulaError(
             "A formula with | has two parts, which is for zeroinfl() and hurdle(). For a logical 'or' write I(a | b). "
             "If a random effect is meant: poisreg has no mixed models yet."
         )
-    if len(right.children) > parts:
+    if len(right.children) > part_count:
         raise FormulaError("The formula has too many parts. Write y ~ count terms | zero terms.")
     return right.children
 
 
-def _text(response: Node | None, right: Node) -> str:
+def _formula_text(response: Node | None, right: Node) -> str:
     return f"{response.label} ~ {right.label}" if response else f"~{right.label}"

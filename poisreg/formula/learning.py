@@ -3,7 +3,7 @@
 A function asks its `CallContext` for what it needs, such as the moments of x. The answer comes from the state if it
 is there, and otherwise from the rows in hand. If those are only one partition, `NeedsAllPartitions` is raised with
 their summary. The caller merges the summaries of all partitions into the state and evaluates the formula again. So
-each function is written once, as if it had all the rows.
+a function is written as if it had all the rows.
 """
 
 from collections.abc import Callable, Iterable
@@ -54,9 +54,15 @@ class CallContext:
     new_rows: bool = False
     row_warnings: dict[str, Mask] = field(default_factory=dict)  # see `Scope.row_warnings`
 
-    def for_item(self, place: int) -> "CallContext":
-        """The context for one of several arguments, or columns of a matrix, which each learn for themselves."""
-        return CallContext(f"{self.label} {place}", self.argument_labels[place : place + 1], self.state)
+    def map_items(self, function: Callable[["CallContext", Item], Result], items: Iterable[Item]) -> list[Result]:
+        """Apply `function` to several arguments, or columns of a matrix, each of which learns for itself."""
+
+        def apply(numbered_item: tuple[int, Item]) -> Result:
+            place, item = numbered_item
+            item_call = CallContext(f"{self.label} {place}", self.argument_labels[place : place + 1], self.state)
+            return function(item_call, item)
+
+        return map_in_one_pass(apply, enumerate(items))
 
     def moments(self, values: Floats) -> Moments:
         learnt = self.state.summaries.moments

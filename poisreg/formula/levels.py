@@ -1,54 +1,67 @@
 """Finding, ordering and matching the levels of a factor."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from poisreg import limits
+from poisreg.arrays import Floats, Integers
 from poisreg.errors import DataError, LimitError
 from poisreg.formula.learning import CallContext
 from poisreg.formula.state import FormulaState, response_key
 from poisreg.formula.text import interval_ends, read_number, sort_labels
 from poisreg.formula.times import in_time_order, instant_of, time_labels
-from poisreg.formula.values import Factor, Logical, Times, label_of, merge_alike, numbers
+from poisreg.formula.values import EXACT_INTEGERS, Factor, Logical, Times, label_of, merge_alike, numbers
 
 LOGICAL_LEVELS = ("FALSE", "TRUE")
-_GLANCE = 4096  # the first rows usually show every level
+
+_FIRST_ROWS = 4096  # so many rows usually show every level, which spares a pass over the rest
+_IDENTIFIER_SHARE = 0.9  # an ID has about as many levels as rows; a few may repeat
+_LARGEST_INTEGER_ID = 2**64  # a larger number was never an integer, and so lost no digits on its way to float64
+_TRUTH_BY_LABEL = {"TRUE": 1.0, "True": 1.0, "FALSE": 0.0, "False": 0.0}
 
 
 def labelled(value: object, name: str = "") -> Factor:
-    """Any vector as labels. Numbers and dates come in ascending order."""
+    """Any vector as labels. Numbers and dates come in ascending order.
+
+    With a `name` the vector is taken for a whole column, and is refused if it looks like an ID.
+    """
     if isinstance(value, Factor):
         return value
     if isinstance(value, Logical):
-        return Factor(np.where(np.isnan(value.values), -1, value.values).astype(np.int8), LOGICAL_LEVELS)
+        codes = np.where(np.isnan(value.values), -1, value.values)
+        return Factor(codes.astype(np.int8), LOGICAL_LEVELS)
     values = value.values if isinstance(value, Times) else numbers(value)
     codes, distinct = _distinct_numbers(values)
-    check_level_count(name or "The factor", len(distinct), len(values) if name else None)
+    check_level_count(name or "The factor", len(distinct), rows=len(values) if name else None)
     if isinstance(value, Times):
         labels = time_labels(replace(value, values=distinct))
-    elif len(distinct) > 1 and 2.0**53 <= np.abs(distinct).max() < 2.0**64:
+    elif len(distinct) > 1 and EXACT_INTEGERS <= float(np.abs(distinct).max()) < _LARGEST_INTEGER_ID:
         raise DataError(f"{name or 'A factor'} has numbers too long to tell apart. Convert the column to text.")
     else:
-        labels = [label_of(item) for item in distinct.tolist()]
+        labels = [label_of(number) for number in distinct.tolist()]
     return merge_alike(Factor(codes, tuple(labels), name=name))
 
 
-def _distinct_numbers(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
-    if 0 <= high - low < len(values) and abs(low) < 2**52:
-        # Whole numbers in a narrow range are counted, which is several times quicker than hashing.
+def _distinct_numbers(values: Floats) -> tuple[Integers, Floats]:
+    """The code of each value, and the distinct values in ascending order."""
+    low = values.min(initial=np.inf)
+    high = values.max(initial=-np.inf)
+    # Whole numbers in a narrow range are counted, which is several times quicker than hashing.
+    if 0 <= high - low < len(values) and abs(low) < EXACT_INTEGERS / 2:
         steps = (values - low).astype(np.intp)
         if np.array_equal(steps + low, values):
-            present = np.bincount(steps) > 0
-            return (np.cumsum(present) - 1)[steps], np.flatnonzero(present) + low
+            is_present = np.bincount(steps) > 0
+            code_of_step = np.cumsum(is_present) - 1
+            return code_of_step[steps], np.flatnonzero(is_present) + low
     return pd.factorize(values, sort=True)
 
 
-def check_level_count(name: str, count: int, rows: int | None) -> None:
-    if rows is not None and count > max(limits.IDENTIFIER_LEVELS, 0.9 * rows):
+def check_level_count(name: str, count: int, rows: int | None = None) -> None:
+    """Refuse too many levels, or, if the number of `rows` is known, about one level for each."""
+    if rows is not None and count > max(limits.IDENTIFIER_LEVELS, _IDENTIFIER_SHARE * rows):
         raise LimitError(
             f"{name} has {count:,} levels in {rows:,} rows, so it looks like an ID or a measurement. As a "
             "factor it would fit each row by itself; leave it out of the formula, or use it as a number."
@@ -58,8 +71,10 @@ def check_level_count(name: str, count: int, rows: int | None) -> None:
 
 
 def present_levels(factor: Factor) -> frozenset[str]:
-    for codes in (factor.codes[:_GLANCE], factor.codes):
-        counts = np.bincount(np.add(codes, 1, dtype=np.intp), minlength=len(factor.levels) + 1)[1:]
+    """The levels that occur in some row."""
+    for codes in (factor.codes[:_FIRST_ROWS], factor.codes):
+        from_zero = np.add(codes, 1, dtype=np.intp)  # the first bin counts the missing values
+        counts = np.bincount(from_zero, minlength=len(factor.levels) + 1)[1:]
         if counts.all():
             return frozenset(factor.levels)
     return frozenset(factor.levels[code] for code in np.flatnonzero(counts))
@@ -69,26 +84,30 @@ def as_factor(call: CallContext, value: object, keep_unused: bool = True) -> Fac
     """A vector as a factor whose levels are in R's order, and stay the same for new rows."""
     if isinstance(value, Factor) and not value.is_text and keep_unused:
         return value
-    name = call.argument_labels[0]
-    factor = labelled(
-        value, "" if call.state.is_partition or call.label in call.state.summaries.present_levels else name
-    )
-    if not call.state.is_partition and call.label not in call.state.summaries.present_levels and factor.is_text:
-        check_level_count(name, len(factor.levels), len(factor.codes))
-    present = call.present_levels(lambda: present_levels(factor))
-
-    def in_order() -> tuple[str, ...]:
+    state = call.state
+    if state.is_partition or call.label in state.levels:
+        factor = labelled(value)
+    else:  # only all the rows of a fit can show that it is an ID
+        name = call.argument_labels[0]
+        factor = labelled(value, name)
         if factor.is_text:
-            return sort_labels(present)
-        if isinstance(value, Times):
-            return in_time_order(present, value)
-        if isinstance(value, Factor | Logical):
-            return tuple(label for label in factor.levels if label in present)
-        return tuple(sorted(present, key=float))
+            check_level_count(name, len(factor.levels), len(factor.codes))
+    if call.label not in state.levels:
+        present = call.present_levels(lambda: present_levels(factor))
+        state.levels[call.label] = _in_order_of(value, present)
+    return on_levels(factor, state.levels[call.label])
 
-    # Every partition derives the same order from what is learnt, so it needs no pass of its own.
-    levels = call.state.levels.get(call.label) or call.state.levels.setdefault(call.label, in_order())
-    return on_levels(factor, levels)
+
+def _in_order_of(value: object, labels: Collection[str]) -> tuple[str, ...]:
+    """Order labels as the values that they came from: numbers by size, dates by time, text by the alphabet."""
+    match value:
+        case Factor(is_text=True):
+            return sort_labels(labels)
+        case Factor() | Logical():
+            return tuple(level for level in labelled(value).levels if level in labels)
+        case Times():
+            return in_time_order(labels, value)
+    return tuple(sorted(labels, key=float))
 
 
 def response_factor(label: str, factor: Factor, state: FormulaState) -> Factor:
@@ -96,75 +115,94 @@ def response_factor(label: str, factor: Factor, state: FormulaState) -> Factor:
     return as_factor(CallContext(response_key(label), (label,), state), factor, keep_unused=False)
 
 
-def positions(labels: Sequence[str], levels: Sequence[str]) -> np.ndarray:
+def positions(labels: Sequence[str], levels: Sequence[str]) -> Integers:
     """Where each label stands among the levels, or -1.
 
     "1.0" finds "1", "True" finds "TRUE", "(0.0, 5.0]" finds "(0, 5]", and an instant finds itself in another zone.
     """
-    exact = {level: code for code, level in enumerate(levels)}
-    found = np.array([exact.get(label, -1) for label in labels], dtype=np.intp)
-    if (found < 0).any():
-        by_meaning: dict[object, int] = {}
+    code_by_label = {level: code for code, level in enumerate(levels)}
+    codes = np.array([code_by_label.get(label, -1) for label in labels], dtype=np.intp)
+    if (codes < 0).any():
+        code_by_meaning: dict[Hashable, int] = {}
         for code, level in enumerate(levels):
             meaning = _meaning(level)
-            by_meaning[meaning] = -1 if meaning in by_meaning else code
-        for place in np.flatnonzero(found < 0).tolist():
-            found[place] = by_meaning.get(_meaning(labels[place]), -1)
-    return found
+            is_ambiguous = meaning in code_by_meaning
+            code_by_meaning[meaning] = -1 if is_ambiguous else code
+        for place in np.flatnonzero(codes < 0).tolist():
+            codes[place] = code_by_meaning.get(_meaning(labels[place]), -1)
+    return codes
 
 
-def _meaning(label: str) -> object:
-    if label in ("TRUE", "True", "FALSE", "False"):
-        return float(label[0] == "T")
+def _meaning(label: str) -> Hashable:
+    """Something that is equal for two spellings of one value."""
+    if label in _TRUTH_BY_LABEL:
+        return _TRUTH_BY_LABEL[label]
     if ends := interval_ends(label):
         return label[0], ends, label[-1]
     if instant := instant_of(label):
         return instant
     # A leading zero marks a code, such as a postcode, which is not the number that it looks like.
-    number = None if label[:1] == "0" and label[1:2].isdigit() else read_number(label)
-    return label if number is None or abs(number) >= 2**53 else number
+    if label.startswith("0") and label[1:2].isdigit():
+        return label
+    number = read_number(label)
+    return label if number is None or abs(number) >= EXACT_INTEGERS else number
 
 
 def on_levels(factor: Factor, levels: tuple[str, ...]) -> Factor:
-    """The factor on the given levels. Others that occur in it follow them, counted as unseen."""
-    if factor.levels == levels:
-        return replace(factor, is_text=False, unseen=0) if factor.is_text or factor.unseen else factor
-    codes = positions(factor.levels, levels)
+    """The factor on these levels. Others that occur in it follow them, counted as unseen."""
     unseen: list[str] = []
-    if (codes < 0).any():
-        present = present_levels(factor)
-        for place in np.flatnonzero(codes < 0):
-            if factor.levels[place] in present:
-                codes[place] = len(levels) + len(unseen)
-                unseen.append(factor.levels[place])
-    return factor.recoded(codes, (*levels, *unseen), is_text=False, unseen=len(unseen))
+    if factor.levels != levels:
+        codes = positions(factor.levels, levels)
+        if (codes < 0).any():
+            present = present_levels(factor)
+            for place in np.flatnonzero(codes < 0):
+                if factor.levels[place] in present:
+                    codes[place] = len(levels) + len(unseen)
+                    unseen.append(factor.levels[place])
+        factor = factor.recoded(codes, (*levels, *unseen))
+    if factor.is_text or factor.unseen != len(unseen):
+        factor = replace(factor, is_text=False, unseen=len(unseen))
+    return factor
 
 
 def merge_orders(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
     """The categories of two partitions, in an order that agrees with both where one does."""
-    for whole, part in ((first, second), (second, first)):
-        if set(part) <= set(whole):
-            return whole
+    if set(second) <= set(first):
+        return first
+    if set(first) <= set(second):
+        return second
     # Categories that pandas found by itself are sorted in each partition, and would be in the whole.
     union = _sorted_as_by_pandas({*first, *second})
-    if all(tuple(filter(set(order).__contains__, union)) == order for order in (first, second)):
+    if _keeps_order(union, first) and _keeps_order(union, second):
         return union
-    # Otherwise each new category goes before the next one that both have.
-    known = set(first)
+    return _interleaved(first, second)
+
+
+def _sorted_as_by_pandas(labels: set[str]) -> tuple[str, ...]:
+    if all(read_number(label) is not None for label in labels):
+        return tuple(sorted(labels, key=lambda label: (read_number(label), label)))
+    if all(interval_ends(label) for label in labels):
+        return tuple(sorted(labels, key=lambda label: (interval_ends(label), label)))
+    return tuple(sorted(labels))
+
+
+def _keeps_order(whole: tuple[str, ...], part: tuple[str, ...]) -> bool:
+    members = set(part)
+    return tuple(label for label in whole if label in members) == part
+
+
+def _interleaved(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
+    """`first`, with each label that only `second` has put before the next one that both have."""
+    in_first = set(first)
     inserted_before: dict[str, list[str]] = {}
     pending: list[str] = []
     for label in second:
-        if label in known:
+        if label in in_first:
             inserted_before[label] = pending
             pending = []
         else:
             pending.append(label)
-    return (*(label for anchor in first for label in (*inserted_before.get(anchor, ()), anchor)), *pending)
-
-
-def _sorted_as_by_pandas(labels: set[str]) -> tuple[str, ...]:
-    for reading in (read_number, interval_ends):
-        meanings = {label: reading(label) for label in labels}
-        if None not in meanings.values():
-            return tuple(sorted(labels, key=lambda label: (meanings[label], label)))
-    return tuple(sorted(labels))
+    merged = []
+    for label in first:
+        merged += [*inserted_before.get(label, []), label]
+    return (*merged, *pending)

@@ -1,4 +1,4 @@
-"""Reads R expressions and formulas into trees. Nothing here runs code."""
+"""Reads R expressions and formulas into trees, by precedence climbing. Nothing here runs code."""
 
 import re
 from functools import lru_cache
@@ -7,7 +7,7 @@ from typing import NamedTuple, NoReturn
 from poisreg import limits
 from poisreg.errors import FormulaError, LimitError
 from poisreg.formula.syntax import (
-    RESERVED,
+    RESERVED_WORDS,
     Bracket,
     Chain,
     Dot,
@@ -24,17 +24,28 @@ _TOKEN = re.compile(
     r"""(?P<space>\s+|\#[^\n]*)
     |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?L?)
     |(?P<name>(?:[^\W\d]|\.)[\w.\u0300-\u036f]*(?:::[\w.]+)?)
-    |(?P<quoted>`(?:[^`\\]|\\.)+`)
+    |(?P<backticked>`(?:[^`\\]|\\.)+`)
     |(?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
     |(?P<symbol>%in%|%/%|%%|\*\*|//|&&|\|\||[<>=!]=|.)""",
     re.VERBOSE | re.DOTALL,
 )
-_SPELLINGS = {"**": "^", "//": "%/%", "%": "%%", "&&": "&", "||": "|", "and": "&", "or": "|", "in": "%in%"}
-_RANKS = [["|"], ["&"], [], ["==", "!=", "<", "<=", ">", ">="], ["+", "-"], ["*", "/"], ["%in%", "%%", "%/%"]]
-_RANK = {operator: rank for rank, row in enumerate([*_RANKS, [":"], [], ["^"]]) for operator in row}
-_PREFIX_RANK = {"!": 2, "-": 8, "+": 8}
 _ESCAPES = {"n": "\n", "t": "\t"}
-_UNCLOSED = "This quote is never closed."
+_OTHER_SPELLINGS = {"**": "^", "//": "%/%", "%": "%%", "&&": "&", "||": "|", "and": "&", "or": "|", "in": "%in%"}
+
+# As in R's ?Syntax. An operator with a higher number binds more tightly.
+_COMPARISON = 3
+_PREFIX_PRECEDENCE = {"!": 2, "-": 8, "+": 8}
+_PRECEDENCE = {
+    "|": 0,
+    "&": 1,
+    **dict.fromkeys(("==", "!=", "<", "<=", ">", ">="), _COMPARISON),
+    **dict.fromkeys(("+", "-"), 4),
+    **dict.fromkeys(("*", "/"), 5),
+    **dict.fromkeys(("%in%", "%%", "%/%"), 6),
+    ":": 7,
+    "^": 9,
+}
+
 _TOO_DEEP = f"The formula is nested too deeply: the limit is {limits.NESTING} levels."
 _HINTS = {
     "$": "Write the column's name alone, and pass its frame as data.",
@@ -42,11 +53,15 @@ _HINTS = {
     "[": "Choose rows with subset=, and name columns without brackets.",
     "=": "A formula has ~ between its sides, and a comparison is written ==.",
     "~": "A formula has one ~, outside all brackets; 'not' is written !.",
-    **dict.fromkeys("\"'`", _UNCLOSED),
+    **dict.fromkeys("\"'`", "This quote is never closed."),
+    # What comes of copying from a PDF or a word processor:
     **dict.fromkeys("\u02dc\u223c\uff5e", "Type a plain ~ instead."),
     **dict.fromkeys("\u2212\u2013\u2014", "Type a plain - instead."),
     **dict.fromkeys("\u2018\u2019\u201c\u201d", "Type plain quotes instead."),
 }
+# An error quotes so many characters on either side of its place, which fits on a line.
+_QUOTED_BEFORE = 60
+_QUOTED_AFTER = 30
 
 
 class Sides(NamedTuple):
@@ -54,55 +69,67 @@ class Sides(NamedTuple):
     right: Node
 
 
-class _Token(NamedTuple):
-    kind: str
-    text: str
-    start: int
-
-
 @lru_cache(maxsize=256)
 def parse_formula(text: str) -> Sides:
-    reader = _Reader(text)
-    left = None if reader.next.text in ("~", "") else reader.expression()
-    if reader.next.kind == "end":
-        reader.fail('A formula needs a ~ between the response and the terms, as in "y ~ x"')
-    reader.expect("~")
-    right = reader.expression()
-    reader.expect("")
+    parser = _Parser(text)
+    left = None if parser.next.text in ("~", _END) else parser.expression()
+    if parser.next.text == _END:
+        parser.fail('A formula needs a ~ between the response and the terms, as in "y ~ x"')
+    parser.expect("~")
+    right = parser.expression()
+    parser.expect(_END)
     return Sides(left, right)
 
 
 @lru_cache(maxsize=256)
 def parse_expression(text: str) -> Node:
-    reader = _Reader(text)
-    node = reader.expression()
-    reader.expect("")
+    parser = _Parser(text)
+    node = parser.expression()
+    parser.expect(_END)
     return node
 
 
-def _check_height(node: Node) -> None:
-    """Operators of falling rank deepen a tree without any brackets."""
-    level = [node]
-    for _ in range(2 * limits.NESTING):
-        if not (level := [child for parent in level for child in parent.children]):
+class _Token(NamedTuple):
+    category: str  # the name of a group in _TOKEN
+    text: str
+    start: int
+
+
+_END = ""  # the text of the symbol that follows the last token
+
+
+def _tokens(text: str) -> list[_Token]:
+    if len(text) > limits.FORMULA_CHARACTERS:
+        raise LimitError(
+            f"The formula is too long: {len(text):,} characters, and the limit is "
+            f'{limits.FORMULA_CHARACTERS:,}. "y ~ ." stands for all the other columns.'
+        )
+    tokens = [
+        _Token(str(match.lastgroup), match.group(), match.start())
+        for match in _TOKEN.finditer(text)
+        if match.lastgroup != "space"
+    ]
+    return [*tokens, _Token("symbol", _END, len(text.rstrip()))]
+
+
+def _unquoted(text: str) -> str:
+    return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), text[1:-1])
+
+
+def _check_height(tree: Node) -> None:
+    """Operators of falling precedence deepen a tree without any brackets, and so without deepening the parser."""
+    level = [tree]
+    for _ in range(2 * limits.NESTING):  # each level of nesting may be a bracket with an operator inside
+        level = [child for parent in level for child in parent.children]
+        if not level:
             return
     raise LimitError(_TOO_DEEP)
 
 
-class _Reader:
+class _Parser:
     def __init__(self, text: str) -> None:
-        if len(text) > limits.FORMULA_CHARACTERS:
-            raise LimitError(
-                f"The formula is too long: {len(text):,} characters, and the limit is "
-                f'{limits.FORMULA_CHARACTERS:,}. "y ~ ." stands for all the other columns.'
-            )
         self.text = text
-        self.tokens = [
-            _Token(str(found.lastgroup), found[0], found.start())
-            for found in _TOKEN.finditer(text)
-            if found.lastgroup != "space"
-        ]
-        self.tokens += [_Token("end", "", len(text.rstrip()))] * 2
+        self.tokens = _tokens(text)
         self.position = 0
         self.depth = 0
 
@@ -110,100 +137,123 @@ class _Reader:
     def next(self) -> _Token:
         return self.tokens[self.position]
 
+    @property
+    def next_operator(self) -> str:
+        return _OTHER_SPELLINGS.get(self.next.text, self.next.text)
+
     def take(self) -> _Token:
+        token = self.next
         self.position += 1
-        return self.tokens[self.position - 1]
+        return token
 
-    def expect(self, text: str) -> None:
-        if self.next.text != text:
-            if self.next.kind == "end":
-                self.fail(f"A closing {text} is missing")
-            if self.next.kind == "name" and self.next.text.startswith("."):
-                self.fail("A formula calls no methods", "Write a function instead, as in mean(x).")
-            if self.next.kind == "symbol":
-                self.unexpected()
-            self.fail(
-                f"An operator is missing before {self.next.text[:30]}",
-                "Join terms with +. A name with spaces, or a leading digit, goes in backticks: `my var`.",
-            )
-        self.take()
-
-    def unexpected(self) -> NoReturn:
-        if self.next.kind == "end":
-            self.fail("The text ends where a name or a number should follow")
-        self.fail(f"Unexpected {self.next.text!r}", _HINTS.get(self.next.text, ""))
-
-    def fail(self, problem: str, hint: str = "") -> NoReturn:
-        place = self.next.start
-        first = max(0, place - 60)
-        excerpt = re.sub(r"\s", " ", self.text[first : place + 30])
-        pointer = " " * (place - first) + "^"
-        raise FormulaError(f"{problem} (character {place + 1}):\n  {excerpt}\n  {pointer}\n{hint}".rstrip())
-
-    def operator(self) -> str:
-        return _SPELLINGS.get(self.next.text, self.next.text)
-
-    def expression(self, lowest_rank: int = 0) -> Node:
+    def expression(self, lowest_precedence: int = 0) -> Node:
+        """Read on until an operator binds less tightly than `lowest_precedence`."""
         self.depth += 1
         if self.depth > limits.NESTING:
             raise LimitError(_TOO_DEEP)
         node = self.operand()
-        while (rank := _RANK.get(self.operator(), -1)) >= lowest_rank:
-            operands, operators = [node], list[str]()
-            while _RANK.get(operator := self.operator()) == rank:
-                if operators and rank == _RANK["<"]:
-                    self.fail("Comparisons cannot be chained", "Join them with &, as in 1 < x & x < 5.")
-                self.take()
-                operators.append(operator)
-                # Only powers group from the right.
-                operands.append(self.expression(rank if operator == "^" else rank + 1))
-            node = Chain(operands, operators)
+        while _PRECEDENCE.get(self.next_operator, -1) >= lowest_precedence:
+            node = self.chain(node, _PRECEDENCE[self.next_operator])
         self.depth -= 1
-        if not self.depth:
+        if self.depth == 0:
             _check_height(node)
         return node
 
+    def chain(self, first: Node, precedence: int) -> Chain:
+        """Read the operators of this precedence that follow `first`, with their operands."""
+        operands = [first]
+        operators: list[str] = []
+        while _PRECEDENCE.get(self.next_operator) == precedence:
+            if operators and precedence == _COMPARISON:
+                self.fail("Comparisons cannot be chained", "Join them with &, as in 1 < x & x < 5.")
+            operator = self.next_operator
+            self.take()
+            operators.append(operator)
+            # Only powers group from the right: a^b^c is a^(b^c).
+            operands.append(self.expression(precedence if operator == "^" else precedence + 1))
+        return Chain(operands, operators)
+
     def operand(self) -> Node:
-        kind, text, _ = self.next
-        if kind in ("symbol", "end") and text not in ("(", "[", *_PREFIX_RANK):
-            self.unexpected()
-        self.take()
-        if kind == "number":
-            return Number(float(text.rstrip("L")))
-        if kind in ("text", "quoted"):
-            inside = re.sub(r"\\(.)", lambda found: _ESCAPES.get(found[1], found[1]), text[1:-1])
-            return Text(inside) if kind == "text" else Name(inside)
-        if text == "not" and (self.next.kind in ("name", "number", "quoted") or self.next.text == "("):
-            return Unary("!", self.expression(_PREFIX_RANK["!"]))
-        if kind == "name":
-            if self.next.text == "(":
-                return self.call(text)
-            return Dot() if text == "." else ReservedWord(text) if text in RESERVED else Name(text)
-        if text == "[":
-            return FunctionCall("c", self.arguments("]"))
-        if text == "(":
-            inside_brackets = self.expression()
+        if self.next.category == "symbol" and self.next.text not in ("(", "[", *_PREFIX_PRECEDENCE):
+            self.fail_as_unexpected()
+        token = self.take()
+        match token.category:
+            case "number":
+                return Number(float(token.text.rstrip("L")))  # R writes an integer as 2L
+            case "text":
+                return Text(_unquoted(token.text))
+            case "backticked":
+                return Name(_unquoted(token.text))
+            case "name":
+                return self.word(token.text)
+        if token.text == "[":  # Python's list is R's c()
+            return FunctionCall("c", self.arguments(closer="]"))
+        if token.text == "(":
+            inside = self.expression()
             self.expect(")")
-            return Bracket(inside_brackets)
-        return Unary(text, self.expression(_PREFIX_RANK[text]))
+            return Bracket(inside)
+        return self.prefixed(token.text)
+
+    def prefixed(self, operator: str) -> Unary:
+        return Unary(operator, self.expression(_PREFIX_PRECEDENCE[operator]))
+
+    def word(self, word: str) -> Node:
+        """Read whatever begins with this word."""
+        # A column may be called "not", so that is Python's operator only before an operand.
+        if word == "not" and (self.next.category in ("name", "number", "backticked") or self.next.text == "("):
+            return self.prefixed("!")
+        if self.next.text == "(":
+            return self.call(word)
+        if word == ".":
+            return Dot()
+        return ReservedWord(word) if word in RESERVED_WORDS else Name(word)
 
     def call(self, function: str) -> Node:
-        self.take()
-        match function, self.arguments(")"):
-            case "Q", [(None, Text() as quoted)]:
-                return Name(quoted.value)
-            case _, arguments:
-                return FunctionCall(function, arguments)
+        self.expect("(")
+        arguments = self.arguments(closer=")")
+        match function, arguments:
+            case "Q", [(None, Text(value=name))]:  # patsy writes `my var` as Q("my var")
+                return Name(name)
+        return FunctionCall(function, arguments)
 
     def arguments(self, closer: str) -> list[tuple[str | None, Node]]:
-        found: list[tuple[str | None, Node]] = []
+        arguments: list[tuple[str | None, Node]] = []
         while self.next.text != closer:
-            if found:
-                self.expect("," if self.next.kind != "end" else closer)
+            if arguments:
+                self.expect(closer if self.next.text == _END else ",")
             keyword = None
-            if self.next.kind == "name" and self.tokens[self.position + 1].text == "=":
+            if self.next.category == "name" and self.tokens[self.position + 1].text == "=":
                 keyword = self.take().text
-                self.take()
-            found.append((keyword, self.expression()))
-        self.take()
-        return found
+                self.expect("=")
+            arguments.append((keyword, self.expression()))
+        self.expect(closer)
+        return arguments
+
+    def expect(self, text: str) -> None:
+        """Take the next token, which must be `text`."""
+        if self.next.text == text:
+            self.take()
+        elif self.next.text == _END:
+            self.fail(f"A closing {text} is missing")
+        elif self.next.category == "name" and self.next.text.startswith("."):
+            self.fail("A formula calls no methods", "Write a function instead, as in mean(x).")
+        elif self.next.category == "symbol":
+            self.fail_as_unexpected()
+        else:
+            self.fail(
+                f"An operator is missing before {self.next.text[:_QUOTED_AFTER]}",
+                "Join terms with +. A name with spaces, or a leading digit, goes in backticks: `my var`.",
+            )
+
+    def fail_as_unexpected(self) -> NoReturn:
+        if self.next.text == _END:
+            self.fail("The text ends where a name or a number should follow")
+        self.fail(f"Unexpected {self.next.text!r}", _HINTS.get(self.next.text, ""))
+
+    def fail(self, problem: str, hint: str = "") -> NoReturn:
+        """Raise an error that points at the next token."""
+        place = self.next.start
+        first = max(0, place - _QUOTED_BEFORE)
+        excerpt = re.sub(r"\s", " ", self.text[first : place + _QUOTED_AFTER])
+        pointer = " " * (place - first) + "^"
+        raise FormulaError(f"{problem} (character {place + 1}):\n  {excerpt}\n  {pointer}\n{hint}".rstrip())

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from poisreg.arrays import Floats, merged_triangle
-from poisreg.formula.values import without_missing
+from poisreg.formula.values import Factor, without_missing
 
 Summary = TypeVar("Summary")
 
@@ -26,6 +26,12 @@ class Categories(NamedTuple):
     is_text: bool
     levels: tuple[str, ...] = ()
     ordered: bool = False
+
+    @classmethod
+    def of(cls, factor: Factor) -> "Categories":
+        if factor.is_text:
+            return cls(is_text=True)
+        return cls(is_text=False, levels=factor.levels, ordered=factor.ordered)
 
 
 class Moments(NamedTuple):
@@ -72,7 +78,7 @@ class RowSummaries:
 
     moments: dict[str, Moments] = field(default_factory=dict)
     present_levels: dict[str, frozenset[str]] = field(default_factory=dict)
-    triangles: dict[str, Floats] = field(default_factory=dict)  # for poly(): the R of the QR of the powers of x
+    triangles: dict[str, Floats] = field(default_factory=dict)  # for poly(): the R of the QR of the powers
 
     def __bool__(self) -> bool:
         return bool(self.moments or self.present_levels or self.triangles)
@@ -116,6 +122,7 @@ class FormulaState:
     summaries: RowSummaries = field(default_factory=RowSummaries)
     levels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of the factor that it makes, in order
     quantiles: dict[str, Floats] = field(default_factory=dict)  # a spline's knots, a median or a trimmed mean
+    polynomials: dict[str, dict[str, object]] = field(default_factory=dict)  # formulaic's own record of a poly()
     uses_other_rows: dict[str, bool] = field(default_factory=dict)  # only for a user's functions
 
     is_partition: bool = False  # whether the rows in hand are only one partition of the data
@@ -130,6 +137,7 @@ class FormulaState:
             self.summaries.copy(),
             self.levels.copy(),
             self.quantiles.copy(),
+            self.polynomials.copy(),
             self.uses_other_rows.copy(),
             self.is_partition,
         )

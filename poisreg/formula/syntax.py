@@ -1,4 +1,4 @@
-"""The tree of an R expression. Every node carries `label`, its text as R prints it."""
+"""The tree of an R expression. Every node has a `label`, which is its text as R prints it."""
 
 import json
 import re
@@ -6,9 +6,11 @@ from collections.abc import Iterator, Sequence
 
 from poisreg.formatting import format_number
 
-_PLAIN_NAME = re.compile(r"(?!\.\d)(?:[^\W\d]|\.)[\w.]*")
-_TIGHT_OPERATORS = frozenset({"/", "^", ":", "%%", "%/%"})
-RESERVED = frozenset({"TRUE", "FALSE", "True", "False", "NA", "NULL", "None", "Inf", "NaN"})
+RESERVED_WORDS = frozenset({"TRUE", "FALSE", "True", "False", "NA", "NULL", "None", "Inf", "NaN"})
+R_DIGITS = 15  # the significant digits with which R turns a number into text
+
+_NEEDS_NO_BACKTICKS = re.compile(r"(?!\.\d)(?:[^\W\d]|\.)[\w.]*")
+_PRINTED_WITHOUT_SPACES = frozenset({"/", "^", ":", "%%", "%/%"})
 
 
 class Node:
@@ -16,14 +18,17 @@ class Node:
     children: tuple["Node", ...] = ()
 
     def walk(self) -> Iterator["Node"]:
+        """This node and all below it, from left to right."""
         yield self
         for child in self.children:
             yield from child.walk()
 
     def names(self) -> list[str]:
+        """The names that it reads: x and n in log(x / n)."""
         return [node.name for node in self.walk() if isinstance(node, Name)]
 
     def calls(self) -> list[str]:
+        """The functions that it calls: log in log(x / n)."""
         return [node.function for node in self.walk() if isinstance(node, FunctionCall)]
 
     def __repr__(self) -> str:
@@ -33,7 +38,7 @@ class Node:
 class Number(Node):
     def __init__(self, value: float) -> None:
         self.value = value
-        self.label = format_number(value, 15)
+        self.label = format_number(value, R_DIGITS)
 
 
 class Text(Node):
@@ -43,29 +48,39 @@ class Text(Node):
 
 
 class ReservedWord(Node):
-    """A reserved word, which no column can shadow."""
+    """A word such as TRUE or NA, which no column can shadow."""
 
     def __init__(self, word: str) -> None:
         self.label = word
 
 
 class Dot(Node):
+    """All the other columns, or in `update` the old side of the formula."""
+
     label = "."
 
 
 class Name(Node):
     def __init__(self, name: str, label: str | None = None) -> None:
         self.name = name
-        plain = _PLAIN_NAME.fullmatch(name) and name not in RESERVED and name != "."
-        self.label = label or (name if plain else "`" + re.sub(r"[`\\]", r"\\\g<0>", name) + "`")
+        self.label = label or _in_backticks_if_needed(name)
+
+
+def _in_backticks_if_needed(name: str) -> str:
+    if _NEEDS_NO_BACKTICKS.fullmatch(name) and name not in RESERVED_WORDS and name != ".":
+        return name
+    escaped = name.replace("\\", "\\\\").replace("`", "\\`")
+    return f"`{escaped}`"
 
 
 class FunctionCall(Node):
+    """Each argument comes as its keyword, or None if it has none, and its expression."""
+
     def __init__(self, function: str, arguments: Sequence[tuple[str | None, Node]]) -> None:
         self.function = function
         self.keywords = tuple(keyword for keyword, _ in arguments)
         self.children = tuple(node for _, node in arguments)
-        inside = ", ".join(f"{key} = {node.label}" if key else node.label for key, node in arguments)
+        inside = ", ".join(f"{keyword} = {node.label}" if keyword else node.label for keyword, node in arguments)
         self.label = f"{function}({inside})"
 
 
@@ -83,26 +98,29 @@ class Unary(Node):
 
 
 class Chain(Node):
-    """Operands joined from the left by operators of one rank. It is flat, so a long sum is not deep."""
+    """Operands joined from the left by operators of one precedence, as in a + b - c. So a long sum is not deep."""
 
     def __init__(self, operands: Sequence[Node], operators: Sequence[str]) -> None:
         self.children = tuple(operands)
         self.operators = tuple(operators)
-        self.label = operands[0].label + "".join(
-            (operator if operator in _TIGHT_OPERATORS else f" {operator} ") + operand.label
-            for operator, operand in zip(operators, operands[1:], strict=True)
-        )
+        pieces = [operands[0].label]
+        for operator, operand in zip(operators, operands[1:], strict=True):
+            pieces.append(operator if operator in _PRINTED_WITHOUT_SPACES else f" {operator} ")
+            pieces.append(operand.label)
+        self.label = "".join(pieces)
 
 
 def joined(operator: str, operands: Sequence[Node]) -> Node:
+    """The operands with the operator between them, as in a + b + c."""
     return operands[0] if len(operands) == 1 else Chain(operands, [operator] * (len(operands) - 1))
 
 
 def replace_dot(node: Node, replacement: Node) -> Node:
-    if isinstance(node, Dot):
-        return replacement
+    """A copy of the tree with `replacement` for each dot."""
     children = [replace_dot(child, replacement) for child in node.children]
     match node:
+        case Dot():
+            return replacement
         case FunctionCall():
             return FunctionCall(node.function, list(zip(node.keywords, children, strict=True)))
         case Bracket():

@@ -1,37 +1,48 @@
-"""Expands the right-hand side of a formula into R's terms, on formulaic's term algebra."""
+"""Expands the right side of a formula into R's terms: a * b becomes a + b + a:b.
 
+formulaic's operators multiply and nest the terms. Added here are R's rules for the intercept, for offsets and for
+the order of terms, and the limits on their number.
+"""
+
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property, reduce
 from operator import mul
-from typing import Any
+from typing import TypeAlias
 
 from formulaic.parser import DefaultOperatorResolver
-from formulaic.parser.types import Factor, OrderedSet, Term
+from formulaic.parser import types as algebra
 
 from poisreg import limits
 from poisreg.errors import FormulaError, LimitError
 from poisreg.formula.syntax import Bracket, Chain, FunctionCall, Node, Number, ReservedWord, Text, Unary, joined
 
-TermKey = tuple[str, ...]  # the labels of a term's variables
+TermKey: TypeAlias = tuple[str, ...]  # the labels of a term's variables: ("a", "b") for a:b
+_TermSet: TypeAlias = algebra.OrderedSet[algebra.Term]
+
+_PRODUCT_OPERATORS = frozenset({"*", "/", ":", "%in%"})
+_VARIABLES_PER_PRODUCT = 8  # a long term is slow to multiply, so each so many variables count as one more product
 
 
 @dataclass(frozen=True, eq=False)
 class Terms:
     """One linear predictor's terms, in R's order."""
 
-    variables: dict[str, Node]  # all that were mentioned, by first appearance
+    variables: dict[str, Node]  # all that were mentioned, by label, in order of first appearance
     terms: tuple[TermKey, ...]
     intercept: bool
     offsets: tuple[Node, ...]
     warnings: tuple[str, ...]
-    written: Node  # what a dot stands for in `update`
+    written: Node  # the expression that was expanded, which is what a dot stands for in `update`
 
     @cached_property
     def used(self) -> dict[str, Node]:
-        inside = {label for term in self.terms for label in term}
-        return {label: node for label, node in self.variables.items() if label in inside}
+        """The variables that are in some term."""
+        in_terms = {label for term in self.terms for label in term}
+        return {label: node for label, node in self.variables.items() if label in in_terms}
 
     def node(self, term: TermKey) -> Node:
+        """The expression for one term, such as a:(x > 0)."""
         nodes = (self.variables[label] for label in term)
         return joined(":", [Bracket(node) if isinstance(node, Chain | Unary) else node for node in nodes])
 
@@ -40,32 +51,45 @@ class Terms:
         operands = [*map(self.node, self.terms), *self.offsets] or [Number(1)]
         if self.intercept:
             return joined("+", operands)
-        return Chain([*operands, Number(1)], ["+"] * (len(operands) - 1) + ["-"])
+        pluses = ["+"] * (len(operands) - 1)
+        return Chain([*operands, Number(1)], [*pluses, "-"])
 
 
 def expand(right: Node, response: Node | None) -> Terms:
+    """As in R, a term's variables come in order of first appearance, and terms are stably sorted by degree."""
     expansion = _Expansion()
     if response:
         expansion.variables[response.label] = response
-    found = expansion.of(right, keep=True)
-    variables, warnings = expansion.variables, expansion.warnings
-    order = {label: place for place, label in enumerate(variables)}
-    terms = [tuple(sorted((factor.expr for factor in term.factors), key=order.__getitem__)) for term in found]
+    expanded = expansion.terms_of(right, is_removed=False)
+    variables = expansion.variables
+    warnings = expansion.warnings
+    terms = _term_keys(expanded, variables)
+
     offsets = {label: node for label, node in variables.items() if _is_offset(node) and node is not response}
     if any(len(term) > 1 and not offsets.keys().isdisjoint(term) for term in terms):
         warnings.append("An offset has no coefficient and cannot interact, so those terms are left out.")
     terms = [term for term in terms if offsets.keys().isdisjoint(term)]
+
     if response and (response.label,) in terms:
         terms.remove((response.label,))
         warnings.append(f"The response {response.label} is also on the right of ~, and is left out there.")
     return Terms(
-        {label: node for label, node in variables.items() if label not in offsets},
-        tuple(sorted(terms, key=len)),
-        expansion.intercept,
-        tuple(offsets.values()),
-        tuple(warnings),
-        right,
+        variables={label: node for label, node in variables.items() if label not in offsets},
+        terms=tuple(sorted(terms, key=len)),
+        intercept=expansion.intercept,
+        offsets=tuple(offsets.values()),
+        warnings=tuple(warnings),
+        written=right,
     )
+
+
+def _term_keys(terms: _TermSet, labels_in_order: Iterable[str]) -> list[TermKey]:
+    place_of = {label: place for place, label in enumerate(labels_in_order)}
+    keys = []
+    for term in terms:
+        labels = [variable.expr for variable in term.factors]  # formulaic calls any variable a factor
+        keys.append(tuple(sorted(labels, key=lambda label: place_of[label])))
+    return keys
 
 
 def _is_offset(node: Node) -> bool:
@@ -73,85 +97,78 @@ def _is_offset(node: Node) -> bool:
 
 
 @cache
-def _algebra() -> dict[str, Any]:
-    operators = DefaultOperatorResolver().operators
-    return {operator.symbol: operator.to_terms for operator in operators if operator.arity == 2}
+def _formulaic_operator(symbol: str) -> algebra.Operator:
+    """Each of *, / and : has just one meaning."""
+    [(_, [operator])] = DefaultOperatorResolver().resolve(algebra.Token(symbol, kind="operator"))
+    return operator
 
 
 class _Expansion:
+    """Walks the tree, and notes on the way what is not a set of terms: the variables, the intercept and warnings."""
+
     def __init__(self) -> None:
         self.variables: dict[str, Node] = {}
         self.intercept = True
         self.warnings: list[str] = []
-        self.products = 0
+        self.product_count = 0
 
-    def of(self, node: Node, keep: bool) -> OrderedSet:
-        """The terms of `node`. `keep` is false under a minus, where 0 and 1 swap their meanings."""
+    def terms_of(self, node: Node, is_removed: bool) -> _TermSet:
+        """`is_removed` holds under a minus, where 0 and 1 swap their meanings."""
+        _refuse_misuse(node)
         match node:
-            case Bracket() | Unary(operator="+"):
-                return self.of(node.children[0], keep)
-            case Unary(operator="-"):
-                self.of(node.children[0], not keep)
-                return OrderedSet()
-            case Number(value=0 | 1):
-                self.intercept = bool(node.value) == keep
-                return OrderedSet()
-            case Text():
-                raise FormulaError(f"{node.label} is text, not a term. Write a column's name bare, or in backticks.")
-            case Number() | ReservedWord():
-                raise FormulaError(
-                    f"{node.label} is not a term. In a formula + - * / combine terms; "
-                    "arithmetic goes inside I(), as in I(2 * x)."
-                )
-            case Chain(operators=["|", *_]):
-                raise FormulaError(
-                    f"({node.label}) is a random effect, and poisreg has no mixed models yet. For groups, use a "
-                    f"factor as a term, or cluster=. A logical or is written I({node.label}), and the bar "
-                    "between the two parts of zeroinfl() or hurdle() stands outside all brackets."
-                )
+            case Bracket(children=[inside]) | Unary(operator="+", children=[inside]):
+                return self.terms_of(inside, is_removed)
+            case Unary(operator="-", children=[inside]):
+                self.terms_of(inside, not is_removed)
+                return algebra.OrderedSet()
+            case Number():
+                self.intercept = node.value == (0 if is_removed else 1)
+                return algebra.OrderedSet()
             case Chain(operators=["+" | "-", *_]):
-                return self.sum(node, keep)
+                return self.sum(node, is_removed)
             case Chain(operators=["^"]):
-                return self.power(node, keep)
-            case Chain(operators=["%in%"], children=[_, FunctionCall(function="c") | Text()]):
-                raise FormulaError(f"In a formula %in% nests terms. To test for membership write I({node.label}).")
-            case Chain() if {"*", "/", ":", "%in%"}.issuperset(node.operators):
-                found = self.of(node.children[0], keep)
+                return self.power(node, is_removed)
+            case Chain() if _PRODUCT_OPERATORS.issuperset(node.operators):
+                terms = self.terms_of(node.children[0], is_removed)
                 for operator, operand in zip(node.operators, node.children[1:], strict=True):
-                    found = self.product(operator, found, self.of(operand, keep))
-                return found
+                    terms = self.product(operator, terms, self.terms_of(operand, is_removed))
+                return terms
+        # Anything else is a variable: a name, a call or a comparison.
         self.variables.setdefault(node.label, node)
-        return OrderedSet([Term([Factor(node.label)])])
+        return algebra.OrderedSet([algebra.Term([algebra.Factor(node.label)])])
 
-    def sum(self, node: Chain, keep: bool) -> OrderedSet:
-        # One running dict: a new set for each operand would take quadratic time.
-        found: dict[Term, None] = {}
+    def sum(self, node: Chain, is_removed: bool) -> _TermSet:
+        # One running dict serves as the set, since a new set for each operand would take quadratic time.
+        terms: dict[algebra.Term, None] = {}
         for operator, operand in zip(("+", *node.operators), node.children, strict=True):
-            for term in self.of(operand, keep == (operator == "+")):
-                if operator == "+":
-                    found.setdefault(term)
-                else:
-                    found.pop(term, None)
-            _check_size(len(found), self.products)
-        return OrderedSet(found)
+            if operator == "+":
+                terms.update(dict.fromkeys(self.terms_of(operand, is_removed)))
+            else:
+                for term in self.terms_of(operand, not is_removed):
+                    terms.pop(term, None)
+            self.check_size(len(terms))
+        return algebra.OrderedSet(terms)
 
-    def power(self, node: Chain, keep: bool) -> OrderedSet:
+    def power(self, node: Chain, is_removed: bool) -> _TermSet:
+        """(a + b + c)^2 has the interactions of up to two of its terms."""
         base, exponent = node.children
         if not (isinstance(exponent, Number) and exponent.value >= 1 and exponent.value.is_integer()):
             raise FormulaError(
                 f"In a formula ^ crosses terms and needs a whole number. For a power write I({node.label})."
             )
-        found = terms = self.of(base, keep)
-        if len(terms) == 1:
+        base_terms = self.terms_of(base, is_removed)
+        if len(base_terms) == 1:
             self.warnings.append(
                 f"In a formula {node.label} means {base.label} crossed with itself, which is just "
                 f"{base.label}. For the power write I({node.label})."
             )
-        for _ in range(min(int(exponent.value), len(terms)) - 1):
-            found = self.product(":", terms, found)
-        return found
+        highest_degree = min(int(exponent.value), len(base_terms))
+        terms = base_terms
+        for _ in range(highest_degree - 1):
+            terms = self.product(":", base_terms, terms)
+        return terms
 
-    def product(self, operator: str, left: OrderedSet, right: OrderedSet) -> OrderedSet:
+    def product(self, operator: str, left: _TermSet, right: _TermSet) -> _TermSet:
         if not left:
             if right:
                 self.warnings.append(
@@ -160,20 +177,42 @@ class _Expansion:
                 )
             return left
         longest = max(len(term.factors) for term in left)
-        self.products += len(left) * len(right) * (1 + longest // 8)
-        _check_size(0, self.products)
-        if operator == "%in%":
+        self.product_count += len(left) * len(right) * (1 + longest // _VARIABLES_PER_PRODUCT)
+        self.check_size(len(left))
+        if operator == "%in%":  # a %in% (b + c) is a:b:c, whereas formulaic's `in` would add b and c
             if not right:
                 return left
-            operator, right = ":", OrderedSet([reduce(mul, right)])
-        found = _algebra()[operator](left, right)
-        _check_size(len(found), self.products)
-        return found
+            operator = ":"
+            right = algebra.OrderedSet([reduce(mul, right)])
+        terms: _TermSet = _formulaic_operator(operator).to_terms(left, right)
+        self.check_size(len(terms))
+        return terms
+
+    def check_size(self, term_count: int) -> None:
+        if term_count > limits.TERMS or self.product_count > limits.TERM_PRODUCTS:
+            raise LimitError(
+                f"The formula expands to too many terms: the limit is {limits.TERMS:,} terms, from at most "
+                f"{limits.TERM_PRODUCTS:,} products. Lower the order of its interactions."
+            )
 
 
-def _check_size(terms: int, products: int) -> None:
-    if terms > limits.TERMS or products > limits.TERM_PRODUCTS:
-        raise LimitError(
-            f"The formula expands to too many terms: the limit is {limits.TERMS:,} terms, from at most "
-            f"{limits.TERM_PRODUCTS:,} products. Lower the order of its interactions."
-        )
+def _refuse_misuse(node: Node) -> None:
+    """Refuse what has a meaning in an expression, but none among terms."""
+    match node:
+        case Number(value=0 | 1):
+            return
+        case Number() | ReservedWord():
+            raise FormulaError(
+                f"{node.label} is not a term. In a formula + - * / combine terms; "
+                "arithmetic goes inside I(), as in I(2 * x)."
+            )
+        case Text():
+            raise FormulaError(f"{node.label} is text, not a term. Write a column's name bare, or in backticks.")
+        case Chain(operators=["|", *_]):
+            raise FormulaError(
+                f"({node.label}) is a random effect, and poisreg has no mixed models yet. For groups, use a "
+                f"factor as a term, or cluster=. A logical or is written I({node.label}), and the bar "
+                "between the two parts of zeroinfl() or hurdle() stands outside all brackets."
+            )
+        case Chain(operators=["%in%"], children=[_, FunctionCall(function="c") | Text()]):
+            raise FormulaError(f"In a formula %in% nests terms. To test for membership write I({node.label}).")

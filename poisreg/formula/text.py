@@ -1,4 +1,4 @@
-"""Sorts labels as R does, and reads the numbers in them."""
+"""Labels as text: R's order for them, and the numbers that they spell."""
 
 import re
 import unicodedata
@@ -6,8 +6,9 @@ from collections.abc import Iterable
 
 # The order of ASCII's other characters in an English locale. They all come before digits and letters.
 _PUNCTUATION = "\t\n\r _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"
-_WEIGHTS = {ord(character): chr(rank) for rank, character in enumerate(_PUNCTUATION)}
-_WEIGHTS |= str.maketrans({"ø": "o", "æ": "ae", "œ": "oe", "ł": "l", "đ": "d"})
+_SORTS_AS = {ord(character): chr(rank) for rank, character in enumerate(_PUNCTUATION)}
+# Unicode does not split these into a letter and an accent.
+_SORTS_AS |= str.maketrans({"ø": "o", "æ": "ae", "œ": "oe", "ł": "l", "đ": "d"})
 _ACCENTS = re.compile("[\u0300-\u036f]")
 
 
@@ -19,17 +20,25 @@ def sort_labels(labels: Iterable[str]) -> tuple[str, ...]:
     labels = list(labels)
     if all(", " in label and interval_ends(label) for label in labels):
         return tuple(sorted(labels, key=lambda label: (interval_ends(label), label)))
+    return tuple(sorted(labels, key=_collation_key))
 
-    def key(label: str) -> tuple[str, str, str]:
-        folded = unicodedata.normalize("NFKD", label).casefold()
-        return _ACCENTS.sub("", folded).translate(_WEIGHTS), folded, label.swapcase()
 
-    return tuple(sorted(labels, key=key))
+def _collation_key(label: str) -> tuple[str, str, str]:
+    with_accents = unicodedata.normalize("NFKD", label).casefold()
+    letters = _ACCENTS.sub("", with_accents).translate(_SORTS_AS)
+    return letters, with_accents, label.swapcase()
+
+
+def numbered_labels(count: int) -> tuple[str, ...]:
+    """The labels "1", "2" and so on, which R gives to columns that have no names."""
+    return tuple(str(number) for number in range(1, count + 1))
 
 
 def read_number(label: str) -> float | None:
+    if "_" in label:  # Python would read "1_2" as 12
+        return None
     try:
-        return None if "_" in label else float(label)
+        return float(label)
     except ValueError:
         return None
 

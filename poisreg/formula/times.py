@@ -8,10 +8,13 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from poisreg.arrays import Floats
 from poisreg.errors import DataError, FormulaError
 from poisreg.formula.values import Factor, Times, Value, label_of, length, missing_rows
 
@@ -19,34 +22,44 @@ _SECONDS_A_DAY = 86_400
 _WITH_OFFSET = re.compile(r"\d{4}-\d\d-\d\d[ T][\d:.]+(Z|[+-]\d\d:\d\d)")
 
 
+def without_arrow(column: pd.Series) -> pd.Series:
+    """A column that pandas holds in Arrow, in pandas' own type. Any other column is returned as it is."""
+    if not isinstance(column.dtype, pd.ArrowDtype):
+        return column
+    array: Any = column.array  # Arrow's protocol is not in the stubs
+    return array.__arrow_array__().to_pandas(date_as_object=False)
+
+
 def read_dates(column: pd.Series, name: str) -> Times:
-    if isinstance(column.dtype, pd.ArrowDtype):
-        column = column.array.__arrow_array__().to_pandas(date_as_object=False)
-    if column.dtype == object and pd.api.types.infer_dtype(column) != "period":
-        return _read_date_objects(column, name)
-    if column.dtype.kind == "O":
+    column = without_arrow(column)
+    if column.dtype.kind == "M":
+        dates = pd.DatetimeIndex(column)
+        in_utc = dates.tz_convert(None) if dates.tz else dates
+        return Times(_days(in_utc.to_numpy()), are_dates=True, name=name, zone=dates.tz)
+    if pd.api.types.infer_dtype(column) == "period":
         return _read_periods(pd.PeriodIndex(column), name)
-    dates = pd.DatetimeIndex(column)
-    in_utc = dates.tz_convert(None) if dates.tz else dates
-    return Times(_days(in_utc.to_numpy()), True, name, dates.tz)
+    return _read_date_objects(column, name)
 
 
 def read_durations(column: pd.Series, name: str) -> Times:
-    if isinstance(column.dtype, pd.ArrowDtype):
-        column = column.array.__arrow_array__().to_pandas()
+    column = without_arrow(column)
+    durations = column.to_numpy()
     if column.dtype == object:
-        column = column.where(column.notna(), None)
-        return Times(_days(column.to_numpy().astype("timedelta64[us]")), False, name)
-    return Times(_days(column.to_numpy()), False, name)
+        # Of the marks for a missing value, NumPy converts only None.
+        durations = column.to_numpy(copy=True)
+        durations[column.isna().to_numpy()] = None
+        durations = durations.astype("timedelta64[us]")
+    return Times(_days(durations), are_dates=False, name=name)
 
 
 def _read_periods(periods: pd.PeriodIndex, name: str) -> Times:
     """Each period counts as its start."""
-    starts = periods.asfreq("us", how="start").asi8
-    return Times(_days(starts.view("datetime64[us]")), True, name)
+    microseconds = periods.asfreq("us", how="START").astype("int64").to_numpy()
+    return Times(_days(microseconds.view("datetime64[us]")), are_dates=True, name=name)
 
 
 def _read_date_objects(column: pd.Series, name: str) -> Times:
+    """Python's dates, each of which may have a zone of its own. If those differ, the column is in UTC."""
     is_present = column.notna().to_numpy()
     dates = column.to_numpy()[is_present]
     zones = [getattr(date, "tzinfo", None) for date in dates]
@@ -56,11 +69,11 @@ def _read_date_objects(column: pd.Series, name: str) -> Times:
         dates = np.array([date.astimezone(datetime.UTC).replace(tzinfo=None) for date in dates], dtype=object)
     days = np.full(len(column), np.nan)
     days[is_present] = _days(dates.astype("datetime64[us]"))
-    has_one_zone = len(set(map(str, set(zones)))) == 1
-    return Times(days, True, name, zones[0] if has_one_zone else datetime.UTC)
+    zone_names = {str(zone) for zone in set(zones)}
+    return Times(days, are_dates=True, name=name, zone=zones[0] if len(zone_names) == 1 else datetime.UTC)
 
 
-def _days(times: np.ndarray) -> np.ndarray:
+def _days(times: NDArray[np.datetime64] | NDArray[np.timedelta64]) -> Floats:
     """NumPy's dates or durations in days. One instant gives the same number whatever the unit of its ticks."""
     unit, _ = np.datetime_data(times.dtype)
     ticks_a_day = np.timedelta64(1, "D").astype(f"timedelta64[{unit}]").astype(np.int64)
@@ -68,12 +81,13 @@ def _days(times: np.ndarray) -> np.ndarray:
     return np.where(np.isnat(times), np.nan, whole_days + ticks / ticks_a_day)
 
 
-def _milliseconds(days: np.ndarray) -> np.ndarray:
+def _milliseconds(days: Floats) -> NDArray[np.timedelta64]:
     """As NumPy's durations. Days in floating point hold a date to about a microsecond, so finer ticks are noise."""
     return np.rint(days * (1000 * _SECONDS_A_DAY)).astype("timedelta64[ms]")
 
 
-def _clock(days: np.ndarray) -> pd.DatetimeIndex:
+def _clock(days: Floats) -> pd.DatetimeIndex:
+    """Days since 1970 as dates without a zone."""
     return pd.DatetimeIndex(_milliseconds(days).view("datetime64[ms]"))
 
 
@@ -83,7 +97,7 @@ def in_zone(times: Times, zone: datetime.tzinfo | None) -> Times:
         return times
     if times.zone is not None:
         return replace(times, zone=zone)
-    # Of an hour that the clock repeats the first is meant, and a time that it skips is the end of that gap.
+    # Of an hour that the clock repeats the first is meant, and a time that it skips is the first time after it.
     is_summer_time = np.ones(len(times.values), bool)
     instants = _clock(times.values).tz_localize(zone, ambiguous=is_summer_time, nonexistent="shift_forward")
     return replace(times, values=_days(instants.tz_convert(None).to_numpy()), zone=zone)
@@ -94,9 +108,9 @@ def as_dates(value: Value, zone: datetime.tzinfo | None, name: str) -> Value:
     if isinstance(value, Times):
         return in_zone(value, zone)
     if missing_rows(value).all():
-        return Times(np.full(length(value), np.nan), True, name, zone)
+        return Times(np.full(length(value), np.nan), are_dates=True, name=name, zone=zone)
     if isinstance(value, Factor):
-        return Times(value.lookup(days_of_text(value.levels, zone), np.nan), True, name, zone)
+        return Times(value.lookup(days_of_text(value.levels, zone), np.nan), are_dates=True, name=name, zone=zone)
     return value
 
 
@@ -115,24 +129,26 @@ def time_labels(times: Times) -> list[str]:
 def in_time_order(labels: Iterable[str], times: Times) -> tuple[str, ...]:
     """Labels that `time_labels` gave to such times, earliest first."""
     labels = list(labels)
-    days = days_of_text(labels, times.zone) if times.are_dates else [_days_of_duration(label) for label in labels]
+    if times.are_dates:
+        days = days_of_text(labels, times.zone)
+    else:
+        days = np.array([_days_of_duration(label) for label in labels])
     return tuple(labels[place] for place in np.argsort(days))
 
 
 def _days_of_duration(label: str) -> float:
+    """Read a label such as "-2 days +06:00:00". pandas would read the whole of it in nanoseconds."""
     whole_days, _, clock = label.partition(" days ")
     return int(whole_days) + pd.Timedelta(clock.lstrip("+")).total_seconds() / _SECONDS_A_DAY
 
 
-def days_of_text(labels: Sequence[str], zone: datetime.tzinfo | None) -> np.ndarray:
+def days_of_text(labels: Sequence[str], zone: datetime.tzinfo | None) -> Floats:
     """Days since 1970 of dates in ISO 8601. Those without an offset from UTC are read on the clock of `zone`."""
     dates = [_read_iso(label) for label in labels]
-    shown = _days(np.array([date.replace(tzinfo=None) for date in dates], dtype="datetime64[us]"))
-    days = in_zone(Times(shown, True), zone).values
-    for place, date in enumerate(dates):
-        if (offset := date.utcoffset()) is not None:
-            days[place] = _days(np.array([date.replace(tzinfo=None) - offset], dtype="datetime64[us]"))[0]
-    return days
+    on_clock = np.array([date.replace(tzinfo=None) for date in dates], dtype="datetime64[us]")
+    offsets = np.array([date.utcoffset() for date in dates], dtype="timedelta64[us]")  # NaT where there is none
+    days_by_zone = in_zone(Times(_days(on_clock), are_dates=True), zone).values
+    return np.where(np.isnat(offsets), days_by_zone, _days(on_clock - offsets))
 
 
 def _read_iso(label: str) -> datetime.datetime:
@@ -147,6 +163,9 @@ def _read_iso(label: str) -> datetime.datetime:
 
 def instant_of(label: str) -> datetime.datetime | None:
     """The instant of a label that has an offset from UTC."""
-    with suppress(ValueError):
-        return datetime.datetime.fromisoformat(label) if _WITH_OFFSET.fullmatch(label) else None
-    return None
+    if not _WITH_OFFSET.fullmatch(label):
+        return None
+    try:
+        return datetime.datetime.fromisoformat(label)
+    except ValueError:
+        return None
