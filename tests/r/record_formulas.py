@@ -1,4 +1,4 @@
-"""Records R's model matrices for seeded random formulas, for tests/test_formulas.py.
+"""Records R's model matrices for seeded random formulas, for tests/formula/test_terms.py.
 
     python tests/r/record_formulas.py [--count 300] [--seed 1] [--output tests/r/formulas.json]
 
