@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -130,7 +130,8 @@ def _read_matrix(choice: object, name: str) -> Floats:
 @lru_cache(maxsize=128)
 def _formulaic_matrix(scheme: str, count: int, base: int = 0) -> sparse.coo_array:
     contrasts = {"treatment": contr.treatment(base=base), "sum": contr.sum(), "helmert": contr.helmert()}[scheme]
-    return sparse.coo_array(contrasts.get_coding_matrix(list(range(count)), sparse=True))
+    matrix: Any = contrasts.get_coding_matrix(list(range(count)), sparse=True)  # declared as a frame or sparse
+    return sparse.coo_array(matrix)
 
 
 @lru_cache(maxsize=128)
