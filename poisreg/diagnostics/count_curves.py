@@ -105,7 +105,7 @@ class MeanVariance:
     response: str
     means: np.ndarray  # of groups of rows with similar fitted means
     observed: np.ndarray
-    laws: dict[str, np.ndarray]  # each group's variance under the model, then under its rivals
+    expected_by_model: dict[str, np.ndarray]  # each group's variance under the model, then under its rivals
 
 
 def mean_variance(model: Model) -> MeanVariance:

@@ -48,7 +48,7 @@ def draw_mean_variance(ax: object, groups: MeanVariance) -> Axes:
     """The observed variance in each group of rows as a point, and each model's variance function as a line."""
     axes = axes_for(ax)
     means = groups.means
-    expected_by_model = groups.laws
+    expected_by_model = groups.expected_by_model
     all_variances = np.concatenate([groups.observed, *expected_by_model.values()])
     if _suits_log_axis(means):
         axes.set_xscale("log")

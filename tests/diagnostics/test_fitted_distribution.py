@@ -1,4 +1,4 @@
-"""The fitted distribution of each count model, against SciPy's laws."""
+"""The fitted distribution of each count model, against SciPy's distributions."""
 
 import numpy as np
 import pytest
@@ -49,7 +49,7 @@ def test_quantile_residuals_lie_within_the_step_of_their_count(case):
     assert (shares >= tops - chances[places] - 1e-9).all()
 
 
-def test_simulated_counts_follow_the_law(case):
+def test_simulated_counts_follow_the_distribution(case):
     fit, chances = case
     draws = fit.simulate(200, seed=1)
     assert draws.equals(fit.simulate(200, seed=1))
@@ -57,7 +57,7 @@ def test_simulated_counts_follow_the_law(case):
     np.testing.assert_allclose(shares, chances.mean(axis=0)[:8], atol=0.008)
 
 
-def test_prediction_intervals_cover_the_law(case):
+def test_prediction_intervals_cover_the_distribution(case):
     fit, chances = case
     limits = fit.predict(interval="prediction", level=0.9)
     inside = (limits[["lwr"]].to_numpy() <= GRID) & (limits[["upr"]].to_numpy() >= GRID)

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 from poisreg.diagnostics.smoothers import loess, lowess
 
-CASES = json.loads((Path(__file__).parent / "r" / "smoothers.json").read_text())["cases"]
+CASES = json.loads((Path(__file__).parents[1] / "r" / "smoothers.json").read_text())["cases"]
 
 
 def points(name):
