@@ -28,17 +28,14 @@ class NeedsAllPartitions(Exception):
 def map_in_one_pass(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Like `map`, but it tries every item before it raises NeedsAllPartitions, so that one pass serves them all."""
     results = []
-    needed: list[RowSummaries] = []
+    needed = RowSummaries()
     for item in items:
         try:
             results.append(function(item))
         except NeedsAllPartitions as need:
-            needed.append(need.summaries)
+            needed.update(need.summaries)
     if needed:
-        together = RowSummaries()
-        for summaries in needed:
-            together.update(summaries)
-        raise NeedsAllPartitions(together)
+        raise NeedsAllPartitions(needed)
     return results
 
 

@@ -43,13 +43,11 @@ def read_dates(column: pd.Series, name: str) -> Times:
 
 def read_durations(column: pd.Series, name: str) -> Times:
     column = without_arrow(column)
-    durations = column.to_numpy()
-    if column.dtype == object:
-        # Of the marks for a missing value, NumPy converts only None.
-        durations = column.to_numpy(copy=True)
-        durations[column.isna().to_numpy()] = None
-        durations = durations.astype("timedelta64[us]")
-    return Times(_days(durations), are_dates=False, name=name)
+    if column.dtype.kind == "m":
+        return Times(_days(column.to_numpy()), are_dates=False, name=name)
+    objects = column.to_numpy(copy=True)
+    objects[column.isna().to_numpy()] = None  # of the marks for a missing value, NumPy converts only this
+    return Times(_days(objects.astype("timedelta64[us]")), are_dates=False, name=name)
 
 
 def _read_periods(periods: pd.PeriodIndex, name: str) -> Times:
@@ -97,7 +95,7 @@ def in_zone(times: Times, zone: datetime.tzinfo | None) -> Times:
         return times
     if times.zone is not None:
         return replace(times, zone=zone)
-    # Of an hour that the clock repeats the first is meant, and a time that it skips is the first time after it.
+    # Of an hour that the clock repeats the first is meant, and a time that it skips moves forward to the jump.
     is_summer_time = np.ones(len(times.values), bool)
     instants = _clock(times.values).tz_localize(zone, ambiguous=is_summer_time, nonexistent="shift_forward")
     return replace(times, values=_days(instants.tz_convert(None).to_numpy()), zone=zone)

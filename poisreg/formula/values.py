@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 from math import isfinite
-from typing import Any, TypeAlias, overload
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -92,6 +92,7 @@ class Factor:
 
 
 Value: TypeAlias = Floats | Logical | Times | Matrix | Factor
+AnyValue = TypeVar("AnyValue", bound=Value)
 VALUE_CLASSES = (np.ndarray, Logical, Times, Matrix, Factor)  # for isinstance
 
 Argument: TypeAlias = Value | Contrast | None  # what a function can be passed; None is R's NULL
@@ -108,19 +109,16 @@ def length(value: Value) -> int:
     return value.values.shape[-1]
 
 
-@overload
-def take(value: Floats, rows: Integers | Mask) -> Floats: ...
-@overload
-def take(value: Factor, rows: Integers | Mask) -> Factor: ...
-@overload
-def take(value: Value, rows: Integers | Mask) -> Value: ...
-def take(value: Value, rows: Integers | Mask) -> Value:
+def take(value: AnyValue, rows: Integers | Mask) -> AnyValue:
     """The value in these rows."""
+    taken: Any  # it has the class of `value`, which mypy cannot follow through the branches
     if isinstance(value, np.ndarray):
-        return value[rows]
-    if isinstance(value, Factor):
-        return replace(value, codes=value.codes[rows])
-    return replace(value, values=value.values[..., rows])
+        taken = value[rows]
+    elif isinstance(value, Factor):
+        taken = replace(value, codes=value.codes[rows])
+    else:
+        taken = replace(value, values=value.values[..., rows])
+    return taken
 
 
 def missing_rows(value: Value) -> Mask:

@@ -139,7 +139,7 @@ class Omission:
         is_missing = np.zeros(self._table.rows, bool)
         for inner in node.walk():
             if isinstance(inner, Name) and (inner.name in self._table or inner.name in self._spec.env):
-                in_column = missing_rows(self._scope.evaluate(inner))
+                in_column = missing_rows(self._scope.lookup(inner.name))
                 if len(in_column) == len(is_missing):  # otherwise it is a constant
                     is_missing |= in_column
         return is_missing
