@@ -13,7 +13,7 @@ from poisreg.diagnostics.count_curves import round_step
 from poisreg.diagnostics.frequencies import quantile_residuals_of
 from poisreg.diagnostics.influence import Influence, finite_rank, require_residual_df
 from poisreg.diagnostics.smoothers import Curve, loess, lowess
-from poisreg.effects.grid import Grid, level_combinations
+from poisreg.effects.grid import ReferenceGrid, level_combinations
 from poisreg.errors import ArgumentError, counted, listing
 from poisreg.formula.values import label_of
 from poisreg.models.glm import GlmModel
@@ -237,7 +237,7 @@ class RegressionPanels(Panels):
 
     def _residuals_against_levels(self) -> Panel:
         """In a balanced design all leverages are equal, so the cells of the design take their place."""
-        grid = Grid(self.model, "plot()")
+        grid = ReferenceGrid(self.model, "plot()")
         factors = [name for name, column in grid.columns.items() if column.is_discrete]
         combinations, cells = np.unique(level_combinations(grid, factors), axis=1, return_inverse=True)
         names = [

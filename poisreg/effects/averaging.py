@@ -12,7 +12,7 @@ import pandas as pd
 from poisreg.design.block import Block
 from poisreg.effects.expected import ExpectedResponse
 from poisreg.effects.expressions import term_columns
-from poisreg.effects.grid import Grid, level_combinations
+from poisreg.effects.grid import ReferenceGrid, level_combinations
 from poisreg.errors import ArgumentError, listing
 
 _MOST_MEANS = 5000  # each holds a gradient in all the parameters
@@ -29,7 +29,7 @@ class Averaging:
     It is left out, unless a cell has nothing else to average over.
     """
 
-    def __init__(self, grid: Grid, terms: list[str], by: list[str], nesting: dict[str, list[str]]) -> None:
+    def __init__(self, grid: ReferenceGrid, terms: list[str], by: list[str], nesting: dict[str, list[str]]) -> None:
         self.grid = grid
         self.nesting = nesting
         # A level of a nested factor means nothing without those around it.

@@ -7,7 +7,7 @@ from poisreg.models.model import Model
 from poisreg.models.parameters import Term
 
 
-def comparisons(model: Model) -> list[str]:
+def relative_to(model: Model) -> list[str]:
     """For each public coefficient, what it is relative to."""
     texts = []
     for term, coding in terms_with_codings(model):

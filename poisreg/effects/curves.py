@@ -8,7 +8,7 @@ import pandas as pd
 from poisreg.effects.averaging import Averaging, with_outer_factors
 from poisreg.effects.columns import Column
 from poisreg.effects.expressions import data_columns, function_name
-from poisreg.effects.grid import Grid, level_combinations
+from poisreg.effects.grid import ReferenceGrid, level_combinations
 from poisreg.effects.means import cell_means, grid_for_means
 from poisreg.effects.nested_factors import nesting
 from poisreg.effects.offsets import offset_nodes, offset_words, varying_offset_columns
@@ -24,7 +24,7 @@ _MIDDLES_OF_THIRDS = (1 / 6, 1 / 2, 5 / 6)
 
 
 @dataclass(eq=False)
-class Curve:
+class GroupCurve:
     """The means of one group with their band, and that group's rows."""
 
     label: str
@@ -43,7 +43,7 @@ class EffectCurves:
     scale: str  # of the x axis: "levels", "linear", "log" or "dates"
     levels: list[str]  # empty unless the scale is "levels"
     by: str
-    curves: list[Curve]
+    curves: list[GroupCurve]
     left_out: list[str]  # the levels at their limit, which the means do not average over
 
 
@@ -80,7 +80,7 @@ def effect_curves(model: Model, covariance: Covariance, term: object, by: object
     return EffectCurves(name, y_label, scale, levels, ", ".join(groups), curves, averaging.left_out)
 
 
-def _curve(averaging: Averaging, table: pd.DataFrame, y: np.ndarray, group: dict[str, int]) -> Curve:
+def _curve(averaging: Averaging, table: pd.DataFrame, y: np.ndarray, group: dict[str, int]) -> GroupCurve:
     """The curve of the group whose columns are at these places among their settings."""
     grid = averaging.grid
     column = grid.columns[averaging.terms[0]]
@@ -95,10 +95,10 @@ def _curve(averaging: Averaging, table: pd.DataFrame, y: np.ndarray, group: dict
     is_shown = (places == level_combinations(grid, list(group)).T).all(axis=1) & np.isfinite(x) & np.isfinite(y)
     label = ", ".join(grid.columns[name].label_texts()[place] for name, place in group.items())
     estimates, lows, highs = table.loc[is_own_cell, ["estimate", "conf_low", "conf_high"]].to_numpy().T
-    return Curve(label, positions.astype(float), estimates, lows, highs, x[is_shown].astype(float), y[is_shown])
+    return GroupCurve(label, positions.astype(float), estimates, lows, highs, x[is_shown].astype(float), y[is_shown])
 
 
-def _axis_scale(grid: Grid, name: str) -> str:
+def _axis_scale(grid: ReferenceGrid, name: str) -> str:
     column = grid.columns[name]
     if column.is_discrete:
         return "levels"
@@ -138,7 +138,7 @@ def _response_label(model: Model, transformation: Transformation) -> str:
     return transformation.subject
 
 
-def _response_at_held_offsets(grid: Grid) -> np.ndarray:
+def _response_at_held_offsets(grid: ReferenceGrid) -> np.ndarray:
     """Each row's response, moved from its own exposure or offset to the one at which the means are given."""
     model = grid.model
     block = grid.packed.block

@@ -21,7 +21,7 @@ from poisreg.models.model import Model
 _MOST_DISTINCT_VALUES = 1000
 
 
-class Grid:
+class ReferenceGrid:
     """As in R's emmeans, a factor has a setting for each level, and a number is held at its mean.
 
     With `with_offsets` the columns behind the offsets are held too. Without it the grid's offsets are 0.
@@ -193,7 +193,7 @@ class Grid:
         return self.frame.block_from(values, rows)
 
 
-def level_combinations(grid: Grid, names: list[str]) -> np.ndarray:
+def level_combinations(grid: ReferenceGrid, names: list[str]) -> np.ndarray:
     """Columns x rows: each row's place among each column's settings; for a plain number, that of the nearest."""
     places = np.zeros((len(names), grid.model.frame.nobs), np.intp)
     for position, name in enumerate(names):

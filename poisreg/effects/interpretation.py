@@ -11,7 +11,7 @@ from poisreg.design.sums import Largest
 from poisreg.effects.expressions import function_name, spoken, term_columns, unwrapped
 from poisreg.effects.response import log_base
 from poisreg.effects.terms import entangled_terms, terms_with_codings
-from poisreg.effects.wald import standard_errors
+from poisreg.effects.uncertainty import delta_method_errors
 from poisreg.formula.columns import TermColumns
 from poisreg.formula.contrasts import Coding
 from poisreg.formula.syntax import Name
@@ -63,7 +63,7 @@ class _Planned(NamedTuple):
     combination: np.ndarray | None = None  # of the coefficients, if one measures the effect
 
 
-def effects(model: Model, level: float, covariance: Covariance) -> list[Effect]:
+def term_effects(model: Model, level: float, covariance: Covariance) -> list[Effect]:
     critical = critical_value(level, covariance.interval_df)
 
     def interval_of(combination: np.ndarray) -> Interval:
@@ -73,7 +73,7 @@ def effects(model: Model, level: float, covariance: Covariance) -> list[Effect]:
         if len(columns) == 1 and not np.isnan(estimate):
             low, high = np.sort(intervals(model, columns, level, None, covariance)[0] * combination[columns])
             return Interval(estimate, low, high)
-        margin = critical * standard_errors(covariance, combination[None], np.isfinite([estimate]))[0]
+        margin = critical * delta_method_errors(covariance, combination[None], np.isfinite([estimate]))[0]
         return Interval(estimate, estimate - margin, estimate + margin)
 
     plans = [plan for term, coding in terms_with_codings(model) if term.key for plan in _plans(model, term, coding)]

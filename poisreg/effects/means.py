@@ -9,13 +9,14 @@ import pandas as pd
 from poisreg.effects.averaging import Averaging
 from poisreg.effects.expected import ExpectedResponse
 from poisreg.effects.expressions import data_columns, term_columns
-from poisreg.effects.grid import Grid
+from poisreg.effects.grid import ReferenceGrid
 from poisreg.effects.nested_factors import nesting
-from poisreg.effects.offsets import needs_typical_exposure, offset_nodes
+from poisreg.effects.offsets import needs_typical_exposure, offset_nodes, offset_words
 from poisreg.effects.response import Transformation, response_transformation
-from poisreg.effects.wald import standard_errors
-from poisreg.errors import ArgumentError
+from poisreg.effects.uncertainty import delta_method_errors, error_remarks
+from poisreg.errors import ArgumentError, listing
 from poisreg.families.links import LINKS, Link
+from poisreg.formatting import format_number
 from poisreg.inference.covariance import Covariance
 from poisreg.inference.estimability import combination_estimates
 from poisreg.inference.prediction import band
@@ -46,7 +47,7 @@ class CellMeans:
     def on_response_scale(self, level: float) -> pd.DataFrame:
         """The means with delta-method errors, and intervals that are transformed back from the link scale."""
         transformation = self.transformation
-        errors = standard_errors(self.covariance, self.gradients, np.isfinite(self.estimates))
+        errors = delta_method_errors(self.covariance, self.gradients, np.isfinite(self.estimates))
         means = self.link.mean(self.estimates)
         slopes = self.link.mu_eta(self.estimates, means) * transformation.back_slope(means)
         ends = transformation.back(np.array(band(self.link, self.estimates, critical_value(level, self.df) * errors)))
@@ -62,6 +63,32 @@ class CellMeans:
     def table(self, level: float) -> pd.DataFrame:
         return pd.concat([self.cell_labels(), self.on_response_scale(level)], axis=1)
 
+    def remarks(self, level: float) -> list[str]:
+        """The lines under the table of means."""
+        remarks = self.grid_remarks()
+        if self.transformation.name:
+            response = self.averaging.grid.frame.spec.formula.response
+            remarks.append(f"Means of {response} are back-transformed to the scale of {self.transformation.subject}")
+        return remarks + self.interval_remarks(level)
+
+    def grid_remarks(self) -> list[str]:
+        """What is averaged over, what is left out, and at which exposure."""
+        averaging = self.averaging
+        remarks = []
+        if averaging.averaged:
+            remarks.append(f"Results are averaged over the levels of: {', '.join(averaging.averaged)}")
+        if averaging.left_out:
+            remarks.append(f"Left out of the average, with all rows at their limit: {listing(averaging.left_out)}")
+        for inner, outer in averaging.nesting.items():
+            remarks.append(f"{inner} is nested in {', '.join(outer)}")
+        if exposure := offset_words(averaging.grid).footer:
+            remarks.append(exposure)
+        return remarks
+
+    def interval_remarks(self, level: float) -> list[str]:
+        errors = error_remarks(self.averaging.grid.model, self.covariance)
+        return [*errors, f"Confidence level used: {format_number(level)}"]
+
     def differences(self, cell: int, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """One cell's mean less each of the others, on the link scale, and the standard errors."""
         differences = self.estimates[cell] - self.estimates[others]
@@ -72,11 +99,11 @@ class CellMeans:
         if model.glm and not np.isfinite(self.estimates[cell]):
             # What leaves two means without a finite estimate may cancel between them.
             differences = combination_estimates(model, contrasts) + self.offsets[cell] - self.offsets[others]
-        return differences, standard_errors(self.covariance, contrasts, np.isfinite(differences))
+        return differences, delta_method_errors(self.covariance, contrasts, np.isfinite(differences))
 
 
-def grid_for_means(model: Model, purpose: str) -> Grid:
-    return Grid(model, purpose, with_offsets=needs_typical_exposure(model))
+def grid_for_means(model: Model, purpose: str) -> ReferenceGrid:
+    return ReferenceGrid(model, purpose, with_offsets=needs_typical_exposure(model))
 
 
 def emmeans(

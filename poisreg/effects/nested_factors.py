@@ -3,10 +3,10 @@
 import numpy as np
 
 from poisreg.effects.expressions import term_columns
-from poisreg.effects.grid import Grid
+from poisreg.effects.grid import ReferenceGrid
 
 
-def nesting(grid: Grid) -> dict[str, list[str]]:
+def nesting(grid: ReferenceGrid) -> dict[str, list[str]]:
     """For each nested factor, all the factors that it is nested in.
 
     As in R's emmeans, s is nested in g if each level of s occurs with one level of g, or if the formula has g / s.
@@ -30,7 +30,7 @@ def _all_around(name: str, outer: dict[str, list[str]]) -> list[str]:
     return around
 
 
-def _is_nested_in_data(grid: Grid, inner: str, outer: str) -> bool:
+def _is_nested_in_data(grid: ReferenceGrid, inner: str, outer: str) -> bool:
     inner_codes = grid.columns[inner].codes
     outer_codes = grid.columns[outer].codes
     assert inner_codes is not None and outer_codes is not None
@@ -39,7 +39,7 @@ def _is_nested_in_data(grid: Grid, inner: str, outer: str) -> bool:
     return bool(np.array_equal(outer_by_level[inner_codes], outer_codes))
 
 
-def _is_nested_in_formula(grid: Grid, inner: str, outer: str) -> bool:
+def _is_nested_in_formula(grid: ReferenceGrid, inner: str, outer: str) -> bool:
     """Whether `inner` appears only in interactions with `outer`, which also appears without it."""
     kinds = grid.frame.columns.kinds
     variables = [*grid.variables_using(inner), *grid.variables_using(outer)]

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from poisreg.effects.expressions import data_columns, exposure_inside, spoken, unwrapped
-from poisreg.effects.grid import Grid
+from poisreg.effects.grid import ReferenceGrid
 from poisreg.effects.response import response_transformation
 from poisreg.formatting import format_number
 from poisreg.formula.syntax import Node
@@ -50,13 +50,13 @@ def needs_typical_exposure(model: Model) -> bool:
     return is_on_log_scale or any(exposure_inside(offset) for offset in offsets)
 
 
-def varying_offset_columns(grid: Grid) -> list[str]:
+def varying_offset_columns(grid: ReferenceGrid) -> list[str]:
     """The columns behind the offsets that have several settings, since they are predictors too."""
     names = data_columns(grid.frame, offset_nodes(grid.model))
     return [name for name in names if len(grid.columns[name].labels) > 1]
 
 
-def offset_words(grid: Grid) -> OffsetWords:
+def offset_words(grid: ReferenceGrid) -> OffsetWords:
     model = grid.model
     if grid.with_offsets:
         return _typical_words(grid)
@@ -72,7 +72,7 @@ def offset_words(grid: Grid) -> OffsetWords:
     return OffsetWords("Means are at an offset of 0", " at an offset of 0")
 
 
-def _typical_words(grid: Grid) -> OffsetWords:
+def _typical_words(grid: ReferenceGrid) -> OffsetWords:
     if varying := varying_offset_columns(grid):
         return OffsetWords(f"Means include the exposure, which varies with {', '.join(varying)}")
     offsets = offset_nodes(grid.model)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from poisreg.effects.means import CellMeans
-from poisreg.effects.wald import wald_columns
+from poisreg.effects.uncertainty import wald_columns
 from poisreg.errors import ArgumentError, choose
 from poisreg.formula.values import label_of
 from poisreg.inference.tails import critical_value, two_sided
@@ -52,7 +52,7 @@ def families(means: CellMeans) -> list[np.ndarray]:
     return [cells for cells in members if len(cells) > 1]
 
 
-def pairs(means: CellMeans, adjust: str, level: float) -> pd.DataFrame:
+def pairwise_comparisons(means: CellMeans, adjust: str, level: float) -> tuple[pd.DataFrame, list[str]]:
     method = choose("adjust", adjust, ADJUSTMENTS)
     groups = families(means)
     if not groups:
@@ -60,7 +60,15 @@ def pairs(means: CellMeans, adjust: str, level: float) -> pd.DataFrame:
     critical = {size: _critical_value(method, size, means.df, level) for size in set(map(len, groups))}
     labels = means.cell_labels()
     tables = [_family_table(means, labels, cells, method, critical[len(cells)]) for cells in groups]
-    return pd.concat(tables, ignore_index=True)
+    sizes = sorted(critical)
+    extent = f"a family of {sizes[0]}" if len(sizes) == 1 else f"families of {sizes[0]} to {sizes[-1]}"
+    remarks = [
+        *means.grid_remarks(),
+        f"Estimates are {pair_scale(means).words}",
+        f"Adjustment: {method}, for {extent} means",
+        *means.interval_remarks(level),
+    ]
+    return pd.concat(tables, ignore_index=True), remarks
 
 
 def _family_table(

@@ -18,7 +18,7 @@ class Scale(NamedTuple):
     where: str = ""  # names the part, if there are two
 
 
-def scales(model: Model) -> dict[Predictor, Scale]:
+def predictor_scales(model: Model) -> dict[Predictor, Scale]:
     """One for each part of the formula."""
     counts = model.distribution
     response = str(model.frame.spec.formula.response)

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from poisreg.arrays import Floats
-from poisreg.effects.interpretation import Change, Effect
-from poisreg.effects.scales import Scale
+from poisreg.effects.interpretation import Change, Effect, term_effects
+from poisreg.effects.scales import Scale, predictor_scales
 from poisreg.formatting import decimals_for, format_number
-from poisreg.predictors import Predictor
+from poisreg.inference.covariance import Covariance
+from poisreg.models.model import Model
 from poisreg.report.layout import wrapped
 
 _DIGITS = 3  # as many as one would say aloud
@@ -20,8 +21,10 @@ _LEAST_FIXED = 1e-4
 _GREATEST_FIXED = 1e6
 
 
-def explanation(effects: Sequence[Effect], scales: dict[Predictor, Scale], level: float, remarks: Sequence[str]) -> str:
-    """A list with a sentence for each effect, and then the remarks. `scales` has one for each part of the model."""
+def explanation(model: Model, covariance: Covariance, level: float, remarks: Sequence[str]) -> str:
+    """A list with a sentence for each effect, and then the remarks."""
+    effects = term_effects(model, level, covariance)
+    scales = predictor_scales(model)
     if not effects:
         return "The model has no predictors, so there are no effects to explain."
     lines = []
@@ -33,14 +36,6 @@ def explanation(effects: Sequence[Effect], scales: dict[Predictor, Scale], level
     for remark in remarks:
         lines += wrapped(remark)
     return "\n".join(lines)
-
-
-def overdispersion_sentence(dispersion: float | None) -> str:
-    """How the intervals allow for overdispersion: by this dispersion, or by robust errors if it is None."""
-    opening = "The counts are overdispersed: they vary more than the model allows"
-    if dispersion is None:
-        return f"{opening}, so the intervals use robust (HC0) standard errors."
-    return f"{opening}, so the intervals are widened for a Pearson dispersion of {format_number(dispersion, _DIGITS)}."
 
 
 def _effect_sentence(effect: Effect, scale: Scale, level: float) -> str:

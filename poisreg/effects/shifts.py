@@ -7,7 +7,7 @@ import numpy as np
 
 from poisreg.effects.columns import Column
 from poisreg.effects.expressions import can_jump, enters_only_through_steps
-from poisreg.effects.grid import Grid
+from poisreg.effects.grid import ReferenceGrid
 from poisreg.errors import ArgumentError
 from poisreg.formula.syntax import Node
 from poisreg.formula.values import Factor, Logical, Value
@@ -26,7 +26,7 @@ class Shifted(NamedTuple):
     widths: np.ndarray  # the distance between the two values of the column, in each row
 
 
-def shifted_variables(grid: Grid, column: Column) -> Shifted:
+def shifted_variables(grid: ReferenceGrid, column: Column) -> Shifted:
     values = column.numbers()
     shifts = _shift_sizes(values)
     shifted = Shifted({}, {}, (values + shifts) - (values - shifts))
@@ -49,7 +49,7 @@ def _shift_sizes(values: np.ndarray) -> np.ndarray:
     return _RELATIVE_SHIFT * sizes
 
 
-def _changes(grid: Grid, column: Column, node: Node, shifts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _changes(grid: ReferenceGrid, column: Column, node: Node, shifts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """How a variable changes as the column falls and as it rises, without any jumps."""
     observed = _array(grid.observed(node))
 

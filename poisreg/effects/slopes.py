@@ -9,9 +9,10 @@ import pandas as pd
 from poisreg.design.block import Block
 from poisreg.effects.columns import Column, has_two_values
 from poisreg.effects.expected import Estimate, ExpectedResponse
-from poisreg.effects.grid import Grid
+from poisreg.effects.grid import ReferenceGrid
 from poisreg.effects.shifts import shifted_variables
-from poisreg.effects.wald import standard_errors, wald_columns
+from poisreg.effects.uncertainty import delta_method_errors, error_remarks, wald_columns
+from poisreg.errors import counted
 from poisreg.formula.values import take
 from poisreg.frame.weights import WeightMeaning
 from poisreg.inference.covariance import Covariance
@@ -41,13 +42,13 @@ class _Scenario(NamedTuple):
 
 class AverageSlopes(NamedTuple):
     table: pd.DataFrame
-    rows_left_out: int  # those whose own mean the data do not determine
+    remarks: list[str]
 
 
-def slopes(model: Model, covariance: Covariance, terms: object, level: float) -> AverageSlopes:
+def average_slopes(model: Model, covariance: Covariance, terms: object, level: float) -> AverageSlopes:
     df = covariance.interval_df
     critical = critical_value(level, df)
-    grid = Grid(model, "slopes()")
+    grid = ReferenceGrid(model, "slopes()")
     averages = _RowAverages(grid)
     names = grid.named(terms) or grid.predictors
     effects = [slope for name in progress(names, "Averaging") for slope in averages.effects_of(grid.columns[name])]
@@ -56,14 +57,17 @@ def slopes(model: Model, covariance: Covariance, terms: object, level: float) ->
     gradients = np.array([slope.gradient for slope in effects]).reshape(len(effects), len(model.parameters.estimates))
     # The delta method knows nothing of how far a coefficient at infinity might really lie from it.
     is_regular = np.array([slope.gradient.any() and not slope.is_infinite for slope in effects], bool)
-    errors = standard_errors(covariance, gradients, is_regular & np.isfinite(estimates))
+    errors = delta_method_errors(covariance, gradients, is_regular & np.isfinite(estimates))
     labels = pd.DataFrame([(slope.term, slope.contrast) for slope in effects], columns=["term", "contrast"])
     table = labels.assign(**wald_columns(estimates, errors, df, critical))
-    return AverageSlopes(table, int(np.count_nonzero(averages.shares == 0)))
+    remarks = []
+    if rows_left_out := int(np.count_nonzero(averages.shares == 0)):
+        remarks.append(f"Left out of the average, with no estimate of the mean: {counted(rows_left_out, 'row')}")
+    return AverageSlopes(table, remarks + error_remarks(model, covariance))
 
 
 class _RowAverages:
-    def __init__(self, grid: Grid) -> None:
+    def __init__(self, grid: ReferenceGrid) -> None:
         self.grid = grid
         self.model = grid.model
         self.expected = ExpectedResponse(grid.model)

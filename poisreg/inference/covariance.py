@@ -30,6 +30,7 @@ class ErrorChoice:
     vcov: object = None  # "model", "HC0" to "HC3", or a matrix
     cluster: object = None  # one or two columns
     data: object = None  # the frame that holds the clusters, for a fit that was pickled
+    repeats_rows: bool = False  # a sandwich takes a row of frequency w as w rows; R's takes it as one
 
     def __post_init__(self) -> None:
         if self.is_robust and self.dispersion is not None:
@@ -227,7 +228,7 @@ def resolve(model: Model, errors: ErrorChoice) -> Covariance:
         return Covariance(
             **vars(matrix), dispersion=model.dispersion, df=df, interval_df=df, robust="from the given matrix"
         )
-    robust = sandwich(model, errors.kind, errors.cluster, errors.data)
+    robust = sandwich(model, errors.kind, errors.cluster, errors.data, errors.repeats_rows)
     if robust.clusters is not None:
         df = robust.clusters - 1
     return SandwichCovariance(

@@ -27,17 +27,17 @@ class Sandwich(NamedTuple):
     clusters: int | None  # for two ways, the smaller number
 
 
-def sandwich(model: Model, kind: str, cluster: object, data: object) -> Sandwich:
+def sandwich(model: Model, kind: str, cluster: object, data: object, repeats_rows: bool) -> Sandwich:
     """B M B, for the inverse information B and the sum M of the scores' outer products, by row or by cluster."""
     if kind in _LEVERAGE_POWERS and (cluster is not None or not model.glm):
         where = "with clusters" if cluster is not None else "for this model, which has no hat values"
         raise ArgumentError(f"{kind} is not available {where}. Use HC0 or HC1.")
-    if model.df.residual <= 0:
+    if (model.df.observations if repeats_rows else model.df.residual) <= 0:
         raise ArgumentError("The fit is saturated, so no residuals are left to base robust errors on.")
-    return _by_row(model, kind) if cluster is None else _by_cluster(model, kind, cluster, data)
+    return _by_row(model, kind, repeats_rows) if cluster is None else _by_cluster(model, kind, cluster, data)
 
 
-def _by_row(model: Model, kind: str) -> Sandwich:
+def _by_row(model: Model, kind: str, repeats_rows: bool) -> Sandwich:
     functions = EstimatingFunctions(model)
     inverse = functions.inverse
 
@@ -45,6 +45,9 @@ def _by_row(model: Model, kind: str) -> Sandwich:
         pulls, shifts, sums = functions(block)
         if kind in _LEVERAGE_POWERS:
             pulls = pulls.times((1 - shifts[0].leverages(inverse)) ** -_LEVERAGE_POWERS[kind])
+        if repeats_rows:
+            # Each of a row's w copies has 1/w of its pull, so their outer products add up to 1/w of the row's.
+            pulls = pulls.times(np.maximum(model.observations(block).repeats, 1) ** -0.5)
         return pulls.meat(), [shift.fitted_exactly(inverse) for shift in shifts], sums
 
     meat, exact_fits, sums = model.frame.blocks.reduce(visit, width=functions.width)

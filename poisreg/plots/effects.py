@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from poisreg.arrays import Floats
-from poisreg.effects.curves import Curve, EffectCurves
+from poisreg.effects.curves import EffectCurves, GroupCurve
 from poisreg.errors import listing
 from poisreg.plots.canvas import BLUE, GREY, axes_for, label_log_axis, round_ticks
 from poisreg.plots.points import FEW_ROWS, MANY_ROWS, draw_points
@@ -54,13 +54,13 @@ def draw_effect(ax: object, effect: EffectCurves, remarks: Sequence[str]) -> Axe
     return axes
 
 
-def _on_date_axis(curve: Curve) -> Curve:
+def _on_date_axis(curve: GroupCurve) -> GroupCurve:
     """Our dates are days since 1970, and matplotlib's are days since an epoch that the user can set."""
     shift = dates.date2num(np.datetime64("1970-01-01"))
     return replace(curve, positions=curve.positions + shift, x=curve.x + shift)
 
 
-def _side_by_side(curves: Sequence[Curve], level_count: int) -> list[Curve]:
+def _side_by_side(curves: Sequence[GroupCurve], level_count: int) -> list[GroupCurve]:
     """Give each group its own strip at each level of a factor, and jitter its data within that strip."""
     # Each level of a nested factor belongs to one group, which can have all of its width.
     are_levels_shared = sum(len(curve.positions) for curve in curves) > level_count
@@ -74,7 +74,7 @@ def _side_by_side(curves: Sequence[Curve], level_count: int) -> list[Curve]:
     return moved
 
 
-def _draw_groups(axes: Axes, curves: Sequence[Curve], is_factor: bool) -> list[Line2D]:
+def _draw_groups(axes: Axes, curves: Sequence[GroupCurve], is_factor: bool) -> list[Line2D]:
     """Draw each group's estimates and data, and return the lines for the legend."""
     has_groups = len(curves) > 1
     row_count = sum(len(curve.x) for curve in curves)
@@ -116,7 +116,7 @@ def _point_opacity(row_count: int, group_count: int) -> float:
     return 0.5 / np.sqrt(group_count)
 
 
-def _drawable_band(axes: Axes, curve: Curve) -> tuple[Floats, Floats]:
+def _drawable_band(axes: Axes, curve: GroupCurve) -> tuple[Floats, Floats]:
     """The band, cut off well outside the view, since matplotlib draws nothing of an infinite limit."""
     bottom, top = axes.get_ylim()
     height = top - bottom
@@ -146,7 +146,7 @@ def _set_x_axis(axes: Axes, effect: EffectCurves, positions: Floats) -> None:
         axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
 
 
-def _set_y_axis(axes: Axes, curves: Sequence[Curve]) -> float | None:
+def _set_y_axis(axes: Axes, curves: Sequence[GroupCurve]) -> float | None:
     """Make room for the data and the curves, and for as much of the band as leaves them legible.
 
     Returns the height above which the axis is logarithmic, or None if it is linear throughout.

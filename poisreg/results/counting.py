@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from poisreg.diagnostics import dispersion, frequencies, zeros
-from poisreg.effects.comparisons import comparisons
+from poisreg.effects.comparisons import relative_to
 from poisreg.effects.pairs import RATIO_LINKS
 from poisreg.errors import ArgumentError
 from poisreg.families.two_part import TwoPart
@@ -63,7 +63,7 @@ class Counting(Fit, CountPlotting):
             "conf_low": np.exp(limits[:, 0]),
             "conf_high": np.exp(limits[:, 1]),
             "p_value": matching_p_values(model, method, covariance),
-            "relative_to": comparisons(model),
+            "relative_to": relative_to(model),
         }
         return with_remarks(pd.DataFrame(columns), covariance.remarks)
 

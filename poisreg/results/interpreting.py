@@ -6,22 +6,16 @@ from typing import Unpack
 import pandas as pd
 
 from poisreg.diagnostics.checks import Finding, findings
-from poisreg.diagnostics.dispersion import is_overdispersed
-from poisreg.diagnostics.repeats import pearson_dispersion
-from poisreg.effects import interpretation, pairs, sentences
 from poisreg.effects.means import CellMeans, emmeans
-from poisreg.effects.offsets import offset_words
-from poisreg.effects.scales import scales
-from poisreg.effects.slopes import slopes
-from poisreg.errors import counted, listing
-from poisreg.formatting import format_number
+from poisreg.effects.pairs import pairwise_comparisons
+from poisreg.effects.slopes import average_slopes
 from poisreg.inference.covariance import resolve
-from poisreg.models.model import Model
 from poisreg.report.annotated_frame import with_remarks
 from poisreg.report.printouts import Prose, Table
 from poisreg.report.tables import findings_list, without_row_labels
 from poisreg.results.base import FitBase
 from poisreg.results.error_keywords import ErrorOptions, read_errors
+from poisreg.results.explaining import explain
 from poisreg.results.guards import Guarded
 
 Names = str | Sequence[str]
@@ -33,11 +27,7 @@ class MarginalMeans(Guarded, Table):
     def __init__(self, means: CellMeans, level: float) -> None:
         self._means = means
         self._level = level
-        footer = _remarks_on_grid(means)
-        if means.transformation.name:
-            response = means.averaging.grid.frame.spec.formula.response
-            footer.append(f"Means of {response} are back-transformed to the scale of {means.transformation.subject}")
-        super().__init__(means.table(level), (), self._footer(footer), without_row_labels)
+        super().__init__(means.table(level), (), ["", *means.remarks(level)], without_row_labels)
 
     def pairs(self, adjust: str = "tukey") -> Table:
         """Every pair of means within each `by` group.
@@ -45,40 +35,8 @@ class MarginalMeans(Guarded, Table):
         They are ratios under a log or logit link and for a logged response, and otherwise differences.
         `adjust` is "tukey", "bonferroni", "holm", "sidak" or "none", for both p-values and intervals.
         """
-        means = self._means
-        table = pairs.pairs(means, adjust, self._level)
-        sizes = sorted({len(cells) for cells in pairs.families(means)})
-        families = f"a family of {sizes[0]}" if len(sizes) == 1 else f"families of {sizes[0]} to {sizes[-1]}"
-        footer = [
-            *_remarks_on_grid(means),
-            f"Estimates are {pairs.pair_scale(means).words}",
-            f"Adjustment: {adjust.lower()}, for {families} means",
-        ]
-        return Table(table, (), self._footer(footer), without_row_labels)
-
-    def _footer(self, remarks: list[str]) -> list[str]:
-        return ["", *remarks, *self._means.covariance.remarks, f"Confidence level used: {format_number(self._level)}"]
-
-
-def _remarks_on_grid(means: CellMeans) -> list[str]:
-    averaging = means.averaging
-    remarks = []
-    if averaging.averaged:
-        remarks.append(f"Results are averaged over the levels of: {', '.join(averaging.averaged)}")
-    if averaging.left_out:
-        remarks.append(f"Left out of the average, with all rows at their limit: {listing(averaging.left_out)}")
-    for inner, outer in averaging.nesting.items():
-        remarks.append(f"{inner} is nested in {', '.join(outer)}")
-    if offsets := offset_words(averaging.grid).footer:
-        remarks.append(offsets)
-    return remarks
-
-
-def _errors_for_overdispersion(model: Model) -> ErrorOptions:
-    """A quasi family's dispersion where there is one. It can miss a variance that grows fast with the mean."""
-    if model.glm and (dispersion := pearson_dispersion(model)) > 1:
-        return {"dispersion": dispersion}
-    return {"vcov": "HC0"}
+        table, remarks = pairwise_comparisons(self._means, adjust, self._level)
+        return Table(table, (), ["", *remarks], without_row_labels)
 
 
 class Interpreting(FitBase):
@@ -94,16 +52,7 @@ class Interpreting(FitBase):
         The counts are overdispersed: they vary more than the model allows, so the intervals are widened for a
         Pearson dispersion of 3.18.
         """
-        model = self._model
-        covariance = resolve(model, read_errors(errors))
-        remarks = [f"{remark}." for remark in covariance.remarks]
-        are_errors_chosen = any(errors.get(keyword) is not None for keyword in ("dispersion", "vcov", "cluster"))
-        if not are_errors_chosen and is_overdispersed(model):
-            errors = _errors_for_overdispersion(model)
-            covariance = resolve(model, read_errors(errors))
-            remarks = [sentences.overdispersion_sentence(None if covariance.robust else covariance.dispersion)]
-        effects = interpretation.effects(model, level, covariance)
-        return Prose(sentences.explanation(effects, scales(model), level, remarks))
+        return Prose(explain(self._model, level, read_errors(errors)))
 
     def check(self) -> Table:
         """A short report on separation, over- and underdispersion, excess zeros, curvature, outliers and collinearity.
@@ -142,8 +91,5 @@ class Interpreting(FitBase):
         offset that is computed from the column moves with it. An infinite effect has no standard error.
         """
         covariance = resolve(self._model, read_errors(errors))
-        table, rows_left_out = slopes(self._model, covariance, terms, level)
-        remarks = []
-        if rows_left_out:
-            remarks.append(f"Left out of the average, with no estimate of the mean: {counted(rows_left_out, 'row')}")
-        return with_remarks(table, [*remarks, *covariance.remarks])
+        table, remarks = average_slopes(self._model, covariance, terms, level)
+        return with_remarks(table, remarks)

@@ -1,0 +1,53 @@
+"""The uncertainty of an effect: its standard error by the delta method, its Wald test, and the remarks on both."""
+
+import numpy as np
+
+from poisreg.arrays import Floats, Mask
+from poisreg.formatting import format_number
+from poisreg.inference.covariance import Covariance
+from poisreg.inference.tails import two_sided
+from poisreg.models.model import Model
+
+
+def delta_method_errors(covariance: Covariance, gradients: Floats, has_error: Mask) -> Floats:
+    """sqrt(g'V g) for each row g of `gradients`, where V is the covariance of the parameters; NaN outside the mask."""
+    errors = np.full(len(gradients), np.nan)
+    errors[has_error] = np.sqrt(covariance.variances_of(gradients[has_error]))
+    return errors
+
+
+def wald_columns(estimates: Floats, errors: Floats, df: float, critical: float) -> dict[str, Floats]:
+    """The columns of a tidy table: a test of zero, and the interval estimate -+ critical * error."""
+    statistics = estimates / errors
+    return {
+        "estimate": estimates,
+        "std_error": errors,
+        "statistic": statistics,
+        "p_value": two_sided(statistics, df),
+        "conf_low": estimates - critical * errors,
+        "conf_high": estimates + critical * errors,
+    }
+
+
+def is_frequency_table(model: Model) -> bool:
+    """Whether the weights are whole frequencies, so that the rows stand for more observations than there are rows."""
+    return not model.frame.fractions.in_weights and model.df.observations > model.df.error
+
+
+def error_remarks(model: Model, covariance: Covariance) -> list[str]:
+    """The lines that say which standard errors a table shows.
+
+    R divides Pearson's statistic by the degrees of freedom of the rows, whatever their frequencies. The repeated rows
+    have the same statistic and more degrees of freedom, so a quasi fit to a frequency table has far larger errors.
+    """
+    remarks = list(covariance.remarks)
+    uses_fitted_dispersion = (
+        model.family.estimates_dispersion and not covariance.robust and covariance.dispersion == model.dispersion
+    )
+    if model.glm and uses_fitted_dispersion and is_frequency_table(model):
+        of_repeated_rows = format_number(model.glm.pearson / model.df.observations, 4)
+        remarks.append(
+            f"As in R, the dispersion counts each row once, whatever its frequency. "
+            f"For the repeated rows, give dispersion={of_repeated_rows}"
+        )
+    return remarks
