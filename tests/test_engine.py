@@ -227,7 +227,7 @@ def test_wide_designs_steer_in_single_precision_and_finish_in_double():
 
 
 @pytest.mark.parametrize("fitter", [lambda *a: glm(*a, "poisson"), hurdle])
-def test_many_blocks_of_gathered_columns_give_the_results_of_one(fitter, monkeypatch):
+def test_many_blocks_give_the_results_of_one(fitter, monkeypatch):
     def results():
         fit = fitter("y ~ x * b + poly(z, 2) + c", made_up(900))
         return [

@@ -33,30 +33,23 @@ class Block:
         return len(self.y)
 
     def __getitem__(self, rows: RowChoice) -> "Block":
-        return self._with_columns(rows, np.ascontiguousarray(self.numeric[:, rows]), self.multipliers[:, rows])
-
-    def _with_columns(self, rows: RowChoice, numeric: Floats, multipliers: Floats) -> "Block":
-        """These rows, whose numeric columns are given."""
+        """A slice of rows is a view of their numbers, and not a copy."""
 
         def chosen(column: Floats | None) -> Floats | None:
             return None if column is None else column[rows]
 
         return Block(
             self.layout,
-            numeric,
+            self.numeric[:, rows],
             # Codes are stored small. NumPy would widen them anew in every take and bincount.
             [codes[rows].astype(np.intp, copy=False) for codes in self.codes],
-            multipliers,
+            self.multipliers[:, rows],
             {predictor: offset[rows] for predictor, offset in self.offsets.items()},
             self.y[rows],
             chosen(self.weights),
             chosen(self.trials),
             chosen(self.exposure),
         )
-
-    def gathered(self) -> "Block":
-        """All the rows at once, ready for products."""
-        return self
 
     def row_weights(self) -> Floats:
         return self.weighted(np.ones(len(self)))
@@ -65,7 +58,7 @@ class Block:
         return values if self.weights is None else values * self.weights
 
     def exposed(self, rates: Floats) -> Floats:
-        """Values for a unit of exposure as values for each row's own."""
+        """Values for a unit of exposure as values for the exposure of each row."""
         return rates if self.exposure is None else rates * self.exposure
 
     def rates_and_weights(self) -> tuple[Floats, Floats | None]:
@@ -104,7 +97,7 @@ class Block:
 
     def transposed_times(self, values: Floats) -> Floats:
         """Z'v."""
-        numeric_sums = self.numeric.dot(values)
+        numeric_sums = self.numeric @ values
         if not self.layout.runs:
             return numeric_sums
         cell_sums = [self._sum_by_cell(run.group)(self._multiplied(values, run)) for run in self.layout.runs]
@@ -113,7 +106,7 @@ class Block:
     def cross(self, weights: Floats, in_single_precision: bool = False) -> list[Floats]:
         """The parts of Z'WZ on and below its diagonal. They add over blocks, and `Layout.assemble` joins them."""
         runs = self.layout.runs
-        if self.layout.numeric >= WIDE and weights.min(initial=0) == 0:
+        if self.layout.numeric >= WIDE and (weights >= 0).all():
             sums = [self._symmetric_product(weights, np.float32 if in_single_precision else np.float64)]
             if not runs:
                 return sums
@@ -164,26 +157,3 @@ class Block:
         joint_codes = np.multiply(self.codes[first], width, dtype=np.intp)
         joint_codes += self.codes[second]
         return sum_by_code(joint_codes, height * width)(values).reshape(height, width)
-
-
-@dataclass(eq=False, slots=True, kw_only=True)
-class UngatheredBlock(Block):
-    """Many rows whose numeric columns are left where they lie, which spares a copy of the data.
-
-    It has no products of its own. A choice of its rows gathers their part of the columns into a plain block.
-    """
-
-    numeric_columns: list[Floats]
-    multiplier_columns: list[Floats]
-
-    def __getitem__(self, rows: RowChoice) -> Block:
-        size = len(self.y[rows])
-        numeric = _gather(self.numeric_columns, rows, size)
-        return self._with_columns(rows, numeric, _gather(self.multiplier_columns, rows, size))
-
-    def gathered(self) -> Block:
-        return self[:]
-
-
-def _gather(columns: list[Floats], rows: RowChoice, size: int) -> Floats:
-    return np.concatenate([np.empty(0), *(column[rows] for column in columns)]).reshape(len(columns), size)

@@ -111,7 +111,7 @@ class MeanVariance:
 def mean_variance(model: Model) -> MeanVariance:
     packed = model.frame.in_memory("plot_mean_variance()")
     require_residual_df(model)
-    observations = model.observations(packed.block.gathered())
+    observations = model.observations(packed.block)
     means, spreads = model.moments(observations.eta)
     shares = observations.frequencies
     # Residuals fall short of the errors by the degrees of freedom that the fit took.

@@ -32,7 +32,7 @@ def simulate(model: Model, draws: int, seed: Seed) -> pd.DataFrame:
     random = generator(seed)
     limits.require_memory(2.0 * draws * model.frame.nobs, "That simulation", "Use a smaller nsim.")
 
-    block = rows.block.gathered()
+    block = rows.block
     observations = model.observations(block)
     responses = np.array([_draw(model, observations, random) for _ in progress(range(draws), "Simulating")])
     if model.frame.weight_meaning is WeightMeaning.EXPOSURES:

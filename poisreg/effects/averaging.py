@@ -88,7 +88,7 @@ class Averaging:
         return _join(*frames)[self.focal].sort_values(self.focal[::-1], ignore_index=True)
 
     def _leave_out_limits(self) -> None:
-        is_at_limit = ExpectedResponse(self.grid.model).rows_at_limit(self.grid.packed.block.gathered())
+        is_at_limit = ExpectedResponse(self.grid.model).rows_at_limit(self.grid.packed.block)
         is_counted = np.ones(len(is_at_limit), bool)
         for names in self._factor_sets():
             row_levels = self._row_levels(names)

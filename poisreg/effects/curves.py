@@ -152,7 +152,7 @@ def _response_at_held_offsets(grid: ReferenceGrid) -> np.ndarray:
         held = grid.observed_rows_at(settings)
         if not model.glm:
             held_means = model.moments(model.predictors(held))[0]
-            own_means = model.moments(model.predictors(block.gathered()))[0]
+            own_means = model.moments(model.predictors(block))[0]
             return np.where(y == 0, 0, y * held_means / own_means)
         held_offset = held.offsets["mean"]
     link = model.family.link

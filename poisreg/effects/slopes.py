@@ -76,7 +76,7 @@ class _RowAverages:
         weights = np.ones(grid.model.frame.nobs) if is_rate else grid.packed.block.row_weights()
         if grid.model.is_hurdle:
             # Its count part knows nothing of a group of zeros, and their open means would leave every average open.
-            weights = np.where(np.isnan(self.expected.means(grid.packed.block.gathered())), 0, weights)
+            weights = np.where(np.isnan(self.expected.means(grid.packed.block)), 0, weights)
         self.shares = weights / weights.sum()
 
     def effects_of(self, column: Column) -> list[Slope]:

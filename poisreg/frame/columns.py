@@ -1,17 +1,22 @@
-"""Lays the terms out in raw form: dense columns, joint codes of factors, and the maps that apply contrasts."""
+"""Lays out the model matrix as X = ZT: which columns Z stores for the terms, and the T that turns them into R's.
 
-from collections.abc import Iterator
+For `y ~ x + g + g:x`, Z has the column x, an indicator for each level of g, and those indicators times x. T picks
+or combines them as the contrasts demand, and makes the intercept as the sum of g's indicators.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import product
-from math import prod
+from math import prod, sqrt
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from poisreg import limits
-from poisreg.arrays import DenseOrSparse
+from poisreg.arrays import DenseOrSparse, Floats, Integers
 from poisreg.design.design import NO_COLUMNS, Design, compact
 from poisreg.design.layout import Indicators, Layout
 from poisreg.errors import LimitError
@@ -20,22 +25,30 @@ from poisreg.formula.formula import Formula
 from poisreg.frame.spec import by_predictor
 from poisreg.predictors import Predictor
 
-Product = tuple[tuple[str, int], ...]  # numeric variables to multiply, each with one of its columns
+# Numeric variables to multiply, each by its label and one of its columns. The empty product is 1.
+Product: TypeAlias = tuple[tuple[str, int], ...]
 
-_ONE_GROUP_CELLS = 4096
-_GROUP_CELLS = 256
-_TABLE_CELLS = 2**18  # so that the table for two groups stays in the cache
-_DIAGONAL_FROM = 64
+# Factors that share one code cost a pass no more than one factor does, but their sums take a table of all their cells.
+_ONE_GROUP_CELLS = 4096  # so that the sums by cell stay in the fastest cache
+_ROWS_PER_CELL = 16  # with fewer, the table costs more than the rows
+_GROUP_CELLS = 256  # where there are several groups, since each pair has a table of its own ...
+_TABLE_CELLS = 2**18  # ... which must stay in the cache
+_FEW_CELLS = 16  # so many cost next to nothing, however few the rows
+_MANY_ROWS = 2**20  # from here on, only the caches limit the groups
+_DIAGONAL_FROM = 64  # columns; a dense solve of fewer is quicker than eliminating them first
+_DOUBLES_PER_ENTRY = 6.0  # of T while it is built: a row, a column and a value, and a copy of each
 
 
 @dataclass(frozen=True, eq=False)
 class ModelColumns:
-    kinds: dict[str, VariableType]
+    """The columns of the model matrix, for each linear predictor, and what Z holds to make them."""
+
+    kinds: dict[str, VariableType]  # by the variable's label
     terms: dict[Predictor, list[TermColumns]]
-    dense: list[Product]
-    slopes: list[Product]
-    groups: list[list[str]]  # the first factor of each varies fastest in its joint code
     design: Design
+    numeric: list[Product]  # Z's numeric columns
+    multipliers: list[Product]  # the numbers that interact with factors
+    groups: list[list[str]]  # the factors that share a code; the first of each group varies fastest
 
     @cached_property
     def names(self) -> dict[Predictor, pd.Index]:
@@ -56,139 +69,185 @@ class ModelColumns:
 
 
 def model_columns(formula: Formula, kinds: dict[str, VariableType], rows: int) -> ModelColumns:
-    # Rows matter only by their order of magnitude, so that a simulation's fits share one plan.
-    return _plan(formula, tuple(kinds.items()), min(2 ** rows.bit_length(), 2**20))
+    # The rows count only by their order of magnitude, so that a simulation's fits share one result.
+    rounded_rows = min(2 ** rows.bit_length(), _MANY_ROWS)
+    return _model_columns(formula, tuple(kinds.items()), rounded_rows)
 
 
 @lru_cache(maxsize=64)
-def _plan(formula: Formula, kind_items: tuple[tuple[str, VariableType], ...], rows: int) -> ModelColumns:
-    kinds = dict(kind_items)
-    sizes = {label: len(kind.levels) for label, kind in kinds.items()}
-    terms = [term_columns(part, kinds) for part in formula.parts]
-    diagonal = _diagonal_columns(terms[0])
-    _check_width(terms, len(diagonal))
-    everything = [term for part in terms for term in part]
-    groups, group_of = _group_factors(everything, sizes, rows)
+def _model_columns(formula: Formula, types: tuple[tuple[str, VariableType], ...], rows: int) -> ModelColumns:
+    kinds = dict(types)
+    terms = by_predictor([term_columns(part, kinds) for part in formula.parts])
+    all_terms = [term for part in terms.values() for term in part]
+    diagonal_block = _diagonal_block(terms["mean"])
+    _check_width(all_terms, len(diagonal_block))
 
-    # An intercept is the sum of any group's indicators, so it needs a column of its own only without one.
-    plain = next((group_of[term.factors] for term in everything if _is_plain_factor(term)), None)
-    slots: dict[tuple[int | None, Product], None] = {(plain, ()): None}
-    for term in everything:
-        slots |= {(group_of.get(term.factors), each): None for each, _ in _products(term) if term.key}
-    dense = [each for group, each in slots if group is None]
-    coded = [(group, each) for group, each in slots if group is not None]
-    slopes = list(dict.fromkeys(each for _, each in coded if each))
-    layout = Layout(
-        len(dense),
-        tuple(prod(sizes[label] for label in group) for group in groups),
-        tuple(Indicators(group, slopes.index(each) if each else None) for group, each in coded),
-    )
-    starts: dict[tuple[int | None, Product], int] = {(None, each): place for place, each in enumerate(dense)}
-    starts |= {slot: span.start for slot, span in zip(coded, layout.spans, strict=True)}
-
-    def entries(term: TermColumns) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        group = group_of.get(term.factors, plain if not term.key else None)
-        cells, columns, values = _cell_entries(term, [] if group is None else groups[group], sizes)
-        for each, shift in _products(term):
-            yield values, cells + starts[group, each], columns + (term.start + shift)
-
-    maps = tuple(
-        _matrix([entry for term in part for entry in entries(term)], layout.width, sum(len(t.names) for t in part))
-        for part in terms
-    )
-    ones = np.zeros(layout.width)
-    ones[starts[plain, ()] :][: 1 if plain is None else layout.cells[plain]] = 1
-    design = Design(layout, by_predictor(maps), ones, diagonal)
-    return ModelColumns(kinds, by_predictor(terms), dense, slopes, groups, design)
+    level_counts = {label: len(variable_type.levels) for label, variable_type in types}
+    z = _StoredColumns(all_terms, level_counts, rows)
+    codings = {predictor: z.coding(part) for predictor, part in terms.items()}
+    design = Design(z.layout, codings, z.ones(), diagonal_block)
+    return ModelColumns(kinds, terms, design, z.numeric, z.multipliers, z.groups)
 
 
-def _is_plain_factor(term: TermColumns) -> bool:
-    return bool(term.key) and all(part.coding for part in term.variables)
+class _Entries(NamedTuple):
+    """Some of the entries of T that are not zero."""
+
+    rows: Integers
+    columns: Integers
+    values: Floats
 
 
-def _group_factors(
-    terms: list[TermColumns], sizes: dict[str, int], rows: int
-) -> tuple[list[list[str]], dict[frozenset[str], int]]:
-    """Join small factors into groups that share one code, so that a pass has fewer codes to visit."""
+class _StoredColumns:
+    """Z. For each product of its numeric variables, a term needs that column, or its indicators times it."""
 
-    def cells(labels: frozenset[str] | set[str]) -> int:
-        return prod(sizes[label] for label in labels)
+    def __init__(self, terms: list[TermColumns], level_counts: dict[str, int], rows: int) -> None:
+        self._level_counts = level_counts
+        self.groups, self._group_of = _group_factors({term.factors for term in terms}, level_counts, rows)
+        # The intercept is the sum of any group's indicators. It needs a column of its own only if there are none.
+        plain_groups = [self._group_of[term.factors] for term in terms if _has_only_factors(term)]
+        self._intercept_group = plain_groups[0] if plain_groups else None
 
-    needed = sorted({term.factors for term in terms if term.factors}, key=lambda s: (-cells(s), sorted(s)))
-    most = min(_ONE_GROUP_CELLS, max(rows // 16, 32))
-    if cells(frozenset().union(*needed)) > most:
-        most = min(_GROUP_CELLS, max(int(rows**0.5 / 2), 16), _TABLE_CELLS // cells(needed[0]))
-    groups: list[set[str]] = []
-    group_of = {}
-    for factors in needed:
-        holding = (place for place, group in enumerate(groups) if factors <= group)
-        roomy = (place for place, group in enumerate(groups) if cells(group | factors) <= most)
-        place = next(holding, next(roomy, len(groups)))
-        groups[place : place + 1] = [set(factors).union(*groups[place : place + 1])]
-        group_of[factors] = place
-    return [sorted(group) for group in groups], group_of
+        needed: list[tuple[int | None, Product]] = [(self._intercept_group, ())]
+        needed += [(self._group(term), numbers) for term in terms for numbers, _ in _products(term)]
+        needed = list(dict.fromkeys(needed))
+        self.numeric = [numbers for group, numbers in needed if group is None]
+        runs = [(group, numbers) for group, numbers in needed if group is not None]
+        self.multipliers = list(dict.fromkeys(numbers for _, numbers in runs if numbers))
+
+        self.layout = Layout(
+            len(self.numeric),
+            tuple(_cells(group, level_counts) for group in self.groups),
+            tuple(Indicators(group, self.multipliers.index(numbers) if numbers else None) for group, numbers in runs),
+        )
+        self._first_column: dict[tuple[int | None, Product], int] = {}
+        for place, numbers in enumerate(self.numeric):
+            self._first_column[None, numbers] = place
+        for run, span in zip(runs, self.layout.spans, strict=True):
+            self._first_column[run] = span.start
+
+    def ones(self) -> Floats:
+        """The coefficients of Z that give 1 in every row."""
+        group = self._intercept_group
+        start = self._first_column[group, ()]
+        count = 1 if group is None else self.layout.cells[group]
+        ones = np.zeros(self.layout.width)
+        ones[start : start + count] = 1
+        return ones
+
+    def coding(self, terms: list[TermColumns]) -> DenseOrSparse:
+        """T for one linear predictor."""
+        shape = (self.layout.width, sum(len(term.names) for term in terms))
+        entries = []
+        for term in terms:
+            group = self._group(term)
+            within = self._kronecker_product(term, [] if group is None else self.groups[group])
+            for numbers, shift in _products(term):
+                first_row = self._first_column[group, numbers]
+                entries.append(_Entries(first_row + within.rows, term.start + shift + within.columns, within.values))
+        if not entries:
+            return np.zeros(shape)
+        rows, columns, values = map(np.concatenate, zip(*entries, strict=True))
+        return compact(sparse.coo_array((values, (rows, columns)), shape=shape))
+
+    def _group(self, term: TermColumns) -> int | None:
+        is_intercept = not term.key
+        return self._intercept_group if is_intercept else self._group_of.get(term.factors)
+
+    def _kronecker_product(self, term: TermColumns, group: list[str]) -> _Entries:
+        """Of the codings of a group's factors: a row for each of its cells, and a column for each of the term's."""
+        variables = {variable.label: variable for variable in term.variables}
+        entries = _Entries(np.zeros(1, np.intp), np.zeros(1, np.intp), np.ones(1))
+        cells_so_far = 1
+        for label in group:
+            count = self._level_counts[label]
+            variable = variables.get(label)
+            if variable and variable.coding:
+                coding = variable.coding
+                factor = _Entries(coding.levels, coding.columns * variable.stride, coding.values)
+            else:  # a factor that is not in the term is summed over, by a single column of ones
+                factor = _Entries(np.arange(count), np.zeros(count, np.intp), np.ones(count))
+            doubles = _DOUBLES_PER_ENTRY * len(entries.rows) * len(factor.rows)
+            limits.require_memory(doubles, f"Coding {term.label}", "Use treatment contrasts.")
+            entries = _Entries(
+                np.add.outer(entries.rows, factor.rows * cells_so_far).ravel(),
+                np.add.outer(entries.columns, factor.columns).ravel(),
+                np.outer(entries.values, factor.values).ravel(),
+            )
+            cells_so_far *= count
+        return entries
 
 
 def _products(term: TermColumns) -> Iterator[tuple[Product, int]]:
     """Each choice of one column from every numeric variable, with its shift among the term's columns."""
-    numeric = [part for part in term.variables if not part.coding]
-    for choice in product(*(range(part.width) for part in numeric)):
-        pairs = list(zip(numeric, choice, strict=True))
-        yield tuple((part.label, j) for part, j in pairs), sum(part.stride * j for part, j in pairs)
+    numeric = [variable for variable in term.variables if not variable.coding]
+    for columns in product(*(range(variable.width) for variable in numeric)):
+        choice = list(zip(numeric, columns, strict=True))
+        shift = sum(variable.stride * column for variable, column in choice)
+        yield tuple((variable.label, column) for variable, column in choice), shift
 
 
-def _cell_entries(
-    term: TermColumns, group: list[str], sizes: dict[str, int]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The Kronecker product of the codings, as entries from the group's cells to the term's columns."""
-    cells, columns, values, stride = np.zeros(1, np.intp), np.zeros(1, np.intp), np.ones(1), 1
-    parts = {part.label: part for part in term.variables}
-    for label in group:
-        if (part := parts.get(label)) and part.coding:
-            levels, shifts, factors = (
-                part.coding.levels,
-                part.coding.columns * part.stride,
-                part.coding.values,
-            )
-        else:
-            levels, shifts, factors = (
-                np.arange(sizes[label]),
-                np.zeros(sizes[label], np.intp),
-                np.ones(sizes[label]),
-            )
-        limits.require_memory(6.0 * len(cells) * len(levels), f"Coding {term.label}", "Use treatment contrasts.")
-        cells, columns = np.add.outer(cells, levels * stride).ravel(), np.add.outer(columns, shifts).ravel()
-        values, stride = np.outer(values, factors).ravel(), stride * sizes[label]
-    return cells, columns, values
+def _cells(factors: Collection[str], level_counts: dict[str, int]) -> int:
+    return prod(level_counts[label] for label in factors)
 
 
-def _matrix(entries: list[tuple[np.ndarray, np.ndarray, np.ndarray]], height: int, width: int) -> DenseOrSparse:
-    if not entries:
-        return np.zeros((height, 0))
-    values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
-    return compact(sparse.coo_array((values, (rows, columns)), shape=(height, width)))
+def _group_factors(
+    factors_of_terms: set[frozenset[str]], level_counts: dict[str, int], rows: int
+) -> tuple[list[list[str]], dict[frozenset[str], int]]:
+    """Join small factors into groups that share one code. Returns the groups, and the one for each term's factors."""
+    largest_first = sorted(
+        filter(None, factors_of_terms), key=lambda factors: (-_cells(factors, level_counts), sorted(factors))
+    )
+    most_cells = _most_cells(largest_first, level_counts, rows)
+    groups: list[set[str]] = []
+    group_of = {}
+    for factors in largest_first:
+        places = [place for place, group in enumerate(groups) if factors <= group]
+        if not places:
+            places = [
+                place for place, group in enumerate(groups) if _cells(group | factors, level_counts) <= most_cells
+            ]
+        if not places:
+            places = [len(groups)]
+            groups.append(set())
+        groups[places[0]] |= factors
+        group_of[factors] = places[0]
+    return [sorted(group) for group in groups], group_of
 
 
-def _diagonal_columns(terms: list[TermColumns]) -> np.ndarray:
-    """Those of the widest term whose columns are indicators of distinct cells."""
-
-    def has_indicators(term: TermColumns) -> bool:
-        return _is_plain_factor(term) and all(
-            (part.coding.values == 1).all() and np.bincount(part.coding.levels).max() == 1
-            for part in term.variables
-            if part.coding
-        )
-
-    wide = [term for term in terms if len(term.names) >= _DIAGONAL_FROM and has_indicators(term)]
-    widest = max(wide, key=lambda term: len(term.names), default=None)
-    return widest.start + np.arange(len(widest.names)) if widest else NO_COLUMNS
+def _most_cells(largest_first: Sequence[frozenset[str]], level_counts: dict[str, int], rows: int) -> int:
+    """How large a group may grow by joining."""
+    for_one_group = min(_ONE_GROUP_CELLS, max(rows // _ROWS_PER_CELL, 2 * _FEW_CELLS))
+    if _cells(frozenset().union(*largest_first), level_counts) <= for_one_group:
+        return for_one_group
+    by_rows = max(int(sqrt(rows) / 2), _FEW_CELLS)  # the table of two such groups has four rows for each cell
+    return min(_GROUP_CELLS, by_rows, _TABLE_CELLS // _cells(largest_first[0], level_counts))
 
 
-def _check_width(terms: list[list[TermColumns]], diagonal: int) -> None:
-    everything = [term for part in terms for term in part]
-    width = sum(len(term.names) for term in everything)
-    if width - diagonal > limits.DENSE_COEFFICIENTS:
-        widest = max(everything, key=lambda term: len(term.names))
+def _has_only_factors(term: TermColumns) -> bool:
+    return bool(term.key) and all(variable.coding for variable in term.variables)
+
+
+def _has_indicators(term: TermColumns) -> bool:
+    """Whether the term's columns hold 0 and 1, and no row has a 1 in two of them."""
+    codings = [variable.coding for variable in term.variables if variable.coding]
+    return _has_only_factors(term) and all(
+        (coding.values == 1).all() and np.bincount(coding.levels).max() == 1 for coding in codings
+    )
+
+
+def _diagonal_block(terms: list[TermColumns]) -> Integers:
+    """The columns of the widest term of indicators, whose part of X'WX is diagonal."""
+    candidates = [term for term in terms if len(term.names) >= _DIAGONAL_FROM and _has_indicators(term)]
+    if not candidates:
+        return NO_COLUMNS
+    widest = max(candidates, key=lambda term: len(term.names))
+    return widest.start + np.arange(len(widest.names))
+
+
+def _check_width(terms: list[TermColumns], diagonal_columns: int) -> None:
+    width = sum(len(term.names) for term in terms)
+    if width - diagonal_columns > limits.DENSE_COEFFICIENTS:
+        widest = max(terms, key=lambda term: len(term.names))
         raise LimitError(
             f"The model has {width:,} coefficients, {len(widest.names):,} of them for {widest.label}. The limit "
             f"is {limits.DENSE_COEFFICIENTS:,} besides those of one large factor. Use fewer terms or levels."

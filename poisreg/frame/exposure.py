@@ -15,6 +15,7 @@ from poisreg.frame.rows import CitedRows
 
 # A column of logs that was rounded to a few digits still differs from the exact log by less than this share.
 _SAME_UP_TO_ROUNDING = 1e-3
+_FEWEST_ROWS = 3  # two agree by chance too easily
 
 
 def log_of(exposure: Node) -> Node:
@@ -33,8 +34,9 @@ def require_meaning(family: Family) -> None:
     """Only the Poisson variance lets a mean be multiplied under any link, since a sum of Poisson counts is Poisson."""
     if is_an_offset(family) or family.has_poisson_variance:
         return
-    remedy = 'Use the log link, or for a chance of at least one event binomial("cloglog").'
-    if not family.is_proportion:
+    if family.is_proportion:
+        remedy = 'Use the log link, or for a chance of at least one event binomial("cloglog").'
+    else:
         remedy = "Use the log link, or make the exposure a predictor."
     raise ArgumentError(
         f"exposure= multiplies the mean, which has no meaning under the {family.link} link of this model. {remedy}"
@@ -64,10 +66,10 @@ def refuse_repeat(offset: Node, offset_values: Floats, exposure: Node, exposure_
 
 def _differ_by_a_constant(values: Floats, log_exposure: Floats) -> bool:
     usable = np.isfinite(values) & np.isfinite(log_exposure)
-    # Two rows agree by chance too easily.
-    if np.count_nonzero(usable) < 3:
+    if np.count_nonzero(usable) < _FEWEST_ROWS:
         return False
-    return bool(np.ptp((values - log_exposure)[usable]) < _SAME_UP_TO_ROUNDING * np.ptp(log_exposure[usable]))
+    differences = (values - log_exposure)[usable]
+    return bool(np.ptp(differences) < _SAME_UP_TO_ROUNDING * np.ptp(log_exposure[usable]))
 
 
 def with_exposure_in_zero_part(formula: Formula, exposure: Node) -> Formula:

@@ -86,7 +86,8 @@ def _odds_against_coincidence(table: DataTable, response: Floats, row: int) -> f
         if values is not None and _is_sum(values, row) and not any(_is_multiple(values, other, row) for other in sums):
             sums.append(values)
     times_the_next = response[row] / np.nanmax(np.delete(response, row))
-    return float(times_the_next**3 * np.prod([np.sqrt(_total_in_units(values, row)) for values in sums]))
+    odds_of_exact_sums = np.prod([np.sqrt(_total_in_units(values, row)) for values in sums])
+    return float(times_the_next**3 * odds_of_exact_sums)
 
 
 def _is_multiple(values: Floats, other: Floats, row: int) -> bool:

@@ -34,14 +34,20 @@ from poisreg.frame.columns import ModelColumns, model_columns
 from poisreg.frame.contents import Contents
 from poisreg.frame.packing import pack
 from poisreg.frame.rows import ModelRows, ResultNames, RowSelection, give_warnings, merge_warnings
-from poisreg.frame.spec import ModelSpec
+from poisreg.frame.spec import ModelSpec, names_in
 from poisreg.frame.table import ColumnArray, DataSource, DataTable, ValueTable, open_data
 from poisreg.frame.variables import evaluate_for_fit, evaluate_new_rows, variables_of
 from poisreg.frame.weights import Fractions, WeightMeaning, weight_meaning
 
+# Roughly how many copies exist at once, of X'WX while it is factored and of Z'WZ's tables while they are summed.
+_MATRICES_IN_SOLVE = 6.0
+_TABLES_IN_PASS = 8.0
+
 
 @dataclass(eq=False)
 class ModelFrame:
+    """The rows and columns of one model. The engine sees only its `blocks` and its `columns.design`."""
+
     spec: ModelSpec
     data: DataSource
     formula_state: FormulaState
@@ -107,9 +113,10 @@ class ModelFrame:
         return self.partitions.reduce(chosen_labels, pd.Index.append)
 
     def model_matrix(self, names: pd.Index) -> Any:
+        """X = ZT itself, with the columns of all predictors side by side."""
         self.require_room(len(names), "The model matrix", "Fitting does not need it.")
-        maps = np.hstack([as_dense(part) for part in self.columns.design.codings.values()])
-        return self.per_row(lambda block: block.times(maps), names, len(names))
+        coding = np.hstack([as_dense(part) for part in self.columns.design.codings.values()])
+        return self.per_row(lambda block: block.times(coding), names, len(names))
 
     def in_memory(self, purpose: str) -> ModelRows:
         """All rows, for a purpose that cannot be served partition by partition."""
@@ -126,7 +133,7 @@ class ModelFrame:
         """The columns of the data that the model reads, on the rows of its per-row results."""
         selection = self.in_memory(purpose).selection
         table = selection.table
-        names = self.spec.names(self.spec.model_nodes)
+        names = names_in(self.spec.model_nodes)
         columns = pd.DataFrame({name: table.array(name) for name in names if name in table}, table.index)
         return columns if selection.shown is None else columns.take(selection.shown)
 
@@ -146,7 +153,7 @@ class ModelFrame:
             names = [column for column in columns if isinstance(column, str)]
             if len(names) < len(columns):
                 raise ArgumentError(f"With Dask, give {argument} as the name of a column.")
-            names = self.spec.names(self.spec.nodes) + names
+            names = self.spec.names + names
             variables = self.data.evaluate(
                 partial(evaluate_for_fit, self.spec), names, self.formula_state, self.threads
             )
@@ -163,7 +170,7 @@ class ModelFrame:
         """Rows to predict for, with the fit's levels, centres and knots."""
         spec = self.spec
         source = open_data(data)
-        names = spec.names(spec.predictor_nodes)
+        names = names_in(spec.predictor_nodes)
         if with_weights:
             names += spec.extras["weights"].names()
         evaluation = partial(evaluate_new_rows, spec, with_offsets=with_offsets, with_weights=with_weights)
@@ -205,7 +212,7 @@ def model_frame(
     if not quiet:
         for message in dict.fromkeys(message for part in spec.formula.parts for message in part.warnings):
             warn(message)
-    names = spec.names(spec.nodes)
+    names = spec.names
     data = data.for_fit(names)
     variables = data.evaluate(partial(evaluate_for_fit, spec), names, state, threads)
 
@@ -230,7 +237,7 @@ def _copies_in_block(spec: ModelSpec, columns: ModelColumns, rows: ModelRows) ->
     copies: dict[str, Floats] = {}
     if rows.selection.kept is not None:
         return copies
-    for product, values in zip(columns.dense, rows.block.numeric, strict=True):
+    for product, values in zip(columns.numeric, rows.block.numeric, strict=True):
         if len(product) == 1:
             [(label, _)] = product
             node = spec.formula.variables[label]
@@ -250,9 +257,12 @@ def _has_b_spline(spec: ModelSpec) -> bool:
 
 def _require_memory(columns: ModelColumns, rows_in_memory: int) -> None:
     design = columns.design
-    solving = 6.0 * design.size * (design.size - len(design.diagonal_block)) + 8.0 * sum(design.layout.table_sizes)
+    dense_columns = design.size - len(design.diagonal_block)
+    for_solving = _MATRICES_IN_SOLVE * design.size * dense_columns
+    for_sums = _TABLES_IN_PASS * sum(design.layout.table_sizes)
+    for_rows = rows_in_memory * (len(columns.numeric) + len(columns.multipliers))
     limits.require_memory(
-        solving + rows_in_memory * (len(columns.dense) + len(columns.slopes)),
+        for_solving + for_sums + for_rows,
         f"A design of {design.size:,} columns",
         "Use fewer terms or levels; for many rows, pass a Dask frame.",
     )

@@ -23,9 +23,9 @@ def pack(columns: ModelColumns, threads: int | None, variables: Variables) -> Mo
     response = variables.response
     block = Block(
         columns.design.layout,
-        _numeric_columns(variables, columns.dense, threads),
+        _numeric_columns(variables, columns.numeric, threads),
         over_columns(partial(_joint_codes, variables, columns), range(len(columns.groups)), rows, threads),
-        _numeric_columns(variables, columns.slopes, threads),
+        _numeric_columns(variables, columns.multipliers, threads),
         {predictor: offset.copy() for predictor, offset in variables.offsets.items()},
         y=np.full(rows, np.nan) if response.y is None else response.y.copy(),
         weights=_copied(response.weights),

@@ -177,6 +177,6 @@ def _fractional_rows(values: Floats, tolerance: float = 0.0) -> Mask | None:
 
 def _point_may_mark_thousands(y: Floats, is_fractional: Mask) -> bool:
     """As when the counts 950 and 1.204 are read from a German file."""
-    return bool(y[is_fractional].min() >= 1 and y.max() < 1000) and (
-        _fractional_rows(1000 * y, _ROUNDED_THOUSANDS) is None
-    )
+    if y[is_fractional].min() < 1 or y.max() >= 1000:
+        return False
+    return _fractional_rows(1000 * y, _ROUNDED_THOUSANDS) is None

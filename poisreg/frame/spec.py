@@ -32,25 +32,27 @@ def by_predictor(parts: Sequence[Part]) -> dict[Predictor, Part]:
 
 @dataclass(frozen=True, eq=False)
 class ModelSpec:
+    """A node is a parsed expression. Each dict of nodes here has them under their labels, such as "log(x)"."""
+
     formula: Formula
     family: Family | None  # None when only the model matrix is wanted
     extras: dict[str, Node] = field(default_factory=dict)  # by the names in ROW_ARGUMENTS
     contrasts: dict[str, Contrast] = field(default_factory=dict)
     na_action: str = "omit"
-    env: dict[str, Any] = field(default_factory=dict)
+    env: dict[str, Any] = field(default_factory=dict)  # the user's values and functions from outside the data
     least_count: int | None = None  # set where the response must be whole numbers
     also_required: tuple[Node, ...] = ()  # not in the model, but rows where they are missing are dropped
     written_formula: Formula | None = None  # set where `formula` has a term that the user did not write
 
     @cached_property
     def offsets(self) -> dict[Predictor, tuple[Node, ...]]:
-        """The arguments `offset` and `exposure` belong to the mean."""
-        first, *others = (part.offsets for part in self.formula.parts)
+        """The arguments `offset` and `exposure` belong to the mean, where log(exposure) comes last."""
+        offsets = by_predictor([part.offsets for part in self.formula.parts])
         if "offset" in self.extras:
-            first += (self.extras["offset"],)
+            offsets["mean"] += (self.extras["offset"],)
         if "exposure" in self.extras and self.multiplier is None:
-            first += (exposure.log_of(self.extras["exposure"]),)
-        return by_predictor([first, *others])
+            offsets["mean"] += (exposure.log_of(self.extras["exposure"]),)
+        return offsets
 
     @cached_property
     def multiplier(self) -> Node | None:
@@ -66,111 +68,129 @@ class ModelSpec:
     @cached_property
     def predictor_nodes(self) -> dict[str, Node]:
         """What new rows must supply."""
-        multipliers = {self.multiplier.label: self.multiplier} if self.multiplier else {}
-        return self.formula.variables | self.offset_nodes | multipliers
+        return self.formula.variables | self.offset_nodes | _by_label(self.multiplier)
 
     @cached_property
     def model_nodes(self) -> dict[str, Node]:
-        given = (self.formula.response, self.extras.get("weights"))
-        return {node.label: node for node in given if node} | self.predictor_nodes
+        """All that enter the likelihood."""
+        return _by_label(self.formula.response, self.extras.get("weights")) | self.predictor_nodes
 
     @cached_property
     def nodes(self) -> dict[str, Node]:
         """All whose missing values drop a row."""
-        others = (*self.formula.removed, *self.also_required, self.extras.get("subset"))
-        return self.model_nodes | {node.label: node for node in others if node}
+        return self.model_nodes | _by_label(*self.formula.removed, *self.also_required, self.extras.get("subset"))
 
-    def names(self, nodes: Mapping[str, Node]) -> list[str]:
-        return [name for node in nodes.values() for name in node.names()]
+    @cached_property
+    def names(self) -> list[str]:
+        """The columns, or values from `env`, that a fit reads."""
+        return names_in(self.nodes)
 
-    def __getstate__(self) -> dict[str, Any]:
-        used = {*self.names(self.nodes), *(name for node in self.nodes.values() for name in node.calls())}
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle holds only the part of `env` that the model uses."""
+        functions = [function for node in self.nodes.values() for function in node.calls()]
+        used = {*self.names, *functions}
         return vars(self) | {"env": {name: value for name, value in self.env.items() if name in used}}
 
 
+def names_in(nodes: Mapping[str, Node]) -> list[str]:
+    return [name for node in nodes.values() for name in node.names()]
+
+
+def _by_label(*nodes: Node | None) -> dict[str, Node]:
+    return {node.label: node for node in nodes if node}
+
+
 def model_spec(
-    formula: Formula, family: Family | None, options: Mapping[str, Any], least_count: int | None = None
+    formula: Formula, family: Family | None, options: Mapping[str, object], least_count: int | None = None
 ) -> ModelSpec:
+    """`options` are the keyword arguments of a function such as `glm`."""
     if all(type(value) is str for value in options.values()):
-        return _recipe_from_text(formula, family, tuple(options.items()), least_count)
-    return _read_recipe(formula, family, options, least_count)
+        return _cached_spec(formula, family, tuple(options.items()), least_count)
+    return _read_spec(formula, family, options, least_count)
 
 
 @lru_cache(maxsize=64)
-def _recipe_from_text(
-    formula: Formula, family: Family | None, options: tuple[tuple[str, str], ...], least_count: int | None
+def _cached_spec(
+    formula: Formula, family: Family | None, options: tuple[tuple[str, object], ...], least_count: int | None
 ) -> ModelSpec:
     """A simulation asks for the same one thousands of times."""
-    return _read_recipe(formula, family, dict(options), least_count)
+    return _read_spec(formula, family, dict(options), least_count)
 
 
-def _read_recipe(
-    formula: Formula, family: Family | None, options: Mapping[str, Any], least_count: int | None
+def _read_spec(
+    formula: Formula, family: Family | None, options: Mapping[str, object], least_count: int | None
 ) -> ModelSpec:
-    env = options.get("env")
-    if not (env is None or (isinstance(env, Mapping) and all(isinstance(name, str) for name in env))):
-        raise ArgumentError('env must be a dict of names and their values, such as {"k": 2}.')
-    env, extras = dict(env or {}), {}
+    env = _read_env(options.get("env"))
+    extras = {}
     for argument in ROW_ARGUMENTS:
-        given = options.get(argument)
-        if isinstance(given, str):
-            extras[argument] = parse_expression(given)
-        elif given is not None:
-            if type(given).__module__.startswith("dask"):
-                raise ArgumentError(f"With Dask, give {argument} as the name of a column, or an expression.")
-            # No formula can spell this name without backticks, so it shadows nothing.
-            env[f"({argument})"] = given
-            extras[argument] = Name(f"({argument})", label=f"<{argument}>")
+        if options.get(argument) is not None:
+            extras[argument] = _read_row_argument(argument, options[argument], env)
     if family and "exposure" in extras:
         exposure.require_meaning(family)
-    spec = ModelSpec(
-        formula,
-        family,
-        extras,
-        _read_contrasts(options.get("contrasts")),
-        choose("na_action", str(options.get("na_action", "omit")).removeprefix("na."), NA_ACTIONS),
-        env,
-        least_count,
-    )
-    if env:
-        used = set(spec.names(spec.nodes))
-        for name, value in env.items():
-            # A vector that the formula does not use may still be read later, by add1() or update().
-            if name in used or (isinstance(value, np.ndarray | pd.Series) and value.ndim == 1):
-                env[name] = private_copy(value)
+    contrasts = _read_contrasts(options.get("contrasts"))
+    na_action = choose("na_action", str(options.get("na_action", "omit")).removeprefix("na."), NA_ACTIONS)
+    spec = ModelSpec(formula, family, extras, contrasts, na_action, env, least_count)
+
+    # The user may edit these later. A vector that the formula does not use may yet be read by add1() or update().
+    for name, value in env.items():
+        is_vector = isinstance(value, np.ndarray | pd.Series) and value.ndim == 1
+        if is_vector or name in spec.names:
+            env[name] = private_copy(value)
     return spec
 
 
+def _read_env(env: object) -> dict[str, Any]:
+    if env is None:
+        return {}
+    if not (isinstance(env, Mapping) and all(isinstance(name, str) for name in env)):
+        raise ArgumentError('env must be a dict of names and their values, such as {"k": 2}.')
+    return dict(env)
+
+
+def _read_row_argument(argument: str, value: object, env: dict[str, Any]) -> Node:
+    """Text is an expression. An array goes into `env`, under a name such as "(weights)" that shadows no column."""
+    if isinstance(value, str):
+        return parse_expression(value)
+    if type(value).__module__.startswith("dask"):
+        raise ArgumentError(f"With Dask, give {argument} as the name of a column, or an expression.")
+    env[f"({argument})"] = value
+    return Name(f"({argument})", label=f"<{argument}>")
+
+
+def _read_contrasts(contrasts: object) -> dict[str, Contrast]:
+    if contrasts is None:
+        return {}
+    if not isinstance(contrasts, Mapping):
+        raise ArgumentError('contrasts must be a dict by variable, such as {"g": "contr.sum"}.')
+    return {str(name): read_contrast(contrast, name) for name, contrast in contrasts.items()}
+
+
 def for_hurdle(spec: ModelSpec) -> ModelSpec:
-    """The recipe with the exposure in the zero part too."""
+    """The same model, with any exposure in the zero part too."""
     if "exposure" not in spec.extras:
         return spec
     formula = exposure.with_exposure_in_zero_part(spec.formula, spec.extras["exposure"])
     return replace(spec, formula=formula, written_formula=spec.formula)
 
 
-def _read_contrasts(given: object) -> dict[str, Contrast]:
-    if given is None:
-        return {}
-    if not isinstance(given, Mapping):
-        raise ArgumentError('contrasts must be a dict by variable, such as {"g": "contr.sum"}.')
-    return {str(name): read_contrast(contrast, name) for name, contrast in given.items()}
-
-
-def contrast_for(spec: ModelSpec, node: Node) -> Contrast | None:
-    return next((found for name, found in spec.contrasts.items() if _names(name, node)), None)
-
-
-def _names(name: str, node: Node) -> bool:
-    """Whether a key of `contrasts` means this variable, however it is spaced or quoted."""
-    squeezed = ["".join(text.replace("'", '"').replace("`", "").split()) for text in (name, node.label)]
-    return squeezed[0] == squeezed[1]
+def contrast_for(spec: ModelSpec, variable: Node) -> Contrast | None:
+    """The contrasts that the user chose for a variable, if any."""
+    for name, contrast in spec.contrasts.items():
+        if _plain_spelling(name) == _plain_spelling(variable.label):
+            return contrast
+    return None
 
 
 def warn_of_idle_contrasts(spec: ModelSpec) -> None:
     variables = spec.formula.variables
     for name in spec.contrasts:
-        if not any(_names(name, node) for node in variables.values()):
-            inside = [label for label, node in variables.items() if name in node.names()]
-            hint = f" Did you mean {inside[0]!r}?" if inside else suggestion(name, variables)
-            warn(f"contrasts has an entry for {name}, which is not a variable of the formula.{hint}")
+        if _plain_spelling(name) in map(_plain_spelling, variables):
+            continue
+        containing = [label for label, node in variables.items() if name in node.names()]
+        hint = f" Did you mean {containing[0]!r}?" if containing else suggestion(name, variables)
+        warn(f"contrasts has an entry for {name}, which is not a variable of the formula.{hint}")
+
+
+def _plain_spelling(label: str) -> str:
+    """A key of `contrasts` means a variable however it is spaced or quoted."""
+    return "".join(label.replace("'", '"').replace("`", "").split())

@@ -39,6 +39,7 @@ def weight_meaning(family: Family, response: Node, weights: Node | None, fractio
 
 
 def _is_divided_by(response: Node, weights: Node | None) -> bool:
+    """Whether the response is written as y/n or I(y/n), where n is the weights."""
     while isinstance(response, Bracket) or (isinstance(response, FunctionCall) and response.function == "I"):
         response = response.children[0]
     if weights is None or not isinstance(response, Chain) or response.operators[-1] != "/":
