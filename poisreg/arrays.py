@@ -20,3 +20,11 @@ def as_dense(matrix: DenseOrSparse) -> Floats:
 def merged_triangle(*matrices: Floats) -> Floats:
     """The R of the QR of matrices stacked on each other. The Rs of the parts of a matrix merge into its own."""
     return cast("Floats", np.linalg.qr(np.vstack(matrices), mode="r"))  # NumPy declares a pair for every mode
+
+
+def numbers_or_none(values: object, dimensions: int) -> Floats | None:
+    """What a user gave as an array of at least so many dimensions, or None if it holds anything but numbers."""
+    try:
+        return np.array(values, dtype=float, ndmin=dimensions)
+    except (TypeError, ValueError):
+        return None

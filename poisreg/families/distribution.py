@@ -149,6 +149,11 @@ class CountDistribution(Distribution):
 
     shape: ClassVar[ShapeParameter | None] = None
 
+    @property
+    def full_name(self) -> str:
+        """As a sentence gives it, where `name` is pscl's short form."""
+        return self.name
+
     @abstractmethod
     def derivatives_by_log_mean(self, y: Floats, eta: Etas) -> Derivatives:
         """As `derivatives` would be under the log link."""

@@ -43,6 +43,10 @@ class NegativeBinomial(CountDistribution):
     def name(self) -> str:
         return "negbin"
 
+    @property
+    def full_name(self) -> str:
+        return "negative binomial"
+
     def theta(self, eta: Etas) -> Floats:
         """One for each row, or a single value if all rows share it."""
         log_theta = eta["dispersion"]

@@ -21,6 +21,7 @@ class Poisson(CountDistribution):
     """P(Y = y) = exp(-mu) mu^y / y!, with variance mu."""
 
     name = "poisson"
+    full_name = "Poisson"
 
     def log_probability(self, y: Floats, eta: Etas) -> Floats:
         return _log_probability(y, self.mean(eta))

@@ -30,6 +30,11 @@ class FactoredMatrix:
     block: sparse.csr_array | None = None  # None where it is diagonal
 
     @property
+    def width(self) -> int:
+        """Of the matrices that `by_row` forms for a block."""
+        return self.right.shape[1]
+
+    @property
     def _left_factor(self) -> np.ndarray:
         return self.right if self.left is None else self.left
 

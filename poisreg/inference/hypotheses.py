@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from poisreg.arrays import Floats, numbers_or_none
 from poisreg.errors import ArgumentError, listing, suggestion
 from poisreg.formatting import format_number
 from poisreg.formula.parser import parse_expression
 from poisreg.formula.syntax import Bracket, Chain, Name, Node, Number, Unary
+from poisreg.inference.coefficients import MOST_NAMES_LISTED
 from poisreg.inference.covariance import Covariance, model_based
 from poisreg.inference.estimability import combination_estimates
 from poisreg.inference.tails import chi_square_tail, critical_value, f_tail
@@ -18,23 +19,26 @@ from poisreg.models.model import Model
 from poisreg.report.printouts import TestResult
 
 
-def wald_result(name: str, model: Model, statistic: float, df: int, covariance: Covariance) -> TestResult:
+def wald_result(name: str, statistic: float, df: int, covariance: Covariance) -> TestResult:
     """The test for a Wald statistic: F for a linear model or for clusters, and otherwise chi-square, as in car."""
-    if model.is_linear or covariance.interval_df < np.inf:
+    if covariance.interval_df < np.inf:
         ratio = statistic / df
         p_value = float(f_tail(ratio, df, covariance.interval_df))
         return TestResult(name, "F", ratio, (df, covariance.interval_df), p_value, covariance.remarks)
     return TestResult(name, "Chisq", statistic, df, float(chi_square_tail(statistic, df)), covariance.remarks)
 
 
-def linear_hypothesis(model: Model, covariance: Covariance, hypothesis: Any, rhs: Any, level: float) -> TestResult:
+def linear_hypothesis(
+    model: Model, covariance: Covariance, hypothesis: object, rhs: object, level: float
+) -> TestResult:
     """The joint test of all rows of C beta = d, with each row's estimate and interval."""
     names = model.parameters.names.tolist()
-    matrix, targets = _read(hypothesis, rhs, names)
-    labels = [_spelt(row, names) for row in matrix]
-    combinations = np.zeros((len(matrix), len(model.parameters.estimates)))
+    matrix, null_values = _read_hypothesis(hypothesis, rhs, names)
+    labels = [_in_words(row, names) for row in matrix]
+    combinations = np.zeros((len(matrix), model.parameters.size))
     combinations[:, model.parameters.coefficients] = matrix
     estimates = combination_estimates(model, combinations)
+
     unknown = [label for label, estimate in zip(labels, estimates, strict=True) if not np.isfinite(estimate)]
     if unknown:
         raise ArgumentError(
@@ -46,89 +50,117 @@ def linear_hypothesis(model: Model, covariance: Covariance, hypothesis: Any, rhs
     if np.isnan(covariance.dispersion) and not covariance.robust:
         raise ArgumentError("The fit is saturated: no residual degrees of freedom are left to test hypotheses with.")
 
-    statistic = covariance.distance_of(combinations, estimates - targets)
-    test = wald_result("Linear hypothesis test", model, statistic, len(matrix), covariance)
+    statistic = covariance.distance_of(combinations, estimates - null_values)
+    test = wald_result("Linear hypothesis test", statistic, len(matrix), covariance)
     errors = np.sqrt(covariance.variances_of(combinations))
     margins = errors * critical_value(level, covariance.interval_df)
-    test.table = pd.DataFrame({
-        "term": labels,
-        "null_value": targets,
-        "estimate": estimates,
-        "std_error": errors,
-        "conf_low": estimates - margins,
-        "conf_high": estimates + margins,
-    })  # fmt: skip
+    test.table = pd.DataFrame(
+        {
+            "term": labels,
+            "null_value": null_values,
+            "estimate": estimates,
+            "std_error": errors,
+            "conf_low": estimates - margins,
+            "conf_high": estimates + margins,
+        }
+    )
     return test
 
 
-def _read(hypothesis: Any, rhs: Any, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
+def _read_hypothesis(hypothesis: object, rhs: object, names: list[str]) -> tuple[Floats, Floats]:
+    """C and d, from equations or from a matrix. `rhs` is added to the right side of either."""
     texts = [hypothesis] if isinstance(hypothesis, str) else hypothesis
+    matrix: Floats | None
     if isinstance(texts, Sequence) and texts and all(isinstance(text, str) for text in texts):
-        rows = np.array([_equation(text, names) for text in texts])
-        hypothesis, constants = rows[:, :-1], 0.0 - rows[:, -1]
+        equations = np.array([_read_equation(text, names) for text in texts])
+        matrix = equations[:, :-1]
+        constants = equations[:, -1]
     else:
+        matrix = numbers_or_none(hypothesis, dimensions=2)
         constants = np.zeros(1)
-    try:
-        matrix = np.array(hypothesis, dtype=float, ndmin=2)
-        targets = np.broadcast_to(constants + np.asarray(0 if rhs is None else rhs, dtype=float), len(matrix))
-    except (TypeError, ValueError):
-        matrix = targets = np.empty(0)
-    if matrix.shape[1:] != (len(names),) or not np.isfinite(matrix).all() or not np.isfinite(targets).all():
+    right_side = numbers_or_none(0 if rhs is None else rhs, dimensions=1)
+    if (
+        matrix is None
+        or right_side is None
+        or matrix.shape[1:] != (len(names),)
+        or right_side.shape not in ((1,), (len(matrix),))
+        or not all(np.isfinite(values).all() for values in (matrix, constants, right_side))
+    ):
         raise ArgumentError(
             f'A hypothesis is text such as "a = b", or a matrix with {len(names)} columns ({listing(names)}) '
             "and one rhs for each of its rows."
         )
-    return matrix, targets
+    return matrix, np.broadcast_to(right_side - constants, len(matrix))
 
 
-def _equation(text: str, names: list[str]) -> np.ndarray:
-    """Left side less right side: one entry for each coefficient, then the constant."""
-    # Names such as I(x^2) or Age>35 hold operators, so they are swapped out before parsing.
-    pattern = "|".join(r"\s*".join(map(re.escape, name.split(" "))) for name in sorted(names, key=len, reverse=True))
-    places = {"".join(name.split()): place for place, name in enumerate(names)}
-    plain = re.sub(
-        rf"`?(?<![\w.])({pattern})(?![\w.])`?",
-        lambda found: f" `#{places[''.join(found[1].split())]}` ",
-        text,
-    )
-    sides = [_linear(parse_expression(side), names, text) for side in re.split("==?", plain)]
-    if len(sides) > 2:
+def _read_equation(text: str, names: list[str]) -> Floats:
+    """The left side less the right side: a weight for each coefficient, and then the constant."""
+    sides = re.split("==?", _with_numbered_names(text, names))
+    left, *right = (_linear_form(parse_expression(side), names, text) for side in sides)
+    if len(right) > 1:
         raise ArgumentError(f"{text!r} has more than one =. Give each equation as its own item of a list.")
-    return sides[0] - sum(sides[1:])
+    return left - right[0] if right else left
 
 
-def _linear(node: Node, names: list[str], text: str) -> np.ndarray:
-    unit = np.zeros(len(names) + 1)
+def _with_numbered_names(text: str, names: list[str]) -> str:
+    """The text with `#3` for the name of coefficient 3. Names such as I(x^2) or Age>35 would not parse as names."""
+    place_of = {"".join(name.split()): place for place, name in enumerate(names)}
+    longest_first = sorted(names, key=len, reverse=True)
+    any_name = "|".join(r"\s*".join(map(re.escape, name.split(" "))) for name in longest_first)
+
+    def numbered(match: re.Match[str]) -> str:
+        return f" `#{place_of[''.join(match[1].split())]}` "
+
+    return re.sub(rf"`?(?<![\w.])({any_name})(?![\w.])`?", numbered, text)
+
+
+def _linear_form(node: Node, names: list[str], text: str) -> Floats:
+    """An expression as a weight for each coefficient, and then a constant."""
+    form = np.zeros(len(names) + 1)
     match node:
         case Number():
-            unit[-1] = node.value
-            return unit
+            form[-1] = node.value
+            return form
         case Name() if re.fullmatch(r"#\d+", node.name):
-            unit[int(node.name[1:])] = 1
-            return unit
-        case Bracket() | Unary(operator="+" | "-"):
-            return _linear(node.children[0], names, text) * (-1 if node.label[0] == "-" else 1)
+            form[int(node.name[1:])] = 1
+            return form
+        case Bracket() | Unary(operator="+"):
+            return _linear_form(node.children[0], names, text)
+        case Unary(operator="-"):
+            return -_linear_form(node.children[0], names, text)
         case Chain(operators=["+" | "-" | "*" | "/", *_]):
-            total, *others = (_linear(child, names, text) for child in node.children)
+            total, *others = (_linear_form(child, names, text) for child in node.children)
             for operator, other in zip(node.operators, others, strict=True):
-                if operator in "+-":
-                    total = total + other if operator == "+" else total - other
-                elif not other[:-1].any():
-                    total = total * other[-1] if operator == "*" else total / other[-1]
-                elif operator == "*" and not total[:-1].any():
-                    total = other * total[-1]
-                else:
-                    raise ArgumentError(f"{text!r} is not linear in the coefficients.")
+                total = _combined(total, operator, other, text)
             return total
+    hint = suggestion(node.label, names)
     raise ArgumentError(
-        f"{node.label} in {text!r} is not a coefficient.{suggestion(node.label, names)} They are {listing(names, 10)}."
+        f"{node.label} in {text!r} is not a coefficient.{hint} They are {listing(names, MOST_NAMES_LISTED)}."
     )
 
 
-def _spelt(row: np.ndarray, names: list[str]) -> str:
-    pieces = [
-        f"{'-' if weight < 0 else '+'} {'' if abs(weight) == 1 else format_number(abs(weight)) + '*'}{name}"
-        for weight, name in zip(row, names, strict=True)
-        if weight
-    ]
+def _combined(left: Floats, operator: str, right: Floats, text: str) -> Floats:
+    if operator == "+":
+        return left + right
+    if operator == "-":
+        return left - right
+    if _is_constant(right):
+        return left * right[-1] if operator == "*" else left / right[-1]
+    if operator == "*" and _is_constant(left):
+        return right * left[-1]
+    raise ArgumentError(f"{text!r} is not linear in the coefficients.")
+
+
+def _is_constant(form: Floats) -> bool:
+    return not form[:-1].any()
+
+
+def _in_words(weights: Floats, names: list[str]) -> str:
+    """Such as "a - 2*b"."""
+    pieces = []
+    for weight, name in zip(weights, names, strict=True):
+        if weight:
+            sign = "-" if weight < 0 else "+"
+            multiple = "" if abs(weight) == 1 else f"{format_number(abs(weight))}*"
+            pieces.append(f"{sign} {multiple}{name}")
     return " ".join(pieces).removeprefix("+ ") or "0"

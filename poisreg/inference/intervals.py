@@ -1,11 +1,12 @@
-"""Confidence intervals for coefficients: Wald's, or from the profile likelihood."""
+"""Confidence intervals for coefficients, Wald's or from the profile likelihood, and the test that each inverts."""
 
 import numpy as np
 
+from poisreg.arrays import Floats, Integers
 from poisreg.errors import ArgumentError, choose, warn
 from poisreg.inference.covariance import Covariance, standard_errors
 from poisreg.inference.profile import Profile
-from poisreg.inference.tails import critical_value
+from poisreg.inference.tails import critical_value, two_sided
 from poisreg.models.model import Model
 from poisreg.progress import progress
 
@@ -13,31 +14,50 @@ _COARSEST_DEVIANCE = 1e13  # its rounding is then a few thousandths of the rise 
 
 
 def interval_method(model: Model, method: object, covariance: Covariance) -> str:
-    robust = covariance.robust
+    """The method that a user asks for, or the default: "profile" or "wald"."""
     if method is None:
-        return "wald" if robust or model.is_linear else "profile"
+        return "wald" if covariance.robust or model.is_linear else "profile"
     chosen = choose("method", method, ("profile", "wald"))
-    if chosen == "profile" and robust:
+    if chosen == "profile" and covariance.robust:
         raise ArgumentError('A profile rests on the likelihood, so it has no robust form. Use method="wald".')
     return chosen
 
 
-def intervals(model: Model, columns: np.ndarray, level: float, method: object, covariance: Covariance) -> np.ndarray:
-    """The lower and upper limit of each parameter in `columns`."""
-    chosen = interval_method(model, method, covariance)
-    # A linear model's profile is exactly Wald's interval, with t.
+def intervals(model: Model, columns: Integers, level: float, method: object, covariance: Covariance) -> Floats:
+    """The lower and the upper end for each parameter in `columns`."""
     critical = critical_value(level, covariance.interval_df)
-    is_coarse = model.solution.objective > _COARSEST_DEVIANCE * covariance.dispersion > 0
-    if chosen == "profile" and is_coarse and not (model.solution.on_boundary or model.solution.separation):
-        chosen = "wald"
+    if interval_method(model, method, covariance) == "profile" and _is_too_coarse(model, covariance):
         warn(
             "The deviance is so large that rounding hides its profile, so these are Wald intervals. The data vary "
             "far more than the model allows: use a quasi family or negative binomial counts."
         )
-    if chosen == "wald" or model.is_linear or not covariance.dispersion > 0:
-        reach = critical * standard_errors(model, covariance)[columns]
-        return np.column_stack(
-            [model.parameters.estimates[columns] - reach, model.parameters.estimates[columns] + reach]
-        )
-    profiles = (Profile(model, column, covariance.dispersion) for column in progress(columns, "Profiling"))
-    return np.array([profile.interval(critical) for profile in profiles]).reshape(-1, 2)
+    if _uses_profile(model, method, covariance):
+        profiles = (Profile(model, column, covariance.dispersion) for column in progress(columns.tolist(), "Profiling"))
+        return np.array([profile.interval(critical) for profile in profiles]).reshape(-1, 2)
+    estimates = model.parameters.estimates[columns]
+    margins = critical * standard_errors(model, covariance)[columns]
+    return np.column_stack([estimates - margins, estimates + margins])
+
+
+def matching_p_values(model: Model, method: object, covariance: Covariance) -> Floats:
+    """For each coefficient, the p-value that is below 0.05 exactly where its 95% interval leaves out 0."""
+    columns = model.parameters.coefficients
+    if _uses_profile(model, method, covariance):
+        profiles = (Profile(model, column, covariance.dispersion) for column in progress(columns.tolist(), "Testing"))
+        statistics = np.array([profile.least_critical_value_covering(0.0) for profile in profiles])
+    else:
+        statistics = (model.parameters.estimates / standard_errors(model, covariance))[columns]
+    return two_sided(statistics, covariance.interval_df)
+
+
+def _uses_profile(model: Model, method: object, covariance: Covariance) -> bool:
+    if interval_method(model, method, covariance) == "wald" or _is_too_coarse(model, covariance):
+        return False
+    # A linear model's profile is exactly Wald's interval, with t.
+    return not model.is_linear and covariance.dispersion > 0
+
+
+def _is_too_coarse(model: Model, covariance: Covariance) -> bool:
+    """Whether rounding hides the profile, where Wald's interval can take its place."""
+    has_wald_interval = not (model.solution.on_boundary or model.solution.separation)
+    return has_wald_interval and model.solution.objective > _COARSEST_DEVIANCE * covariance.dispersion > 0

@@ -1,21 +1,21 @@
-"""Whether fits can be compared: the same rows, and one column space inside the other."""
+"""Whether fits can be compared: the same rows, the same distribution, and one column space inside the other."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
+from poisreg.arrays import Floats
 from poisreg.design.block import Block
 from poisreg.engine.least_squares import least_squares
 from poisreg.errors import ArgumentError, DataError
 from poisreg.models.model import Model
 from poisreg.predictors import Predictor, pairs
 
-Target = Callable[[Block, Block], np.ndarray]  # of the large model's block and the small one's
-
-_SAME_SPACE = 1e-16  # the share of a target's sum of squares that may be left unexplained
+# A predictor lies in a column space if least squares leaves less than this share of its sum of squares, which is
+# 1e-8 of its length: half of a double's digits, the rest being for a poorly conditioned design.
+_SAME_SPACE = 1e-16
+_SAME_EXPOSURE = 1e-12  # one exposure, or its log, that is written in two ways differs by no more
 
 
 def require_same_rows(first: Model, second: Model) -> None:
@@ -25,42 +25,38 @@ def require_same_rows(first: Model, second: Model) -> None:
             "are the usual cause; drop the incomplete rows from the data, and fit both again."
         )
 
-    def differences(one: Block, other: Block) -> tuple[Any, Any]:
-        weights = [block.row_weights() for block in (one, other)]
-        return np.count_nonzero(one.y != other.y), np.count_nonzero(weights[0] != weights[1])
+    def differences(one: Block, other: Block) -> tuple[int, int]:
+        in_response = np.count_nonzero(one.y != other.y)
+        return int(in_response), int(np.count_nonzero(one.row_weights() != other.row_weights()))
 
-    responses, weights = first.frame.blocks.reduce(differences, second.frame.blocks)
-    if responses:
+    other_responses, other_weights = first.frame.blocks.reduce(differences, second.frame.blocks)
+    if other_responses:
         one, other = (str(model.frame.spec.formula.response) for model in (first, second))
-        cause = (
-            f"use different rows: {one} differs"
-            if one == other
-            else f"have different responses: {one} and {other} differ"
+        if one == other:
+            raise DataError(f"The fits use different rows: {one} differs in {other_responses:,} observations.")
+        raise DataError(
+            f"The fits have different responses: {one} and {other} differ in {other_responses:,} observations."
         )
-        raise DataError(f"The fits {cause} in {responses:,} observations.")
-    if weights:
+    if other_weights:
         raise DataError("The fits give different weights to their rows, so their likelihoods are not comparable.")
-
-
-def _retargeted(target: Target, block: Block, other: Block) -> Block:
-    """The large model's rows, with a response made from both models' blocks."""
-    y = target(block, other).astype(float)
-    return replace(block, y=y, weights=None, exposure=None, offsets={})
 
 
 @dataclass
 class Nesting:
+    """Two fits, of which the small one is a special case of the large one."""
+
     small: Model
     large: Model
 
     @property
-    def frees_theta(self) -> bool:
+    def frees_shape(self) -> bool:
+        """Whether only the large model estimates a shape, such as theta."""
         return self.large.parameters.shape is not None and self.small.parameters.shape is None
 
     @property
     def is_on_boundary(self) -> bool:
-        """The small model is the large one at theta = inf, where the chi-square law does not hold."""
-        return self.frees_theta and bool(np.isinf(self.log_shape_of_small))
+        """Whether the small model is the large one with its shape on a boundary. No chi-square holds there."""
+        return self.frees_shape and bool(np.isinf(self.log_shape_of_small))
 
     @property
     def log_shape_of_small(self) -> float:
@@ -73,59 +69,77 @@ class Nesting:
 
     @property
     def df(self) -> int:
-        return self.large.parameters.rank - self.small.parameters.rank + self.frees_theta
+        return self.large.parameters.rank - self.small.parameters.rank + (1 if self.frees_shape else 0)
 
-    def _project(self, part: Predictor, target: Target) -> np.ndarray | None:
-        """The large model's coefficients that reproduce `target`, if any do."""
-        design = self.large.frame.columns.design.alone(part)
-        blocks = self.large.frame.blocks.changed(partial(_retargeted, target), self.small.frame.blocks)
-        size = blocks.reduce(lambda block: block.y @ block.y)
-        if not size:
-            return np.zeros(design.size)
-        solution = least_squares(blocks, design, design.columns, np.zeros(design.size))
-        return solution.beta if solution and solution.objective <= _SAME_SPACE * size else None
+    def small_estimate(self) -> Floats:
+        """The small model's estimate, as parameters of the large one."""
+        beta = self.in_large(self.small.solution.beta, with_offsets=True)
+        assert beta is not None
+        if shape := self.large.parameters.shape:
+            beta[shape.column] = self.log_shape_of_small
+        return beta
 
-    def coordinates(self, beta: np.ndarray, with_offsets: bool) -> np.ndarray | None:
-        """The large model's coefficients for the predictors that `beta` gives the small one."""
-        found = np.zeros(len(self.large.parameters.estimates), np.longdouble)
+    def in_large(self, beta: Floats, with_offsets: bool = False) -> Floats | None:
+        """The large model's coefficients for the predictors that `beta` gives the small one, if there are any.
+
+        Any shape is left at 0.
+        """
+        large_design = self.large.problem.design
+        in_large = np.zeros(large_design.size, np.longdouble)
         expanded = self.small.problem.design.expand(beta)
-        for part in self.small.frame.columns.terms:
-            raw = expanded[part]
-
-            def target(block: Block, other: Block, raw: np.ndarray = raw, part: Predictor = part) -> np.ndarray:
-                shift = other.offsets.get(part, 0.0) - block.offsets.get(part, 0.0) if with_offsets else 0.0
-                # One exposure written two ways differs by rounding alone.
-                return np.asarray(other.times(raw) + np.where(np.abs(shift) < 1e-12, 0, shift))
-
-            projected = self._project(part, target)
-            if projected is None:
+        for predictor in self.small.frame.columns.terms:
+            as_response = partial(_with_small_predictor, predictor, expanded[predictor], with_offsets)
+            blocks = self.large.frame.blocks.changed(as_response, self.small.frame.blocks)
+            sum_of_squares = blocks.reduce(lambda block: float(block.y @ block.y))
+            if not sum_of_squares:
+                continue
+            design = large_design.alone(predictor)
+            projection = least_squares(blocks, design, design.columns, np.zeros(design.size))
+            if projection is None or projection.objective > _SAME_SPACE * sum_of_squares:
                 return None
-            found[self.large.problem.design.spans[part]] = projected
-        return found
+            in_large[large_design.spans[predictor]] = projection.beta
+        return in_large
+
+    def holds(self) -> bool:
+        """Whether the small model's columns and offsets are combinations of the large one's."""
+        if not self._has_same_exposure():
+            return False
+        # A random combination of columns lies in a space only if all of them do, so one projection decides it.
+        sizes = _root_mean_squares(self.small)
+        combination = np.random.default_rng(0).uniform(1, 2, len(sizes)) / np.where(sizes > 0, sizes, 1)
+        return self.in_large(combination, with_offsets=True) is not None
 
     def _has_same_exposure(self) -> bool:
         """An exposure that is no offset multiplies the whole mean, so no term can stand in for a change in it."""
 
         def differences(large: Block, small: Block) -> int:
             ones = np.ones(len(large))
-            return int(np.count_nonzero(~np.isclose(large.exposed(ones), small.exposed(ones), rtol=1e-12, atol=0)))
+            is_same = np.isclose(large.exposed(ones), small.exposed(ones), rtol=_SAME_EXPOSURE, atol=0)
+            return int(np.count_nonzero(~is_same))
 
         has_exposure = self.small.frame.spec.multiplier or self.large.frame.spec.multiplier
         return not (has_exposure and self.large.frame.blocks.reduce(differences, self.small.frame.blocks))
 
-    def holds(self) -> bool:
-        if not self._has_same_exposure():
-            return False
-        # One random combination of the columns lies in a space only if all of them do.
-        design, blocks = self.small.problem.design, self.small.frame.blocks
-        all_pairs = pairs(design.predictors)
-        squares = blocks.reduce(lambda block: design.cross(block, dict.fromkeys(all_pairs, np.ones(len(block)))))
-        lengths = np.sqrt(design.information(squares).diagonal() / self.small.frame.nobs)
-        mixture = np.random.default_rng(0).uniform(1, 2, len(lengths)) / np.where(lengths > 0, lengths, 1)
-        return self.coordinates(mixture, with_offsets=True) is not None
+
+def nest(first: Model, second: Model) -> Nesting:
+    """The two fits as small and large, whichever came first."""
+    require_same_rows(first, second)
+    orders = [Nesting(first, second), Nesting(second, first)]
+    possible = [order for order in orders if _is_special_distribution(order.small, order.large)]
+    if not possible:
+        raise ArgumentError(
+            "The fits are not nested: they differ in family, link or kind of model. Use compare() for their AIC."
+        )
+    for order in possible:
+        if order.small.parameters.rank <= order.large.parameters.rank and order.holds():
+            return order
+    raise ArgumentError(
+        f"The fits are not nested: neither {first.frame.spec.formula.text} nor {second.frame.spec.formula.text}, "
+        "with its offset, is a special case of the other. Use compare() for their AIC."
+    )
 
 
-def _same_law(small: Model, large: Model) -> bool:
+def _is_special_distribution(small: Model, large: Model) -> bool:
     """Whether the small model's distribution is the large one's, or a special case of it."""
     if small.objective_is_deviance and large.objective_is_deviance:
         return small.family == large.family
@@ -138,20 +152,20 @@ def _same_law(small: Model, large: Model) -> bool:
     return has_same_form and count.log_shape_giving(small.distribution.count) is not None
 
 
-def nest(first: Model, second: Model) -> Nesting:
-    """The two fits as small and large, whichever came first."""
-    require_same_rows(first, second)
-    orders = [Nesting(first, second), Nesting(second, first)]
-    possible = [order for order in orders if _same_law(order.small, order.large)]
-    if not possible:
-        raise ArgumentError(
-            "The fits are not nested: they differ in family, link or kind of model. Use compare() for their AIC."
-        )
-    for order in possible:
-        if order.small.parameters.rank <= order.large.parameters.rank and order.holds():
-            return order
-    formulas = [model.frame.spec.formula.text for model in (first, second)]
-    raise ArgumentError(
-        f"The fits are not nested: neither {formulas[0]} nor {formulas[1]}, with its offset, is a special case "
-        "of the other. Use compare() for their AIC."
-    )
+def _with_small_predictor(
+    predictor: Predictor, expanded: Floats, with_offsets: bool, large: Block, small: Block
+) -> Block:
+    """The large model's rows, with what their columns must reproduce of the small model's predictor as response."""
+    response = small.times(expanded).astype(float)
+    if with_offsets:
+        difference = small.offsets.get(predictor, 0.0) - large.offsets.get(predictor, 0.0)
+        response += np.where(np.abs(difference) < _SAME_EXPOSURE, 0, difference)
+    return replace(large, y=response, weights=None, exposure=None, offsets={})
+
+
+def _root_mean_squares(model: Model) -> Floats:
+    """Of each of the model's columns."""
+    design = model.problem.design
+    all_pairs = pairs(design.predictors)
+    sums = model.frame.blocks.reduce(lambda block: design.cross(block, dict.fromkeys(all_pairs, np.ones(len(block)))))
+    return np.sqrt(design.information(sums).diagonal() / model.frame.nobs)

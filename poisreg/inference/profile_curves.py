@@ -1,129 +1,140 @@
 """What the plots of coefficients show: their intervals, and the profile likelihood of each."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from poisreg.arrays import Floats, Integers
 from poisreg.errors import ArgumentError
 from poisreg.inference.coefficients import positions
 from poisreg.inference.covariance import ErrorChoice, resolve, standard_errors
 from poisreg.inference.intervals import interval_method, intervals
 from poisreg.inference.profile import Profile
+from poisreg.inference.steps import columns_of, model_terms
 from poisreg.inference.tails import critical_value
 from poisreg.models.model import Model
 from poisreg.progress import progress
 
+# Beyond either of these, profiles would keep a plot waiting for seconds.
 _MOST_PROFILED = 50
 _MOST_PROFILED_ENTRIES = 200_000  # rows times coefficients
 _MOST_PANELS = 16
 _OVERSHOOT = 1.35  # how far the curve runs, in multiples of the way to the interval's end
+_OPEN_SIDE = 5.0  # the length of a side that has no end, in multiples of the way to Wald's
+_TOWARDS_INFINITY = (-1.0, 6.0)  # from an interval's one end, in steps that move the predictor by 1
 _STEPS = 12  # on each side
-_NEARLY_STRAIGHT = 0.005
+_NEARLY_STRAIGHT = 0.005  # the eye cannot tell a curve this near Wald's line from a parabola
 
 
 @dataclass(eq=False)
 class CoefficientIntervals:
     names: list[str]
-    estimates: np.ndarray
-    limits: np.ndarray
-    interval: str
-
-
-def _chosen(model: Model, parm: object) -> np.ndarray:
-    """By default all but the intercepts, whose size would dwarf the effects."""
-    places = positions(model, parm)
-    if parm is None:
-        intercepts = [column for term in model.parameters.terms if not term.key for column in term.columns]
-        effects = places[~np.isin(model.parameters.coefficients, intercepts)]
-        places = effects if len(effects) else places
-    if not len(places):
-        raise ArgumentError("There are no coefficients to plot.")
-    return places
-
-
-def coefficient_intervals(
-    model: Model, parm: object, level: float, method: object, errors: ErrorChoice
-) -> CoefficientIntervals:
-    places = _chosen(model, parm)
-    columns = model.parameters.coefficients[places]
-    covariance = resolve(model, errors)
-    chosen = interval_method(model, method, covariance)
-    if method is None and (len(places) > _MOST_PROFILED or len(places) * model.frame.nobs > _MOST_PROFILED_ENTRIES):
-        chosen = "wald"
-    limits = intervals(model, columns, level, chosen, covariance)
-    kind = "confidence" if model.is_linear else "Wald" if chosen == "wald" else "profile"
-    interval = f"{100 * level:g}% {kind} interval{' (robust)' * bool(covariance.robust)}"
-    return CoefficientIntervals(
-        model.parameters.names[places].tolist(), model.parameters.estimates[columns], limits, interval
-    )
+    estimates: Floats
+    limits: Floats
+    interval: str  # says which kind they are
 
 
 @dataclass(eq=False)
 class ProfileCurve:
     name: str
-    values: np.ndarray
-    roots: np.ndarray  # signed
-    wald: np.ndarray | None  # the straight line that the standard error implies
+    values: Floats
+    roots: Floats  # signed
+    wald: Floats | None  # the straight line that the standard error implies
     critical: float
     limits: tuple[float, float]
     level: float
 
 
+class _Trace(NamedTuple):
+    values: Floats
+    roots: Floats
+    limits: tuple[float, float]
+
+
+def coefficient_intervals(
+    model: Model, parm: object, level: float, method: object, errors: ErrorChoice
+) -> CoefficientIntervals:
+    places = _places_to_plot(model, parm)
+    columns = model.parameters.coefficients[places]
+    covariance = resolve(model, errors)
+    is_large = len(places) > _MOST_PROFILED or len(places) * model.frame.nobs > _MOST_PROFILED_ENTRIES
+    chosen = "wald" if method is None and is_large else interval_method(model, method, covariance)
+    limits = intervals(model, columns, level, chosen, covariance)
+
+    adjective = "confidence" if model.is_linear else {"wald": "Wald", "profile": "profile"}[chosen]
+    description = f"{100 * level:g}% {adjective} interval"
+    if covariance.robust:
+        description += " (robust)"
+    names = model.parameters.names[places].tolist()
+    return CoefficientIntervals(names, model.parameters.estimates[columns], limits, description)
+
+
 def profile_curves(model: Model, parm: object, level: float, errors: ErrorChoice) -> list[ProfileCurve]:
-    places, covariance = _chosen(model, parm), resolve(model, errors)
-    interval_method(model, "profile", covariance)
+    parameters = model.parameters
+    places = _places_to_plot(model, parm)
+    covariance = resolve(model, errors)
+    interval_method(model, "profile", covariance)  # refuses robust errors
     critical = critical_value(level, covariance.interval_df)
     if not covariance.dispersion > 0:
         raise ArgumentError("The fit leaves no residuals to estimate its dispersion from, so it has no profile.")
-    known = places[~np.isnan(model.parameters.estimates[model.parameters.coefficients[places]])]
-    if not len(known):
-        raise ArgumentError(
-            f"{model.parameters.names[places[0]]} has no estimate (it is aliased or undetermined), so no profile."
-        )
-    if len(known) > _MOST_PANELS:
-        raise ArgumentError(f"That is {len(known):,} profiles, and {_MOST_PANELS} fit a figure. Name some in parm.")
-    standard, curves = standard_errors(model, covariance), []
-    for place in progress(known, "Profiling"):
-        column = model.parameters.coefficients[place]
-        profile, error = Profile(model, column, covariance.dispersion), standard[column]
-        values, roots, limits = _nearly_straight(profile, error, critical) or _traced(profile, critical)
-        wald = (values - profile.estimate) / error if error > 0 else None
-        curves.append(ProfileCurve(model.parameters.names[place], values, roots, wald, critical, limits, level))
+    estimated = places[~np.isnan(parameters.estimates[parameters.coefficients[places]])]
+    if not len(estimated):
+        name = parameters.names[int(places[0])]
+        raise ArgumentError(f"{name} has no estimate (it is aliased or undetermined), so no profile.")
+    if len(estimated) > _MOST_PANELS:
+        raise ArgumentError(f"That is {len(estimated):,} profiles, and {_MOST_PANELS} fit a figure. Name some in parm.")
+
+    std_errors = standard_errors(model, covariance)
+    curves = []
+    for place in progress(estimated.tolist(), "Profiling"):
+        column = int(parameters.coefficients[place])
+        profile = Profile(model, column, covariance.dispersion)
+        values, roots, limits = _if_nearly_straight(profile, critical) or _traced(profile, critical)
+        wald = (values - profile.estimate) / std_errors[column] if std_errors[column] > 0 else None
+        curves.append(ProfileCurve(parameters.names[place], values, roots, wald, critical, limits, level))
     return curves
 
 
-Trace = tuple[np.ndarray, np.ndarray, tuple[float, float]]
+def _places_to_plot(model: Model, parm: object) -> Integers:
+    """By default all but the intercepts, whose size would dwarf the effects."""
+    places = positions(model, parm)
+    is_effect = np.isin(model.parameters.coefficients, columns_of(model_terms(model)))
+    if parm is None and is_effect.any():
+        places = places[is_effect]
+    if not len(places):
+        raise ArgumentError("There are no coefficients to plot.")
+    return places
 
 
-def _nearly_straight(profile: Profile, error: float, critical: float) -> Trace | None:
+def _if_nearly_straight(profile: Profile, critical: float) -> _Trace | None:
     """With many rows a refit is slow, but then the curve is so near Wald's line that two refits fix it."""
-    if not (profile.is_regular and error > 0):
+    if not profile.is_regular:
         return None
-    ends = _OVERSHOOT * critical * np.array([-1, 1])
-    ratios = np.array([profile.root(profile.estimate + end * error) / abs(end) for end in ends])
-    if not np.abs(ratios - 1).max() < _NEARLY_STRAIGHT:
+    reach = _OVERSHOOT * critical  # in standard errors
+    below = profile.root(profile.estimate - reach * profile.unit) / reach
+    above = profile.root(profile.estimate + reach * profile.unit) / reach
+    if not (abs(below - 1) < _NEARLY_STRAIGHT and abs(above - 1) < _NEARLY_STRAIGHT):
         return None
-    steps = np.linspace(ends[0], ends[1], 2 * _STEPS + 1)
-    values, roots = (
-        profile.estimate + steps * error,
-        steps * np.interp(steps, [ends[0], 0, ends[1]], np.insert(ratios, 1, 1)),
-    )
+    steps = np.linspace(-reach, reach, 2 * _STEPS + 1)
+    values = profile.estimate + steps * profile.unit
+    roots = steps * np.interp(steps, [-reach, 0, reach], [below, 1, above])
     low, high = np.interp([-critical, critical], roots, values)
-    return values, roots, (low, high)
+    return _Trace(values, roots, (low, high))
 
 
-def _traced(profile: Profile, critical: float) -> Trace:
-    limits, estimate = profile.interval(critical), profile.estimate
+def _traced(profile: Profile, critical: float) -> _Trace:
+    low, high = profile.interval(critical)
+    estimate = profile.estimate
     if np.isfinite(estimate):
-        reaches = [limit - estimate for limit in limits]
-        reaches = [
-            reach if np.isfinite(reach) else np.copysign(5 * critical * profile.unit, reach) for reach in reaches
-        ]
-        sides = [estimate + np.linspace(0, _OVERSHOOT * reach, _STEPS + 1) for reach in reaches]
-        values = np.concatenate([sides[0][::-1], sides[1][1:]])
+        open_side = _OPEN_SIDE * critical * profile.unit
+        below = estimate - low if np.isfinite(low) else open_side
+        above = high - estimate if np.isfinite(high) else open_side
+        shares = np.linspace(0, _OVERSHOOT, _STEPS + 1)
+        values = estimate + np.concatenate([-below * shares[::-1], above * shares[1:]])
     else:
-        # From just outside the interval's one end, towards the estimate at infinity.
-        end = np.nan_to_num(limits[int(estimate < 0)], posinf=0, neginf=0)
-        values = np.sort(end + np.sign(estimate) * profile.unit * np.linspace(-1, 6, 2 * _STEPS + 1))
+        finite_end = np.nan_to_num(high if estimate < 0 else low, posinf=0, neginf=0)
+        steps = np.linspace(*_TOWARDS_INFINITY, 2 * _STEPS + 1)
+        values = np.sort(finite_end + np.sign(estimate) * profile.unit * steps)
     roots = np.sign(values - estimate) * [profile.root(value) for value in values]
-    return values, np.where(np.isfinite(roots), roots, np.nan), limits
+    return _Trace(values, np.where(np.isfinite(roots), roots, np.nan), (low, high))

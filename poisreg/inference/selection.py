@@ -1,31 +1,47 @@
-"""Dropping and adding single terms, and stepwise selection by AIC."""
+"""Dropping and adding single terms, as R's `drop1` and `add1`, and stepwise selection by AIC, as its `step`."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from poisreg.arrays import Floats
 from poisreg.errors import ArgumentError, listing, suggestion, warn
 from poisreg.formula.formula import Formula
 from poisreg.formula.syntax import Node, joined
 from poisreg.formula.terms import Terms
 from poisreg.inference import nested_tests
-from poisreg.inference.anova import as_frame, error_df
+from poisreg.inference.anova import TableColumns, as_frame, below_first_row
 from poisreg.inference.coefficients import wald_statistic
 from poisreg.inference.covariance import ErrorChoice, resolve
-from poisreg.inference.nested_tests import likelihood_dispersion
-from poisreg.inference.steps import Step, containing, likelihood_gain, model_terms, objective_of
+from poisreg.inference.nesting import nest
+from poisreg.inference.steps import (
+    NO_TEST,
+    SubmodelPair,
+    df_of_dispersion,
+    estimates_variance_anew,
+    fall_in_objective,
+    likelihood_dispersion,
+    model_terms,
+    printed_objective,
+    terms_containing,
+)
 from poisreg.inference.tails import chi_square_tail, f_tail
 from poisreg.models.model import Model
 from poisreg.models.parameters import Term
 from poisreg.models.refitting import refit_without
 from poisreg.progress import progress
 
-_MOST_STEPS = 1000
+_CURRENT = "<none>"  # R's label for the row of the model as it is
+_MOST_STEPS = 1000  # as in R
+_SAME_CRITERION = 1e-7  # R's allowance for a step that leaves AIC as it is
+_MODEL_ERRORS = ErrorChoice()
 
 
-class _Change(NamedTuple):
+class _Candidate(NamedTuple):
+    """The model with one term more, or one fewer."""
+
     label: str
     df: int  # positive for an addition
     objective: float
@@ -33,180 +49,32 @@ class _Change(NamedTuple):
     df_error: float  # the denominator's in an F test: of the larger model, or of the errors in a Wald test
 
 
-def criterion(model: Model, penalty: float) -> float:
-    """R's `extractAIC`, which leaves out a linear model's constants, and counts no dispersion."""
-    if not (isinstance(penalty, int | float | np.number) and 0 <= penalty < np.inf):
-        raise ArgumentError(f"k, the penalty for each parameter, must be a number from 0 up, not {penalty!r}.")
-    if model.is_linear:
-        return float(
-            model.frame.nobs * np.log(model.solution.objective / model.frame.nobs) + penalty * model.parameters.rank
-        )
-    return model.information_criterion(2) + (penalty - 2) * (
-        model.parameters.rank + (model.parameters.shape is not None)
-    )
-
-
-def _table(model: Model, changes: list[_Change], test: str, penalty: float, errors: ErrorChoice) -> pd.DataFrame:
-    """R's table: a row for the model as it is, and one for each change."""
-    current = objective_of(model, model.solution)
-    objectives = np.array([current, *(change.objective for change in changes)])
-    signed_df = np.array([0, *(change.df for change in changes)])
-    df = _below_current([abs(change.df) for change in changes])
-    gains = _below_current([_gain(model, current, change) for change in changes])
-    dispersion = model.dispersion if test == "Wald" else likelihood_dispersion(model, errors)
-    # The change in -2 log-likelihood. A normal model estimates its variance anew in each fit.
-    if model.family.density and model.family.density.is_normal and errors.dispersion is None:
-        rises = model.frame.nobs * np.log(objectives / current)
-    else:
-        rises = (objectives - current) / dispersion
-    criteria = criterion(model, penalty) + rises + penalty * signed_df
-
-    columns = {"Df": df}
-    if model.is_linear:
-        columns |= {"Sum of Sq": gains, "RSS": objectives}
-    elif model.objective_is_deviance:
-        columns["Deviance"] = objectives
-    if model.is_linear or not np.isnan(criteria).all():
-        columns["AIC"] = criteria
-
-    statistics = _below_current([change.statistic for change in changes])
-    df_error = _below_current([change.df_error for change in changes])
-    if test == "F":
-        if errors.dispersion is None:
-            # R takes the dispersion from the deviance of the larger model of each pair.
-            deviances = np.where(signed_df > 0, objectives, current)
-            columns |= _f_test(gains / df / (deviances / df_error), df, df_error)
-        else:
-            columns |= _f_test(gains / df / dispersion, df, error_df(model, errors))
-    elif test == "Wald" and np.isfinite(df_error).any():
-        columns |= _f_test(statistics / df, df, df_error)
-    elif test == "Wald":
-        columns |= _chi_square_test("Wald", statistics, df)
-    elif test == "Rao":
-        columns |= _chi_square_test("Rao score" if dispersion == 1 else "scaled Rao sc.", statistics / dispersion, df)
-    elif test == "LRT":
-        ratios = np.where(gains > 0, -np.sign(signed_df) * rises, gains)
-        if model.is_linear:
-            columns["Pr(>Chi)"] = chi_square_tail(ratios, df)
-        else:
-            columns |= _chi_square_test("LRT" if dispersion == 1 else "scaled dev.", ratios, df)
-    return as_frame(columns, ["<none>", *(change.label for change in changes)])
-
-
-def _below_current(values: list[float]) -> np.ndarray:
-    """A column that is empty in the row of the current model."""
-    return np.array([np.nan, *values])
-
-
-def _gain(model: Model, current: float, change: _Change) -> float:
-    """How far the objective falls from the smaller model of the pair to the larger."""
-    if change.df > 0:
-        return likelihood_gain(model, current, change.objective)
-    return likelihood_gain(model, change.objective, current) if change.df else 0.0
-
-
-def _f_test(ratios: np.ndarray, df: np.ndarray, df_error: np.ndarray | float) -> dict[str, np.ndarray]:
-    return {"F value": ratios, "Pr(>F)": f_tail(ratios, df, df_error)}
-
-
-def _chi_square_test(name: str, statistics: np.ndarray, df: np.ndarray) -> dict[str, np.ndarray]:
-    return {name: statistics, "Pr(>Chi)": chi_square_tail(statistics, df)}
-
-
-def _droppable(model: Model) -> list[Term]:
-    return [term for term in model_terms(model) if not containing(model, term)]
-
-
-def _deletions(model: Model, terms: list[Term], test: str, errors: ErrorChoice) -> list[_Change]:
-    covariance = resolve(model, errors) if test == "Wald" else None
-    df_error = covariance.interval_df if covariance else model.df.error
-    changes = []
-    for term in progress(terms, "Refitting"):
-        step = Step(model, refit_without(model, term.columns), model.solution)
-        statistic = step.score() if test == "Rao" else np.nan
-        if covariance:
-            statistic = wald_statistic(model, covariance, term.columns)[0]
-        changes.append(_Change(term.label, -step.df, objective_of(model, step.small), statistic, df_error))
-    return changes
-
-
 def drop1(model: Model, scope: object, test: str, penalty: float, errors: ErrorChoice) -> pd.DataFrame:
-    terms = _droppable(model)
-    if scope is not None:
-        if len(model.frame.columns.terms) > 1:
-            known = {term.label: term for term in model_terms(model)}
-            asked = list(map(str, np.ravel(np.array(scope, dtype=object))))
-        else:
-            known = {":".join(sorted(term.key)): term for term in model_terms(model)}
-            asked = [":".join(sorted(key)) for key in read_scope(model, scope).terms]
-        for label in asked:
-            if label not in known:
-                raise ArgumentError(f"{label} is not a term of the model.{suggestion(label, known)}")
-        terms = [known[label] for label in asked]
+    terms = _droppable(model) if scope is None else _terms_named(model, scope)
     return _table(model, _deletions(model, terms, test, errors), test, penalty, errors)
 
 
-def read_scope(model: Model, scope: object) -> Terms:
-    if isinstance(scope, list | tuple) and all(isinstance(item, str) for item in scope):
-        scope = " + ".join(scope) or "1"
-    if not isinstance(scope, str):
-        raise ArgumentError('scope must be a formula, such as "~ . + x" or "~ .^2", or a list of terms.')
-    return model.frame.spec.formula.updated(scope if "~" in scope else f"~ {scope}").parts[0]
-
-
-def _addable(model: Model, upper: Terms) -> dict[str, Node]:
-    present = {frozenset(term.key) for term in model.parameters.terms}
-    absent = {frozenset(key): key for key in upper.terms if frozenset(key) not in present}
-    keys = [key for variables, key in absent.items() if not any(other < variables for other in absent)]
-    return {":".join(key): upper.node(key) for key in keys}
-
-
-def _changed(model: Model, operator: str, node: Node) -> Formula:
-    formula = model.frame.spec.formula
-    changed = formula.with_parts([joined(operator, [formula.parts[0].simplified(), node])])
-    # Read again from its simplified text, a formula forgets the variables that it no longer uses.
-    return changed.with_parts([changed.parts[0].simplified()]) if operator == "-" else changed
-
-
-def _additions(model: Model, nodes: dict[str, Node], test: str, errors: ErrorChoice) -> list[_Change]:
-    changes = []
-    for label, node in progress(list(nodes.items()), "Refitting"):
-        # Only a full fit knows which rows are at their limit.
-        larger = model.fitted_to(
-            model.frame.with_formula(_changed(model, "+", node)), is_quick=test not in ("Wald", "F")
-        )
-        df = larger.parameters.rank - model.parameters.rank
-        statistic = np.nan
-        df_error = np.nan if test == "Wald" else larger.df.error
-        if df and test == "Rao":
-            statistic = nested_tests.score_test(model, larger, ErrorChoice(dispersion=1.0)).statistic
-        elif df and test == "Wald":
-            wald = nested_tests.wald_test(model, larger, errors)
-            statistic = wald.statistic
-            if wald.symbol == "F":
-                statistic *= df
-                df_error = wald.df[1]
-        objective = objective_of(larger, larger.solution)
-        if not larger.solution.converged:
-            warn(f"The model with {label} did not converge, so its tests are NaN. Raise Control(maxit=).")
-            objective = np.nan
-        changes.append(_Change(label, df, objective, statistic, df_error))
-    return changes
-
-
 def add1(model: Model, scope: object, test: str, penalty: float, errors: ErrorChoice) -> pd.DataFrame:
-    nodes = _addable(model, read_scope(model, scope))
-    if not nodes:
+    terms = _addable(model, _read_scope(model, scope))
+    if not terms:
         raise ArgumentError("scope has no terms that the model lacks.")
-    return _table(model, _additions(model, nodes, test, errors), test, penalty, errors)
+    return _table(model, _additions(model, terms, test, errors), test, penalty, errors)
+
+
+def criterion(model: Model, penalty: float) -> float:
+    """R's `extractAIC`, which leaves out a linear model's constants, and gives a dispersion no penalty but 2."""
+    if not (isinstance(penalty, int | float | np.number) and 0 <= penalty < np.inf):
+        raise ArgumentError(f"k, the penalty for each parameter, must be a number from 0 up, not {penalty!r}.")
+    parameters = model.parameters
+    if model.is_linear:
+        nobs = model.frame.nobs
+        return float(nobs * np.log(model.solution.objective / nobs) + penalty * parameters.rank)
+    penalised = parameters.rank + (1 if parameters.shape else 0)
+    return model.information_criterion(2) + (penalty - 2) * penalised
 
 
 def stepwise(
-    model: Model,
-    scope: Any,
-    direction: str,
-    penalty: float,
-    show: Callable[[Model, pd.DataFrame | None], None],
+    model: Model, scope: object, direction: str, penalty: float, show: Callable[[Model, pd.DataFrame | None], None]
 ) -> Model:
     """`show` gets each model on the way with its table of moves, best first."""
     if not np.isfinite(criterion(model, penalty)):
@@ -214,34 +82,213 @@ def stepwise(
             f"step() needs a finite AIC, and this {model.family.name} fit has none. "
             'Compare terms with drop1(test="F") instead.'
         )
-    bounds = scope if isinstance(scope, Mapping) else {"upper": scope}
-    if unknown := [key for key in bounds if key not in ("lower", "upper")]:
-        raise ArgumentError(f"scope takes the keys lower and upper, not {listing(unknown)}.")
-    bounds = {"lower": "1", "upper": "."} | {key: bound for key, bound in bounds.items() if bound is not None}
-    lower, upper = (read_scope(model, bound) for bound in bounds.values())
-    fixed = {frozenset(key) for key in lower.terms}
-    if not fixed <= {frozenset(term.key) for term in model.parameters.terms}:
+    lower, upper = _read_bounds(model, scope)
+    required = {frozenset(key) for key in lower.terms}
+    if not required <= {frozenset(term.key) for term in model.parameters.terms}:
         raise ArgumentError("The lower scope has terms that the model lacks.")
+
     for _ in range(_MOST_STEPS):
-        own = model.frame.spec.formula.parts[0]
-        terms = [term for term in _droppable(model) if frozenset(term.key) not in fixed and direction != "forward"]
-        nodes = _addable(model, upper) if direction != "backward" else {}
-        moves = {f"- {term.label}": ("-", own.node(term.key)) for term in terms}
-        moves |= {f"+ {label}": ("+", node) for label, node in nodes.items()}
-        changes = _deletions(model, terms, "", ErrorChoice())
-        # As in R, a term that adds no column goes first, with no table.
-        idle = [f"- {change.label}" for change in changes if not change.df]
-        table = None
-        if moves and not idle:
-            changes += _additions(model, nodes, "", ErrorChoice())
-            named = [change._replace(label=label) for change, label in zip(changes, moves, strict=True) if change.df]
-            table = _table(model, named, "", penalty, ErrorChoice()).sort_values("AIC", kind="stable")
+        to_drop = []
+        if direction != "forward":
+            to_drop = [term for term in _droppable(model) if frozenset(term.key) not in required]
+        to_add = {} if direction == "backward" else _addable(model, upper)
+        table, formula = _best_move(model, to_drop, to_add, penalty)
         show(model, table)
-        best = idle[-1] if idle else "<none>" if table is None else table.index[0]
-        if best == "<none>":
+        if formula is None:
             break
-        following = model.fitted_to(model.frame.with_formula(_changed(model, *moves[best])))
-        if criterion(following, penalty) >= criterion(model, penalty) + 1e-7:
+        following = model.fitted_to(model.frame.with_formula(formula))
+        if criterion(following, penalty) >= criterion(model, penalty) + _SAME_CRITERION:
             break
         model = following
     return model
+
+
+def _best_move(
+    model: Model, to_drop: list[Term], to_add: dict[str, Node], penalty: float
+) -> tuple[pd.DataFrame | None, Formula | None]:
+    """The table of moves, and the formula after the best of them; None if it is best to stay."""
+    deletions = _deletions(model, to_drop, NO_TEST, _MODEL_ERRORS)
+    # As in R, a term that adds no column goes first, with no table.
+    idle = [term for term, deletion in zip(to_drop, deletions, strict=True) if not deletion.df]
+    if idle:
+        return None, _without(model, idle[-1])
+    if not (to_drop or to_add):
+        return None, None
+
+    additions = _additions(model, to_add, NO_TEST, _MODEL_ERRORS)
+    moves = [deletion._replace(label=f"- {deletion.label}") for deletion in deletions]
+    moves += [addition._replace(label=f"+ {addition.label}") for addition in additions if addition.df]
+    table = _table(model, moves, NO_TEST, penalty, _MODEL_ERRORS).sort_values("AIC", kind="stable")
+    best = table.index[0]
+    if best == _CURRENT:
+        return table, None
+    sign, _, label = best.partition(" ")
+    if sign == "+":
+        return table, _with(model, to_add[label])
+    return table, _without(model, next(term for term in to_drop if term.label == label))
+
+
+# Which terms may go or come
+
+
+def _read_scope(model: Model, scope: object) -> Terms:
+    if isinstance(scope, list | tuple) and all(isinstance(item, str) for item in scope):
+        scope = " + ".join(scope) or "1"
+    if not isinstance(scope, str):
+        raise ArgumentError('scope must be a formula, such as "~ . + x" or "~ .^2", or a list of terms.')
+    return model.frame.spec.formula.updated(scope if "~" in scope else f"~ {scope}").parts[0]
+
+
+def _read_bounds(model: Model, scope: object) -> tuple[Terms, Terms]:
+    """The smallest and the largest model of a stepwise search."""
+    bounds = scope if isinstance(scope, Mapping) else {"upper": scope}
+    if unknown := [key for key in bounds if key not in ("lower", "upper")]:
+        raise ArgumentError(f"scope takes the keys lower and upper, not {listing(unknown)}.")
+    lower = bounds.get("lower")
+    upper = bounds.get("upper")
+    return _read_scope(model, "1" if lower is None else lower), _read_scope(model, "." if upper is None else upper)
+
+
+def _terms_named(model: Model, scope: object) -> list[Term]:
+    if "zero" in model.frame.columns.terms:  # a scope has one part, so these go by their printed labels
+        term_named = {term.label: term for term in model_terms(model)}
+        names = [str(name) for name in np.ravel(np.array(scope, dtype=object))]
+    else:
+        term_named = {":".join(sorted(term.key)): term for term in model_terms(model)}
+        names = [":".join(sorted(key)) for key in _read_scope(model, scope).terms]
+    for name in names:
+        if name not in term_named:
+            raise ArgumentError(f"{name} is not a term of the model.{suggestion(name, term_named)}")
+    return [term_named[name] for name in names]
+
+
+def _droppable(model: Model) -> list[Term]:
+    """The terms that no other contains."""
+    return [term for term in model_terms(model) if not terms_containing(model, term)]
+
+
+def _addable(model: Model, upper: Terms) -> dict[str, Node]:
+    """By label, the terms of `upper` that the model lacks, and whose lower-order terms it has."""
+    present = {frozenset(term.key) for term in model.parameters.terms}
+    absent = [key for key in upper.terms if frozenset(key) not in present]
+    ready = [key for key in absent if not any(set(other) < set(key) for other in absent)]
+    return {":".join(key): upper.node(key) for key in ready}
+
+
+def _with(model: Model, term: Node) -> Formula:
+    formula = model.frame.spec.formula
+    return formula.with_parts([joined("+", [formula.parts[0].simplified(), term])])
+
+
+def _without(model: Model, term: Term) -> Formula:
+    formula = model.frame.spec.formula
+    terms = formula.parts[0]
+    smaller = formula.with_parts([joined("-", [terms.simplified(), terms.node(term.key)])])
+    # Read again from its simplified text, a formula forgets the variables that it no longer uses.
+    return smaller.with_parts([smaller.parts[0].simplified()])
+
+
+# Fitting the candidates
+
+
+def _deletions(model: Model, terms: list[Term], test: str, errors: ErrorChoice) -> list[_Candidate]:
+    covariance = resolve(model, errors) if test == "Wald" else None
+    df_error = covariance.interval_df if covariance else model.df.error
+    candidates = []
+    for term in progress(terms, "Refitting"):
+        pair = SubmodelPair(model, refit_without(model, term.columns), model.solution)
+        statistic = np.nan
+        if test == "Rao":
+            statistic = pair.score_statistic
+        elif covariance:
+            statistic = wald_statistic(model, covariance, term.columns).value
+        candidates.append(_Candidate(term.label, -pair.df, printed_objective(model, pair.small), statistic, df_error))
+    return candidates
+
+
+def _additions(model: Model, terms: dict[str, Node], test: str, errors: ErrorChoice) -> list[_Candidate]:
+    candidates = []
+    for label, term in progress(list(terms.items()), "Refitting"):
+        # Only a full fit knows which rows are at their limit.
+        larger = model.fitted_to(model.frame.with_formula(_with(model, term)), is_quick=test not in ("Wald", "F"))
+        df = larger.parameters.rank - model.parameters.rank
+        statistic = np.nan
+        df_error = np.nan if test == "Wald" else larger.df.error
+        if df and test == "Rao":
+            statistic = nested_tests.unscaled_score(nest(model, larger))
+        elif df and test == "Wald":
+            wald = nested_tests.wald_test(model, larger, errors)
+            statistic = wald.statistic
+            if isinstance(wald.df, tuple):  # an F test
+                statistic *= df
+                _, df_error = wald.df
+        objective = printed_objective(larger, larger.solution)
+        if not larger.solution.converged:
+            warn(f"The model with {label} did not converge, so its tests are NaN. Raise Control(maxit=).")
+            objective = np.nan
+        candidates.append(_Candidate(label, df, objective, statistic, df_error))
+    return candidates
+
+
+# R's table
+
+
+def _table(model: Model, candidates: list[_Candidate], test: str, penalty: float, errors: ErrorChoice) -> pd.DataFrame:
+    """A row for the model as it is, and one for each candidate."""
+    current = printed_objective(model, model.solution)
+    objectives = np.array([current, *(candidate.objective for candidate in candidates)])
+    added_df = np.array([0, *(candidate.df for candidate in candidates)])
+    df = below_first_row(abs(candidate.df) for candidate in candidates)
+    falls = below_first_row(_fall_to_larger(model, current, candidate) for candidate in candidates)
+    dispersion = model.dispersion if test == "Wald" else likelihood_dispersion(model, errors)
+    # The changes in -2 log-likelihood.
+    if estimates_variance_anew(model, errors):
+        changes = model.frame.nobs * np.log(objectives / current)
+    else:
+        changes = (objectives - current) / dispersion
+    criteria = criterion(model, penalty) + changes + penalty * added_df
+
+    columns = {"Df": df}
+    if model.is_linear:
+        columns |= {"Sum of Sq": falls, "RSS": objectives}
+    elif model.objective_is_deviance:
+        columns["Deviance"] = objectives
+    if model.is_linear or not np.isnan(criteria).all():
+        columns["AIC"] = criteria
+
+    statistics = below_first_row(candidate.statistic for candidate in candidates)
+    df_error = below_first_row(candidate.df_error for candidate in candidates)
+    if test == "F" and errors.dispersion is None:
+        # R takes the dispersion from the deviance of the larger model of each pair.
+        deviances = np.where(added_df > 0, objectives, current)
+        columns |= _f_test(falls / df / (deviances / df_error), df, df_error)
+    elif test == "F":
+        columns |= _f_test(falls / df / dispersion, df, df_of_dispersion(model, errors))
+    elif test == "Wald" and np.isfinite(df_error).any():
+        columns |= _f_test(statistics / df, df, df_error)
+    elif test == "Wald":
+        columns |= _chi_square_test("Wald", statistics, df)
+    elif test == "Rao":
+        columns |= _chi_square_test("Rao score" if dispersion == 1 else "scaled Rao sc.", statistics / dispersion, df)
+    elif test == "LRT":
+        ratios = np.where(falls > 0, -np.sign(added_df) * changes, falls)
+        if model.is_linear:
+            columns["Pr(>Chi)"] = chi_square_tail(ratios, df)
+        else:
+            columns |= _chi_square_test("LRT" if dispersion == 1 else "scaled dev.", ratios, df)
+    return as_frame(columns, [_CURRENT, *(candidate.label for candidate in candidates)])
+
+
+def _fall_to_larger(model: Model, current: float, candidate: _Candidate) -> float:
+    """How far the objective falls from the smaller model of the pair to the larger."""
+    if candidate.df > 0:
+        return fall_in_objective(model, current, candidate.objective)
+    return fall_in_objective(model, candidate.objective, current) if candidate.df else 0.0
+
+
+def _f_test(ratios: Floats, df: Floats, df_error: Floats | float) -> TableColumns:
+    return {"F value": ratios, "Pr(>F)": f_tail(ratios, df, df_error)}
+
+
+def _chi_square_test(name: str, statistics: Floats, df: Floats) -> TableColumns:
+    return {name: statistics, "Pr(>Chi)": chi_square_tail(statistics, df)}

@@ -1,27 +1,31 @@
-"""The steps between nested models that every table of tests is made of."""
+"""Pairs of nested submodels, of which every table of tests is made, and the choice of their test."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from poisreg.arrays import Integers
 from poisreg.engine.solution import Solution
 from poisreg.errors import ArgumentError, choose, warn
-from poisreg.inference.covariance import ErrorChoice
+from poisreg.inference.covariance import ErrorChoice, dispersion_of
 from poisreg.inference.likelihood import scoring_step
 from poisreg.models.model import Model
 from poisreg.models.parameters import Term
 from poisreg.models.refitting import at_its_limit
 
-_TESTS = {"Chisq": "LRT", "LRT": "LRT", "LR": "LRT", "Rao": "Rao", "F": "F", "Wald": "Wald", "none": ""}
-_ROUNDING = 1e-13  # as a share of the objective
+NO_TEST = ""
+_TESTS = {"Chisq": "LRT", "LRT": "LRT", "LR": "LRT", "Rao": "Rao", "F": "F", "Wald": "Wald", "none": NO_TEST}
+_ROUNDING = 1e-13  # of a sum over the rows, as a share of the objective
 _CLEARLY_LOWER = 1e-3  # in -2 log-likelihood: far more than the iterations leave open
 
 
 def read_test(model: Model, test: object, default: str, errors: ErrorChoice) -> str:
-    """One of "LRT", "Rao", "F" and "Wald", or "" for none."""
+    """One of "LRT", "Rao", "F", "Wald" and `NO_TEST`."""
     if errors.is_robust and (test is None or (test == "F" and model.is_linear)):
         return "Wald"
-    chosen = default if test is None else "" if test is False else _TESTS[choose("test", test, _TESTS)]
+    if test is False:
+        return NO_TEST
+    chosen = default if test is None else _TESTS[choose("test", test, _TESTS)]
     if chosen == "F" and not model.objective_is_deviance:
         raise ArgumentError('This model has no dispersion parameter, and so no F test. Use test="LRT".')
     if chosen == "F" and not model.family.estimates_dispersion and errors.dispersion is None:
@@ -29,26 +33,46 @@ def read_test(model: Model, test: object, default: str, errors: ErrorChoice) -> 
     return chosen
 
 
+def likelihood_dispersion(model: Model, errors: ErrorChoice) -> float:
+    """What a difference of deviance is divided by."""
+    if errors.is_robust:
+        raise ArgumentError("A test that compares likelihoods has no robust form. Use the Wald test.")
+    return dispersion_of(model, errors.dispersion)
+
+
+def df_of_dispersion(model: Model, errors: ErrorChoice) -> float:
+    """The denominator's degrees of freedom in an F test; infinite where the dispersion is known."""
+    if errors.dispersion is None:
+        is_estimated = model.family.estimates_dispersion
+    else:
+        is_estimated = isinstance(errors.dispersion, str)
+    return model.df.error if is_estimated else np.inf
+
+
+def estimates_variance_anew(model: Model, errors: ErrorChoice) -> bool:
+    """Whether each fit of a comparison has its own variance, as a normal model's has unless one is given."""
+    density = model.family.density
+    return density is not None and density.is_normal and errors.dispersion is None
+
+
 def model_terms(model: Model) -> list[Term]:
+    """The terms besides the intercepts."""
     return [term for term in model.parameters.terms if term.key]
 
 
-def columns_of(terms: list[Term]) -> np.ndarray:
+def columns_of(terms: list[Term]) -> Integers:
     return np.concatenate([np.empty(0, np.intp), *(term.columns for term in terms)])
 
 
-def containing(model: Model, term: Term) -> list[Term]:
-    """The higher-order terms that marginality ties to this one."""
-    return [
-        other
-        for other in model.parameters.terms
-        if other.predictor == term.predictor and set(term.key) < set(other.key)
-    ]
+def terms_containing(model: Model, term: Term) -> list[Term]:
+    """The higher-order terms that marginality ties to this one, as a:b is tied to a."""
+    in_same_part = [other for other in model.parameters.terms if other.predictor == term.predictor]
+    return [other for other in in_same_part if set(term.key) < set(other.key)]
 
 
 @dataclass
-class Step:
-    """From a small model to a large one, both with columns of `model`."""
+class SubmodelPair:
+    """A small model inside a large one, both with columns of `model`."""
 
     model: Model
     small: Solution
@@ -56,14 +80,19 @@ class Step:
 
     @property
     def df(self) -> int:
-        return self.model.parameters.rank_of(self.large) - self.model.parameters.rank_of(self.small)
+        parameters = self.model.parameters
+        return parameters.rank_of(self.large) - parameters.rank_of(self.small)
 
     @property
-    def gain(self) -> float:
-        """The fall in the objective, which is the likelihood-ratio statistic at a dispersion of 1."""
-        return likelihood_gain(self.model, self.small.objective, self.large.objective) if self.df else 0.0
+    def likelihood_ratio(self) -> float:
+        """The statistic at a dispersion of 1."""
+        if not self.df:
+            return 0.0
+        return fall_in_objective(self.model, self.small.objective, self.large.objective)
 
-    def score(self) -> float:
+    @property
+    def score_statistic(self) -> float:
+        """Rao's, at a dispersion of 1."""
         if not self.df or np.isnan(self.small.objective):
             return np.nan
         small = self.small
@@ -71,21 +100,23 @@ class Step:
             small = at_its_limit(self.model, small).solution
         columns = np.union1d(self.large.estimated, np.flatnonzero(small.beta))
         direction = small.separation.direction if small.separation else None
-        return scoring_step(self.model, small.beta, columns, direction)[1].decrement
+        _, step = scoring_step(self.model, small.beta, columns, direction)
+        return step.decrement
 
 
-def likelihood_gain(model: Model, small: float, large: float) -> float:
-    """How far the objective falls from a `small` model to a `large` one: never negative, and 0 for rounding."""
-    gain = small - large
-    if gain < -_CLEARLY_LOWER and model.maxima:
+def fall_in_objective(model: Model, small: float, large: float) -> float:
+    """From the objective of a `small` model to that of a `large` one: never negative, and 0 for rounding."""
+    fall = small - large
+    if fall < -_CLEARLY_LOWER and model.maxima:
         warn(
             "A larger model's highest finite maximum is below the fit of a smaller one, so their likelihood-ratio "
             "statistic is given as 0. The data say little about the zero part; simplify it."
         )
-    return 0.0 if gain <= _ROUNDING * abs(large) else gain
+    return 0.0 if fall <= _ROUNDING * abs(large) else fall
 
 
-def objective_of(model: Model, solution: Solution) -> float:
-    if model.objective_is_deviance and model.glm:
-        return model.glm.deviance if solution is model.solution else model.glm.without_rounding(solution.objective)
-    return solution.objective
+def printed_objective(model: Model, solution: Solution) -> float:
+    """The deviance of a solution of the model's design, or where it has none -2 log-likelihood."""
+    if not (model.objective_is_deviance and model.glm):
+        return solution.objective
+    return model.glm.deviance if solution is model.solution else model.glm.without_rounding(solution.objective)

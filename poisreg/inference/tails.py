@@ -1,31 +1,45 @@
-"""Tail areas and quantiles from scipy.special, which imports far quicker than scipy.stats."""
+"""Tail areas and quantiles of the normal, t, chi-square and F distributions.
 
-from numbers import Real
-from typing import Any
+They come from scipy.special, which imports far quicker than scipy.stats.
+"""
 
 import numpy as np
 from scipy import special
 
+from poisreg.arrays import Floats
 from poisreg.errors import ArgumentError
 
 
-def two_sided(statistic: Any, df: float) -> Any:
-    return 2 * (special.ndtr(-np.abs(statistic)) if df == np.inf else special.stdtr(df, -np.abs(statistic)))
+def two_sided(statistic: Floats | float, df: float) -> Floats:
+    """The p-value of a t statistic, or at infinite `df` of a z statistic."""
+    lower = -np.abs(statistic)
+    return 2 * (special.ndtr(lower) if df == np.inf else special.stdtr(df, lower))
 
 
-def chi_square_tail(statistic: Any, df: Any) -> Any:
+def chi_square_tail(statistic: Floats | float, df: Floats | float) -> Floats:
+    """The upper tail; NaN where there is no degree of freedom."""
     return np.where(np.greater(df, 0), special.chdtrc(df, np.maximum(statistic, 0)), np.nan)[()]
 
 
-def f_tail(statistic: Any, df: Any, df_residual: Any) -> Any:
-    if np.all(df_residual == np.inf):
+def f_tail(statistic: Floats | float, df: Floats | float, df_error: Floats | float) -> Floats:
+    """The upper tail. At infinite `df_error`, df times F is a chi-square."""
+    if np.all(df_error == np.inf):
         return chi_square_tail(statistic * df, df)
-    return np.where(np.greater(df, 0), special.fdtrc(df, df_residual, np.maximum(statistic, 0)), np.nan)[()]
+    return np.where(np.greater(df, 0), special.fdtrc(df, df_error, np.maximum(statistic, 0)), np.nan)[()]
+
+
+def chi_bar_square_tail(statistic: float, df: int) -> float:
+    """The upper tail where one of `df` parameters lies on its boundary under the hypothesis.
+
+    The statistic is then an equal mixture of chi-squares on df - 1 and df (Self and Liang, 1987).
+    """
+    with_one_fewer = chi_square_tail(statistic, df - 1) if df > 1 else float(statistic <= 0)
+    return float((with_one_fewer + chi_square_tail(statistic, df)) / 2)
 
 
 def critical_value(level: float, df: float = np.inf) -> float:
     """The multiple of a standard error that reaches the end of a two-sided interval."""
-    if not (isinstance(level, Real) and 0 < level < 1):
+    if not (isinstance(level, float | np.floating) and 0 < level < 1):
         raise ArgumentError(f"level must lie between 0 and 1, as in level=0.95, not {level!r}.")
-    share = (1 + level) / 2
-    return float(special.ndtri(share) if df == np.inf else special.stdtrit(df, share))
+    probability = (1 + level) / 2
+    return float(special.ndtri(probability) if df == np.inf else special.stdtrit(df, probability))

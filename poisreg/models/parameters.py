@@ -139,12 +139,15 @@ class Parameters:
     @cached_property
     def shape(self) -> Shape | None:
         """None unless the model estimates one."""
+        return self.shape_of(self.solution)
+
+    def shape_of(self, solution: Solution) -> Shape | None:
         column = shape_column(self.design)
         if column is None or self.distribution is None or (parameter := self.distribution.count.shape) is None:
             return None
-        log_value = float(self.solution.beta[column])
+        log_value = float(solution.beta[column])
         value = float(np.exp(log_value))
         is_on_boundary = bool(np.isinf(log_value))
-        std_error = np.nan if is_on_boundary else value * float(np.sqrt(self.solution.inverse.variances()[column]))
+        std_error = np.nan if is_on_boundary else value * float(np.sqrt(solution.inverse.variances()[column]))
         vanishes = self.distribution.is_truncated and value < parameter.vanishes_below
         return Shape(parameter.name, column, value, std_error, is_on_boundary, vanishes)
