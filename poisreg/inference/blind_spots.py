@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
+from poisreg.arrays import Floats
 from poisreg.design.block import Block
 from poisreg.design.design import Design
 from poisreg.inference.factored import FactoredMatrix, RowFactors
@@ -29,32 +30,32 @@ class BlindSpots:
     cause: str  # for messages
     has_fixed_effects: bool  # every cluster has its own dummy
 
-    def among(self, variances: Callable[[FactoredMatrix], np.ndarray]) -> np.ndarray:
+    def among(self, variances: Callable[[FactoredMatrix], Floats]) -> Floats:
         """A mask of the blind spots among some estimates, given how their variances follow from a covariance."""
         unseen = [variances(matrix) for matrix in self.unseen]
         return self._are_blind(variances(self.robust), variances(self.model_based), unseen)
 
-    def vanishing_parameters(self) -> np.ndarray:
+    def vanishing_parameters(self) -> Floats:
         """A mask of the parameters with no robust variance at all."""
         return self._are_blind(self.robust.variances(), self.model_based.variances(), [])
 
-    def by_row(self, design: Design) -> Callable[[Block, RowFactors, np.ndarray], np.ndarray]:
+    def by_row(self, design: Design) -> Callable[[Block, RowFactors, Floats], Floats]:
         """A function for the mask of the blind spots among predictions, given their robust variances."""
         model_based = self.model_based.by_row(design)
         unseen = [matrix.by_row(design) for matrix in self.unseen]
 
-        def are_blind(block: Block, gradients: RowFactors, robust: np.ndarray) -> np.ndarray:
+        def are_blind(block: Block, gradients: RowFactors, robust: Floats) -> Floats:
             return self._are_blind(robust, model_based(block, gradients), [part(block, gradients) for part in unseen])
 
         return are_blind
 
-    def within_span(self, covariance: Callable[[FactoredMatrix], np.ndarray]) -> bool:
+    def within_span(self, covariance: Callable[[FactoredMatrix], Floats]) -> bool:
         """Whether any combination of some estimates is a blind spot, which leaves them no joint test."""
         model_based = covariance(self.model_based)
         errors = np.sqrt(np.diag(model_based))
         units = np.outer(errors, errors)
 
-        def ratios(matrix: FactoredMatrix) -> np.ndarray:
+        def ratios(matrix: FactoredMatrix) -> Floats:
             return np.asarray(linalg.eigh(covariance(matrix) / units, model_based / units, eigvals_only=True))
 
         try:
@@ -63,7 +64,7 @@ class BlindSpots:
         except (linalg.LinAlgError, ValueError):
             return False  # the estimates depend on each other, whatever the errors
 
-    def _are_blind(self, robust: np.ndarray, model_based: np.ndarray, unseen: list[np.ndarray]) -> np.ndarray:
+    def _are_blind(self, robust: Floats, model_based: Floats, unseen: list[Floats]) -> Floats:
         are_blind = np.abs(robust) <= self.noise * model_based
         for part in unseen:
             are_blind |= part > _MOST_UNSEEN * model_based

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from poisreg.arrays import Floats, Integers
 from poisreg.design.block import Block
 from poisreg.design.blocks import over_blocks
 from poisreg.errors import ArgumentError
 from poisreg.inference.estimating import EstimatingFunctions, Pulls, ScoreSums, Shifts
 
-Labels: TypeAlias = np.ndarray | pd.api.extensions.ExtensionArray
+Labels: TypeAlias = Floats | pd.api.extensions.ExtensionArray
 
 
 class Totals(NamedTuple):
@@ -21,9 +22,9 @@ class Totals(NamedTuple):
 
     pulls: Pulls
     shifts: list[Shifts]
-    counted_rows: np.ndarray  # those that are not at their limit
+    counted_rows: Floats  # those that are not at their limit
 
-    def summed(self, codes: np.ndarray, groups: int) -> "Totals":
+    def summed(self, codes: Integers, groups: int) -> "Totals":
         rows = len(codes)
         adder = sparse.csc_array((np.ones(rows), codes, np.arange(rows + 1)), shape=(groups, rows))
         shifts = [Shifts(shift.pulls.summed(adder), adder @ shift.weights) for shift in self.shifts]
@@ -75,7 +76,7 @@ def _sum_partition(
     groupings = [columns] if len(columns) == 1 else [columns[:1], columns[1:], columns]
     numberings = [_numbered(grouping) for grouping in groupings]
 
-    def visit(block: Block, *codes_by_grouping: np.ndarray) -> tuple[list[tuple[np.ndarray, Totals]], ScoreSums]:
+    def visit(block: Block, *codes_by_grouping: Integers) -> tuple[list[tuple[Floats, Totals]], ScoreSums]:
         pulls, shifts, sums = functions(block)
         counted = np.ones(len(block))
         if model.solution.separation:
@@ -109,10 +110,10 @@ class _Accumulator:
 
     def __init__(self, clusters: int) -> None:
         self._clusters = clusters
-        self._codes: list[np.ndarray] = []
+        self._codes: list[Floats] = []
         self._subtotals: list[Totals] = []
 
-    def add(self, codes: np.ndarray, subtotal: Totals) -> None:
+    def add(self, codes: Integers, subtotal: Totals) -> None:
         self._codes.append(codes)
         self._subtotals.append(subtotal)
         if sum(map(len, self._codes)) > self._MOST_ROWS_PER_CLUSTER * self._clusters:
@@ -140,7 +141,7 @@ def _stacked_pulls(pieces: Sequence[Pulls]) -> Pulls:
     return Pulls(np.vstack([piece.b for piece in pieces]), a)
 
 
-def _numbered(columns: Sequence[Labels]) -> tuple[np.ndarray, list[Labels]]:
+def _numbered(columns: Sequence[Labels]) -> tuple[Floats, list[Labels]]:
     """A code for each row's combination of one or two labels, and each code's labels."""
     first_codes, first_labels = pd.factorize(columns[0])
     if len(columns) == 1:

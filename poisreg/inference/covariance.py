@@ -7,6 +7,7 @@ from numbers import Real
 
 import numpy as np
 
+from poisreg.arrays import Floats, Integers
 from poisreg.design.block import Block
 from poisreg.design.design import Design
 from poisreg.errors import ArgumentError, choose, listing, warn
@@ -78,11 +79,11 @@ class Covariance(FactoredMatrix):
         """How many restrictions one Wald test can have."""
         return np.inf
 
-    def obstacle_to_test(self, columns: np.ndarray) -> str:
+    def obstacle_to_test(self, columns: Integers) -> str:
         """Why these errors allow no joint test of these parameters; empty if they do."""
         return ""
 
-    def distance_of(self, combinations: np.ndarray, values: np.ndarray) -> float:
+    def distance_of(self, combinations: Floats, values: Floats) -> float:
         """The Wald statistic of `values`, which estimate `combinations @ beta`."""
         return quadratic_form(values, self.of(combinations))
 
@@ -97,7 +98,7 @@ class SandwichCovariance(Covariance):
     _warnings: set[str] = field(default_factory=set)
 
     @cached_property
-    def _is_blind(self) -> np.ndarray:
+    def _is_blind(self) -> Floats:
         return self.blind_spots.among(FactoredMatrix.variances) & self.model.parameters.is_regular
 
     @cached_property
@@ -119,18 +120,18 @@ class SandwichCovariance(Covariance):
         # The clusters' scores sum to zero, so they span one dimension fewer than there are clusters.
         return np.inf if self.clusters is None else self.clusters - 1
 
-    def variances(self) -> np.ndarray:
+    def variances(self) -> Floats:
         self._warn_of_parameters(self.model.parameters.coefficients)
         return np.where(self._is_blind, np.nan, super().variances())
 
-    def among(self, columns: np.ndarray) -> np.ndarray:
+    def among(self, columns: Integers) -> Floats:
         self._warn_of_parameters(columns)
         return _without(super().among(columns), self._is_blind[columns])
 
-    def of(self, combinations: np.ndarray) -> np.ndarray:
+    def of(self, combinations: Floats) -> Floats:
         return _without(super().of(combinations), self._blind_combinations(combinations))
 
-    def variances_of(self, combinations: np.ndarray) -> np.ndarray:
+    def variances_of(self, combinations: Floats) -> Floats:
         return np.where(self._blind_combinations(combinations), np.nan, super().variances_of(combinations))
 
     def by_row(self, design: Design) -> RowVariances:
@@ -141,24 +142,24 @@ class SandwichCovariance(Covariance):
         robust_variances = self.blind_spots.robust.by_row(design)
         are_blind = self.blind_spots.by_row(design)
 
-        def variances(block: Block, gradients: RowFactors) -> np.ndarray:
+        def variances(block: Block, gradients: RowFactors) -> Floats:
             robust = robust_variances(block, gradients)
             return np.where(are_blind(block, gradients, robust) | (robust < 0), np.nan, robust)
 
         return variances
 
-    def obstacle_to_test(self, columns: np.ndarray) -> str:
+    def obstacle_to_test(self, columns: Integers) -> str:
         if self._is_blind[columns].any():
             return self._blind_message
         return self._obstacle(len(columns), lambda matrix: matrix.among(columns))
 
-    def distance(self, columns: np.ndarray, values: np.ndarray) -> float:
+    def distance(self, columns: Integers, values: Floats) -> float:
         if obstacle := self.obstacle_to_test(columns):
             self._warn_once(obstacle)
             return np.nan
         return self._warn_if_missing(super().distance(columns, values))
 
-    def distance_of(self, combinations: np.ndarray, values: np.ndarray) -> float:
+    def distance_of(self, combinations: Floats, values: Floats) -> float:
         if self._blind_combinations(combinations).any():
             return np.nan
         if obstacle := self._obstacle(len(combinations), lambda matrix: matrix.of(combinations)):
@@ -174,7 +175,7 @@ class SandwichCovariance(Covariance):
             )
         return statistic
 
-    def _obstacle(self, restrictions: int, covariance: Callable[[FactoredMatrix], np.ndarray]) -> str:
+    def _obstacle(self, restrictions: int, covariance: Callable[[FactoredMatrix], Floats]) -> str:
         if restrictions > self.most_restrictions:
             return (
                 f"With {self.clusters:,} clusters a joint test can have at most {self.most_restrictions:,} "
@@ -184,7 +185,7 @@ class SandwichCovariance(Covariance):
             return self._blind_message
         return ""
 
-    def _blind_combinations(self, combinations: np.ndarray) -> np.ndarray:
+    def _blind_combinations(self, combinations: Floats) -> Floats:
         are_blind = self.blind_spots.among(lambda matrix: matrix.variances_of(combinations))
         if are_blind.any():
             self._warn_once(self._blind_message)
@@ -192,7 +193,7 @@ class SandwichCovariance(Covariance):
             self._warn_once(_NEGATIVE_VARIANCES)
         return are_blind
 
-    def _warn_of_parameters(self, columns: np.ndarray) -> None:
+    def _warn_of_parameters(self, columns: Integers) -> None:
         is_blind = self._is_blind[columns]
         if is_blind.any():
             # Fixed effects beside slopes, clustered by their own unit, are the usual panel model. It is sound, and
@@ -210,7 +211,7 @@ class SandwichCovariance(Covariance):
             warn(message)
 
 
-def _without(matrix: np.ndarray, unknown: np.ndarray) -> np.ndarray:
+def _without(matrix: Floats, unknown: Floats) -> Floats:
     matrix[unknown] = np.nan
     matrix[:, unknown] = np.nan
     return matrix
@@ -279,6 +280,6 @@ def dispersion_of(model: Model, choice: object) -> float:
     return float(choice)
 
 
-def standard_errors(model: Model, covariance: Covariance) -> np.ndarray:
+def standard_errors(model: Model, covariance: Covariance) -> Floats:
     """Over all parameters; NaN where there is no finite estimate."""
     return np.where(model.parameters.is_regular, np.sqrt(covariance.variances()), np.nan)

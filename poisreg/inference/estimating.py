@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from poisreg.arrays import as_dense
+from poisreg.arrays import Floats, Integers, as_dense
 from poisreg.design.block import Block
 from poisreg.engine.inverse import Inverse
 from poisreg.inference.factored import FactoredMatrix
@@ -24,8 +24,8 @@ _FULL_LEVERAGE = 1e-6  # the distance from 1; a leverage is good to 1e-8 in a we
 class Meat:
     """The sum of the outer products of pulls, in its three parts."""
 
-    bb: np.ndarray
-    ab: np.ndarray | float = 0.0
+    bb: Floats
+    ab: Floats | float = 0.0
     aa: sparse.csr_array | float = 0.0
 
     def __add__(self, other: "Meat") -> "Meat":
@@ -46,7 +46,7 @@ class Meat:
 class Pulls(NamedTuple):
     """One row for each row or cluster of the data."""
 
-    b: np.ndarray
+    b: Floats
     a: sparse.csr_array | None  # None if the design has no large factor
 
     def meat(self) -> Meat:
@@ -54,19 +54,19 @@ class Pulls(NamedTuple):
             return Meat(self.b.T @ self.b)
         return Meat(self.b.T @ self.b, as_dense(self.a.T @ self.b), self.a.T @ self.a)
 
-    def times(self, factors: np.ndarray) -> "Pulls":
+    def times(self, factors: Floats) -> "Pulls":
         a = self.a
         if a is not None:
             a = sparse.csr_array((a.data * np.repeat(factors, np.diff(a.indptr)), a.indices, a.indptr), a.shape)
         return Pulls(self.b * factors[:, None], a)
 
-    def rows(self, chosen: np.ndarray) -> "Pulls":
+    def rows(self, chosen: Integers) -> "Pulls":
         return Pulls(self.b[chosen], None if self.a is None else self.a[chosen])
 
     def summed(self, adder: sparse.csc_array) -> "Pulls":
         return Pulls(adder @ self.b, None if self.a is None else sparse.csr_array(adder @ self.a))
 
-    def squared_lengths(self, inverse: Inverse) -> np.ndarray:
+    def squared_lengths(self, inverse: Inverse) -> Floats:
         """v'X B X'v: each pull's squared length, measured in model-based standard errors."""
         lengths = np.einsum("ij,ij->i", self.b, self.b)
         if self.a is not None:
@@ -79,9 +79,9 @@ class Shifts(NamedTuple):
     """What would follow if one linear predictor were 1 higher in just this row or cluster, for each of them."""
 
     pulls: Pulls
-    weights: np.ndarray  # the information about such a shift
+    weights: Floats  # the information about such a shift
 
-    def leverages(self, inverse: Inverse) -> np.ndarray:
+    def leverages(self, inverse: Inverse) -> Floats:
         """The share of the shift that the model would fit. For a GLM's rows these are the hat values."""
         lengths = self.pulls.squared_lengths(inverse)
         return np.divide(lengths, self.weights, np.zeros(len(lengths)), where=self.weights > 0)
@@ -110,7 +110,7 @@ class ExactFits:
 class ScoreSums:
     """What sets the accuracy of a sandwich."""
 
-    score: np.ndarray  # zero at the exact maximum
+    score: Floats  # zero at the exact maximum
     squared_lengths: float  # of the rows' pulls; about the dispersion times the number of parameters
 
     def __add__(self, other: "ScoreSums") -> "ScoreSums":
@@ -154,7 +154,7 @@ class EstimatingFunctions:
         score = model.problem.design.score({name: block.transposed_times(part) for name, part in scores.items()})
         return Contributions(pulls, shifts, ScoreSums(score, float(pulls.squared_lengths(self.inverse).sum())))
 
-    def _curvatures(self, block: Block) -> dict[Predictor, dict[Predictor, np.ndarray]]:
+    def _curvatures(self, block: Block) -> dict[Predictor, dict[Predictor, Floats]]:
         """For the linear predictor of each part of the formula, the rows' information between it and all predictors."""
         model = self.model
         if model.glm:
@@ -175,7 +175,7 @@ class EstimatingFunctions:
         return {name: Pulls(block.times(root), a if name == "mean" else None) for name, root in self._roots.items()}
 
 
-def _weighted_sum(unit_pulls: dict[Predictor, Pulls], scores: dict[Predictor, np.ndarray]) -> Pulls:
+def _weighted_sum(unit_pulls: dict[Predictor, Pulls], scores: dict[Predictor, Floats]) -> Pulls:
     b, a = unit_pulls["mean"].times(scores["mean"])
     for name, score in scores.items():
         if name != "mean":

@@ -7,13 +7,14 @@ import numpy as np
 from scipy import sparse
 
 from poisreg import limits
+from poisreg.arrays import Floats, Integers
 from poisreg.design.block import Block
 from poisreg.design.design import Design
 from poisreg.predictors import Predictor
 
 # For some of the linear predictors, one number or one for each row.
-RowFactors = Mapping[Predictor, np.ndarray | float]
-RowVariances = Callable[[Block, RowFactors], np.ndarray]
+RowFactors = Mapping[Predictor, Floats | float]
+RowVariances = Callable[[Block, RowFactors], Floats]
 
 MANY_COLUMNS = 300  # beyond this, a dense solve costs more than one that uses the factors
 _SINGULAR = 1e-14  # an eigenvalue of a correlation matrix that is only rounding
@@ -23,10 +24,10 @@ _SINGULAR = 1e-14  # an eigenvalue of a correlation matrix that is only rounding
 class FactoredMatrix:
     """The symmetric matrix `block + scale * (left @ right.T + right @ left.T) / 2`."""
 
-    right: np.ndarray
-    diagonal: np.ndarray  # of `block`
+    right: Floats
+    diagonal: Floats  # of `block`
     scale: float = 1.0
-    left: np.ndarray | None = None  # None where it equals `right`
+    left: Floats | None = None  # None where it equals `right`
     block: sparse.csr_array | None = None  # None where it is diagonal
 
     @property
@@ -35,14 +36,14 @@ class FactoredMatrix:
         return self.right.shape[1]
 
     @property
-    def _left_factor(self) -> np.ndarray:
+    def _left_factor(self) -> Floats:
         return self.right if self.left is None else self.left
 
-    def variances(self) -> np.ndarray:
+    def variances(self) -> Floats:
         """The diagonal."""
         return np.asarray(self.scale * np.add.reduce(self._left_factor * self.right, axis=1) + self.diagonal)
 
-    def among(self, columns: np.ndarray) -> np.ndarray:
+    def among(self, columns: Integers) -> Floats:
         """The rows and columns of these parameters."""
         limits.require_memory(
             4.0 * len(columns) ** 2,
@@ -55,12 +56,12 @@ class FactoredMatrix:
         matrix[np.diag_indices(len(columns))] += self.diagonal[columns]
         return matrix
 
-    def of(self, combinations: np.ndarray) -> np.ndarray:
+    def of(self, combinations: Floats) -> Floats:
         """The covariance of `combinations @ beta`."""
         matrix = self._symmetric_product(combinations @ self._left_factor, combinations @ self.right)
         return np.asarray(matrix + self._times_block(combinations) @ combinations.T)
 
-    def variances_of(self, combinations: np.ndarray) -> np.ndarray:
+    def variances_of(self, combinations: Floats) -> Floats:
         """The variances of `combinations @ beta`, without their covariances."""
         from_factors = np.vecdot(combinations @ self._left_factor, combinations @ self.right)
         return np.asarray(self.scale * from_factors + np.vecdot(self._times_block(combinations), combinations))
@@ -72,7 +73,7 @@ class FactoredMatrix:
         # A row lies in one level of the largest factor, so only the diagonal of `block` bears on it.
         diagonal = design.expand(self.diagonal)["mean"] if len(design.diagonal_block) else None
 
-        def variances(block: Block, gradients: RowFactors) -> np.ndarray:
+        def variances(block: Block, gradients: RowFactors) -> Floats:
             right_rows = _combined_rows(block, right, gradients)
             left_rows = right_rows if left is None else _combined_rows(block, left, gradients)
             total = self.scale * np.einsum("ij,ij->i", left_rows, right_rows)
@@ -82,7 +83,7 @@ class FactoredMatrix:
 
         return variances
 
-    def distance(self, columns: np.ndarray, values: np.ndarray) -> float:
+    def distance(self, columns: Integers, values: Floats) -> float:
         """The Wald statistic values' V^-1 values of these parameters; NaN if their covariance V is singular."""
         is_block_diagonal = self.block is None or sparse.triu(self.block, 1).nnz == 0
         if len(columns) > MANY_COLUMNS and is_block_diagonal:
@@ -90,7 +91,7 @@ class FactoredMatrix:
         limits.require_dense(len(columns), "A Wald test with these errors")
         return quadratic_form(values, self.among(columns))
 
-    def _distance_by_woodbury(self, columns: np.ndarray, values: np.ndarray) -> float:
+    def _distance_by_woodbury(self, columns: Integers, values: Floats) -> float:
         """Solve V x = values for V = D + U C U', where D is diagonal and U holds both factors.
 
         The unknowns are t = C U'x and the few entries of x at which D is zero. The other entries follow from t.
@@ -113,15 +114,15 @@ class FactoredMatrix:
         x_in_block = values[in_block] / diagonal - scaled @ t
         return float(values[in_block] @ x_in_block + values[~in_block] @ x_outside)
 
-    def _symmetric_product(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    def _symmetric_product(self, left: Floats, right: Floats) -> Floats:
         product = self.scale * left @ right.T
         return np.asarray((product + product.T) / 2)
 
-    def _times_block(self, combinations: np.ndarray) -> np.ndarray:
+    def _times_block(self, combinations: Floats) -> Floats:
         return np.asarray(combinations * self.diagonal if self.block is None else combinations @ self.block)
 
 
-def _combined_rows(block: Block, raws: Mapping[Predictor, np.ndarray], factors: RowFactors) -> np.ndarray:
+def _combined_rows(block: Block, raws: Mapping[Predictor, Floats], factors: RowFactors) -> Floats:
     """The sum over the linear predictors of factor * (Z @ raw), row by row."""
     total = None
     for predictor, factor in factors.items():
@@ -133,7 +134,7 @@ def _combined_rows(block: Block, raws: Mapping[Predictor, np.ndarray], factors: 
     return total
 
 
-def quadratic_form(values: np.ndarray, covariance: np.ndarray) -> float:
+def quadratic_form(values: Floats, covariance: Floats) -> float:
     """values' covariance^-1 values, or NaN if the covariance is singular."""
     if not len(values):
         return 0.0

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from poisreg.arrays import Floats
 from poisreg.errors import ArgumentError, listing
 from poisreg.inference.factored import FactoredMatrix
 from poisreg.models.model import Model
@@ -54,7 +55,7 @@ def _in_order(matrix: pd.DataFrame, names: pd.Index, axis_name: str) -> pd.DataF
     return matrix.loc[names]
 
 
-def _fill_in_theta(model: Model, whole: np.ndarray, column: int) -> None:
+def _fill_in_theta(model: Model, whole: Floats, column: int) -> None:
     """The matrix leaves out log(theta), which keeps its model-based distribution given the coefficients."""
     inverse = model.solution.inverse
     coefficients = np.intersect1d(np.flatnonzero(model.parameters.is_regular), model.parameters.coefficients)

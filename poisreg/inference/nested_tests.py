@@ -117,7 +117,7 @@ def _robust_score(nesting: Nesting, errors: ErrorChoice) -> float:
 
 
 def _wald_distance(nesting: Nesting, large: Model, covariance: Covariance, shift: Floats) -> float:
-    """The Wald statistic of a `shift` in the large model's parameters, along the directions that the small one lacks."""
+    """The Wald statistic of a `shift` in the parameters, along the directions that the small model lacks."""
     coefficients = large.parameters.coefficients
     shift_in_coefficients = np.zeros(len(shift))
     shift_in_coefficients[coefficients] = shift[coefficients]

@@ -11,8 +11,7 @@ from poisreg.effects.pairs import RATIO_LINKS
 from poisreg.errors import ArgumentError
 from poisreg.families.two_part import TwoPart
 from poisreg.inference.covariance import resolve
-from poisreg.inference.intervals import intervals
-from poisreg.inference.intervals import matching_p_values
+from poisreg.inference.intervals import intervals, matching_p_values
 from poisreg.report.annotated_frame import with_remarks
 from poisreg.report.printouts import TestResult
 from poisreg.results.error_keywords import ErrorOptions, read_errors
