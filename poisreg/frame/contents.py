@@ -38,6 +38,8 @@ class _ObservedLevels(NamedTuple):
 
 @dataclass(eq=False)
 class Contents:
+    """Of one partition, or of several once they are merged."""
+
     nobs: int
     observed: dict[str, VariableType | _ObservedLevels]  # for each variable; the type of a numeric one is settled
     dropped: Counter[str]  # rows, by reason

@@ -6,7 +6,7 @@ array without copying it, and the user may still write to that array.
 
 import copy
 import zlib
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
@@ -14,8 +14,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+ColumnKey: TypeAlias = Any  # pandas and dicts name their columns by anything hashable
 # A dict may hold anything: arrays, lists, the Series of any library, or single values.
-Frame: TypeAlias = pd.DataFrame | nw.DataFrame[Any] | dict[Hashable, Any]
+Frame: TypeAlias = pd.DataFrame | nw.DataFrame[Any] | dict[ColumnKey, Any]
 
 _FEW_CELLS = 2**18  # up to here, copying a pandas frame whole is quicker than picking out its columns
 _LANES = 1021  # of a checksum; a prime, so that no regular pattern in the rows keeps to one lane
@@ -42,7 +43,7 @@ def private_copy(column: Any) -> Any:
     return copy.copy(column) if hasattr(column, "__len__") else column
 
 
-def quick_copy(frame: Frame) -> tuple[Frame, Sequence[Hashable]]:
+def quick_copy(frame: Frame) -> tuple[Frame, Sequence[ColumnKey]]:
     """A frame that keeps its set of columns, and the keys of those whose values the user may still edit."""
     if isinstance(frame, dict):
         return dict(frame), list(frame)

@@ -27,6 +27,8 @@ _TEXT = Factor(_NO_ROWS, (), is_text=True)
 
 
 class DaskTable(DataSource):
+    """It holds no rows. Every pass reads the partitions anew."""
+
     def __init__(self, frame: dd.DataFrame, types: Mapping[str, Value | None] | None = None) -> None:
         self._frame = frame
         self._header = DataTable(frame._meta)

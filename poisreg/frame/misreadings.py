@@ -69,8 +69,9 @@ def _numbers(table: DataTable, name: str) -> Floats | None:
 def _is_sum(values: Floats, row: int) -> bool:
     """Whether this row is the sum of two or more positive others."""
     total = values[row]
-    adds_up = abs(np.nansum(values) - 2 * total) < _ROUNDING * total
-    return bool(adds_up and np.count_nonzero(values > 0) >= _FEWEST_ROWS and np.nanmin(values) >= 0)
+    positive = values[values > 0]
+    adds_up = abs(positive.sum() - 2 * total) < _ROUNDING * total  # the sum has the total itself in it
+    return bool(adds_up and len(positive) >= _FEWEST_ROWS and not (values < 0).any())
 
 
 def _odds_against_coincidence(table: DataTable, response: Floats, row: int) -> float:

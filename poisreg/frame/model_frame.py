@@ -108,7 +108,8 @@ class ModelFrame:
         """The labels in the data of a few rows."""
 
         def chosen_labels(rows: ModelRows) -> pd.Index:
-            return rows.selection.labels[rows.per_row(lambda block: is_chosen(block).astype(float)) > 0]
+            ones_where_chosen = rows.per_row(lambda block: is_chosen(block).astype(float))
+            return rows.selection.labels[ones_where_chosen == 1]
 
         return self.partitions.reduce(chosen_labels, pd.Index.append)
 
@@ -145,6 +146,7 @@ class ModelFrame:
         The user gave the `columns` for `argument`, each as a name or as values for all rows of the data.
         """
         if isinstance(self.partitions, InMemory):
+            # The rows stay as they are. Only the table may be newer than theirs, after `with_data`.
             assert isinstance(self.data, DataTable)
             rows = self.partitions.item
             rows = replace(rows, selection=replace(rows.selection, table=self.data))
@@ -153,10 +155,9 @@ class ModelFrame:
             names = [column for column in columns if isinstance(column, str)]
             if len(names) < len(columns):
                 raise ArgumentError(f"With Dask, give {argument} as the name of a column.")
-            names = self.spec.names + names
-            variables = self.data.evaluate(
-                partial(evaluate_for_fit, self.spec), names, self.formula_state, self.threads
-            )
+            # The columns must be read together with the model's, so the rows are evaluated anew.
+            evaluation = partial(evaluate_for_fit, self.spec)
+            variables = self.data.evaluate(evaluation, self.spec.names + names, self.formula_state, self.threads)
             partitions = variables.map(partial(pack, self.columns, variables.threads))
         return partitions.map(partial(_block_with_columns, columns, argument))
 
@@ -212,9 +213,8 @@ def model_frame(
     if not quiet:
         for message in dict.fromkeys(message for part in spec.formula.parts for message in part.warnings):
             warn(message)
-    names = spec.names
-    data = data.for_fit(names)
-    variables = data.evaluate(partial(evaluate_for_fit, spec), names, state, threads)
+    data = data.for_fit(spec.names)
+    variables = data.evaluate(partial(evaluate_for_fit, spec), spec.names, state, threads)
 
     contents = variables.reduce(Contents.of, Contents.merged)
     contents.require_rows()
@@ -226,7 +226,7 @@ def model_frame(
 
     partitions = variables.map(partial(pack, columns, variables.threads))
     if isinstance(data, DataTable) and isinstance(partitions, InMemory):
-        data.detach(names, _copies_in_block(spec, columns, partitions.item))
+        data.detach(spec.names, _copies_in_block(spec, columns, partitions.item))
     return ModelFrame(
         spec, data, state, columns, partitions, contents.nobs, contents.dropped, contents.fractions, threads
     )

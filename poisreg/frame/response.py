@@ -67,6 +67,8 @@ def read_response(
 
 @dataclass(eq=False, slots=True)
 class _ResponseReader:
+    """The steps of `read_response`, with what their messages need."""
+
     label: str
     family: Family
     least_count: int | None

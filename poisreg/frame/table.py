@@ -3,7 +3,7 @@
 import sys
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 import narwhals.stable.v2 as nw
@@ -17,7 +17,7 @@ from poisreg.errors import ArgumentError, DataError, PoisregError, listing
 from poisreg.formula.convert import as_column, to_value
 from poisreg.formula.state import FormulaState
 from poisreg.formula.values import Value, length, take
-from poisreg.frame.copies import Frame, checksum, holds_doubles, private_copy, quick_copy
+from poisreg.frame.copies import ColumnKey, Frame, checksum, holds_doubles, private_copy, quick_copy
 from poisreg.frame.hints import unknown_name_message
 
 Evaluated = TypeVar("Evaluated")
@@ -79,16 +79,16 @@ class DataTable(DataSource):
             self._keys.update(zip(self.names, keys, strict=True))
         self._has_duplicates = len(set(self.names)) < len(keys)
 
-        self._columns: dict[Hashable, Any] = {}  # read or copied already; they come before the frame's
+        self._columns: dict[ColumnKey, Any] = {}  # read or copied already; they come before the frame's
         self._evaluated: dict[str, None] = {}  # the names whose values a formula has read, in order
         self._missing_marks: dict[str, Floats] = {}
-        self._checksums: dict[Hashable, int] = {}  # of unused columns that were too large to copy
+        self._checksums: dict[ColumnKey, int] = {}  # of unused columns that were too large to copy
         self._is_detached = False
 
     def __contains__(self, name: str) -> bool:
         return name in self._keys
 
-    def key(self, name: str) -> Hashable:
+    def key(self, name: str) -> ColumnKey:
         """What the frame calls the column, which need not be text."""
         return self._keys[name]
 
@@ -99,14 +99,14 @@ class DataTable(DataSource):
         if key not in self._columns:
             self._columns[key] = self._read_column(name)
         column = self._columns[key]
-        if isinstance(column, pd.Series | nw.Series) or (isinstance(column, np.ndarray) and column.ndim):
+        if isinstance(column, pd.Series) or (isinstance(column, np.ndarray) and column.ndim):
             return column
-        return as_column(column, name)
+        return column if isinstance(column, nw.Series) else as_column(column, name)
 
     def _read_column(self, name: str) -> Any:
         if self.frame is None:
             raise self.unknown(name, [])
-        key: Any = self.key(name)
+        key = self.key(name)
         column = self.frame[key]
         if key not in self._checksums:
             return column
@@ -164,11 +164,11 @@ class DataTable(DataSource):
         if not self._evaluated:
             return self
         # Another model has read this table. Its columns must not get into this one's pickle.
-        twin = object.__new__(DataTable)
+        twin = object.__new__(DataTable)  # copy.copy would go through __getstate__, and lose the frame
         vars(twin).update(vars(self))
         twin._evaluated = {name: None for name in names if name in self._evaluated}
         twin._missing_marks = {name: self._missing_marks[name] for name in names if name in self._missing_marks}
-        if self.frame is None:
+        if self.frame is None:  # as after any pickle, it has the model's columns and no others
             twin._columns = {name: self._columns[name] for name in twin._evaluated}
         return twin
 
@@ -186,22 +186,23 @@ class DataTable(DataSource):
         if self.frame is None or self._is_detached:
             return
         self._is_detached = True
-        self._columns = {}
+        self._columns = {}  # those read so far are views of the user's
         if not isinstance(self.index, pd.RangeIndex):
             self.index = private_copy(self.index)
         self.frame, editable_keys = quick_copy(self.frame)
         if not editable_keys:
             return
-        used_names = {self.key(name): name for name in used if name in self}
-        can_copy_all = self.rows * len(set(editable_keys) - set(used_names)) <= _MOST_SPARE_CELLS
-        key: Any
+        used_keys = {self.key(name) for name in used if name in self}
+        unused_keys = set(editable_keys) - used_keys
+        too_many_to_copy = unused_keys if self.rows * len(unused_keys) > _MOST_SPARE_CELLS else set()
+        copies_by_key = {self.key(name): values for name, values in copies.items() if name in self}
         for key in editable_keys:
             column = self.frame[key]
-            name = used_names.get(key)
-            if name is not None and name in copies and holds_doubles(column):
-                self._columns[key] = copies[name]
-            elif name is None and not can_copy_all and (total := checksum(column)) is not None:
+            total = checksum(column) if key in too_many_to_copy else None
+            if total is not None:
                 self._checksums[key] = total
+            elif key in copies_by_key and holds_doubles(column):
+                self._columns[key] = copies_by_key[key]
             else:
                 self._columns[key] = private_copy(column)
 
@@ -268,7 +269,7 @@ def _without_stray_spaces(names: list[str]) -> list[str]:
     return [new if counts[new] == 1 else old for new, old in zip(trimmed, names, strict=True)]
 
 
-def _read_frame(data: Any) -> tuple[Frame, pd.Index, Sequence[Hashable]]:
+def _read_frame(data: Any) -> tuple[Frame, pd.Index, Sequence[ColumnKey]]:
     """The data as a frame, with the labels of its rows and the keys of its columns."""
     if isinstance(data, pd.DataFrame):
         return data, data.index.view(), data.columns.tolist()
@@ -295,7 +296,7 @@ def _read_frame(data: Any) -> tuple[Frame, pd.Index, Sequence[Hashable]]:
     )
 
 
-def _common_length(columns: Mapping[Hashable, Any]) -> int:
+def _common_length(columns: Mapping[ColumnKey, Any]) -> int:
     lengths = {key: len(column) for key, column in columns.items() if _has_length(column)}
     longer = set(lengths.values()) - {1}  # a single value is repeated
     if len(longer) > 1:

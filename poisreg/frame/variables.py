@@ -1,4 +1,4 @@
-"""Evaluates a model's variables on a table, as R's `model.frame` does: first on all rows, and then rows are dropped."""
+"""Evaluates a model's variables on a table. As in R's `model.frame`, that comes before any row is dropped."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -51,6 +51,7 @@ def variables_of(selection: RowSelection, values: Mapping[str, Value], spec: Mod
 
 
 def evaluate_for_fit(spec: ModelSpec, table: DataTable, state: FormulaState, threads: int | None) -> Variables:
+    """The rows of a fit, with their response checked."""
     scope = Scope(table, spec.env, state)
     values = _evaluate(scope, table, spec)
     weights = _one_column(values, spec.extras["weights"]) if "weights" in spec.extras else None
