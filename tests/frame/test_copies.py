@@ -91,6 +91,14 @@ def test_an_unused_column_too_large_to_copy_is_never_read_once_edited(kind, edit
         assert_array_equal(with_z, fit_to(make_columns(4000)).update(". ~ . + z").coef)
 
 
+def test_a_write_behind_the_back_of_pandas(size):
+    frame = pd.DataFrame(make_columns())
+    fit = fit_to(frame)
+    for name in frame:
+        frame[name].array[0] = 9.0
+    assert_array_equal(answers(fit), answers(fit_to(make_columns())))
+
+
 def test_a_fit_holds_one_copy_of_the_data():
     frame = pd.DataFrame(np.random.default_rng(0).uniform(1, 2, (200_000, 12))).add_prefix("x")
     frame["y"] = frame.x0.round()
