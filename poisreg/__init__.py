@@ -26,7 +26,7 @@ from poisreg.families.glm_families import (
 )
 from poisreg.fitting import glm, glm_nb, hurdle, lm, model_matrix, zeroinfl, zerotrunc
 from poisreg.results.fit import Fit
-from poisreg.results.generalised import GlmFit
+from poisreg.results.glm import GlmFit
 from poisreg.results.linear import LinearFit
 from poisreg.results.several import anova, compare, lr_test, score_test, wald_test
 from poisreg.results.two_part import TwoPartFit

@@ -7,6 +7,9 @@ import warnings
 from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
 from types import FrameType
+from typing import TypeVar
+
+Option = TypeVar("Option", bound=str)
 
 _PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
 _WRAPPER_MODULES = ("functools", "contextlib", "numpy.")  # their decorators stand between the package's functions
@@ -153,11 +156,12 @@ def suggestion(name: str, known_names: Iterable[str]) -> str:
     return f" Did you mean {by_spelling[matches[0]]!r}?"
 
 
-def choose(argument: str, value: object, options: Collection[str]) -> str:
+def choose(argument: str, value: object, options: Collection[Option]) -> Option:
     """The option that `value` names, in any letter case. Any other value of this `argument` is refused."""
     if isinstance(value, str):
-        if value in options:
-            return value
+        for option in options:
+            if option == value:
+                return option
         for option in options:
             if option.casefold() == value.casefold():
                 return option

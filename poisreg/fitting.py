@@ -1,13 +1,14 @@
-"""The functions that fit models."""
+"""The functions that fit models. Each reads its arguments into a model frame, fits a model, and wraps it in a fit."""
 
 from collections.abc import Mapping
-from typing import Any, TypedDict, TypeVar, Unpack
+from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from poisreg.arrays import Floats
 from poisreg.engine.control import Control
-from poisreg.errors import ArgumentError, FormulaError, choose, suggestion
+from poisreg.errors import ArgumentError, FormulaError, choose
 from poisreg.families.distribution import Distribution
 from poisreg.families.family import Family
 from poisreg.families.glm_families import family_of, gaussian, negative_binomial, read_family
@@ -17,7 +18,6 @@ from poisreg.families.negative_binomial import NegativeBinomial
 from poisreg.families.registry import COUNT_DISTRIBUTIONS
 from poisreg.families.truncated import ZeroTruncated
 from poisreg.families.zero_inflated import ZeroInflated
-from poisreg.formatting import format_number
 from poisreg.formula.formula import Formula, read_formula
 from poisreg.frame.model_frame import ModelFrame, model_frame
 from poisreg.frame.spec import for_hurdle, model_spec, warn_of_idle_contrasts
@@ -30,41 +30,46 @@ from poisreg.models.model import Model
 from poisreg.models.negative_binomial import NegativeBinomialModel
 from poisreg.models.notes import warn_of_notes
 from poisreg.models.offsets import warn_of_forgotten_log
+from poisreg.report import summaries
 from poisreg.results.call import Call
-from poisreg.results.fit import Fit
-from poisreg.results.generalised import GlmFit
+from poisreg.results.glm import GlmFit
 from poisreg.results.guards import guarded
 from poisreg.results.linear import LinearFit
-from poisreg.results.two_part import TwoPartFit
+from poisreg.results.two_part import TwoPartFamily, TwoPartFit
 
-Result = TypeVar("Result", bound=Fit)
-
-_OWNERS = {
-    "family": "glm()",
-    "dist": "zeroinfl(), hurdle() and zerotrunc(); for a negative binomial GLM use glm_nb()",
-    "link": 'glm_nb(), zeroinfl() and hurdle(); glm() takes it in the family, as in poisson("sqrt")',
-}
 _GAUSSIAN = gaussian()
 _DEFAULT_CONTROL = Control()
 
 
-class Options(TypedDict, total=False):
-    """The keywords that every fitting function takes. `glm` describes them."""
+class _FrameArguments(NamedTuple):
+    """What a user says about the rows and the columns of the model frame, as yet unchecked."""
 
-    weights: Any
-    offset: Any
-    exposure: Any
-    subset: Any
-    contrasts: Mapping[str, Any] | None
-    na_action: str
-    start: Any
-    control: Control | None
-    env: Mapping[str, Any] | None
+    weights: object = None
+    offset: object = None
+    exposure: object = None
+    subset: object = None
+    contrasts: object = None
+    na_action: object = "omit"
+    env: object = None
 
 
 @guarded
-def glm(formula: str, data: Any, family: Any = None, **options: Unpack[Options]) -> GlmFit:
-    """Fit a generalised linear model, as R's `glm` does.
+def glm(
+    formula: str,
+    data: object,
+    family: str | Family | None = None,
+    *,
+    weights: object = None,
+    offset: object = None,
+    exposure: object = None,
+    subset: object = None,
+    contrasts: Mapping[str, object] | None = None,
+    na_action: str = "omit",
+    start: ArrayLike | None = None,
+    control: Control | None = None,
+    env: Mapping[str, object] | None = None,
+) -> GlmFit:
+    """Fit a generalised linear model by iteratively reweighted least squares (IRLS), as R's `glm` does.
 
     Args:
         formula: In R's language, such as "y ~ log(x) + a * b".
@@ -82,160 +87,326 @@ def glm(formula: str, data: Any, family: Any = None, **options: Unpack[Options])
         na_action: "omit" drops rows with missing values, "exclude" also keeps their place in per-row
             results, and "fail" refuses them.
         start: Starting coefficients.
-        control: A `Control`.
+        control: A `Control`, with the settings of the iterations.
         env: Further names for the formula: values and functions.
 
-    >>> from poisreg import datasets
-    >>> glm("Sa ~ W", datasets.load("crabs"), "poisson").coef.round(3).to_dict()
-    {'(Intercept)': -3.305, 'W': 0.164}
+    Returns:
+        The fit.
+
+    Examples:
+        >>> from poisreg import datasets
+        >>> glm("Sa ~ W", datasets.load("crabs"), "poisson").coef.round(3).to_dict()
+        {'(Intercept)': -3.305, 'W': 0.164}
     """
     if family is None:
         raise ArgumentError('glm() needs a family, as in family="poisson". For a linear model use lm().')
-    chosen = read_family(family)
-    frame, control, start = _prepare(formula, data, chosen, options)
-    return _result(GlmFit, GlmModel.fit(frame, chosen, control, start), Call(glm, {"family": chosen}))
+    if isinstance(family, TwoPartFamily):
+        raise ArgumentError(f"The {family.name} is no GLM family. Use zeroinfl(), hurdle() or zerotrunc().")
+    family = read_family(family)
+    control = _read_control(control)
+    arguments = _FrameArguments(weights, offset, exposure, subset, contrasts, na_action, env)
+    frame = _read_frame(formula, data, family, arguments, control)
+    model = GlmModel.fit(frame, family, control, _read_start(start, frame))
+    _report(model)
+    return GlmFit(model, Call(glm, {"family": family}))
 
 
 @guarded
-def lm(formula: str, data: Any, **options: Unpack[Options]) -> LinearFit:
-    """Fit a linear model by least squares, as R's `lm` does. The keywords are those of `glm`."""
-    frame, control, start = _prepare(formula, data, _GAUSSIAN, options)
-    return _result(LinearFit, LinearModel.fit(frame, _GAUSSIAN, control, start), Call(lm, {}))
+def lm(
+    formula: str,
+    data: object,
+    *,
+    weights: object = None,
+    offset: object = None,
+    exposure: object = None,
+    subset: object = None,
+    contrasts: Mapping[str, object] | None = None,
+    na_action: str = "omit",
+    start: ArrayLike | None = None,
+    control: Control | None = None,
+    env: Mapping[str, object] | None = None,
+) -> LinearFit:
+    """Fit a linear model by least squares, as R's `lm` does.
+
+    Args:
+        formula, data: As in `glm`.
+        weights: Precisions: the variance of a row is sigma^2 over its weight.
+        offset, subset, contrasts, na_action, start, control, env: As in `glm`.
+        exposure: Refused, since it has no meaning under the identity link of this model.
+
+    Returns:
+        The fit.
+
+    Examples:
+        >>> from poisreg import datasets
+        >>> lm("Wt ~ W", datasets.load("crabs")).coef.round(2).to_dict()
+        {'(Intercept)': -3.94, 'W': 0.24}
+    """
+    control = _read_control(control)
+    arguments = _FrameArguments(weights, offset, exposure, subset, contrasts, na_action, env)
+    frame = _read_frame(formula, data, _GAUSSIAN, arguments, control)
+    model = LinearModel.fit(frame, _GAUSSIAN, control, _read_start(start, frame))
+    _report(model)
+    return LinearFit(model, Call(lm, {}))
 
 
 @guarded
-def glm_nb(formula: str, data: Any, *, link: str = "log", **options: Unpack[Options]) -> GlmFit:
+def glm_nb(
+    formula: str,
+    data: object,
+    *,
+    link: str = "log",
+    weights: object = None,
+    offset: object = None,
+    exposure: object = None,
+    subset: object = None,
+    contrasts: Mapping[str, object] | None = None,
+    na_action: str = "omit",
+    start: ArrayLike | None = None,
+    control: Control | None = None,
+    env: Mapping[str, object] | None = None,
+) -> GlmFit:
     """Fit a negative binomial GLM with theta by maximum likelihood, as `MASS::glm.nb` does.
 
-    With no overdispersion theta is inf, the fit is the Poisson's, and a warning says so. `link` is "log",
-    "sqrt" or "identity", and the other keywords are those of `glm`.
+    The variance is mu + mu^2 / theta. With no overdispersion theta is inf, the fit is the Poisson's, and a warning
+    says so.
+
+    Args:
+        formula, data: As in `glm`.
+        link: "log", "sqrt" or "identity".
+        weights, offset, exposure, subset, contrasts, na_action, start, control, env: As in `glm`.
+
+    Returns:
+        The fit, with its `theta` and `theta_se`.
+
+    Examples:
+        >>> from poisreg import datasets
+        >>> round(glm_nb("Sa ~ W", datasets.load("crabs")).theta, 3)
+        0.905
     """
     link = choose("link", link, ("log", "sqrt", "identity"))
-    distribution = NegativeBinomial(LINKS[link])
-    # Any finite theta gives the response and the weights their meaning.
-    frame, control, start = _prepare(formula, data, negative_binomial(1, link), options)
-    model = NegativeBinomialModel.fit(frame, distribution, control, start)
-    return _result(GlmFit, model, Call(glm_nb, {"link": link}))
+    control = _read_control(control)
+    arguments = _FrameArguments(weights, offset, exposure, subset, contrasts, na_action, env)
+    # The family only gives the response and the weights their meaning, which any finite theta does.
+    frame = _read_frame(formula, data, negative_binomial(1, link), arguments, control)
+    model = NegativeBinomialModel.fit(frame, NegativeBinomial(LINKS[link]), control, _read_start(start, frame))
+    _report(model)
+    return GlmFit(model, Call(glm_nb, {"link": link}))
 
 
 @guarded
 def zeroinfl(
-    formula: str, data: Any, *, dist: str = "poisson", link: str = "logit", **options: Unpack[Options]
+    formula: str,
+    data: object,
+    *,
+    dist: str = "poisson",
+    link: str = "logit",
+    weights: object = None,
+    offset: object = None,
+    exposure: object = None,
+    subset: object = None,
+    contrasts: Mapping[str, object] | None = None,
+    na_action: str = "omit",
+    start: ArrayLike | None = None,
+    control: Control | None = None,
+    env: Mapping[str, object] | None = None,
 ) -> TwoPartFit:
     """Fit a zero-inflated model, as `pscl::zeroinfl` does: a count that may be replaced by an excess zero.
 
     Args:
         formula: "y ~ count terms | zero terms". Without the bar both parts get the same terms.
         data: As in `glm`.
-        dist: The counts' distribution: "poisson", "negbin" or "geometric".
+        dist: The distribution of the counts: "poisson", "negbin" or "geometric".
         link: For the probability of an excess zero: "logit", "probit", "cloglog" or "cauchit".
-        **options: As in `glm`. `offset` and `exposure` belong to the count part.
+        offset, exposure: As in `glm`. They belong to the count part.
+        weights, subset, contrasts, na_action, start, control, env: As in `glm`.
+
+    Returns:
+        The fit. The names of its coefficients begin with "count_" or "zero_".
+
+    Examples:
+        >>> from poisreg import datasets
+        >>> zeroinfl("Sa ~ 1 | W", datasets.load("crabs")).coef.round(2).to_dict()
+        {'count_(Intercept)': 1.5, 'zero_(Intercept)': 12.53, 'zero_W': -0.51}
     """
-    choices = _two_part_choices(dist, link)
-    distribution = ZeroInflated(COUNT_DISTRIBUTIONS[choices["dist"]], LINKS[choices["link"]])
-    return _count_fit(formula, data, distribution, options, Call(zeroinfl, choices))
+    dist = choose("dist", dist, COUNT_DISTRIBUTIONS)
+    link = choose("link", link, PROBABILITY_LINKS)
+    distribution = ZeroInflated(COUNT_DISTRIBUTIONS[dist], LINKS[link])
+    arguments = _FrameArguments(weights, offset, exposure, subset, contrasts, na_action, env)
+    model = _fit_counts(formula, data, distribution, arguments, start, _read_control(control))
+    return TwoPartFit(model, Call(zeroinfl, {"dist": dist, "link": link}))
 
 
 @guarded
 def hurdle(
-    formula: str, data: Any, *, dist: str = "poisson", link: str = "logit", **options: Unpack[Options]
+    formula: str,
+    data: object,
+    *,
+    dist: str = "poisson",
+    link: str = "logit",
+    weights: object = None,
+    offset: object = None,
+    exposure: object = None,
+    subset: object = None,
+    contrasts: Mapping[str, object] | None = None,
+    na_action: str = "omit",
+    start: ArrayLike | None = None,
+    control: Control | None = None,
+    env: Mapping[str, object] | None = None,
 ) -> TwoPartFit:
     """Fit a hurdle model, as `pscl::hurdle` does: whether the count is positive, and if so how large.
 
-    The zero part models the probability of a positive count. The arguments are those of `zeroinfl`, but with
-    `exposure="t"` the zero part gets the term `log(t)`, unless it already uses `t`.
+    Args:
+        formula: "y ~ count terms | zero terms". Without the bar both parts get the same terms.
+        data: As in `glm`.
+        dist: The distribution of the counts before truncation: "poisson", "negbin" or "geometric".
+        link: For the probability of a positive count: "logit", "probit", "cloglog" or "cauchit".
+        offset: As in `glm`. It belongs to the count part.
+        exposure: Multiplies the mean of the count part. With `exposure="t"` the zero part gets the term `log(t)`,
+            unless it already uses `t` or takes that term out with `- log(t)`.
+        weights, subset, contrasts, na_action, start, control, env: As in `glm`.
+
+    Returns:
+        The fit. The names of its coefficients begin with "count_" or "zero_".
+
+    Examples:
+        >>> from poisreg import datasets
+        >>> hurdle("Sa ~ 1 | W", datasets.load("crabs")).coef.round(2).to_dict()
+        {'count_(Intercept)': 1.5, 'zero_(Intercept)': -12.35, 'zero_W': 0.5}
     """
-    choices = _two_part_choices(dist, link)
-    distribution = Hurdle(COUNT_DISTRIBUTIONS[choices["dist"]], LINKS[choices["link"]])
-    return _count_fit(formula, data, distribution, options, Call(hurdle, choices))
+    dist = choose("dist", dist, COUNT_DISTRIBUTIONS)
+    link = choose("link", link, PROBABILITY_LINKS)
+    distribution = Hurdle(COUNT_DISTRIBUTIONS[dist], LINKS[link])
+    arguments = _FrameArguments(weights, offset, exposure, subset, contrasts, na_action, env)
+    model = _fit_counts(formula, data, distribution, arguments, start, _read_control(control))
+    return TwoPartFit(model, Call(hurdle, {"dist": dist, "link": link}))
 
 
 @guarded
-def zerotrunc(formula: str, data: Any, *, dist: str = "poisson", **options: Unpack[Options]) -> TwoPartFit:
-    """Fit counts that cannot be zero. `dist` is as in `zeroinfl`, and the other keywords as in `glm`."""
+def zerotrunc(
+    formula: str,
+    data: object,
+    *,
+    dist: str = "poisson",
+    weights: object = None,
+    offset: object = None,
+    exposure: object = None,
+    subset: object = None,
+    contrasts: Mapping[str, object] | None = None,
+    na_action: str = "omit",
+    start: ArrayLike | None = None,
+    control: Control | None = None,
+    env: Mapping[str, object] | None = None,
+) -> TwoPartFit:
+    """Fit counts that cannot be zero, with the probabilities f(y) / (1 - f(0)).
+
+    Args:
+        formula, data: As in `glm`.
+        dist: The distribution f of the counts before truncation: "poisson", "negbin" or "geometric".
+        weights, offset, exposure, subset, contrasts, na_action, start, control, env: As in `glm`.
+
+    Returns:
+        The fit. Its coefficients describe the log of the mean before truncation.
+
+    Examples:
+        >>> from poisreg import datasets
+        >>> zerotrunc("Sa ~ W", datasets.load("crabs"), subset="Sa > 0").coef.round(3).to_dict()
+        {'(Intercept)': 0.589, 'W': 0.034}
+    """
     dist = choose("dist", dist, COUNT_DISTRIBUTIONS)
-    return _count_fit(formula, data, ZeroTruncated(COUNT_DISTRIBUTIONS[dist]), options, Call(zerotrunc, {"dist": dist}))
+    distribution = ZeroTruncated(COUNT_DISTRIBUTIONS[dist])
+    arguments = _FrameArguments(weights, offset, exposure, subset, contrasts, na_action, env)
+    model = _fit_counts(formula, data, distribution, arguments, start, _read_control(control))
+    return TwoPartFit(model, Call(zerotrunc, {"dist": dist}))
 
 
 @guarded
 def model_matrix(
     formula: str,
-    data: Any,
+    data: object,
     *,
-    contrasts: Mapping[str, Any] | None = None,
-    env: Mapping[str, Any] | None = None,
+    contrasts: Mapping[str, object] | None = None,
+    env: Mapping[str, object] | None = None,
 ) -> pd.DataFrame:
-    """The design matrix with R's columns and names. Rows with missing values are left out.
+    """The design matrix X of a formula, as R's `model.matrix` gives it.
 
-    >>> model_matrix("~ g + I(x^2)", {"g": ["a", "b", "b"], "x": [1, 2, 3]})
-       (Intercept)   gb  I(x^2)
-    0          1.0  0.0     1.0
-    1          1.0  1.0     4.0
-    2          1.0  1.0     9.0
+    Args:
+        formula: In R's language. It needs no response.
+        data, contrasts, env: As in `glm`.
+
+    Returns:
+        A frame with R's columns and names. Rows with missing values are left out.
+
+    Examples:
+        >>> model_matrix("~ g + I(x^2)", {"g": ["a", "b", "b"], "x": [1, 2, 3]})
+           (Intercept)   gb  I(x^2)
+        0          1.0  0.0     1.0
+        1          1.0  1.0     4.0
+        2          1.0  1.0     9.0
     """
-    frame = _prepare(formula, data, None, {"contrasts": contrasts, "env": env})[0]
+    frame = _read_frame(formula, data, None, _FrameArguments(contrasts=contrasts, env=env), _DEFAULT_CONTROL)
     return frame.model_matrix(frame.columns.names["mean"])
 
 
-def _two_part_choices(dist: str, link: str) -> dict[str, str]:
-    return {"dist": choose("dist", dist, COUNT_DISTRIBUTIONS), "link": choose("link", link, PROBABILITY_LINKS)}
+def _fit_counts(
+    formula: str, data: object, distribution: Distribution, arguments: _FrameArguments, start: object, control: Control
+) -> CountModel:
+    frame = _read_frame(formula, data, family_of(distribution), arguments, control, distribution)
+    model = CountModel.fit(frame, distribution, control, _read_start(start, frame))
+    _report(model)
+    return model
 
 
-def _count_fit(formula: str, data: Any, distribution: Distribution, options: Options, call: Call) -> TwoPartFit:
-    has_zero_part = "zero" in distribution.predictors
-    frame, control, start = _prepare(
-        formula,
-        data,
-        family_of(distribution),
-        options,
-        parts=2 if has_zero_part else 1,
-        least_count=0 if has_zero_part else 1,
-        is_hurdle=distribution.is_hurdle,
-    )
-    return _result(TwoPartFit, CountModel.fit(frame, distribution, control, start), call)
-
-
-def _prepare(
-    formula: str | Formula,
-    data: Any,
+def _read_frame(
+    formula: object,
+    data: object,
     family: Family | None,
-    options: Options,
-    parts: int = 1,
-    least_count: int | None = None,
-    is_hurdle: bool = False,
-) -> tuple[ModelFrame, Control, np.ndarray | None]:
-    for keyword in options.keys() - Options.__annotations__:
-        hint = suggestion(keyword, Options.__annotations__)
-        if keyword in _OWNERS:
-            hint = f" It belongs to {_OWNERS[keyword]}."
-        raise ArgumentError(f"There is no argument {keyword}.{hint}")
-    control = _DEFAULT_CONTROL if options.get("control") is None else options["control"]
-    if not isinstance(control, Control):
-        raise ArgumentError("control must be a Control, as in control=Control(maxit=50).")
-    if not isinstance(formula, str | Formula):
+    arguments: _FrameArguments,
+    control: Control,
+    distribution: Distribution | None = None,
+) -> ModelFrame:
+    """The rows and columns that a model is fitted to.
+
+    `family` is None if only the model matrix is wanted. `distribution` is that of a two-part or truncated model.
+    """
+    if not isinstance(formula, str | Formula):  # update() passes a formula that is already read
         raise ArgumentError(f'The formula comes first, as text such as "y ~ x", not as a {type(formula).__name__}.')
-    table = open_data(data)
-    parsed = formula if isinstance(formula, Formula) else read_formula(formula, table.names, parts)
-    if family and parsed.response is None:
-        raise FormulaError(f"The formula {parsed.text} has no response on the left of ~.")
-    spec = model_spec(parsed, family, options, least_count)
-    if is_hurdle:
+    has_zero_part = distribution is not None and "zero" in distribution.predictors
+    source = open_data(data)
+    if isinstance(formula, str):
+        formula = read_formula(formula, source.names, parts=2 if has_zero_part else 1)
+    if family and formula.response is None:
+        raise FormulaError(f"The formula {formula.text} has no response on the left of ~.")
+
+    least_count = None
+    if distribution:
+        least_count = 0 if has_zero_part else 1
+    options = {name: value for name, value in arguments._asdict().items() if value is not None}
+    spec = model_spec(formula, family, options, least_count)
+    if distribution and distribution.is_hurdle:
         spec = for_hurdle(spec)
     warn_of_idle_contrasts(spec)
-    frame = model_frame(spec, table, control.threads)
+
+    frame = model_frame(spec, source, control.threads)
     warn_of_forgotten_log(frame)
-    start = options.get("start")
-    return (
-        frame,
-        control,
-        None if start is None else read_coefficients(start, frame.columns.coefficient_names, "start"),
-    )
+    return frame
 
 
-def _result(kind: type[Result], model: Model, call: Call) -> Result:
+def _read_control(control: object) -> Control:
+    if control is None:
+        return _DEFAULT_CONTROL
+    if not isinstance(control, Control):
+        raise ArgumentError("control must be a Control, as in control=Control(maxit=50).")
+    return control
+
+
+def _read_start(start: object, frame: ModelFrame) -> Floats | None:
+    return None if start is None else read_coefficients(start, frame.columns.coefficient_names, "start")
+
+
+def _report(model: Model) -> None:
+    """Print the iterations if that was asked for, and warn of whatever is amiss with the fit."""
     if model.control.trace:
-        name = "Deviance" if model.objective_is_deviance else "-2 log-likelihood"
         for number, iterate in enumerate(model.solution.history, 1):
-            print(f"{name} = {format_number(iterate.objective)} Iterations - {number}")
+            print(summaries.iteration(number, iterate.objective, model.objective_is_deviance))
     warn_of_notes(model)
-    return kind(model, call)

@@ -9,5 +9,6 @@ matplotlib.use("Agg")
 
 @pytest.fixture(autouse=True)
 def close_figures():
+    pyplot.close("all")  # those that the examples in docstrings leave open
     yield
     pyplot.close("all")

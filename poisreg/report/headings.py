@@ -7,13 +7,16 @@ _DEVIANCE_TITLE = "Analysis of Deviance Table"
 _TYPE_NUMERALS = {2: "II", 3: "III"}
 
 
-def sequential(is_linear: bool, model: str, response: str, has_theta: bool) -> list[str]:
-    """For `anova` of one fit, which adds the terms in turn. `model` names the family and the link."""
+def sequential(is_linear: bool, model: str, response: str, shape_name: str) -> list[str]:
+    """For `anova` of one fit, which adds the terms in turn.
+
+    `model` names the family and the link. `shape_name` is that of an estimated shape, such as "theta", or is empty.
+    """
     if is_linear:
         return [_VARIANCE_TITLE, "", f"Response: {response}"]
     order = "Terms added sequentially (first to last)"
-    if has_theta:
-        order += "; theta is estimated anew in each model"
+    if shape_name:
+        order += f"; {shape_name} is estimated anew in each model"
     return [_DEVIANCE_TITLE, "", f"Model: {model}", "", f"Response: {response}", "", order, "", ""]
 
 

@@ -1,69 +1,123 @@
 """How a fit was asked for: enough to print the call, and to make it again with changes."""
 
 import json
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from poisreg.errors import ArgumentError, DataError
+from poisreg.families.family import Family
+from poisreg.formula.contrasts import Contrast
+from poisreg.formula.formula import Formula
 from poisreg.frame.model_frame import ModelFrame
-from poisreg.frame.spec import ROW_ARGUMENTS, contrast_for
-from poisreg.frame.table import open_data
+from poisreg.frame.spec import ROW_ARGUMENTS, ModelSpec, contrast_for
+from poisreg.frame.table import DataSource, open_data
 from poisreg.models.model import Model
+
+_DOT_AS_TERM = re.compile(r"[\s(:^/]\.($|[\s):^/])")  # and not in a name or a number
 
 
 @dataclass(frozen=True, eq=False)
 class Call:
+    """The fitting function and its own choices. The model remembers the other arguments."""
+
     function: Callable[..., Any]
-    choices: dict[str, Any]  # the function's own arguments: family, dist or link
+    choices: Mapping[str, str | Family]  # its family, dist or link
 
     def text(self, model: Model) -> str:
+        """The call as R would print it."""
         spec = model.frame.spec
         arguments = {"formula": spec.formula.text}
-        for name, value in self.choices.items():
-            arguments[name] = json.dumps(value) if isinstance(value, str) else value.call
-        arguments |= {name: node.label for name, node in spec.extras.items()}
+        for name, choice in self.choices.items():
+            arguments[name] = json.dumps(choice) if isinstance(choice, str) else choice.call
+        for name, expression in spec.extras.items():
+            arguments[name] = expression.label
         if spec.contrasts:
-            kinds = (f'{name} = "contr.{contrast.scheme}"' for name, contrast in spec.contrasts.items())
-            arguments["contrasts"] = f"list({', '.join(kinds)})".replace('"contr.matrix"', "<matrix>")
+            arguments["contrasts"] = _contrasts_text(spec.contrasts)
         if spec.na_action != "omit":
             arguments["na_action"] = json.dumps(spec.na_action)
-        return f"{self.function.__name__}({', '.join(f'{name} = {value}' for name, value in arguments.items())})"
+        listed = ", ".join(f"{name} = {text}" for name, text in arguments.items())
+        return f"{self.function.__name__}({listed})"
 
-    def again(self, model: Model, change: str | None, changes: dict[str, Any]) -> Any:
-        if not (change is None or isinstance(change, str)):
-            raise ArgumentError('update() takes a formula such as ". ~ . + x" first, and other changes by name.')
-        frame = model.frame
-        spec = frame.spec
-        formula = spec.written_formula or spec.formula
-        if change is not None:
-            formula = formula.updated(change)
-        env = {name: value for name, value in spec.env.items() if not name.startswith("(")}
-        kept = {name: spec.env.get(f"({name})", node.label) for name, node in spec.extras.items()}
-        contrasts = {label: found for label, node in formula.variables.items() if (found := contrast_for(spec, node))}
-        options = self.choices | kept | {"contrasts": contrasts, "na_action": spec.na_action}
-        options |= {"control": model.control, "data": frame.data} | changes
-        given = {} if changes.get("env") is None else changes["env"]
-        if not isinstance(given, Mapping):
+    def short_text(self, model: Model) -> str:
+        """The call without the name of its first argument, as it labels a fit among others."""
+        return self.text(model).replace("formula = ", "", 1)
+
+    def again(self, model: Model, formula_change: object, changes: Mapping[str, object]) -> Any:
+        """What the fitting function returns for the arguments of `model`, with these changes."""
+        spec = model.frame.spec
+        formula = _updated_formula(spec, formula_change)
+        arguments = {**self.choices, **_arguments_of(model, formula), **changes}
+
+        added_env = {} if changes.get("env") is None else changes["env"]
+        if not isinstance(added_env, Mapping):
             raise ArgumentError('env must be a dict of names and their values, such as {"k": 2}.')
-        options["env"] = env | dict(given)
+        users_env = {name: value for name, value in spec.env.items() if not name.startswith("(")}
+        arguments["env"] = {**users_env, **added_env}
+
         if "data" in changes:
-            options["data"] = open_data(changes["data"])
-            replaced = {f"({name})" for name in ROW_ARGUMENTS if name in changes} | set(given)
-            _refuse_stale_arrays(frame, options["data"], replaced)
-        return self.function(formula, **options)
+            data = open_data(changes["data"])
+            replaced = [_env_name(argument) for argument in ROW_ARGUMENTS if argument in changes]
+            _refuse_stale_arrays(model.frame, data, [*replaced, *added_env])
+            arguments["data"] = data
+        return self.function(formula, **arguments)
 
 
-def _refuse_stale_arrays(frame: ModelFrame, data: Any, replaced: set[str]) -> None:
+def formula_text(model: Model) -> str:
+    """The formula as the user wrote it, but with any dot spelt out, as R prints it."""
+    spec = model.frame.spec
+    formula = spec.written_formula or spec.formula
+    if _DOT_AS_TERM.search(formula.text):
+        formula = formula.with_parts([part.written for part in formula.parts])
+    return formula.text
+
+
+def _contrasts_text(contrasts: Mapping[str, Contrast]) -> str:
+    entries = []
+    for variable, contrast in contrasts.items():
+        text = "<matrix>" if contrast.scheme == "matrix" else f'"contr.{contrast.scheme}"'
+        entries.append(f"{variable} = {text}")
+    return f"list({', '.join(entries)})"
+
+
+def _updated_formula(spec: ModelSpec, change: object) -> Formula:
+    formula = spec.written_formula or spec.formula
+    if change is None:
+        return formula
+    if not isinstance(change, str):
+        raise ArgumentError('update() takes a formula such as ". ~ . + x" first, and other changes by name.')
+    return formula.updated(change)
+
+
+def _arguments_of(model: Model, formula: Formula) -> dict[str, object]:
+    """The arguments that the model was fitted with, less the contrasts of variables that `formula` has lost."""
+    spec = model.frame.spec
+    contrasts = {label: contrast_for(spec, variable) for label, variable in formula.variables.items()}
+    arguments: dict[str, object] = {
+        "data": model.frame.data,
+        "contrasts": {label: contrast for label, contrast in contrasts.items() if contrast},
+        "na_action": spec.na_action,
+        "control": model.control,
+    }
+    for argument, expression in spec.extras.items():
+        arguments[argument] = spec.env.get(_env_name(argument), expression.label)
+    return arguments
+
+
+def _env_name(argument: str) -> str:
+    """The name under which an argument such as `weights` is kept in `env`, if it was given as an array."""
+    return f"({argument})"
+
+
+def _refuse_stale_arrays(frame: ModelFrame, data: DataSource, replaced: Collection[str]) -> None:
     """An array is matched by position, so it belongs to the old rows. A Series finds its rows by label."""
-    spec = frame.spec
-    stale = [
-        name.strip("()")
-        for name, value in spec.env.items()
-        if frame.formula_state.is_outside_vector(name)
-        and not (name in replaced or isinstance(value, pd.Series) or name in data.names)
-    ]
-    if stale and not frame.data.has_same_rows(data):
-        raise DataError(f"{stale[0]} was given as an array for the old rows. Give it again along with the new data.")
+    for name, value in frame.spec.env.items():
+        is_array = frame.formula_state.is_outside_vector(name) and not isinstance(value, pd.Series)
+        is_replaced = name in replaced or name in data.names
+        if is_array and not is_replaced and not frame.data.has_same_rows(data):
+            raise DataError(
+                f"{name.strip('()')} was given as an array for the old rows. Give it again along with the new data."
+            )

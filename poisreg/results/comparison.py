@@ -1,108 +1,135 @@
 """The result of `compare()`: fits side by side."""
 
+import math
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
 from poisreg.formatting import format_number
-from poisreg.inference.covariance import Covariance, resolve, standard_errors
+from poisreg.inference.covariance import Covariance, ErrorChoice, resolve, standard_errors
 from poisreg.models.model import Model
 from poisreg.report import summaries
 from poisreg.report.display import Printout
 from poisreg.report.layout import text_matrix
-from poisreg.results.error_keywords import ErrorOptions, read_errors
+from poisreg.report.tables import SUMMARY_DIGITS
 from poisreg.results.fit import Fit
-from poisreg.results.guards import Guarded
+from poisreg.results.guards import guarded
 
-_FIGURE_TITLES = {"theta": "theta", "df": "Df", "loglik": "Log-likelihood", "aic": "AIC", "bic": "BIC"}
-_ERROR_DIGITS = 3
+_LIKELIHOOD_TITLES = {"loglik": "Log-likelihood", "aic": "AIC", "bic": "BIC"}
+_ERROR_DIGITS = 3  # an estimate is shown to the last of these digits of its standard error
 _MOST_DECIMALS = 8  # beyond this, scientific notation is shorter
 
 
-def described(fit: Fit) -> str:
-    """The fit's call, without the name of its first argument."""
-    return fit._call.text(fit._model).replace("formula = ", "", 1)
+class Comparison(Printout):
+    """Fits side by side, as `compare` returns them.
 
+    Attributes:
+        table: One row for each coefficient, with each fit's `estimate` and `std_error`.
 
-class Comparison(Guarded, Printout):
-    """Fits side by side. `table` has each one's estimates and standard errors."""
+    Examples:
+        >>> from poisreg import compare, datasets, glm
+        >>> fit = glm("Sa ~ W", datasets.load("crabs"), "poisson")
+        >>> compare(fit, fit.update(family="quasipoisson")).table.round(3)
+                     Model 1            Model 2
+                    estimate std_error estimate std_error
+        (Intercept)   -3.305     0.542   -3.305     0.967
+        W              0.164     0.020    0.164     0.036
+    """
 
-    def __init__(self, fits: Sequence[Fit], errors: ErrorOptions) -> None:
-        self._fits = fits
-        self._labels = [f"Model {number}" for number in range(1, len(fits) + 1)]
-        covariances = [resolve(fit._model, read_errors(errors)) for fit in fits]
-        columns = [_estimates(fit._model, covariance) for fit, covariance in zip(fits, covariances, strict=True)]
-        self.table = pd.concat(columns, axis=1, keys=self._labels, sort=False)
-        self._remarks = _remarks(self._labels, covariances)
+    def __init__(self, fits: Sequence[Fit], errors: ErrorChoice) -> None:
+        self._fits = {f"Model {number}": fit for number, fit in enumerate(fits, 1)}
+        covariances = {label: resolve(fit._model, errors) for label, fit in self._fits.items()}
+        estimates = {label: _estimates(fit._model, covariances[label]) for label, fit in self._fits.items()}
+        self.table = pd.concat(estimates, axis=1, sort=False)
+        self._remarks = _remarks_on_errors(covariances)
 
+    @guarded
     def glance(self) -> pd.DataFrame:
-        """One row of figures for each fit: `df`, `loglik`, `aic`, `bic` and more."""
-        return pd.DataFrame([fit._glanced() for fit in self._fits], self._labels)
+        """The figures of all the fits.
+
+        Returns:
+            One row for each fit, with the columns of `Fit.glance`.
+
+        Examples:
+            >>> from poisreg import compare, datasets, glm
+            >>> fit = glm("Sa ~ W", datasets.load("crabs"), "poisson")
+            >>> compare(fit, fit.update(". ~ . + C")).glance()[["df", "aic"]].round(1)
+                     df    aic
+            Model 1   2  927.2
+            Model 2   5  924.6
+        """
+        return pd.DataFrame([fit._figures() for fit in self._fits.values()], list(self._fits))
 
     def _cells(self) -> pd.DataFrame:
-        estimates = {
-            label: [_with_error(estimate, error) for estimate, error in self.table[label].to_numpy()]
-            for label in self._labels
-        }
-        glance = self.glance()
-        figures = {
-            title: [_figure(name, value) for value in glance[name]]
-            for name, title in _FIGURE_TITLES.items()
-            if name in glance
-        }
-        return pd.concat([pd.DataFrame(estimates, self.table.index), pd.DataFrame(figures, self._labels).T])
+        """The table as text: the coefficients, and below them the figures of the fits."""
+        labels = list(self._fits)
+        coefficient_cells = {}
+        for label in labels:
+            rows = self.table[label].to_numpy()
+            coefficient_cells[label] = [_with_error(estimate, error) for estimate, error in rows]
+        figure_cells = pd.DataFrame(self._figure_cells(), labels).T
+        return pd.concat([pd.DataFrame(coefficient_cells, self.table.index), figure_cells])
 
+    def _figure_cells(self) -> dict[str, list[str]]:
+        """By the title of each row. A cell is empty where a fit has no such figure."""
+        figures = self.glance()
+        cells = {}
+        for fit in self._fits.values():
+            shape = fit._model.parameters.shape
+            if shape:
+                values = figures[shape.name]
+                cells[shape.name] = ["" if math.isnan(v) else format_number(v, SUMMARY_DIGITS) for v in values]
+        cells["Df"] = [format_number(df) for df in figures["df"]]
+        for name, title in _LIKELIHOOD_TITLES.items():
+            cells[title] = ["" if math.isnan(value) else f"{value:.2f}" for value in figures[name]]
+        return cells
+
+    @guarded
     def _text(self) -> str:
         calls = []
-        for label, fit in zip(self._labels, self._fits, strict=True):
-            calls += summaries.call(described(fit), f"{label}: ")
+        for label, fit in self._fits.items():
+            calls += summaries.call(fit._call.short_text(fit._model), prefix=f"{label}: ")
         cells = self._cells()
-        columns = [("  " + cells[label]).tolist() for label in self._labels]
-        lines = text_matrix(cells.index.tolist(), self._labels, columns).split("\n")
-        lines.insert(len(self.table) + 1, "")
-        return "\n".join([*calls, "", *lines, "Standard errors are in brackets.", *self._remarks])
+        spaced_columns = [[f"  {cell}" for cell in cells[label]] for label in self._fits]
+        header, *rows = text_matrix(cells.index.tolist(), list(self._fits), spaced_columns).split("\n")
+        rows.insert(len(self.table), "")  # between the coefficients and the figures
+        return "\n".join([*calls, "", header, *rows, "Standard errors are in brackets.", *self._remarks])
 
+    @guarded
     def _frames(self) -> list[tuple[str, pd.DataFrame]]:
-        return [(". ".join(["Estimates, with standard errors in brackets", *self._remarks]), self._cells())]
+        caption = ". ".join(["Estimates, with standard errors in brackets", *self._remarks])
+        return [(caption, self._cells())]
 
 
 def _estimates(model: Model, covariance: Covariance) -> pd.DataFrame:
-    # A count part lines up with the coefficients of one-part models.
-    terms = pd.Series(model.parameters.names).str.removeprefix(model.frame.columns.prefixes["mean"])
-    primes = terms.groupby(terms).cumcount().map(lambda earlier: "'" * earlier)
-    columns = {
-        "estimate": model.parameters.estimates[model.parameters.coefficients],
-        "std_error": standard_errors(model, covariance)[model.parameters.coefficients],
-    }
-    return pd.DataFrame(columns, pd.Index(terms + primes).rename(None))
+    # Without its prefix, a count part lines up with the coefficients of one-part models.
+    names = pd.Series(model.parameters.names).str.removeprefix(model.frame.columns.prefixes["mean"])
+    # A name that is repeated gets a prime for each time that it came before.
+    primes = names.groupby(names).cumcount().map(lambda earlier: "'" * earlier)
+    columns = model.parameters.coefficients
+    return pd.DataFrame(
+        {"estimate": model.parameters.estimates[columns], "std_error": standard_errors(model, covariance)[columns]},
+        index=pd.Index(names + primes).rename(None),
+    )
 
 
-def _remarks(labels: Sequence[str], covariances: Sequence[Covariance]) -> list[str]:
-    """Which errors are shown: said once if it is the same for all fits."""
-    if all(covariance.remarks == covariances[0].remarks for covariance in covariances):
-        return covariances[0].remarks
-    pairs = zip(labels, covariances, strict=True)
-    return [f"{remark} ({label})" for label, covariance in pairs for remark in covariance.remarks]
+def _remarks_on_errors(covariances: dict[str, Covariance]) -> list[str]:
+    """Which errors are shown: said once if it is the same for all fits, and otherwise for each."""
+    first, *others = covariances.values()
+    if all(other.remarks == first.remarks for other in others):
+        return first.remarks
+    return [f"{remark} ({label})" for label, covariance in covariances.items() for remark in covariance.remarks]
 
 
 def _with_error(estimate: float, error: float) -> str:
-    """Both to the third digit of the error."""
-    if np.isnan(estimate):
+    """Such as "0.1640 (0.0200)". It is empty for a coefficient that the fit does not have."""
+    if math.isnan(estimate):
         return ""
-    if np.isnan(error) and np.isfinite(estimate):
-        return f"{format_number(estimate, 4)} (NaN)"
-    if not error > 0:
-        return format_number(estimate, 4)
-    decimals = max(_ERROR_DIGITS - 1 - int(np.floor(np.log10(error))), 0)
+    if math.isnan(error) and math.isfinite(estimate):
+        return f"{format_number(estimate, SUMMARY_DIGITS)} (NaN)"
+    if not error > 0:  # the estimate is infinite, or the fit is perfect
+        return format_number(estimate, SUMMARY_DIGITS)
+    decimals = max(_ERROR_DIGITS - 1 - math.floor(math.log10(error)), 0)
     if decimals > _MOST_DECIMALS:
         return f"{estimate:.3e} ({error:.2e})"
     return f"{estimate:.{decimals}f} ({error:.{decimals}f})"
-
-
-def _figure(name: str, value: float) -> str:
-    if np.isnan(value):
-        return ""
-    if name == "theta":
-        return format_number(value, 4)
-    return format_number(value) if name == "df" else f"{value:.2f}"

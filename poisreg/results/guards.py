@@ -1,10 +1,9 @@
 """The edge of every public call: wrong arguments become our own errors, and NumPy's warnings stay inside."""
 
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Iterable
 from functools import wraps
-from inspect import Parameter, Signature, signature
-from types import FunctionType
-from typing import Any, ParamSpec, TypeVar, Unpack, get_args, get_origin
+from typing import ParamSpec, TypeVar
 
 import numpy as np
 
@@ -13,71 +12,61 @@ from poisreg.errors import ArgumentError, suggestion
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-_DEFAULTS = {"na_action": "omit", "vcov": "model"}  # of shared keywords; the others default to None
+# Keywords that only some of the fitting functions take, and that are easily given to the others.
+_OWNERS = {
+    "family": "glm()",
+    "dist": "zeroinfl(), hurdle() and zerotrunc(); for a negative binomial GLM use glm_nb()",
+    "link": 'glm_nb(), zeroinfl() and hurdle(); glm() takes it in the family, as in poisson("sqrt")',
+}
 
 
 def guarded(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Overflow and 0/0 are expected in here, and the results are checked instead."""
-    names = function.__code__.co_varnames
-    switches = [
-        (names.index(name), name) for name, kind in function.__annotations__.items() if kind is bool and name in names
-    ]
+    """Decorates whatever a user calls.
+
+    Overflow and 0/0 are expected in the package, which checks its results instead, so NumPy's warnings are silenced.
+    Arguments that do not match the signature raise an `ArgumentError` with a hint.
+    """
 
     @wraps(function)
-    def wrapper(*given: Arguments.args, **named: Arguments.kwargs) -> Result:
-        for place, name in switches:
-            # Anything is true to Python, so summary("HC0") would pass in silence.
-            value = given[place] if place < len(given) else named.get(name, False)
-            if not (isinstance(value, int | np.integer | np.bool_) and value in (0, 1)):
-                raise ArgumentError(f"{name} must be True or False, not {value!r}.")
+    def guarded_function(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
         try:
             with np.errstate(all="ignore"):
-                return function(*given, **named)
+                return function(*arguments, **keywords)
         except TypeError as error:
-            if error.__traceback__ and error.__traceback__.tb_next:
-                raise  # from inside the function, so the arguments did match its signature
-            raise _mismatch(function, list(named), error) from None
+            if _accepts(function, arguments, keywords):
+                raise  # the fault lies deeper
+            raise ArgumentError(_mismatch(function, keywords, error)) from None
 
-    if (keywords := _packed_keywords(function)) is not None:
-        vars(wrapper)["__signature__"] = _spelt_out(function, keywords)
-    return wrapper
+    return guarded_function
 
 
-def _packed_keywords(function: Callable[..., Any]) -> dict[str, Any] | None:
-    packed = [kind for kind in function.__annotations__.values() if get_origin(kind) is Unpack]
-    return get_args(packed[0])[0].__annotations__ if packed else None
+def require_true_or_false(**switches: object) -> None:
+    """Python would take any text for True, so that `summary("HC0")` would pass in silence."""
+    for name, value in switches.items():
+        if not (isinstance(value, int | np.integer | np.bool_) and value in (0, 1)):
+            raise ArgumentError(f"{name} must be True or False, not {value!r}.")
 
 
-def _spelt_out(function: Callable[..., Any], keywords: dict[str, Any]) -> Signature:
-    """The signature with shared keywords listed one by one, for help() and for completion in notebooks."""
-    found = signature(function)
-    own = [each for each in found.parameters.values() if each.kind is not each.VAR_KEYWORD]
-    shared = [
-        Parameter(name, Parameter.KEYWORD_ONLY, default=_DEFAULTS.get(name), annotation=kind)
-        for name, kind in keywords.items()
-    ]
-    return found.replace(parameters=[*own, *shared])
+def _accepts(function: Callable[..., object], arguments: tuple[object, ...], keywords: dict[str, object]) -> bool:
+    try:
+        inspect.signature(function).bind(*arguments, **keywords)
+    except TypeError:
+        return False
+    return True
 
 
-def _mismatch(function: Callable[..., Any], keywords: list[str], error: TypeError) -> ArgumentError:
-    parameters = signature(function).parameters
-    known = [name for name, each in parameters.items() if name != "self" and each.kind is not each.VAR_KEYWORD]
-    if "unexpected keyword" in str(error):
-        keyword = next(name for name in keywords if name not in known)
-        takes = f"It takes {', '.join(known) or 'none'}."
-        return ArgumentError(f"{function.__name__}() has no argument {keyword}.{suggestion(keyword, known)} {takes}")
-    return ArgumentError(f"{function.__name__}(){str(error).partition('()')[2]}.")
+def _mismatch(function: Callable[..., object], keywords: Iterable[str], error: TypeError) -> str:
+    """What is wrong with a call that the function's signature does not accept."""
+    parameters = inspect.getfullargspec(function)
+    names = [name for name in parameters.args + parameters.kwonlyargs if name != "self"]
+    unknown = [keyword for keyword in keywords if keyword not in names]
+    if not unknown or parameters.varkw:
+        # Python's own words serve for a missing or a surplus argument, without the name of the class.
+        return f"{function.__name__}{str(error).removeprefix(function.__qualname__)}."
 
-
-class Guarded:
-    """Guards its subclasses' public methods and properties, and their printing."""
-
-    def __init_subclass__(cls, **keywords: Any) -> None:
-        super().__init_subclass__(**keywords)
-        for name, member in list(vars(cls).items()):
-            if name.startswith("_") and name not in ("_text", "_frames"):
-                continue
-            if isinstance(member, property) and member.fget:
-                setattr(cls, name, property(guarded(member.fget)))
-            elif isinstance(member, FunctionType):
-                setattr(cls, name, guarded(member))
+    keyword = unknown[0]
+    if keyword in _OWNERS:
+        hint = f" It belongs to {_OWNERS[keyword]}."
+    else:
+        hint = f"{suggestion(keyword, names)} It takes {', '.join(names) or 'none'}."
+    return f"{function.__name__}() has no argument {keyword}.{hint}"

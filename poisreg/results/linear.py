@@ -1,84 +1,135 @@
-"""The result of `lm`."""
-
-from typing import Any
+"""The result of `lm`, and its summary."""
 
 import numpy as np
 
-from poisreg.errors import counted
-from poisreg.inference.covariance import Covariance
 from poisreg.inference.steps import columns_of, model_terms
 from poisreg.inference.tails import f_tail
 from poisreg.models.linear import LinearModel
 from poisreg.report import summaries
-from poisreg.results.regression import Regression
+from poisreg.results.guards import guarded
+from poisreg.results.regression import RegressionFit
 from poisreg.results.summary import Summary
 
 
-class LinearFit(Regression):
-    """A linear model."""
+class LinearSummary(Summary):
+    """As R's `summary.lm` prints it."""
 
     _model: LinearModel
-    _prediction_types = ("response", "link", "terms")
-    _residual_types = ("response", "deviance", "pearson", "working")
 
-    @property
-    def sigma(self) -> float:
-        """The residual standard error."""
-        return float(np.sqrt(self._model.dispersion))
-
-    @property
-    def r_squared(self) -> float:
-        """The share of the variation about the intercept and the offset that the terms explain."""
-        return self._model.r_squared
-
-    @property
-    def adj_r_squared(self) -> float:
-        """R-squared, adjusted for the number of coefficients."""
-        return self._model.adjusted_r_squared
-
-    @property
-    def f_statistic(self) -> float:
-        """The F statistic of all terms together, on `df_null - df_residual` and `df_residual` degrees of freedom."""
-        return self._model.f_statistic
-
-    def _glanced(self) -> dict[str, Any]:
-        own = {"r_squared": self.r_squared, "adj_r_squared": self.adj_r_squared, "sigma": self.sigma}
-        return super()._glanced() | own | {"f_statistic": self.f_statistic}
-
-    def _text(self) -> str:
+    def _body(self) -> list[str]:
         model = self._model
-        vector = [
-            "Coefficients:",
-            summaries.coefficient_vector(model.parameters.names.tolist(), model.parameters.estimates),
-        ]
-        call = summaries.call(self._call.text(model))
-        return "\n".join(
-            ["", "Call:", *call, "", *(vector if len(model.parameters.names) else ["No coefficients"]), ""]
-        )
-
-    def _summary_lines(self, summary: Summary) -> list[str]:
-        model = self._model
-        title = "Weighted Residuals:" if model.has_unequal_weights else "Residuals:"
-        lines = [title, f"ALL {self.rank} residuals are 0: no residual degrees of freedom!", ""]
-        if self.df_residual:
-            lines = summary._residual_lines(title, "pearson")
-        lines += summary._coefficient_lines() + summaries.residual_error(self.sigma, self.df_residual)
+        title = summaries.linear_residuals_title(model.has_unequal_weights)
+        if model.df.residual:
+            lines = self._residual_lines(title, "pearson")
+        else:
+            lines = summaries.no_residuals(title, model.parameters.rank)
+        lines += self._coefficient_lines()
+        lines += self._covariance.remarks
+        lines += summaries.residual_error(float(np.sqrt(model.dispersion)), model.df.residual)
         lines += summaries.left_out(model.frame.dropped)
         if model.df_model:
-            statistic = self._overall_f(summary._covariance)
-            df = (model.df_model, int(summary._covariance.interval_df))
-            lines += summaries.explained(self.r_squared, self.adj_r_squared, statistic, df, f_tail(statistic, *df))
-            most = summary._covariance.most_restrictions
-            if model.df_model > most:
-                lines.append(f"  (these clusters allow a joint test of at most {counted(int(most), 'coefficient')})")
-        return [*lines, "", *summary._correlation_lines()]
+            lines += self._overall_test_lines()
+        return [*lines, "", *self._correlation_lines()]
 
-    def _overall_f(self, covariance: Covariance) -> float:
-        """The F statistic of all terms together, with these errors."""
+    def _overall_test_lines(self) -> list[str]:
         model = self._model
+        statistic = self._overall_f_statistic()
+        df = (model.df_model, int(self._covariance.interval_df))
+        p_value = float(f_tail(statistic, *df))
+        lines = summaries.explained(model.r_squared, model.adjusted_r_squared, statistic, df, p_value)
+        if model.df_model > self._covariance.most_restrictions:
+            lines += summaries.too_few_clusters(int(self._covariance.most_restrictions))
+        return lines
+
+    def _overall_f_statistic(self) -> float:
+        """That of all terms together. With robust errors it is Wald's statistic over its degrees of freedom."""
+        model = self._model
+        covariance = self._covariance
         if not covariance.robust:
-            return self.f_statistic * model.dispersion / covariance.dispersion
+            return model.f_statistic * model.dispersion / covariance.dispersion
         columns = np.intersect1d(columns_of(model_terms(model)), model.solution.estimated)
         if covariance.obstacle_to_test(columns):
             return np.nan
         return covariance.distance(columns, model.parameters.estimates[columns]) / model.df_model
+
+
+class LinearFit(RegressionFit):
+    """A linear model, as `lm` returns it.
+
+    Examples:
+        >>> from poisreg import datasets, lm
+        >>> fit = lm("Wt ~ W", datasets.load("crabs"))
+        >>> fit.coef.round(2).to_dict()
+        {'(Intercept)': -3.94, 'W': 0.24}
+    """
+
+    _model: LinearModel
+    _summary_class = LinearSummary
+    _residual_types = ("response", "deviance", "pearson", "working")
+
+    def _prediction_types(self) -> tuple[str, ...]:
+        return ("response", "link", "terms")
+
+    @property
+    @guarded
+    def sigma(self) -> float:
+        """The residual standard error: the root of the residual sum of squares over its degrees of freedom.
+
+        Examples:
+            >>> from poisreg import datasets, lm
+            >>> fit = lm("Wt ~ W", datasets.load("crabs"))
+            >>> round(fit.sigma, 2)
+            0.27
+        """
+        return float(np.sqrt(self._model.dispersion))
+
+    @property
+    @guarded
+    def r_squared(self) -> float:
+        """The share of the variation about the intercept and the offset that the terms explain.
+
+        Examples:
+            >>> from poisreg import datasets, lm
+            >>> fit = lm("Wt ~ W", datasets.load("crabs"))
+            >>> round(fit.r_squared, 3)
+            0.787
+        """
+        return self._model.r_squared
+
+    @property
+    @guarded
+    def adj_r_squared(self) -> float:
+        """R-squared, adjusted for the number of coefficients: 1 - (1 - R^2) df_null / df_residual.
+
+        Examples:
+            >>> from poisreg import datasets, lm
+            >>> fit = lm("Wt ~ W", datasets.load("crabs"))
+            >>> round(fit.adj_r_squared, 3)
+            0.785
+        """
+        return self._model.adjusted_r_squared
+
+    @property
+    @guarded
+    def f_statistic(self) -> float:
+        """The F statistic of all terms together, on `df_null - df_residual` and `df_residual` degrees of freedom.
+
+        Examples:
+            >>> from poisreg import datasets, lm
+            >>> fit = lm("Wt ~ W", datasets.load("crabs"))
+            >>> round(fit.f_statistic, 2)
+            630.09
+        """
+        return self._model.f_statistic
+
+    def _figures(self) -> dict[str, float]:
+        return super()._figures() | {
+            "r_squared": self.r_squared,
+            "adj_r_squared": self.adj_r_squared,
+            "sigma": self.sigma,
+            "f_statistic": self.f_statistic,
+        }
+
+    @guarded
+    def _text(self) -> str:
+        return "\n".join(summaries.linear_call_and_estimates(self._call.text(self._model), self.coef))

@@ -1,85 +1,138 @@
-"""The result of `zeroinfl`, `hurdle` and `zerotrunc`."""
+"""The result of `zeroinfl`, `hurdle` and `zerotrunc`, with its summary and its family."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from poisreg.arrays import Floats
+from poisreg.families.distribution import CountDistribution
 from poisreg.families.family import Family
-from poisreg.families.glm_families import negative_binomial, poisson
-from poisreg.families.two_part import TwoPart
-from poisreg.formatting import format_general, format_number
+from poisreg.families.links import Link
 from poisreg.models.counts import CountModel
+from poisreg.predictors import Etas, Predictor
 from poisreg.report import summaries
-from poisreg.report.tables import LEGEND, coefficient_table, has_stars, quantile_table
-from poisreg.results.counting import Counting
+from poisreg.results.counts import CountFit
+from poisreg.results.guards import guarded
 from poisreg.results.summary import Summary
 
 
-class TwoPartFit(Counting):
-    """A zero-inflated, hurdle or zero-truncated model. It has no deviance and no measures of influence."""
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class TwoPartFamily(Family):
+    """Describes a fitted two-part or truncated model. Its link and its variance are those of the count part."""
+
+    count: CountDistribution
+    shape: float | None  # the estimate, if the distribution has one
+    zero_link: Link | None
+
+    @guarded
+    def variance(self, mu: ArrayLike) -> Floats:
+        """The variance of the count part at the mean `mu`, before any truncation or inflation."""
+        means = np.array(mu, dtype=float)
+        flat_means = means.ravel()
+        eta: Etas = {"mean": self.linkfun(flat_means)}
+        if self.shape is not None:
+            eta["dispersion"] = np.full(means.size, np.log(self.shape))
+        return self.count.variance(flat_means, eta).reshape(means.shape)[()]
+
+    def __repr__(self) -> str:
+        if self.zero_link is None:
+            return super().__repr__()
+        return f"{super().__repr__()}Link function of the zero part: {self.zero_link.name} \n"
+
+
+class TwoPartSummary(Summary):
+    """As the summaries of R's package pscl print."""
 
     _model: CountModel
+
+    def _body(self) -> list[str]:
+        model = self._model
+        five_numbers = model.frame.five_numbers(lambda block: model.residuals(block, "pearson"))
+        tables = {heading: self._table_of(part) for part, heading in model.distribution.headings().items()}
+        lines = summaries.pearson_residuals(five_numbers)
+        lines += summaries.coefficients_by_part(tables, model.is_hurdle)
+        lines += [*self._covariance.remarks, ""]
+        lines += summaries.left_out({**model.frame.dropped, "missing": 0})  # pscl does not report missing rows
+        shape = model.parameters.shape
+        if shape:
+            lines += summaries.shape_of_counts(shape.name, shape.value, names_part=model.is_hurdle)
+        lines += summaries.iterations_and_loglik(model.iterations, model.loglik, model.parameter_count)
+        if self._shows_correlation:
+            lines += ["", *self._correlation_lines()]
+        return lines
+
+    def _table_of(self, part: Predictor) -> pd.DataFrame:
+        """The log of a shape is listed with the coefficients of the count part."""
+        model = self._model
+        design = model.problem.design
+        columns = design.columns[design.spans[part]]
+        names = model.frame.columns.names[part].tolist()
+        shape = model.parameters.shape
+        if shape and part == "mean":
+            columns = np.append(columns, shape.column)
+            names.append(f"Log({shape.name})")
+        return self._printed_table(columns, names)
+
+
+class TwoPartFit(CountFit):
+    """A zero-inflated, hurdle or zero-truncated model. It has no deviance and no measures of influence.
+
+    Examples:
+        >>> from poisreg import datasets, hurdle
+        >>> hurdle("Sa ~ W", datasets.load("crabs")).coef.round(2).to_dict()
+        {'count_(Intercept)': 0.59, 'count_W': 0.03, 'zero_(Intercept)': -12.35, 'zero_W': 0.5}
+    """
+
+    _model: CountModel
+    _summary_class = TwoPartSummary
     _residual_types = ("pearson", "response", "quantile")
 
-    @property
-    def _prediction_types(self) -> tuple[str, ...]:  # type: ignore[override]
-        return ("response", "count", "prob", "link", *["zero"] * isinstance(self._model.distribution, TwoPart))
+    def _prediction_types(self) -> tuple[str, ...]:
+        types = ("response", "count", "prob", "link")
+        return (*types, "zero") if "zero" in self._model.distribution.predictors else types
 
     @property
+    @guarded
     def family(self) -> Family:
-        """The distribution by its name, with the link and the variance of its count part."""
-        model = self._model
-        theta = getattr(self, "theta", np.inf)
-        count_family = poisson() if theta == np.inf else negative_binomial(theta)
-        return replace(count_family, name=model.family.name, call=model.family.call)
+        """The distribution by its name, with the link and the variance of its count part, and any `zero_link`.
 
-    def _law(self) -> str:
+        Examples:
+            >>> from poisreg import datasets, hurdle
+            >>> hurdle("Sa ~ W", datasets.load("crabs")).family
+            <BLANKLINE>
+            Family: hurdle poisson
+            Link function: log
+            Link function of the zero part: logit
+        """
+        family = self._model.family
+        distribution = self._model.distribution
+        shape = self._model.parameters.shape
+        return TwoPartFamily(
+            name=family.name,
+            call=family.call,
+            link=family.link,
+            variance_function=family.variance_function,
+            starting_means=family.starting_means,
+            estimates_dispersion=False,
+            count=distribution.count,
+            shape=shape.value if shape else None,
+            zero_link=distribution.links.get("zero"),
+        )
+
+    def _model_label(self) -> str:
         return f"{self._call.function.__name__} {self._call.choices['dist']}"
 
+    @guarded
     def _text(self) -> str:
         model = self._model
-        lines = ["", "Call:", *summaries.call(self._call.text(model)), ""]
-        for part, title in model.distribution.headings().items():
-            span = model.problem.design.spans[part]
-            lines += [
-                title,
-                summaries.coefficient_vector(
-                    model.frame.columns.names[part].tolist(), model.parameters.estimates[span]
-                ),
-            ]
-            if model.parameters.shape is not None and part == "mean":
-                lines.append(f"Theta = {format_number(round(self.theta, summaries.DIGITS), 15)} ")
+        shape = model.parameters.shape
+        lines = summaries.titled_call(self._call.text(model))
+        for part, heading in model.distribution.headings().items():
+            estimates = model.parameters.estimates[model.problem.design.spans[part]]
+            lines += summaries.estimates(pd.Series(estimates, model.frame.columns.names[part]), heading)
+            if shape and part == "mean":
+                lines += summaries.shape_of_counts(shape.name, shape.value)
             lines.append("")
         return "\n".join(lines)
-
-    def _summary_lines(self, summary: Summary) -> list[str]:
-        model, tables = self._model, []
-        quantiles = model.frame.five_numbers(lambda block: model.residuals(block, "pearson"))
-        lines = ["Pearson residuals:", quantile_table(quantiles, summaries.DIGITS), ""]
-        for part, title in model.distribution.headings().items():
-            span = model.problem.design.spans[part]
-            names = model.frame.columns.names[part].tolist()
-            if model.parameters.shape is not None and part == "mean":
-                names, span = [*names, "Log(theta)"], slice(span.start, span.stop + 1)
-            tables.append(summary._printed_table(span, pd.Index(names)))
-            lines += [""] * (part == "zero" and self._model.distribution.is_inflated) + [
-                title,
-                coefficient_table(tables[-1], legend=False),
-            ]
-        if has_stars(np.concatenate([table.iloc[:, 3] for table in tables])):
-            lines.append(LEGEND.replace("‘", "'").replace("’", "'") + " ")
-        lines += [
-            *summary._covariance.remarks,
-            "",
-            *summaries.left_out({**model.frame.dropped, "missing": 0}),  # pscl does not count those
-        ]
-        if model.parameters.shape is not None:
-            theta = format_number(round(self.theta, summaries.DIGITS), 15)
-            lines.append(f"Theta: count = {theta}" if model.is_hurdle else f"Theta = {theta} ")
-        return [
-            *lines,
-            f"Number of iterations in Newton optimization: {self.iterations} ",
-            f"Log-likelihood: {format_general(self.loglik, summaries.DIGITS)} on {model.parameter_count} Df",
-            *(["", *summary._correlation_lines()] if summary._has_correlation else []),
-        ]
