@@ -1,26 +1,30 @@
-"""Marginal means along one predictor, with the data on the same scale."""
+"""What `plot_effect()` draws: marginal means along one column, with the data on the same scale."""
 
 from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from poisreg.effects.averaging import Averaging, with_outer_factors
-from poisreg.effects.columns import Column
-from poisreg.effects.expressions import data_columns, function_name
+from poisreg.arrays import Floats
+from poisreg.effects.averaging import Averaging
+from poisreg.effects.columns import GridColumn
+from poisreg.effects.combinations import nested_factors, with_outer_factors
+from poisreg.effects.expressions import function_name
 from poisreg.effects.grid import ReferenceGrid, level_combinations
 from poisreg.effects.means import cell_means, grid_for_means
-from poisreg.effects.nested_factors import nesting
-from poisreg.effects.offsets import offset_nodes, offset_words, varying_offset_columns
+from poisreg.effects.offsets import offset_columns, offset_nodes, offset_words, varying_offset_columns
 from poisreg.effects.response import Transformation
 from poisreg.errors import ArgumentError, listing
 from poisreg.formula.values import Times
 from poisreg.inference.covariance import Covariance
 from poisreg.models.model import Model
 
-_CURVE_POINTS = 100
-_MOST_CURVES = 20
-_MIDDLES_OF_THIRDS = (1 / 6, 1 / 2, 5 / 6)
+AxisScale: TypeAlias = Literal["levels", "linear", "log", "dates"]
+
+_CURVE_POINTS = 100  # enough to look smooth
+_MOST_CURVES = 20  # more colours cannot be told apart
+_MIDDLES_OF_THIRDS = (1 / 6, 1 / 2, 5 / 6)  # so that about a third of the rows is nearest to each
 
 
 @dataclass(eq=False)
@@ -28,132 +32,158 @@ class GroupCurve:
     """The means of one group with their band, and that group's rows."""
 
     label: str
-    positions: np.ndarray
-    estimates: np.ndarray
-    lows: np.ndarray
-    highs: np.ndarray
-    x: np.ndarray
-    y: np.ndarray
+    positions: Floats  # of the means on the x axis; codes if the axis has levels
+    estimates: Floats
+    lows: Floats
+    highs: Floats
+    x: Floats
+    y: Floats
 
 
 @dataclass(eq=False)
 class EffectCurves:
-    name: str
+    """A whole plot, with a curve for each group."""
+
+    name: str  # of the column on the x axis
     y_label: str
-    scale: str  # of the x axis: "levels", "linear", "log" or "dates"
+    scale: AxisScale
     levels: list[str]  # empty unless the scale is "levels"
-    by: str
+    by: str  # the title of the legend
     curves: list[GroupCurve]
     left_out: list[str]  # the levels at their limit, which the means do not average over
 
 
 def effect_curves(model: Model, covariance: Covariance, term: object, by: object, level: float) -> EffectCurves:
+    """The means along `term`, with a curve for each setting of `by` and of any other columns of `term`."""
     grid = grid_for_means(model, "plot_effect()")
-    nested = nesting(grid)
-    names = grid.named(term)
+    nesting = nested_factors(grid)
+    names = grid.column_names(term)
     if not names:
         raise ArgumentError("plot_effect() needs the name of a predictor.")
     # Of an interaction's columns, a number makes the better axis.
-    name = min(names, key=lambda candidate: grid.columns[candidate].is_discrete)
-    groups = [other for other in with_outer_factors([*names, *grid.named(by)], nested) if other != name]
-    for other in groups:
-        if not grid.columns[other].is_discrete:
-            grid.columns[other] = _at_typical_values(grid.columns[other])
-    scale = _axis_scale(grid, name)
-    if scale != "levels":
-        grid.columns[name] = _along_range(grid.columns[name], scale)
+    x_name = next((name for name in names if not grid.columns[name].is_discrete), names[0])
+    by_names = [name for name in with_outer_factors([*names, *grid.column_names(by)], nesting) if name != x_name]
 
-    # In the legend the last of the groups varies fastest.
-    averaging = Averaging(grid, [name], groups[::-1], nested)
-    group_places = averaging.cells[groups].drop_duplicates().to_numpy() if groups else np.empty((1, 0), np.intp)
-    if len(group_places) > _MOST_CURVES:
+    scale = _axis_scale(grid, x_name)
+    if scale != "levels":
+        grid.columns[x_name] = _along_range(grid.columns[x_name], scale)
+    for name in by_names:
+        if not grid.columns[name].is_discrete:
+            grid.columns[name] = _at_typical_values(grid.columns[name])
+    averaging = Averaging(grid, [x_name], by_names[::-1], nesting)  # in the legend the last varies fastest
+    groups = _groups(averaging, by_names)
+
+    means = cell_means(averaging, covariance)
+    table = means.on_response_scale(level)
+    y = means.transformation.back(_response_at_held_offsets(grid))
+    return EffectCurves(
+        name=x_name,
+        y_label=_response_label(model, means.transformation) + offset_words(grid).axis_suffix,
+        scale=scale,
+        levels=grid.columns[x_name].label_texts() if scale == "levels" else [],
+        by=", ".join(by_names),
+        curves=[_group_curve(averaging, table, y, group) for group in groups],
+        left_out=averaging.left_out,
+    )
+
+
+def _groups(averaging: Averaging, by_names: list[str]) -> list[dict[str, int]]:
+    """For each curve, the codes of the columns that tell it from the others."""
+    if not by_names:
+        return [{}]
+    combinations = averaging.cells[by_names].drop_duplicates().to_numpy()
+    if len(combinations) > _MOST_CURVES:
         raise ArgumentError(
-            f"{listing(groups)} would make {len(group_places):,} curves, and at most {_MOST_CURVES} can be told "
+            f"{listing(by_names)} would make {len(combinations):,} curves, and at most {_MOST_CURVES} can be told "
             "apart. Swap the term and by=, or use emmeans()."
         )
-    means = cell_means(averaging, covariance)
-    y_label = _response_label(model, means.transformation) + offset_words(grid).axis
-    y = means.transformation.back(_response_at_held_offsets(grid))
-    table = means.on_response_scale(level)
-    curves = [_curve(averaging, table, y, dict(zip(groups, places, strict=True))) for places in group_places]
-    levels = grid.columns[name].label_texts() if scale == "levels" else []
-    return EffectCurves(name, y_label, scale, levels, ", ".join(groups), curves, averaging.left_out)
+    return [dict(zip(by_names, codes, strict=True)) for codes in combinations]
 
 
-def _curve(averaging: Averaging, table: pd.DataFrame, y: np.ndarray, group: dict[str, int]) -> GroupCurve:
-    """The curve of the group whose columns are at these places among their settings."""
+def _group_curve(averaging: Averaging, means: pd.DataFrame, y: Floats, group: dict[str, int]) -> GroupCurve:
+    """One group's share of the table of means, and of the rows with their responses `y`."""
     grid = averaging.grid
-    column = grid.columns[averaging.terms[0]]
-    places = np.array(list(group.values()), np.intp)
-    is_own_cell = (averaging.cells[list(group)].to_numpy() == places).all(axis=1)
-    positions = averaging.cells[column.name].to_numpy()[is_own_cell]
-    if column.codes is None:
-        positions = np.array(column.labels)[positions]
-        x = column.numbers()
+    names = list(group)
+    codes = np.array(list(group.values()), np.intp)
+    is_cell_in_group = np.all(averaging.cells[names].to_numpy() == codes, axis=1)
+    is_row_in_group = np.all(codes == level_combinations(grid, names).T, axis=1)
+
+    x_column = grid.columns[averaging.compared[0]]
+    cell_codes = averaging.cells[x_column.name].to_numpy()[is_cell_in_group]
+    if x_column.codes is None:
+        positions = np.array(x_column.labels, float)[cell_codes]
+        x = x_column.numbers().astype(float)
     else:
-        x = column.codes
-    is_shown = (places == level_combinations(grid, list(group)).T).all(axis=1) & np.isfinite(x) & np.isfinite(y)
-    label = ", ".join(grid.columns[name].label_texts()[place] for name, place in group.items())
-    estimates, lows, highs = table.loc[is_own_cell, ["estimate", "conf_low", "conf_high"]].to_numpy().T
-    return GroupCurve(label, positions.astype(float), estimates, lows, highs, x[is_shown].astype(float), y[is_shown])
+        positions = cell_codes.astype(float)
+        x = x_column.codes.astype(float)
+
+    is_shown = is_row_in_group & np.isfinite(x) & np.isfinite(y)
+    label = ", ".join(grid.columns[name].label_texts()[code] for name, code in group.items())
+    estimates, lows, highs = means.loc[is_cell_in_group, ["estimate", "conf_low", "conf_high"]].to_numpy().T
+    return GroupCurve(label, positions, estimates, lows, highs, x[is_shown], y[is_shown])
 
 
-def _axis_scale(grid: ReferenceGrid, name: str) -> str:
+def _axis_scale(grid: ReferenceGrid, name: str) -> AxisScale:
+    """A column that the formula logs gets a log axis, on which its effect is straight."""
     column = grid.columns[name]
     if column.is_discrete:
         return "levels"
     if isinstance(column.observed, Times):
         return "dates" if column.observed.are_dates else "linear"
-    is_logged = any(
-        function_name(node).startswith("log") and name in node.names()
-        for variable in grid.variables_using(name)
-        for node in variable.walk()
-    )
+    nodes = [node for variable in grid.variables_using(name) for node in variable.walk()]
+    is_logged = any(function_name(node).startswith("log") and name in node.names() for node in nodes)
     values = column.numbers()
     return "log" if is_logged and 0 < np.nanmin(values) < np.nanmax(values) else "linear"
 
 
-def _along_range(column: Column, scale: str) -> Column:
+def _along_range(column: GridColumn, scale: AxisScale) -> GridColumn:
+    """At settings that are evenly spaced on the axis."""
     values = column.numbers()
-    spacing = np.geomspace if scale == "log" else np.linspace
-    positions = np.unique(spacing(np.nanmin(values), np.nanmax(values), _CURVE_POINTS))
+    spaced = np.geomspace if scale == "log" else np.linspace
+    positions = np.unique(spaced(np.nanmin(values), np.nanmax(values), _CURVE_POINTS))
     return replace(column.at_numbers(positions), is_chosen=True)
 
 
-def _at_typical_values(column: Column) -> Column:
+def _at_typical_values(column: GridColumn) -> GridColumn:
+    """At a low, a middle and a high value, for a number that groups the curves."""
     observed = column.numbers()
     values = np.nanquantile(observed, _MIDDLES_OF_THIRDS, method="nearest")
     if values[0] == values[-1]:  # most rows share one value
         values = np.nanquantile(observed, [0, 0.5, 1], method="nearest")
-    # Round for the legend, finely enough to keep the values apart and away from zero.
-    gaps = np.abs(np.append(np.diff(values), values))
-    digits = 1 - int(np.floor(np.log10(gaps[gaps > 0].min()))) if gaps.any() else 0
-    rounded = values.round(max(digits, 0)).clip(np.nanmin(observed), np.nanmax(observed))
+    rounded = _rounded_for_legend(values).clip(np.nanmin(observed), np.nanmax(observed))
     return replace(column.at_numbers(np.unique(rounded)), is_chosen=True)
 
 
+def _rounded_for_legend(values: Floats) -> Floats:
+    """To two digits of their least distance from each other or from zero, which keeps them apart."""
+    distances = np.abs(np.append(np.diff(values), values))
+    if not distances.any():
+        return values
+    leading_exponent = int(np.floor(np.log10(distances[distances > 0].min())))
+    return values.round(max(1 - leading_exponent, 0))
+
+
 def _response_label(model: Model, transformation: Transformation) -> str:
-    if model.family.is_proportion and transformation.subject.startswith("cbind("):
+    if model.family.is_proportion and transformation.original.startswith("cbind("):
         return "Proportion of successes"
-    return transformation.subject
+    return transformation.original
 
 
-def _response_at_held_offsets(grid: ReferenceGrid) -> np.ndarray:
+def _response_at_held_offsets(grid: ReferenceGrid) -> Floats:
     """Each row's response, moved from its own exposure or offset to the one at which the means are given."""
     model = grid.model
-    block = grid.packed.block
+    block = grid.rows.block
     y = block.y if block.exposure is None else block.y / block.exposure
-    offsets = offset_nodes(model)
-    if not offsets or (grid.with_offsets and varying_offset_columns(grid)):
+    if not offset_nodes(model) or (grid.with_offsets and varying_offset_columns(grid)):
         return y
-    held_offset: np.ndarray | float = 0.0
-    if grid.with_offsets:
-        settings = {name: grid.columns[name].settings for name in data_columns(grid.frame, offsets)}
-        held = grid.observed_rows_at(settings)
-        if not model.glm:
-            held_means = model.moments(model.predictors(held))[0]
-            own_means = model.moments(model.predictors(block))[0]
-            return np.where(y == 0, 0, y * held_means / own_means)
-        held_offset = held.offsets["mean"]
     link = model.family.link
-    return link.mean(link.linkfun(y) - block.offsets["mean"] + held_offset)
+    if not grid.with_offsets:
+        return link.mean(link.linkfun(y) - block.offsets["mean"])
+
+    held = grid.rows.block_at({name: grid.columns[name].settings for name in offset_columns(model)})
+    if model.glm:
+        return link.mean(link.linkfun(y) - block.offsets["mean"] + held.offsets["mean"])
+    # With no one link scale to move along, each response is scaled as its mean is.
+    held_means = model.moments(model.predictors(held)).mean
+    fitted_means = model.moments(model.predictors(block)).mean
+    return np.where(y == 0, 0, y * held_means / fitted_means)

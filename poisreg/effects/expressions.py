@@ -4,16 +4,16 @@ from collections.abc import Iterable
 
 from poisreg.formula.syntax import Bracket, Chain, FunctionCall, Name, Node, Unary
 from poisreg.frame.model_frame import ModelFrame
+from poisreg.models.parameters import Term
 
 # These give each distinct value a level of its own, and know no other values.
 _LABELLING_FUNCTIONS = frozenset(
     {"factor", "as.factor", "ordered", "as.ordered", "C", "relevel", "droplevels", "addNA"}
     | {"interaction", "paste", "paste0", "as.character"}
 )
-_STEP_FUNCTIONS = _LABELLING_FUNCTIONS | {
-    *("cut", "floor", "ceiling", "ceil", "round", "signif", "trunc", "sign", "as.integer"),
-    *("as.logical", "xor", "is.na", "isnan"),
-}
+_ROUNDING_FUNCTIONS = frozenset({"cut", "floor", "ceiling", "ceil", "round", "signif", "trunc", "sign", "as.integer"})
+_LOGICAL_FUNCTIONS = frozenset({"as.logical", "xor", "is.na", "isnan"})
+_STEP_FUNCTIONS = _LABELLING_FUNCTIONS | _ROUNDING_FUNCTIONS | _LOGICAL_FUNCTIONS
 _STEP_OPERATORS = frozenset({"==", "!=", "<", "<=", ">", ">=", "&", "|", "%in%", "%/%"})
 _WRAPPERS = ("I", "offset")
 
@@ -24,10 +24,10 @@ def data_columns(frame: ModelFrame, nodes: Iterable[Node]) -> list[str]:
     return [name for name in names if frame.formula_state.varies_by_row(name)]
 
 
-def term_columns(frame: ModelFrame, labels: Iterable[str]) -> list[str]:
-    """The data's columns behind a term, which is given by the labels of its variables."""
+def columns_behind(frame: ModelFrame, term: Term) -> list[str]:
+    """The data's columns that a term reads: x and g for log(x):g."""
     variables = frame.spec.formula.variables
-    return data_columns(frame, [variables[label] for label in labels])
+    return data_columns(frame, [variables[label] for label in term.key])
 
 
 def function_name(node: Node) -> str:
@@ -57,6 +57,7 @@ def is_step(node: Node) -> bool:
 
 
 def enters_only_through_steps(name: str, node: Node) -> bool:
+    """True of x in I(x > 2) * z, whose derivative by x is 0 wherever it has one."""
     if isinstance(node, Name):
         return node.name != name
     return is_step(node) or all(enters_only_through_steps(name, child) for child in node.children)
@@ -94,7 +95,7 @@ def exposure_inside(offset: Node) -> Node | None:
 
 
 def spoken(node: Node) -> str:
-    """The node's label, or for an argument that was given as an array its name, as in "the exposure"."""
+    """The node's label, or "the exposure" for an argument that was given as an array and is labelled <exposure>."""
     if isinstance(node, Name) and node.label.startswith("<"):
         return f"the {node.label.strip('<>')}"
     return node.label

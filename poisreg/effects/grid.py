@@ -1,206 +1,175 @@
 """The reference grid: the columns that a model reads, each with its settings, and rows of the design made from them."""
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from poisreg.arrays import Floats, Integers, Mask
 from poisreg.design.block import Block
-from poisreg.effects.columns import Column, factor_column, has_two_values, number_column
+from poisreg.effects.columns import GridColumn, factor_column, number_column
 from poisreg.effects.expressions import calls_user_function, data_columns, is_step, is_used_as_labels
+from poisreg.effects.fitted_rows import FittedRows, checked_block
 from poisreg.errors import ArgumentError, listing, suggestion, warn
 from poisreg.formula.evaluate import Scope
 from poisreg.formula.levels import LOGICAL_LEVELS, labelled
 from poisreg.formula.syntax import Name, Node
-from poisreg.formula.values import Factor, Logical, Value, is_clean, numbers, take
-from poisreg.frame.weights import WeightMeaning
+from poisreg.formula.values import Factor, Logical, Value, take
 from poisreg.models.model import Model
 
-# A number that is both cut into bands and used as it is gets averaged over its values, as in R, up to so many.
+# A number that is both cut into bands and used as it is gets averaged over its values, as in R. With more values
+# than this the grid would be too large, and it is held at its mean.
 _MOST_DISTINCT_VALUES = 1000
+_MOST_NAMES_LISTED = 10  # about a line of an error message
 
 
 class ReferenceGrid:
     """As in R's emmeans, a factor has a setting for each level, and a number is held at its mean.
 
-    With `with_offsets` the columns behind the offsets are held too. Without it the grid's offsets are 0.
+    Attributes:
+        with_offsets: Whether the columns behind the offsets are on the grid too. If not, its offsets are 0.
+        explanatory: The names of the columns behind the terms that the user wrote.
+        columns: Those, and any behind the offsets, with their settings.
     """
 
     def __init__(self, model: Model, purpose: str, with_offsets: bool = False) -> None:
         self.model = model
         self.frame = model.frame
         self.with_offsets = with_offsets
-        self.packed = self.frame.in_memory(purpose)
-        spec = self.frame.spec
-        self._scope = Scope(self.packed.selection.table, spec.env, self.frame.formula_state.copy())
-        self._observed: dict[str, Value] = {}
+        self.rows = FittedRows(self.frame, purpose)
         self._warned: set[str] = set()
-        self.nodes = spec.predictor_nodes if with_offsets else spec.formula.variables
-        # The exposure in a hurdle's zero part is a term, but not one that the user wrote as a predictor.
-        written = spec.written_formula or spec.formula
-        self.predictors = data_columns(self.frame, written.variables.values())
-        self.columns = {name: self._read_column(name) for name in data_columns(self.frame, self.nodes.values())}
+        spec = self.frame.spec
+        self._nodes = spec.predictor_nodes if with_offsets else spec.formula.variables
+        # The exposure in a hurdle's zero part is a term, but not one that the user wrote.
+        written_formula = spec.written_formula or spec.formula
+        self.explanatory = data_columns(self.frame, written_formula.variables.values())
+        self.columns = {name: self._default_column(name) for name in data_columns(self.frame, self._nodes.values())}
 
-    def observed(self, node: Node) -> Value:
-        """An expression's value in the fit's rows."""
-        if node.label not in self._observed:
-            value = self._scope.variable(node)
-            self._observed[node.label] = self.packed.selection.at_kept(value)
-        return self._observed[node.label]
+    # The settings
 
-    def variables_using(self, name: str) -> list[Node]:
-        return [node for node in self.frame.spec.formula.variables.values() if name in node.names()]
-
-    def _read_column(self, name: str) -> Column:
-        observed = self.observed(Name(name))
+    def _default_column(self, name: str) -> GridColumn:
+        observed = self.rows.observed(Name(name))
         if isinstance(observed, Factor | Logical):
             return factor_column(name, observed)
         column = number_column(name, observed)
-        if name not in self.predictors:
-            return column.at_mean(self._frequencies)
+        if name in self.explanatory and (with_levels := self._with_levels(column)):
+            return with_levels
+        return column.at_mean(self._weights_for_mean(name))
+
+    def _with_levels(self, column: GridColumn) -> GridColumn | None:
+        """A number with several settings, if the model treats it as a factor. At its mean it might have no level."""
+        name = column.name
         variables = self.variables_using(name)
-        levels = [self.frame.columns.kinds[node.label].levels for node in variables]
-        if len(variables) == 1 and levels[0] and data_columns(self.frame, variables) == [name]:
-            return column.on_levels_of(labelled(self.observed(variables[0])), levels[0])
-        if has_two_values(column.numbers()) or any(is_used_as_labels(name, node) for node in variables):
+        level_sets = [self.frame.columns.kinds[variable.label].levels for variable in variables]
+        are_all_factors = all(level_sets)
+        if are_all_factors and len(variables) == 1 and data_columns(self.frame, variables) == [name]:
+            return column.at_levels_of(labelled(self.rows.observed(variables[0])), level_sets[0])
+        if column.has_two_values() or any(is_used_as_labels(name, variable) for variable in variables):
             return column.at_distinct_values(is_discrete=True)
-        if all(levels) and (steps := self.steps_in(name)):
-            return column.in_bands(steps)
-        is_cut = any(variable_levels not in ((), LOGICAL_LEVELS) for variable_levels in levels)
+        if are_all_factors and (steps := self.steps_in(name)):
+            return column.at_bands(steps)
+        is_cut = any(levels and levels != LOGICAL_LEVELS for levels in level_sets)
         if is_cut and len(pd.unique(column.numbers())) <= _MOST_DISTINCT_VALUES:
             return column.at_distinct_values(is_discrete=False)
-        return column.at_mean(np.ones(self.model.frame.nobs))
+        return None
 
-    @cached_property
-    def _frequencies(self) -> np.ndarray:
-        if self.frame.weight_meaning is WeightMeaning.FREQUENCIES:
-            return self.packed.block.row_weights()
-        return np.ones(self.model.frame.nobs)
-
-    def steps_in(self, name: str) -> list[Value]:
-        """The observed values of the steps in this column alone; none if it also enters in another way."""
-        steps = []
-        waiting = self.variables_using(name)
-        while waiting:
-            node = waiting.pop()
-            may_be_step = is_step(node) or calls_user_function(self.frame, node)
-            if may_be_step and data_columns(self.frame, [node]) == [name]:
-                steps.append(self.observed(node))
-            elif isinstance(node, Name):
-                return []
-            else:
-                waiting += [child for child in node.children if name in child.names()]
-        return steps
-
-    def named(self, names: object) -> list[str]:
-        """Column names from users' words: a name, a term such as log(x) or a:b, or a list of them."""
-        if names is None:
-            return []
-        items = list(names) if isinstance(names, Iterable) and pd.api.types.is_list_like(names) else [names]
-        columns = []
-        for item in items:
-            if not isinstance(item, str):
-                raise ArgumentError(f'Predictors are given by name, as in "x" or ["x", "g"], not as {names!r}.')
-            is_whole = item in self.columns or item in self.nodes
-            pieces = [item] if is_whole else [piece.strip() for piece in item.replace("*", ":").split(":")]
-            for piece in pieces:
-                columns += self._columns_in(piece)
-        return list(dict.fromkeys(columns))
-
-    def _columns_in(self, piece: str) -> list[str]:
-        names = self.nodes[piece].names() if piece in self.nodes else [piece]
-        columns = [name for name in names if name in self.columns]
-        if not columns:
-            raise ArgumentError(
-                f"{piece} is not a predictor of the model.{suggestion(piece, self.columns)} "
-                f"It has {listing(self.predictors, 10) or 'none'}."
-            )
-        return columns
+    def _weights_for_mean(self, name: str) -> Floats:
+        """As in R, an explanatory number's mean takes no weights. A typical exposure is that of the observations."""
+        return np.ones(self.frame.nobs) if name in self.explanatory else self.rows.frequencies()
 
     def choose(self, at: Mapping[str, object] | None) -> None:
         """Replace some columns' settings by a user's."""
         if not (at is None or isinstance(at, Mapping)):
             raise ArgumentError('at must be a dict of values by column, such as {"x": [1, 2]}.')
         for key, choice in (at or {}).items():
-            name = self.named(key)[0]
+            name = self.column_names(key)[0]
             self.columns[name] = self.columns[name].at_chosen(choice)
 
-    def hold_numbers_among(self, rows: np.ndarray) -> None:
-        """Move the numbers that are held at their means to their means in the rows of this mask."""
+    def hold_numbers_among(self, is_kept: Mask) -> None:
+        """Move the numbers that are held at their means to their means in these rows."""
         for name, column in self.columns.items():
             if column.codes is None and not column.is_chosen:
-                self.columns[name] = column.at_mean(rows if name in self.predictors else rows * self._frequencies)
+                self.columns[name] = column.at_mean(np.where(is_kept, self._weights_for_mean(name), 0))
 
-    def scope_at(self, places: pd.DataFrame) -> Scope:
-        """Rows at the settings whose places are in the frame. A column that it lacks is at its first setting."""
-        first = np.zeros(len(places), np.intp)
-        values = {
-            name: take(column.settings, places[name].to_numpy() if name in places else first)
-            for name, column in self.columns.items()
-        }
-        return self.frame.scope_over(values, len(places))
+    # How the formula uses a column
 
-    def block_at(self, places: pd.DataFrame) -> Block:
-        """Rows of the design. It warns, once, of settings that a function doubts, as those beyond a spline's knots."""
-        scope = self.scope_at(places)
-        values = scope.variables(self.nodes)
+    def variables_using(self, name: str) -> list[Node]:
+        return [node for node in self.frame.spec.formula.variables.values() if name in node.names()]
+
+    def steps_in(self, name: str) -> list[Value]:
+        """The observed values of the steps in this column alone, such as x > 2; none if it also enters otherwise."""
+        steps = []
+        to_search = self.variables_using(name)
+        while to_search:
+            node = to_search.pop()
+            may_be_step = is_step(node) or calls_user_function(self.frame, node)
+            if may_be_step and data_columns(self.frame, [node]) == [name]:
+                steps.append(self.rows.observed(node))
+            elif isinstance(node, Name):
+                return []
+            else:
+                to_search += [child for child in node.children if name in child.names()]
+        return steps
+
+    def column_names(self, terms: object) -> list[str]:
+        """The columns that a user means by a name, a term such as log(x) or a:b, or a list of those."""
+        if terms is None:
+            return []
+        is_list = pd.api.types.is_list_like(terms)
+        names = []
+        for term in terms if is_list and isinstance(terms, Iterable) else [terms]:
+            if not isinstance(term, str):
+                raise ArgumentError(f'Predictors are given by name, as in "x" or ["x", "g"], not as {terms!r}.')
+            for label in self._variable_labels(term):
+                names += self._columns_in(label)
+        return list(dict.fromkeys(names))
+
+    def _variable_labels(self, term: str) -> list[str]:
+        if term in self.columns or term in self._nodes:
+            return [term]
+        return [label.strip() for label in term.replace("*", ":").split(":")]
+
+    def _columns_in(self, label: str) -> list[str]:
+        candidates = self._nodes[label].names() if label in self._nodes else [label]
+        names = [name for name in candidates if name in self.columns]
+        if not names:
+            raise ArgumentError(
+                f"{label} is not a predictor of the model.{suggestion(label, self.columns)} "
+                f"It has {listing(self.explanatory, _MOST_NAMES_LISTED) or 'none'}."
+            )
+        return names
+
+    # Rows of the grid
+
+    def scope_at(self, combinations: pd.DataFrame) -> Scope:
+        """The data's columns at the settings whose codes are in the frame. One that it lacks is at its first."""
+        first = np.zeros(len(combinations), np.intp)
+        values = {}
+        for name, column in self.columns.items():
+            codes = combinations[name].to_numpy() if name in combinations else first
+            values[name] = take(column.settings, codes)
+        return self.frame.scope_over(values, len(combinations))
+
+    def block_at(self, combinations: pd.DataFrame) -> Block:
+        """Those rows of the design. A function's warning, as of values beyond a spline's knots, is given once."""
+        scope = self.scope_at(combinations)
+        values = scope.variables(self._nodes)
         for message in scope.row_warnings:
             if message not in self._warned:
                 self._warned.add(message)
                 warn(message.replace("{}", "the reference grid"))
-        return self._block(values, len(places))
-
-    @cached_property
-    def row_nodes(self) -> dict[str, Node]:
-        """The expressions that a row's expected count rests on."""
-        nodes = self.frame.spec.predictor_nodes
-        return nodes | {node.label: node for node in self._multipliers}
-
-    @cached_property
-    def _multipliers(self) -> list[Node]:
-        """The exposures that are no offsets: those under other links than the log, and the weights of a rate."""
-        spec = self.frame.spec
-        multipliers = [spec.multiplier] if spec.multiplier else []
-        if self.frame.weight_meaning is WeightMeaning.EXPOSURES and "weights" in spec.extras:
-            multipliers.append(spec.extras["weights"])
-        return multipliers
-
-    def evaluate_with(self, node: Node, changed: Mapping[str, Value]) -> Value:
-        """An expression's value in the fit's rows, after some columns are changed."""
-        values = {name: self.observed(Name(name)) for name in data_columns(self.frame, [node])}
-        return self.frame.scope_over(values | dict(changed), self.model.frame.nobs).variable(node)
-
-    def observed_rows_at(self, settings: Mapping[str, Value]) -> Block:
-        """The fit's rows, with each of these columns at one value throughout."""
-        everywhere = np.zeros(self.model.frame.nobs, np.intp)
-        changed = {name: take(setting, everywhere) for name, setting in settings.items()}
-        affected = [node for node in self.row_nodes.values() if not changed.keys().isdisjoint(node.names())]
-        return self.observed_rows_with({node.label: self.evaluate_with(node, changed) for node in affected})
-
-    def observed_rows_with(self, changed: Mapping[str, Value]) -> Block:
-        """The fit's rows with their offsets and exposures, and with new values for the expressions of these labels."""
-        values = {label: self.observed(node) for label, node in self.row_nodes.items()} | dict(changed)
-        block = self._block(values, self.model.frame.nobs)
-        if self._multipliers:
-            block.exposure = np.prod([numbers(values[node.label]) for node in self._multipliers], axis=0)
-        return block
-
-    def _block(self, values: Mapping[str, Value], rows: int) -> Block:
-        """The design's rows from the values of its variables, and of its offsets if they are there."""
-        if undefined := [label for label, value in values.items() if not is_clean(value)]:
-            raise ArgumentError(f"{listing(undefined)} is undefined at some of these values of the predictors.")
-        return self.frame.block_from(values, rows)
+        return checked_block(self.frame, values, len(combinations))
 
 
-def level_combinations(grid: ReferenceGrid, names: list[str]) -> np.ndarray:
-    """Columns x rows: each row's place among each column's settings; for a plain number, that of the nearest."""
-    places = np.zeros((len(names), grid.model.frame.nobs), np.intp)
+def level_combinations(grid: ReferenceGrid, names: list[str]) -> Integers:
+    """Columns x rows: each fitted row's code in these columns. A plain number has that of the nearest setting."""
+    codes = np.zeros((len(names), grid.frame.nobs), np.intp)
     for position, name in enumerate(names):
         column = grid.columns[name]
         if column.codes is None:
             settings = np.array(column.labels)
-            places[position] = np.searchsorted((settings[1:] + settings[:-1]) / 2, column.numbers())
+            midpoints = (settings[1:] + settings[:-1]) / 2
+            codes[position] = np.searchsorted(midpoints, column.numbers())
         else:
-            places[position] = column.codes
-    return places
+            codes[position] = column.codes
+    return codes

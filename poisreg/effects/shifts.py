@@ -1,11 +1,15 @@
-"""The model's variables after a tiny shift of one number, for a derivative. Steps are held fixed, and kinks are not."""
+"""The model's variables after a tiny shift of one number, for a central difference.
+
+A step such as I(x > 2) is held fixed, since it has no derivative where it jumps. A kink such as pmax(x, 2) moves.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from poisreg.effects.columns import Column
+from poisreg.arrays import Floats, Mask
+from poisreg.effects.columns import GridColumn
 from poisreg.effects.expressions import can_jump, enters_only_through_steps
 from poisreg.effects.grid import ReferenceGrid
 from poisreg.errors import ArgumentError
@@ -18,70 +22,75 @@ _RELATIVE_SHIFT = 1e-5
 _SMOOTHNESS_TOLERANCE = 1e-2
 
 
-class Shifted(NamedTuple):
-    """The variables that move with the column, by label. There are none if it enters only through steps."""
+class ShiftedVariables(NamedTuple):
+    """The variables that move with a column x, by label. There are none if it enters only through steps."""
 
-    below: dict[str, Value]
-    above: dict[str, Value]
-    widths: np.ndarray  # the distance between the two values of the column, in each row
+    below: dict[str, Value]  # at x - h
+    above: dict[str, Value]  # at x + h
+    widths: Floats  # 2h in each row, as rounding leaves it
 
 
-def shifted_variables(grid: ReferenceGrid, column: Column) -> Shifted:
-    values = column.numbers()
-    shifts = _shift_sizes(values)
-    shifted = Shifted({}, {}, (values + shifts) - (values - shifts))
-    for label, node in grid.row_nodes.items():
-        observed = grid.observed(node)
+def shifted_variables(grid: ReferenceGrid, column: GridColumn) -> ShiftedVariables:
+    x = column.numbers()
+    shifts = _shift_sizes(x)
+    below = {}
+    above = {}
+    for label, node in grid.rows.nodes.items():
+        observed = grid.rows.observed(node)
         if isinstance(observed, Factor | Logical) or enters_only_through_steps(column.name, node):
             continue
-        fall, rise = _changes(grid, column, node, shifts)
-        if fall.any() or rise.any():
-            shifted.below[label] = _plus(observed, fall)
-            shifted.above[label] = _plus(observed, rise)
-    return shifted
+        downward, upward = _smooth_changes(grid, column, node, shifts)
+        if downward.any() or upward.any():
+            below[label] = _plus(observed, downward)
+            above[label] = _plus(observed, upward)
+    return ShiftedVariables(below, above, widths=(x + shifts) - (x - shifts))
 
 
-def _shift_sizes(values: np.ndarray) -> np.ndarray:
-    """Small beside the spread, and in a column of one sign beside the value too, so that log(x) stays defined."""
-    sizes = np.full(len(values), np.nanstd(values) or 1.0)
-    if not np.nanmin(values) < 0 < np.nanmax(values):
-        sizes = np.where(values == 0, sizes, np.fmin(np.abs(values), sizes))
+def _shift_sizes(x: Floats) -> Floats:
+    """Small beside the standard deviation, and in a column of one sign beside x too, so that log(x) stays defined."""
+    sizes = np.full(len(x), np.nanstd(x) or 1.0)
+    has_both_signs = np.nanmin(x) < 0 < np.nanmax(x)
+    if not has_both_signs:
+        sizes = np.where(x == 0, sizes, np.fmin(np.abs(x), sizes))
     return _RELATIVE_SHIFT * sizes
 
 
-def _changes(grid: ReferenceGrid, column: Column, node: Node, shifts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """How a variable changes as the column falls and as it rises, without any jumps."""
-    observed = _array(grid.observed(node))
+def _smooth_changes(grid: ReferenceGrid, column: GridColumn, node: Node, shifts: Floats) -> tuple[Floats, Floats]:
+    """f(x - h) - f(x) and f(x + h) - f(x) for the variable f, without any jumps."""
+    observed = _array_of(grid.rows.observed(node))
 
-    def change(multiple: float) -> np.ndarray:
-        moved = column.as_value(column.numbers() + multiple * shifts)
-        return np.asarray(_array(grid.evaluate_with(node, {column.name: moved})) - observed)
+    def change_at(multiple_of_shift: float) -> Floats:
+        shifted = column.as_value(column.numbers() + multiple_of_shift * shifts)
+        return _array_of(grid.rows.evaluate_with(node, {column.name: shifted})) - observed
 
-    fall = change(-1)
-    rise = change(1)
+    downward = change_at(-1)
+    upward = change_at(1)
     if not can_jump(grid.frame, node):
-        if not (np.isfinite(fall).all() and np.isfinite(rise).all()):
+        if not (np.isfinite(downward).all() and np.isfinite(upward).all()):
             raise ArgumentError(
                 f"{node.label} has no derivative at some values of {column.name}, as with the root of 0, so there "
                 f'is no average slope. Compare means instead, as in emmeans("{column.name}", at=...).'
             )
-        return fall, rise
-    falls_smoothly = np.abs(fall - 2 * change(-0.5)) <= _SMOOTHNESS_TOLERANCE * np.abs(fall)
-    rises_smoothly = np.abs(rise - 2 * change(0.5)) <= _SMOOTHNESS_TOLERANCE * np.abs(rise)
-    falls_smoothly &= np.isfinite(fall)
-    rises_smoothly &= np.isfinite(rise)
+        return downward, upward
+    is_smooth_below = _is_smooth(downward, change_at(-0.5))
+    is_smooth_above = _is_smooth(upward, change_at(0.5))
     # A row beside a jump takes the slope of its own side. One between two jumps, as at x == 0, has none.
     return (
-        np.select([falls_smoothly, rises_smoothly], [fall, -rise], 0.0),
-        np.select([rises_smoothly, falls_smoothly], [rise, -fall], 0.0),
+        np.select([is_smooth_below, is_smooth_above], [downward, -upward], default=0.0),
+        np.select([is_smooth_above, is_smooth_below], [upward, -downward], default=0.0),
     )
 
 
-def _array(value: Value) -> np.ndarray:
+def _is_smooth(change: Floats, change_at_half: Floats) -> Mask:
+    return np.isfinite(change) & (np.abs(change - 2 * change_at_half) <= _SMOOTHNESS_TOLERANCE * np.abs(change))
+
+
+def _array_of(value: Value) -> Floats:
+    """The numbers in a vector, in dates, or in a matrix such as poly() gives."""
     assert not isinstance(value, Factor)
     return value if isinstance(value, np.ndarray) else value.values
 
 
-def _plus(value: Value, change: np.ndarray) -> Value:
+def _plus(value: Value, change: Floats) -> Value:
     assert not isinstance(value, Factor)
     return value + change if isinstance(value, np.ndarray) else replace(value, values=value.values + change)

@@ -1,12 +1,24 @@
 """The uncertainty of an effect: its standard error by the delta method, its Wald test, and the remarks on both."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from poisreg.arrays import Floats, Mask
 from poisreg.formatting import format_number
 from poisreg.inference.covariance import Covariance
-from poisreg.inference.tails import two_sided
+from poisreg.inference.estimability import combination_estimates
+from poisreg.inference.intervals import intervals
+from poisreg.inference.tails import critical_value, two_sided
 from poisreg.models.model import Model
+
+_DISPERSION_DIGITS = 4  # pasted into a call, they give the errors to the digits that tables show
+
+
+class EstimateWithInterval(NamedTuple):
+    estimate: float
+    low: float
+    high: float
 
 
 def delta_method_errors(covariance: Covariance, gradients: Floats, has_error: Mask) -> Floats:
@@ -29,6 +41,22 @@ def wald_columns(estimates: Floats, errors: Floats, df: float, critical: float) 
     }
 
 
+def combination_interval(
+    model: Model, covariance: Covariance, combination: Floats, level: float
+) -> EstimateWithInterval:
+    """`combination @ beta`, with the interval of confint() if one coefficient makes it up, and otherwise Wald's."""
+    as_row = combination[np.newaxis]
+    (estimate,) = combination_estimates(model, as_row)
+    columns = np.flatnonzero(combination)
+    if len(columns) == 1 and not np.isnan(estimate):
+        (coefficient_interval,) = intervals(model, columns, level, None, covariance)
+        low, high = np.sort(coefficient_interval * combination[columns])
+        return EstimateWithInterval(estimate, low, high)
+    (error,) = delta_method_errors(covariance, as_row, has_error=np.isfinite([estimate]))
+    margin = critical_value(level, covariance.interval_df) * error
+    return EstimateWithInterval(estimate, estimate - margin, estimate + margin)
+
+
 def is_frequency_table(model: Model) -> bool:
     """Whether the weights are whole frequencies, so that the rows stand for more observations than there are rows."""
     return not model.frame.fractions.in_weights and model.df.observations > model.df.error
@@ -45,9 +73,9 @@ def error_remarks(model: Model, covariance: Covariance) -> list[str]:
         model.family.estimates_dispersion and not covariance.robust and covariance.dispersion == model.dispersion
     )
     if model.glm and uses_fitted_dispersion and is_frequency_table(model):
-        of_repeated_rows = format_number(model.glm.pearson / model.df.observations, 4)
+        of_repeated_rows = format_number(model.glm.pearson / model.df.observations, _DISPERSION_DIGITS)
         remarks.append(
-            f"As in R, the dispersion counts each row once, whatever its frequency. "
+            "As in R, the dispersion counts each row once, whatever its frequency. "
             f"For the repeated rows, give dispersion={of_repeated_rows}"
         )
     return remarks

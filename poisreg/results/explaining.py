@@ -5,14 +5,13 @@ It stands above effects/, which writes the sentences, and diagnostics/, which fi
 
 from poisreg.diagnostics.dispersion import is_overdispersed
 from poisreg.diagnostics.repeats import pearson_dispersion
-from poisreg.effects.sentences import explanation
+from poisreg.effects.sentences import SPOKEN_DIGITS, explanation
 from poisreg.effects.uncertainty import error_remarks, is_frequency_table
 from poisreg.formatting import format_number
 from poisreg.inference.covariance import Covariance, ErrorChoice, resolve
 from poisreg.models.model import Model
 
 _OVERDISPERSED = "The counts are overdispersed: they vary more than the model allows"
-_DIGITS = 3  # as in the sentences
 
 
 def explain(model: Model, level: float, errors: ErrorChoice) -> str:
@@ -29,14 +28,13 @@ def _default_errors(model: Model) -> tuple[Covariance, list[str]]:
     """The model's errors unless the counts are overdispersed. A frequency table gets those of its repeated rows."""
     if is_overdispersed(model):
         return _errors_for_overdispersion(model)
-    if model.family.estimates_dispersion and is_frequency_table(model):
-        dispersion = pearson_dispersion(model)
+    is_quasi_table = model.family.estimates_dispersion and is_frequency_table(model)
+    if is_quasi_table and (dispersion := pearson_dispersion(model)) > 0:
         remark = (
-            f"The intervals use a dispersion of {format_number(dispersion, _DIGITS)}, which counts each row as often "
-            "as its frequency. summary() counts each row once, as R does."
+            f"The intervals use a dispersion of {format_number(dispersion, SPOKEN_DIGITS)}, which counts each row "
+            "as often as its frequency. summary() counts each row once, as R does."
         )
-        if dispersion > 0:
-            return resolve(model, ErrorChoice(dispersion=dispersion)), [remark]
+        return resolve(model, ErrorChoice(dispersion=dispersion)), [remark]
     return resolve(model, ErrorChoice()), []
 
 
@@ -46,10 +44,11 @@ def _errors_for_overdispersion(model: Model) -> tuple[Covariance, list[str]]:
     if model.glm and (dispersion := pearson_dispersion(model)) > 1:
         errors = ErrorChoice(dispersion=dispersion)
         if model.objective_is_deviance:
-            remedy = f"are widened for a Pearson dispersion of {format_number(dispersion, _DIGITS)}"
+            remedy = f"are widened for a Pearson dispersion of {format_number(dispersion, SPOKEN_DIGITS)}"
         else:
             # For such a model check() quotes another measure of dispersion, which a second figure would contradict.
-            remedy = f"use standard errors {format_number(dispersion**0.5, _DIGITS)} times as large as the model's"
+            widening = format_number(dispersion**0.5, SPOKEN_DIGITS)
+            remedy = f"use standard errors {widening} times as large as the model's"
     else:
         errors = ErrorChoice(vcov="HC0", repeats_rows=is_frequency_table(model))
         remedy = "use robust (HC0) standard errors"

@@ -116,3 +116,15 @@ def test_clustered_slopes_use_t_and_say_so():
     assert "clustered by site" in str(table.round(3))
     assert "clustered by site" in table._repr_html_()
     assert "Standard errors" not in str(fit.slopes())
+
+
+def test_a_poisson_slope_is_the_coefficient_times_the_mean():
+    fit = pr.glm("y ~ x + g", DATA, "poisson", exposure="t", weights="w")
+    assert fit.slopes("x").estimate[0] == pytest.approx(fit.coef["x"] * np.average(DATA.y, weights=DATA.w), 1e-6)
+
+
+def test_slopes_do_not_depend_on_how_an_offset_is_absorbed():
+    figures = ["estimate", "std_error"]
+    expected = pr.glm("y ~ log(t) + g", DATA, "poisson", offset=DATA.z.to_numpy() / 9).slopes()[figures]
+    absorbed = pr.glm("y ~ log(t) + g", DATA, "poisson", offset=DATA.z.to_numpy() / 9, exposure="t").slopes()[figures]
+    np.testing.assert_allclose(absorbed, expected, 1e-3)

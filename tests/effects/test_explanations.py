@@ -9,6 +9,8 @@ from simulated import counts
 import poisreg as pr
 
 DATA = counts().assign(share=lambda data: data.positive / (data.positive + 9))
+DATA["spiked"] = np.where(DATA.index % 60 == 0, 200, DATA.y)  # too dispersed even for a negative binomial
+REPEATED = DATA.loc[DATA.index.repeat(DATA.w)]
 GALA = pr.datasets.load("gala")
 ISLANDS = "Species ~ log(Area) + log(Elevation) + log(Nearest) + I(log(Scruz + 0.4)) + log(Adjacent)"
 
@@ -35,9 +37,52 @@ def test_overdispersed_proportions_are_widened_too():
     assert said(pr.glm(formula, DATA, "binomial")).startswith(said(pr.glm(formula, DATA, "quasibinomial")))
 
 
-def test_a_frequency_table_is_explained_as_its_rows():
-    repeated = DATA.loc[DATA.index.repeat(DATA.w)]
-    assert said(pr.glm("y ~ x", DATA, "poisson", weights="w")) == said(pr.glm("y ~ x", repeated, "poisson"))
+@pytest.mark.parametrize(
+    ("function", "formula", "options"),
+    [
+        (pr.glm, "y ~ x + g", {"family": "poisson"}),
+        (pr.glm, "y ~ x + g", {"family": "quasipoisson"}),
+        (pr.glm, "y ~ x + g", {"family": pr.negative_binomial(2)}),
+        (pr.glm, "cbind(y, misses) ~ x + g", {"family": "binomial"}),
+        (pr.glm, "cbind(y, misses) ~ x + g", {"family": "quasibinomial"}),
+        (pr.glm_nb, "y ~ x + g", {}),
+        (pr.glm_nb, "spiked ~ x + g", {}),
+        (pr.zeroinfl, "y ~ x + g | h", {}),
+        (pr.zeroinfl, "y ~ x + g | h", {"dist": "negbin"}),
+        (pr.hurdle, "y ~ x + g | h", {}),
+        (pr.hurdle, "spiked ~ x + g | h", {"dist": "negbin"}),
+        (pr.zerotrunc, "positive ~ x + g", {}),
+    ],
+)
+def test_a_frequency_table_is_explained_as_its_rows(function, formula, options):
+    of_rows = said(function(formula, REPEATED, **options))
+    of_table = said(function(formula, DATA, weights="w", **options))
+    assert of_table.partition(" The intervals use a dispersion of")[0] == of_rows
+
+
+def test_a_sandwich_that_the_user_chose_takes_each_row_of_a_table_once():
+    fit = pr.hurdle("y ~ x", DATA, weights="w")
+    expected = np.exp(fit.confint("count_x", vcov="HC0").iloc[0])
+    assert first_interval(said(fit, vcov="HC0")) == pytest.approx(expected, abs=0.006)
+    assert np.ptp(first_interval(said(fit, vcov="HC0"))) > np.ptp(first_interval(said(fit)))
+
+
+def test_a_quasi_fit_to_a_table_names_the_dispersion_of_its_repeated_rows():
+    table = pr.glm("y ~ x + g", DATA, "quasipoisson", weights="w")
+    rows = pr.glm("y ~ x + g", REPEATED, "quasipoisson")
+    for printout in (table.emmeans("g"), table.emmeans("g").pairs(), table.slopes(), said(table, vcov="model")):
+        advised = float(re.search(r"dispersion=(\d+\.\d+)", str(printout))[1])
+        assert advised == pytest.approx(rows.dispersion, rel=1e-3)
+    np.testing.assert_allclose(table.slopes(dispersion=advised).std_error, rows.slopes().std_error, rtol=1e-3)
+    for printout in (rows.slopes(), table.slopes(dispersion=advised), table.slopes(vcov="HC0")):
+        assert "each row once" not in str(printout)
+
+
+def test_a_negative_binomial_fit_quotes_no_second_dispersion_beside_that_of_check():
+    fit = pr.glm_nb("spiked ~ x", DATA)
+    widening = float(re.search(r"standard errors (\S+) times as large", said(fit))[1])
+    assert widening == pytest.approx(np.sqrt(np.sum(fit.residuals("pearson") ** 2) / fit.df_residual), abs=0.006)
+    assert "dispersion of" not in said(fit)
 
 
 @pytest.mark.parametrize("function", [pr.zeroinfl, pr.hurdle, pr.zerotrunc])

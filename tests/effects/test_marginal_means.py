@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from simulated import counts
 
 import poisreg as pr
 
+DATA = counts()
 ROW = np.arange(1, 55)
 LOOMS = pr.datasets.load("warpbreaks").assign(x=ROW % 7, t=1.0 + ROW % 5, loom=ROW % 9)
 LOOMS["k"] = np.where(LOOMS.tension == "L", ROW % 3, ROW % 2).astype(str)
@@ -177,3 +179,18 @@ def test_means_beyond_the_knots_of_a_spline_warn_once():
     with pytest.warns(pr.PoisregWarning, match="x is beyond the boundary knots") as warnings:
         fit.emmeans("x", at={"x": [3, 9]})
     assert len(warnings) == 1
+
+
+@pytest.mark.parametrize("function", [pr.zeroinfl, pr.hurdle])
+def test_two_part_means_of_a_full_factorial_are_the_cell_means(function):
+    fit, cells = function("y ~ g * h", DATA), DATA.groupby(["h", "g"]).y.mean()
+    np.testing.assert_allclose(fit.emmeans("g", by="h").table.estimate, cells, 1e-6)
+    np.testing.assert_allclose(fit.emmeans("g").table.estimate, cells.groupby("g").mean(), 1e-6)
+    pair = fit.emmeans("h", at={"g": "b"}).pairs().table.estimate[0]
+    assert pair == pytest.approx(cells["u", "b"] / cells["v", "b"], 1e-6)
+
+
+def test_means_are_per_unit_of_exposure_only_where_they_are_proportional_to_it():
+    assert "per unit of exposure" in str(pr.glm("y ~ g", DATA, "poisson", exposure="t").emmeans("g"))
+    assert "at an offset of 0" in str(pr.lm("y ~ g", DATA, offset="z").emmeans("g"))
+    assert "at a typical exposure" in str(pr.hurdle("y ~ g", DATA, exposure="t").emmeans("g"))
