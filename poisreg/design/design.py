@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 from scipy import sparse
@@ -115,8 +116,8 @@ class Design:
         """Gives how each of a few directions moves each row's predictors: exactly 0 where its terms cancel."""
         expanded = {}
         for name, coding in self.codings.items():
-            part = directions[self.spans[name]]
-            expanded[name] = (as_dense(coding @ part), as_dense(abs(coding) @ abs(part)))
+            part = as_dense(directions[self.spans[name]])
+            expanded[name] = (coding @ part, abs(coding) @ np.abs(part))
         return lambda block: {name: block.times_without_rounding(*pair) for name, pair in expanded.items()}
 
     def sparse_moves(self, block: Block, predictor: Predictor, directions: sparse.csc_array) -> sparse.csr_array:
@@ -151,7 +152,7 @@ class Design:
         names = self.predictors
         grid = [[parts[a, b] if (a, b) in parts else parts[b, a].T for b in names] for a in names]
         if all(isinstance(part, np.ndarray) for part in parts.values()):
-            return np.concatenate([np.concatenate(row, axis=1) for row in grid])
+            return np.vstack([np.hstack([as_dense(part) for part in row]) for row in grid])
         return sparse.block_array([[sparse.csr_array(part) for part in row] for row in grid], format="csr")
 
     def _between(self, pair: Pair, sums: list[Floats]) -> DenseOrSparse:
@@ -163,5 +164,5 @@ class Design:
             return np.outer(np.ones(left.shape[1]), sums[0] @ right)
         if second in self.constant:
             return np.outer(sums[0] @ left, np.ones(right.shape[1]))
-        product = left.T @ (self.layout.assemble(sums) @ right)
+        product = cast("DenseOrSparse", left.T @ (self.layout.assemble(sums) @ right))  # the stubs lose the format
         return product if len(self.diagonal_block) else as_dense(product)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache, partial
+from typing import cast
 
 import numpy as np
 from scipy import sparse
@@ -31,10 +32,10 @@ def inner_products(left: Floats, right: Floats) -> Floats:
 def sum_by_code(codes: Integers, cells: int) -> SumByCode:
     """Gives the sums of a column within each cell."""
     if len(codes) < _SPARSE_FROM_ROWS:
-        return partial(np.bincount, codes, minlength=cells)
+        return cast("SumByCode", partial(np.bincount, codes, minlength=cells))  # its stub knows only counts
     ones, column_starts = _one_entry_in_each_column(len(codes))
     indicators = sparse.csc_array((ones, codes, column_starts), shape=(cells, len(codes)))
-    return lambda values: indicators @ values
+    return indicators.__matmul__
 
 
 @lru_cache(maxsize=4)

@@ -95,6 +95,7 @@ def _design_in_basis(design: Design, widths: dict[Predictor, int]) -> Design:
         start += own_width
     if has_block:
         block_coding = sparse.csc_array(design.codings["mean"][:, design.diagonal_block][design.layout.numeric :])
-        codings["mean"] = sparse.hstack([identity[:, width:] @ block_coding, codings["mean"]])
+        for_block = sparse.csc_array(identity[:, width:] @ block_coding)
+        codings["mean"] = sparse.hstack([for_block, codings["mean"]], format="csc")
     compacted = {name: compact(coding) for name, coding in codings.items()}
     return Design(layout, compacted, design.ones, np.arange(len(design.diagonal_block)))

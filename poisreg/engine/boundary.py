@@ -4,16 +4,18 @@ Steps towards such a maximum keep leaving the valid range. A logarithmic barrier
 the barrier fades that maximum tends to the true one.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from poisreg.arrays import Floats
+from poisreg.arrays import Floats, Integers, Mask
 from poisreg.design.block import Block
 from poisreg.design.sums import Smallest
 from poisreg.engine.likelihoods import GlmLikelihood
 from poisreg.engine.problem import Problem, RowTerms
+from poisreg.engine.rank import find_dependence
 from poisreg.families.family import Family
 from poisreg.predictors import Etas
 
@@ -35,17 +37,41 @@ def distance_from_boundary(problem: Problem, beta: Floats) -> float:
     family = problem.family
     if not has_boundary(family):
         return np.inf
+    distances_in = _distances(problem, beta)
+    return problem.blocks.reduce(lambda block: Smallest(distances_in(block).min(initial=np.inf)))
+
+
+def _distances(problem: Problem, beta: Floats) -> Callable[[Block], Floats]:
+    family = problem.family
     predictors = problem.predictors(beta)
     unit = problem.mean_response() or 1.0
 
-    def nearest(block: Block) -> Smallest:
+    def distances_in(block: Block) -> Floats:
         mu = family.link.linkinv(predictors(block)["mean"])
         if family.allows_infinite_mean:
-            return Smallest(unit / mu.max(initial=0))
-        distances = np.abs(mu - block.y) / unit
-        return Smallest(distances.min(initial=np.inf, where=np.isin(block.y, family.boundaries)))
+            return unit / mu
+        return np.where(np.isin(block.y, family.boundaries), np.abs(mu - block.y) / unit, np.inf)
 
-    return problem.blocks.reduce(nearest)
+    return distances_in
+
+
+class BoundaryRows:
+    """The rows whose mean has reached their response at an end of its range. Like separated rows, they cannot vary."""
+
+    def __init__(self, problem: Problem, beta: Floats) -> None:
+        self._problem = problem
+        self._distances_in = _distances(problem, beta)
+
+    def __call__(self, block: Block) -> Mask:
+        return self._distances_in(block) < ON_BOUNDARY
+
+    def rank(self, columns: Integers) -> int:
+        """How many combinations of the mean's coefficients among `columns` these rows fix."""
+        problem = self._problem
+        blocks = problem.blocks.changed(lambda block: replace(block, weights=self(block).astype(float)))
+        of_these_rows = Problem(blocks, problem.design.alone("mean"), GlmLikelihood(problem.family))
+        columns = problem.design.within("mean", columns)
+        return len(columns) - len(find_dependence(of_these_rows, columns).columns)
 
 
 def fading_barriers(problem: Problem, start: Floats) -> list[Problem]:

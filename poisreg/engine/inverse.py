@@ -66,6 +66,7 @@ def eliminate(information: DenseOrSparse, diagonal_block: Integers) -> Eliminati
 def invert(information: DenseOrSparse, diagonal_block: Integers) -> Inverse:
     scale = information.diagonal()
     diagonal = np.zeros(len(scale))
+    root: Floats
     if len(diagonal_block):
         rest, level_means, remaining = eliminate(information, diagonal_block)
         rest_root, is_definite = _inverse_root(remaining, scale[rest])

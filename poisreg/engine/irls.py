@@ -22,6 +22,7 @@ from poisreg.engine.problem import Problem, RowTerms, weighted_sum
 from poisreg.engine.solution import Iterate, Solution
 from poisreg.engine.step_halving import halve_until_better
 from poisreg.families.family import Family
+from poisreg.families.variances import Residuals
 from poisreg.predictors import Etas
 from poisreg.progress import progress
 
@@ -62,14 +63,15 @@ def irls(problem: Problem, columns: Integers, beta: Floats, rule: StoppingRule, 
 
 
 class WorkingValues(NamedTuple):
-    deviance: float
+    residuals: Residuals
     W: Floats
     weighted_residual: Floats  # W (z - eta), which is each row's score
 
 
 def working_values(family: Family, block: Block, eta: Floats) -> WorkingValues:
     y, prior_weights = block.rates_and_weights()
-    mu, y_minus_mu, variance, half_deviance = family.variance_function.residuals(y, eta, family.link)
+    residuals = family.variance_function.residuals(y, eta, family.link)
+    mu, y_minus_mu, variance, _ = residuals
     if family.is_canonical:  # mu_eta = V(mu), so it cancels
         W = variance
         weighted_residual = y_minus_mu
@@ -80,14 +82,27 @@ def working_values(family: Family, block: Block, eta: Floats) -> WorkingValues:
     if prior_weights is not None:
         W = W * prior_weights
         weighted_residual = weighted_residual * prior_weights
-    deviance = 2 * weighted_sum(half_deviance, prior_weights) if family.is_valid(eta) else np.inf
-    return WorkingValues(deviance, W, weighted_residual)
+    return WorkingValues(residuals, W, weighted_residual)
+
+
+def deviance(family: Family, block: Block, eta: Floats, residuals: Residuals) -> float:
+    """Infinite where the predictors give no valid mean."""
+    if not family.is_valid(eta):
+        return np.inf
+    y, prior_weights = block.rates_and_weights()
+    total = 2 * weighted_sum(family.variance_function.half_deviance(y, residuals), prior_weights)
+    overshoot = family.link.overshoot(eta)
+    if overshoot is not None:
+        # Out there the mean no longer moves. A deviance that stood still with it would pass for converged, so it
+        # goes on along its tangent.
+        total -= 2 * float(working_values(family, block, eta).weighted_residual @ overshoot)
+    return total
 
 
 def fisher_terms(family: Family, block: Block, eta: Etas) -> RowTerms:
     """The working weights are each row's expected information."""
-    deviance, W, weighted_residual = working_values(family, block, eta["mean"])
-    return RowTerms(deviance, {"mean": weighted_residual}, {("mean", "mean"): W})
+    residuals, W, weighted_residual = working_values(family, block, eta["mean"])
+    return RowTerms(deviance(family, block, eta["mean"], residuals), {"mean": weighted_residual}, {("mean", "mean"): W})
 
 
 def starting_eta(problem: Problem, block: Block) -> Floats:
@@ -101,8 +116,9 @@ def starting_eta(problem: Problem, block: Block) -> Floats:
 def _terms_at_starting_means(problem: Problem, block: Block, eta_of_beta: Etas) -> RowTerms:
     """Only here is eta not X beta + offset, so that the working response lies further from it than its residual."""
     eta = starting_eta(problem, block)
-    deviance, W, weighted_residual = working_values(problem.family, block, eta)
+    terms = fisher_terms(problem.family, block, {"mean": eta})
     gap = eta - eta_of_beta["mean"]
     if problem.directions:
         gap[np.isinf(eta)] = 0
-    return RowTerms(deviance, {"mean": weighted_residual + W * gap}, {("mean", "mean"): W})
+    terms.scores["mean"] = terms.scores["mean"] + terms.information["mean", "mean"] * gap
+    return terms

@@ -6,7 +6,7 @@ import numpy as np
 
 from poisreg.arrays import Floats, Mask
 from poisreg.design.block import Block
-from poisreg.engine.irls import fisher_terms
+from poisreg.engine.irls import deviance, fisher_terms
 from poisreg.engine.problem import Likelihood, RowTerms, weighted_sum
 from poisreg.errors import ArgumentError
 from poisreg.families.distribution import Distribution, Recession
@@ -29,12 +29,9 @@ class GlmLikelihood(Likelihood):
         return self.family.is_canonical
 
     def objective(self, block: Block, eta: Etas) -> float:
-        family = self.family
-        if not family.is_valid(eta["mean"]):
-            return np.inf
-        y, prior_weights = block.rates_and_weights()
-        residuals = family.variance_function.residuals(y, eta["mean"], family.link)
-        return 2 * weighted_sum(residuals.half_deviance, prior_weights)
+        y, _ = block.rates_and_weights()
+        residuals = self.family.variance_function.residuals(y, eta["mean"], self.family.link)
+        return deviance(self.family, block, eta["mean"], residuals)
 
     def expected_terms(self, block: Block, eta: Etas) -> RowTerms:
         return fisher_terms(self.family, block, eta)
@@ -58,8 +55,7 @@ class GlmLikelihood(Likelihood):
         return terms
 
     def recessions(self, y: Floats) -> dict[Predictor, Recession]:
-        lowest, highest = self.family.link.asymptotes
-        return {"mean": Recession(y <= lowest, y >= highest)} if np.isfinite(lowest) else {}
+        return {"mean": Recession(*self.family.link.best_at_infinity(y))} if self.family.may_separate else {}
 
     def informative_rows(self, block: Block, predictor: Predictor) -> Mask:
         return block.row_weights() > 0

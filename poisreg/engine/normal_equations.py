@@ -147,7 +147,9 @@ class NormalEquations:
             inverse = basis.inverse_for_coefficients(inverse)
             diagonal = basis.information_diagonal
         if len(change) < len(beta):
-            change = np.bincount(self.columns, change, minlength=len(beta))
+            in_columns = change
+            change = np.zeros(len(beta))
+            change[self.columns] = in_columns
         return Step(
             beta=beta,
             objective=sums.objective,

@@ -115,7 +115,7 @@ class Problem:
 
     def limit_signs(self, block: Block) -> Etas:
         """-1 or 1 where a row's predictor is at minus or plus infinity, and 0 where it is finite."""
-        signs = {name: np.zeros(len(block)) for name in self.design.predictors}
+        signs: Etas = {name: np.zeros(len(block)) for name in self.design.predictors}
         for direction in self.directions:
             for name, direction_signs in self._signs_along(direction, block).items():
                 signs[name] = np.where(signs[name] == 0, direction_signs, signs[name])

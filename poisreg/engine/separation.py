@@ -8,12 +8,12 @@ recession must then leave those others unmoved, and a small linear program decid
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from poisreg.arrays import Floats, Integers, as_dense
+from poisreg.arrays import Floats, Integers
 from poisreg.design.block import Block
 from poisreg.design.sums import Largest, Smallest
 from poisreg.engine.control import Control
@@ -157,18 +157,20 @@ def _moving_most_rows(moves: sparse.csr_array) -> Floats | None:
     rows, width = moves.shape
     if not rows:
         return None
-    units = as_dense(abs(moves).max(axis=0)).ravel()
+    units = abs(moves).max(axis=0).toarray().ravel()
     units[units == 0] = 1
+    # SciPy's stubs leave out that these methods take a sparse matrix.
+    constraints: Any = sparse.hstack([-moves @ sparse.diags_array(1 / units), sparse.eye_array(rows)])
     for method in ("highs", "highs-ipm"):
         result = linprog(
             np.concatenate([np.zeros(width), -np.ones(rows)]),
-            A_ub=sparse.hstack([-moves @ sparse.diags_array(1 / units), sparse.eye_array(rows)]),
+            A_ub=constraints,
             b_ub=np.zeros(rows),
             bounds=[(None, None)] * width + [(0, 1)] * rows,
             method=method,
         )
-        if result.success:
-            moved_rows = round(-result.fun)
+        if result.success and result.x is not None:
+            moved_rows = round(result.x[width:].sum())
             return result.x[:width] / units if moved_rows else None
     # The program is feasible and bounded, so a failure is the solver's and proves nothing about the data.
     raise FitError(

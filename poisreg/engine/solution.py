@@ -35,7 +35,7 @@ class Separation(NamedTuple):
         `moves` is how `direction` moves each combination, and `free_moves` how each free direction does.
         """
         signs = np.sign(moves)
-        has_fixed_sign = self.cone.always_raises(sparse.diags_array(signs) @ free_moves)
+        has_fixed_sign = self.cone.always_raises(sparse.csr_array(sparse.diags_array(signs) @ free_moves))
         return np.where(has_fixed_sign & (signs != 0), np.copysign(np.inf, signs), np.nan)
 
 

@@ -13,6 +13,7 @@ from poisreg.families.links import IDENTITY, Link
 from poisreg.families.negative_binomial import FixedNegativeBinomial, NegativeBinomial
 from poisreg.families.poisson import Poisson
 from poisreg.families.variances import PowerVariance
+from poisreg.predictors import Etas
 
 _WHOLE_UP_TO = 1e-7  # R's allowance, relative to its size, for a count that arithmetic has left inexact
 
@@ -48,7 +49,7 @@ class NormalDensity(Density):
 class GammaDensity(Density):
     def loglik(self, y: Floats, mu: Floats, weights: Floats, trials: Floats | None, dispersion: float) -> Floats:
         saturated = -0.5 * (LOG_TWO_PI + np.log(dispersion)) - stirling_remainder(1 / dispersion) - np.log(y)
-        return weights * (saturated - PowerVariance(2).half_deviance(y, mu, y - mu) / dispersion)
+        return weights * (saturated - _half_deviance(y, mu, power=2) / dispersion)
 
     def draw(self, random: np.random.Generator, mu: Floats, precisions: Floats, dispersion: float) -> Floats:
         shape = precisions / dispersion
@@ -58,7 +59,7 @@ class GammaDensity(Density):
 class InverseGaussianDensity(Density):
     def loglik(self, y: Floats, mu: Floats, weights: Floats, trials: Floats | None, dispersion: float) -> Floats:
         saturated = -0.5 * (LOG_TWO_PI + np.log(dispersion) + 3 * np.log(y))
-        return weights * (saturated - PowerVariance(3).half_deviance(y, mu, y - mu) / dispersion)
+        return weights * (saturated - _half_deviance(y, mu, power=3) / dispersion)
 
     def draw(self, random: np.random.Generator, mu: Floats, precisions: Floats, dispersion: float) -> Floats:
         return random.wald(mu, precisions / dispersion)
@@ -103,8 +104,13 @@ class CountDensity(Density):
 
     def draw(self, random: np.random.Generator, mu: Floats, precisions: Floats, dispersion: float) -> Floats:
         # The sum of w counts has w times their mean, and w times their theta.
-        sums = {"mean": precisions * mu, "dispersion": np.log(precisions * self.theta)}
+        sums: Etas = {"mean": precisions * mu, "dispersion": np.log(precisions * self.theta)}
         return NegativeBinomial(IDENTITY).draw(random, sums) / precisions
+
+
+def _half_deviance(y: Floats, mu: Floats, power: float) -> Floats:
+    variance_function = PowerVariance(power)
+    return variance_function.half_deviance(y, variance_function.residuals(y, mu, IDENTITY))
 
 
 def is_fraction(values: Floats) -> Mask:

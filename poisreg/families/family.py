@@ -104,6 +104,11 @@ class Family:
         return _CANONICAL_LINKS.get(self.variance_function) == self.link
 
     @cached_property
+    def may_separate(self) -> bool:
+        """Whether a response can lie at a mean that only an infinite predictor gives, as 0 under the log link."""
+        return self.link.has_finite_asymptote and self.variance_function.includes_range_ends
+
+    @cached_property
     def is_restricted(self) -> bool:
         """Whether some linear predictors give no valid mean, as negative ones under a Poisson's identity link."""
         lowest_valid, highest_valid = self.variance_function.mean_range

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from poisreg.arrays import Floats
+from poisreg.arrays import Floats, Mask
 from poisreg.errors import ArgumentError, choose
 
 ALMOST_ONE = 1 - 2.0**-53  # the largest double below 1
@@ -51,6 +51,19 @@ class Link(ABC):
         """The mean as users see it: exactly at its asymptote where eta is infinite."""
         asymptote = np.where(eta < 0, *self.asymptotes)
         return np.where(np.isinf(eta), asymptote, self.linkinv(eta))
+
+    @property
+    def has_finite_asymptote(self) -> bool:
+        return bool(np.isfinite(self.asymptotes[0]))
+
+    def best_at_infinity(self, y: Floats) -> tuple[Mask, Mask]:
+        """The responses that are fitted best by a predictor of minus infinity, and those that are by plus infinity."""
+        lowest, highest = self.asymptotes
+        return y <= lowest, y >= highest
+
+    def overshoot(self, eta: Floats) -> Floats | None:
+        """How far each finite predictor lies beyond the range in which the mean follows it; None if none does."""
+        return None
 
     def with_mean_times(self, eta: Floats, factor: Floats) -> Floats:
         """The linear predictor whose mean is `factor` times that of `eta`."""
@@ -99,7 +112,19 @@ class Power(Link):
         return mu**self.exponent
 
     def linkinv(self, eta: Floats) -> Floats:
-        return eta ** (1 / self.exponent)
+        mu = eta ** (1 / self.exponent)
+        return mu + _TINY_MEAN if self.exponent < 0 else mu
+
+    def mean(self, eta: Floats) -> Floats:
+        return eta ** (1 / self.exponent) if self.exponent < 0 else super().mean(eta)
+
+    @property
+    def has_finite_asymptote(self) -> bool:
+        """Under a negative power the mean falls to 0 as the predictor grows."""
+        return self.exponent < 0
+
+    def best_at_infinity(self, y: Floats) -> tuple[Mask, Mask]:
+        return np.zeros(len(y), bool), (y == 0) & self.has_finite_asymptote
 
     def mu_eta(self, eta: Floats, mu: Floats) -> Floats:
         if self.exponent == 1:  # the general form would be 0 / 0 at eta = 0
@@ -120,6 +145,12 @@ class ProbabilityLink(Link):
 
     def clipped(self, eta: Floats) -> Floats:
         return eta.clip(*self.safe_range)
+
+    def overshoot(self, eta: Floats) -> Floats | None:
+        lowest, highest = self.safe_range
+        if lowest <= eta.min(initial=0) and eta.max(initial=0) <= highest:
+            return None
+        return np.where(np.isfinite(eta), eta - self.clipped(eta), 0)
 
     @abstractmethod
     def mean_and_complement(self, eta: Floats) -> tuple[Floats, Floats]: ...

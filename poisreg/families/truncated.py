@@ -7,7 +7,7 @@ import numpy as np
 from poisreg.arrays import Floats, Mask
 from poisreg.families.distribution import ZERO, CountDistribution, Distribution, Moments, Recession
 from poisreg.families.links import Link
-from poisreg.predictors import Derivatives, Etas, Predictor
+from poisreg.predictors import Derivatives, Etas, Pair, Predictor
 
 # Below this log mean a truncated count is 1 to rounding, and its derivatives would be noise.
 _LOWEST_LOG_MEAN = -32.0
@@ -56,8 +56,8 @@ class ZeroTruncated(Distribution):
         positive = -np.expm1(at_zero.loglik)
         odds_of_zero = np.exp(at_zero.loglik) / positive
         corrections = {name: odds_of_zero * score for name, score in at_zero.scores.items()}
-        scores = {name: score + corrections[name] for name, score in at_y.scores.items()}
-        information = {
+        scores: dict[Predictor, Floats] = {name: score + corrections[name] for name, score in at_y.scores.items()}
+        information: dict[Pair, Floats] = {
             (a, b): at_y.information[a, b]
             + odds_of_zero * at_zero.information[a, b]
             - corrections[a] * at_zero.scores[b] / positive

@@ -17,7 +17,7 @@ class Residuals(NamedTuple):
     mu: Floats
     residual: Floats  # y - mu
     variance: Floats  # V(mu)
-    half_deviance: Floats  # the integral of (y - t) / V(t) from mu to y
+    complement: Floats | None = None  # 1 - mu, for a proportion
 
 
 class VarianceFunction(ABC):
@@ -37,12 +37,12 @@ class VarianceFunction(ABC):
     def derivative(self, mu: Floats) -> Floats: ...
 
     @abstractmethod
-    def half_deviance(self, y: Floats, mu: Floats, residual: Floats) -> Floats: ...
+    def half_deviance(self, y: Floats, residuals: Residuals) -> Floats:
+        """The integral of (y - t) / V(t) from mu to y."""
 
     def residuals(self, y: Floats, eta: Floats, link: Link) -> Residuals:
         mu = link.linkinv(eta)
-        residual = y - mu
-        return Residuals(mu, residual, self(mu), self.half_deviance(y, mu, residual))
+        return Residuals(mu, y - mu, self(mu))
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,8 @@ class ConstantVariance(VarianceFunction):
     def derivative(self, mu: Floats) -> Floats:
         return np.zeros_like(mu)
 
-    def half_deviance(self, y: Floats, mu: Floats, residual: Floats) -> Floats:
-        return 0.5 * np.square(residual)
+    def half_deviance(self, y: Floats, residuals: Residuals) -> Floats:
+        return 0.5 * np.square(residuals.residual)
 
 
 @dataclass(frozen=True)
@@ -71,8 +71,8 @@ class PoissonVariance(VarianceFunction):
     def derivative(self, mu: Floats) -> Floats:
         return np.ones_like(mu)
 
-    def half_deviance(self, y: Floats, mu: Floats, residual: Floats) -> Floats:
-        return poisson_half_deviance(y, mu, residual)
+    def half_deviance(self, y: Floats, residuals: Residuals) -> Floats:
+        return poisson_half_deviance(y, residuals.mu, residuals.residual)
 
 
 @dataclass(frozen=True)
@@ -87,14 +87,15 @@ class BinomialVariance(VarianceFunction):
     def derivative(self, mu: Floats) -> Floats:
         return 1 - 2 * mu
 
-    def half_deviance(self, y: Floats, mu: Floats, residual: Floats) -> Floats:
-        return binomial_half_deviance(y, mu, 1 - mu, residual)
+    def half_deviance(self, y: Floats, residuals: Residuals) -> Floats:
+        assert residuals.complement is not None
+        return binomial_half_deviance(y, residuals.mu, residuals.complement, residuals.residual)
 
     def residuals(self, y: Floats, eta: Floats, link: Link) -> Residuals:
         # Near 1 the digits are in 1 - mu, which separation and far outliers depend on.
         mu, complement = link.mean_and_complement(eta)
         residual = y * complement - (1 - y) * mu
-        return Residuals(mu, residual, mu * complement, binomial_half_deviance(y, mu, complement, residual))
+        return Residuals(mu, residual, mu * complement, complement)
 
 
 @dataclass(frozen=True)
@@ -109,8 +110,8 @@ class NegativeBinomialVariance(VarianceFunction):
     def derivative(self, mu: Floats) -> Floats:
         return 1 + 2 * mu / self.theta
 
-    def half_deviance(self, y: Floats, mu: Floats, residual: Floats) -> Floats:
-        return negative_binomial_half_deviance(y, mu, residual, self.theta)
+    def half_deviance(self, y: Floats, residuals: Residuals) -> Floats:
+        return negative_binomial_half_deviance(y, residuals.mu, residuals.residual, self.theta)
 
 
 @dataclass(frozen=True)
@@ -129,7 +130,8 @@ class PowerVariance(VarianceFunction):
     def derivative(self, mu: Floats) -> Floats:
         return self.power * mu ** (self.power - 1)
 
-    def half_deviance(self, y: Floats, mu: Floats, residual: Floats) -> Floats:
+    def half_deviance(self, y: Floats, residuals: Residuals) -> Floats:
+        mu, residual, *_ = residuals
         power = self.power
         if power == 2:
             return residual / mu - np.log(y / mu)
@@ -150,5 +152,6 @@ class SquareVarianceWithZeros(PowerVariance):
     def includes_range_ends(self) -> bool:
         return True
 
-    def half_deviance(self, y: Floats, mu: Floats, residual: Floats) -> Floats:
+    def half_deviance(self, y: Floats, residuals: Residuals) -> Floats:
+        mu, residual, *_ = residuals
         return np.maximum(residual / mu - np.log(np.where(y == 0, 1, y) / mu), 0)

@@ -108,7 +108,7 @@ def _split_at_bar(right: Node, part_count: int) -> Sequence[Node]:
     if part_count == 1:
         raise FormulaError(
             "A formula with | has two parts, which is for zeroinfl() and hurdle(). For a logical 'or' write I(a | b). "
-            "If a random effect is meant: poisreg has no mixed models yet."
+            "If a random effect is meant: poisreg has no mixed models."
         )
     if len(right.children) > part_count:
         raise FormulaError("The formula has too many parts. Write y ~ count terms | zero terms.")

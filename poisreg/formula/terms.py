@@ -210,8 +210,8 @@ def _refuse_misuse(node: Node) -> None:
             raise FormulaError(f"{node.label} is text, not a term. Write a column's name bare, or in backticks.")
         case Chain(operators=["|", *_]):
             raise FormulaError(
-                f"({node.label}) is a random effect, and poisreg has no mixed models yet. For groups, use a "
-                f"factor as a term, or cluster=. A logical or is written I({node.label}), and the bar "
+                f"({node.label}) is a random effect, and poisreg has no mixed models. For groups, use a "
+                "factor as a term, or cluster=. A logical 'or' is written I(a | b), and the bar "
                 "between the two parts of zeroinfl() or hurdle() stands outside all brackets."
             )
         case Chain(operators=["%in%"], children=[_, FunctionCall(function="c") | Text()]):

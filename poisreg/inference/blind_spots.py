@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from poisreg.arrays import Floats
+from poisreg.arrays import Floats, Mask
 from poisreg.design.block import Block
 from poisreg.design.design import Design
 from poisreg.inference.factored import FactoredMatrix, RowFactors
@@ -30,21 +30,21 @@ class BlindSpots:
     cause: str  # for messages
     has_fixed_effects: bool  # every cluster has its own dummy
 
-    def among(self, variances: Callable[[FactoredMatrix], Floats]) -> Floats:
+    def among(self, variances: Callable[[FactoredMatrix], Floats]) -> Mask:
         """A mask of the blind spots among some estimates, given how their variances follow from a covariance."""
         unseen = [variances(matrix) for matrix in self.unseen]
         return self._are_blind(variances(self.robust), variances(self.model_based), unseen)
 
-    def vanishing_parameters(self) -> Floats:
+    def vanishing_parameters(self) -> Mask:
         """A mask of the parameters with no robust variance at all."""
         return self._are_blind(self.robust.variances(), self.model_based.variances(), [])
 
-    def by_row(self, design: Design) -> Callable[[Block, RowFactors, Floats], Floats]:
+    def by_row(self, design: Design) -> Callable[[Block, RowFactors, Floats], Mask]:
         """A function for the mask of the blind spots among predictions, given their robust variances."""
         model_based = self.model_based.by_row(design)
         unseen = [matrix.by_row(design) for matrix in self.unseen]
 
-        def are_blind(block: Block, gradients: RowFactors, robust: Floats) -> Floats:
+        def are_blind(block: Block, gradients: RowFactors, robust: Floats) -> Mask:
             return self._are_blind(robust, model_based(block, gradients), [part(block, gradients) for part in unseen])
 
         return are_blind
@@ -56,7 +56,7 @@ class BlindSpots:
         units = np.outer(errors, errors)
 
         def ratios(matrix: FactoredMatrix) -> Floats:
-            return np.asarray(linalg.eigh(covariance(matrix) / units, model_based / units, eigvals_only=True))
+            return linalg.eigh(covariance(matrix) / units, model_based / units, eigvals_only=True)
 
         try:
             is_unseen = any(ratios(matrix).max() > _MOST_UNSEEN for matrix in self.unseen)
@@ -64,9 +64,9 @@ class BlindSpots:
         except (linalg.LinAlgError, ValueError):
             return False  # the estimates depend on each other, whatever the errors
 
-    def _are_blind(self, robust: Floats, model_based: Floats, unseen: list[Floats]) -> Floats:
+    def _are_blind(self, robust: Floats, model_based: Floats, unseen: list[Floats]) -> Mask:
         are_blind = np.abs(robust) <= self.noise * model_based
         for part in unseen:
             are_blind |= part > _MOST_UNSEEN * model_based
         # What the model itself fixes, such as a prediction at the origin, has a true variance of zero.
-        return np.asarray(are_blind & (model_based > 0))
+        return are_blind & (model_based > 0)

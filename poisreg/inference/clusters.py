@@ -1,8 +1,8 @@
-"""Reads `cluster=`, and sums the rows' pulls on the estimates within each cluster."""
+"""Reads `cluster=`, and sums the rows' influences on the estimates within each cluster."""
 
 from collections.abc import Sequence
-from functools import partial
-from typing import NamedTuple, TypeAlias
+from functools import partial, reduce
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,24 +11,21 @@ from scipy import sparse
 from poisreg.arrays import Floats, Integers
 from poisreg.design.block import Block
 from poisreg.design.blocks import over_blocks
+from poisreg.design.sums import add
 from poisreg.errors import ArgumentError
-from poisreg.inference.estimating import EstimatingFunctions, Pulls, ScoreSums, Shifts
+from poisreg.inference.estimating import EstimatingFunctions, Influences, RowContributions, ScoreSums, Shifts
 
-Labels: TypeAlias = Floats | pd.api.extensions.ExtensionArray
+Labels: TypeAlias = Any  # an array of NumPy's or of pandas', of whatever type the user's column has
+
+_MOST_SUBTOTALS_PER_CLUSTER = 4  # holding a few for each cluster spares most of the adding, at little memory
 
 
 class Totals(NamedTuple):
-    """The contributions of rows, or their sums over groups of rows."""
+    """The sums of the rows' contributions, with one entry for each cluster."""
 
-    pulls: Pulls
-    shifts: list[Shifts]
+    influences: Influences
+    shifts: list[Shifts]  # one for each part of the formula
     counted_rows: Floats  # those that are not at their limit
-
-    def summed(self, codes: Integers, groups: int) -> "Totals":
-        rows = len(codes)
-        adder = sparse.csc_array((np.ones(rows), codes, np.arange(rows + 1)), shape=(groups, rows))
-        shifts = [Shifts(shift.pulls.summed(adder), adder @ shift.weights) for shift in self.shifts]
-        return Totals(self.pulls.summed(adder), shifts, adder @ self.counted_rows)
 
 
 class Clusters(NamedTuple):
@@ -36,14 +33,14 @@ class Clusters(NamedTuple):
     totals: Totals
 
     @property
-    def count(self) -> int:  # type: ignore[override]
-        """A cluster whose rows are all at their limit says nothing about any finite estimate."""
+    def number(self) -> int:
+        """A cluster whose rows are all at their limit says nothing about any finite estimate, and does not count."""
         return int(np.count_nonzero(self.totals.counted_rows))
 
     def merged(self, other: "Clusters") -> "Clusters":
         pairs = zip(self.labels, other.labels, strict=True)
         codes, labels = _numbered([np.concatenate([np.asarray(mine), np.asarray(theirs)]) for mine, theirs in pairs])
-        return Clusters(labels, _stacked([self.totals, other.totals]).summed(codes, len(labels[0])))
+        return Clusters(labels, _added([self.totals, other.totals], codes, len(labels[0])))
 
 
 class ClusterSums(NamedTuple):
@@ -52,11 +49,19 @@ class ClusterSums(NamedTuple):
 
     def merged(self, other: "ClusterSums") -> "ClusterSums":
         pairs = zip(self.groupings, other.groupings, strict=True)
-        return ClusterSums([mine.merged(theirs) for mine, theirs in pairs], self.sums + other.sums)
+        return ClusterSums([mine.merged(theirs) for mine, theirs in pairs], add(self.sums, other.sums))
+
+
+class _Subtotals(NamedTuple):
+    """Those of one block."""
+
+    codes: Integers  # of the clusters that have rows in it
+    totals: Totals
 
 
 def read_ways(cluster: object, rows: int) -> list[object]:
     """One or two clustering columns, each as a name or as values."""
+    # A list with an item for each row is one column of values.
     ways = list(cluster) if isinstance(cluster, list | tuple) and len(cluster) < rows else [cluster]
     if not 1 <= len(ways) <= 2:
         raise ArgumentError('cluster takes one or two columns, as in cluster=["firm", "year"].')
@@ -74,74 +79,87 @@ def _sum_partition(
     model = functions.model
     all_rows, columns = partition
     groupings = [columns] if len(columns) == 1 else [columns[:1], columns[1:], columns]
-    numberings = [_numbered(grouping) for grouping in groupings]
+    row_codes, labels = zip(*(_numbered(grouping) for grouping in groupings), strict=True)
 
-    def visit(block: Block, *codes_by_grouping: Integers) -> tuple[list[tuple[Floats, Totals]], ScoreSums]:
-        pulls, shifts, sums = functions(block)
-        counted = np.ones(len(block))
-        if model.solution.separation:
-            counted[model.observations(block).is_at_limit] = 0
-        subtotals = []
-        for place, codes in enumerate(codes_by_grouping):
-            is_intersection = place == len(columns)
-            rows = Totals(pulls, [] if is_intersection else shifts, counted)
-            local_codes, present = pd.factorize(codes)
-            subtotals.append((present, rows.summed(local_codes, len(present))))
-        return subtotals, sums
+    def subtotals_in(block: Block, *codes_by_grouping: Integers) -> tuple[list[_Subtotals], ScoreSums]:
+        rows = functions(block)
+        is_counted = np.ones(len(block))
+        if model.df.has_rows_at_limit:
+            is_counted[model.observations(block).is_at_limit] = 0
+        # Only the ways themselves are searched for blind spots, and not their intersection.
+        subtotals = [
+            _subtotals(rows, is_counted, codes, with_shifts=place < len(columns))
+            for place, codes in enumerate(codes_by_grouping)
+        ]
+        return subtotals, rows.sums
 
-    accumulators = [_Accumulator(len(labels[0])) for _, labels in numberings]
+    accumulators = [_Accumulator(len(grouping_labels[0])) for grouping_labels in labels]
     score_sums = []
-    row_codes = [codes for codes, _ in numberings]
-    for subtotals, sums in over_blocks(visit, all_rows, *row_codes, width=functions.width, threads=threads):
+    for subtotals, sums in over_blocks(subtotals_in, all_rows, *row_codes, width=functions.width, threads=threads):
         score_sums.append(sums)
-        for accumulator, (present, subtotal) in zip(accumulators, subtotals, strict=True):
-            accumulator.add(present, subtotal)
-    clusters = [
-        Clusters(labels, accumulator.totals())
-        for (_, labels), accumulator in zip(numberings, accumulators, strict=True)
-    ]
-    return ClusterSums(clusters, sum(score_sums[1:], score_sums[0]))
+        for accumulator, subtotal in zip(accumulators, subtotals, strict=True):
+            accumulator.add(subtotal)
+    clusters = [Clusters(labels[place], accumulator.totals()) for place, accumulator in enumerate(accumulators)]
+    return ClusterSums(clusters, reduce(add, score_sums))
+
+
+def _subtotals(rows: RowContributions, is_counted: Floats, codes: Integers, with_shifts: bool) -> _Subtotals:
+    groups, present = pd.factorize(codes)
+    count = len(present)
+    shifts = []
+    if with_shifts:
+        for part, information in rows.information.items():
+            shifts.append(Shifts(rows.by_group(information, groups, count), _sum_by(groups, information[part], count)))
+    totals = Totals(rows.by_group(rows.scores, groups, count), shifts, _sum_by(groups, is_counted, count))
+    return _Subtotals(present, totals)
 
 
 class _Accumulator:
-    """Sums the blocks' subtotals by cluster, and holds only a few times as many rows as there are clusters."""
-
-    _MOST_ROWS_PER_CLUSTER = 4
+    """Adds up the blocks' subtotals by cluster."""
 
     def __init__(self, clusters: int) -> None:
         self._clusters = clusters
-        self._codes: list[Floats] = []
-        self._subtotals: list[Totals] = []
+        self._held: list[_Subtotals] = []
 
-    def add(self, codes: Integers, subtotal: Totals) -> None:
-        self._codes.append(codes)
-        self._subtotals.append(subtotal)
-        if sum(map(len, self._codes)) > self._MOST_ROWS_PER_CLUSTER * self._clusters:
-            self._subtotals = [self.totals()]
-            self._codes = [np.arange(self._clusters)]
+    def add(self, subtotals: _Subtotals) -> None:
+        self._held.append(subtotals)
+        if sum(len(held.codes) for held in self._held) > _MOST_SUBTOTALS_PER_CLUSTER * self._clusters:
+            self._held = [_Subtotals(np.arange(self._clusters), self.totals())]
 
     def totals(self) -> Totals:
-        if len(self._subtotals) == 1:
+        if len(self._held) == 1:
             # Clusters are numbered in order of appearance, so one block's are in order already.
-            return self._subtotals[0]
-        return _stacked(self._subtotals).summed(np.concatenate(self._codes), self._clusters)
+            return self._held[0].totals
+        codes = np.concatenate([held.codes for held in self._held])
+        return _added([held.totals for held in self._held], codes, self._clusters)
 
 
-def _stacked(pieces: Sequence[Totals]) -> Totals:
+def _added(pieces: Sequence[Totals], codes: Integers, count: int) -> Totals:
+    """The sums by cluster, where `codes` gives the cluster of each entry of the pieces in turn."""
+
+    def added_influences(parts: list[Influences]) -> Influences:
+        levels = [part.a for part in parts if part.a is not None]
+        stacked = Influences(np.vstack([part.b for part in parts]), sparse.vstack(levels, "csr") if levels else None)
+        return stacked.summed(np.ones(len(codes)), codes, count)
+
+    def added_values(parts: list[Floats]) -> Floats:
+        return _sum_by(codes, np.concatenate(parts), count)
+
     shifts = [
-        Shifts(_stacked_pulls([shift.pulls for shift in part]), np.concatenate([shift.weights for shift in part]))
+        Shifts(
+            added_influences([shift.influences for shift in part]), added_values([shift.information for shift in part])
+        )
         for part in zip(*(piece.shifts for piece in pieces), strict=True)
     ]
-    counted_rows = np.concatenate([piece.counted_rows for piece in pieces])
-    return Totals(_stacked_pulls([piece.pulls for piece in pieces]), shifts, counted_rows)
+    influences = added_influences([piece.influences for piece in pieces])
+    return Totals(influences, shifts, added_values([piece.counted_rows for piece in pieces]))
 
 
-def _stacked_pulls(pieces: Sequence[Pulls]) -> Pulls:
-    a = None if pieces[0].a is None else sparse.vstack([piece.a for piece in pieces], format="csr")
-    return Pulls(np.vstack([piece.b for piece in pieces]), a)
+def _sum_by(groups: Integers, values: Floats, count: int) -> Floats:
+    return np.bincount(groups, values, minlength=count).astype(float, copy=False)
 
 
-def _numbered(columns: Sequence[Labels]) -> tuple[Floats, list[Labels]]:
+def _numbered(columns: Sequence[Labels]) -> tuple[Integers, list[Labels]]:
     """A code for each row's combination of one or two labels, and each code's labels."""
     first_codes, first_labels = pd.factorize(columns[0])
     if len(columns) == 1:

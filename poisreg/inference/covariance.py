@@ -7,7 +7,7 @@ from numbers import Real
 
 import numpy as np
 
-from poisreg.arrays import Floats, Integers
+from poisreg.arrays import Floats, Integers, Mask
 from poisreg.design.block import Block
 from poisreg.design.design import Design
 from poisreg.errors import ArgumentError, choose, listing, warn
@@ -98,12 +98,12 @@ class SandwichCovariance(Covariance):
     _warnings: set[str] = field(default_factory=set)
 
     @cached_property
-    def _is_blind(self) -> Floats:
+    def _is_blind(self) -> Mask:
         return self.blind_spots.among(FactoredMatrix.variances) & self.model.parameters.is_regular
 
     @cached_property
     def _blind_message(self) -> str:
-        names = self.model.parameters.names[self._is_blind[self.model.parameters.coefficients]].tolist()
+        names = self.model.parameters.names_of(np.flatnonzero(self._is_blind))
         subject = listing(names) if names else "some estimates"
         return (
             f"The robust variance of {subject} is zero by construction, wholly or in large part: "
@@ -185,7 +185,7 @@ class SandwichCovariance(Covariance):
             return self._blind_message
         return ""
 
-    def _blind_combinations(self, combinations: Floats) -> Floats:
+    def _blind_combinations(self, combinations: Floats) -> Mask:
         are_blind = self.blind_spots.among(lambda matrix: matrix.variances_of(combinations))
         if are_blind.any():
             self._warn_once(self._blind_message)
@@ -211,7 +211,7 @@ class SandwichCovariance(Covariance):
             warn(message)
 
 
-def _without(matrix: Floats, unknown: Floats) -> Floats:
+def _without(matrix: Floats, unknown: Mask) -> Floats:
     matrix[unknown] = np.nan
     matrix[:, unknown] = np.nan
     return matrix

@@ -1,50 +1,58 @@
-"""How far each row, or cluster of rows, pulls the estimates: B X'v, for the inverse information B and scores v.
+"""The influence of each row, or cluster of rows, on the estimates: B X's, for the inverse information B and scores s.
 
-B is kept as diag(e) + P P'. A row's pull is then a + P b, where b is short and a has one entry, at the row's level
-of the largest factor. Sums of products of these need no wide matrix.
+B is kept as diag(e) + P P'. An influence is then a + P b, where b is short, and a row's a has one entry, at its
+level of the largest factor. Sums of products of these need no wide matrix.
 """
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from poisreg.arrays import Floats, Integers, as_dense
+from poisreg.arrays import Floats, Integers
 from poisreg.design.block import Block
 from poisreg.engine.inverse import Inverse
 from poisreg.inference.factored import FactoredMatrix
 from poisreg.models.model import Model
 from poisreg.predictors import Predictor, entry
 
+ByPredictor = dict[Predictor, Floats]
+
 _FULL_LEVERAGE = 1e-6  # the distance from 1; a leverage is good to 1e-8 in a well-conditioned design
 
 
 @dataclass(eq=False)
 class Meat:
-    """The sum of the outer products of pulls, in its three parts."""
+    """The sum of the outer products of influences, in its three parts. Without a large factor there is only bb."""
 
     bb: Floats
-    ab: Floats | float = 0.0
-    aa: sparse.csr_array | float = 0.0
+    ab: Floats | None = None
+    aa: sparse.csr_array | None = None
 
     def __add__(self, other: "Meat") -> "Meat":
+        if self.ab is None or self.aa is None:
+            return Meat(self.bb + other.bb, other.ab, other.aa)
+        if other.ab is None or other.aa is None:
+            return other + self
         return Meat(self.bb + other.bb, self.ab + other.ab, self.aa + other.aa)
 
     def times(self, factor: float) -> "Meat":
-        return Meat(factor * self.bb, factor * self.ab, factor * self.aa)
+        if self.ab is None or self.aa is None:
+            return Meat(factor * self.bb)
+        return Meat(factor * self.bb, factor * self.ab, self.aa * factor)
 
     def sandwich(self, inverse: Inverse) -> FactoredMatrix:
         """The sum of (a + P b)(a + P b)'."""
-        left = inverse.root @ self.bb + 2 * self.ab
-        if isinstance(self.aa, float):
+        left = inverse.root @ self.bb
+        if self.ab is None or self.aa is None:
             return FactoredMatrix(inverse.root, np.zeros(len(left)), left=left)
-        block = sparse.csr_array(self.aa)
-        return FactoredMatrix(inverse.root, block.diagonal(), left=left, block=block)
+        return FactoredMatrix(inverse.root, self.aa.diagonal(), left=left + 2 * self.ab, block=self.aa)
 
 
-class Pulls(NamedTuple):
-    """One row for each row or cluster of the data."""
+class Influences(NamedTuple):
+    """Matrices with one row for each row or cluster of the data."""
 
     b: Floats
     a: sparse.csr_array | None  # None if the design has no large factor
@@ -52,77 +60,98 @@ class Pulls(NamedTuple):
     def meat(self) -> Meat:
         if self.a is None:
             return Meat(self.b.T @ self.b)
-        return Meat(self.b.T @ self.b, as_dense(self.a.T @ self.b), self.a.T @ self.a)
+        return Meat(self.b.T @ self.b, self.a.T @ self.b, sparse.csr_array(self.a.T @ self.a))
 
-    def times(self, factors: Floats) -> "Pulls":
+    def plus(self, other: "Influences") -> "Influences":
+        """Only the mean's predictor has a large factor, so at most one of the two has an a."""
+        return Influences(self.b + other.b, other.a if self.a is None else self.a)
+
+    def times(self, factors: Floats) -> "Influences":
+        """Each row times its factor."""
         a = self.a
         if a is not None:
             a = sparse.csr_array((a.data * np.repeat(factors, np.diff(a.indptr)), a.indices, a.indptr), a.shape)
-        return Pulls(self.b * factors[:, None], a)
+        return Influences(self.b * factors[:, None], a)
 
-    def rows(self, chosen: Integers) -> "Pulls":
-        return Pulls(self.b[chosen], None if self.a is None else self.a[chosen])
+    def rows(self, chosen: Integers) -> "Influences":
+        return Influences(self.b[chosen], None if self.a is None else self.a[chosen])
 
-    def summed(self, adder: sparse.csc_array) -> "Pulls":
-        return Pulls(adder @ self.b, None if self.a is None else sparse.csr_array(adder @ self.a))
+    def summed(self, factors: Floats, groups: Integers, count: int) -> "Influences":
+        """The sum of factor times row within each of `count` groups."""
+        rows = len(groups)
+        adder = sparse.csc_array((factors, groups, np.arange(rows + 1)), shape=(count, rows))
+        return Influences(adder @ self.b, None if self.a is None else sparse.csr_array(adder @ self.a))
 
     def squared_lengths(self, inverse: Inverse) -> Floats:
-        """v'X B X'v: each pull's squared length, measured in model-based standard errors."""
+        """s'X B X's: each influence's squared length, measured in model-based standard errors."""
         lengths = np.einsum("ij,ij->i", self.b, self.b)
         if self.a is not None:
             precisions = np.divide(1, inverse.diagonal, np.zeros(len(inverse.diagonal)), where=inverse.diagonal > 0)
             lengths += self.a.power(2) @ precisions
-        return np.asarray(lengths)
+        return lengths
 
 
 class Shifts(NamedTuple):
-    """What would follow if one linear predictor were 1 higher in just this row or cluster, for each of them."""
+    """For each row or cluster, what would follow if one linear predictor were 1 higher there alone."""
 
-    pulls: Pulls
-    weights: Floats  # the information about such a shift
+    influences: Influences
+    information: Floats  # about such a shift
 
     def leverages(self, inverse: Inverse) -> Floats:
         """The share of the shift that the model would fit. For a GLM's rows these are the hat values."""
-        lengths = self.pulls.squared_lengths(inverse)
-        return np.divide(lengths, self.weights, np.zeros(len(lengths)), where=self.weights > 0)
+        lengths = self.influences.squared_lengths(inverse)
+        return np.divide(lengths, self.information, np.zeros(len(lengths)), where=self.information > 0)
 
     def fitted_exactly(self, inverse: Inverse) -> "ExactFits":
         """Those with a leverage of 1: the model has, in effect, a dummy for that row or cluster."""
-        exact = np.flatnonzero(np.abs(self.leverages(inverse) - 1) < _FULL_LEVERAGE)
-        if not len(exact):
-            width = self.pulls.b.shape[1]
-            return ExactFits(0, Meat(np.zeros((width, width))))
-        return ExactFits(len(exact), self.pulls.rows(exact).times(self.weights[exact] ** -0.5).meat())
+        exact = with_full_leverage(self.leverages(inverse))
+        return ExactFits(len(exact), self.influences.rows(exact).times(self.information[exact] ** -0.5).meat())
 
 
-@dataclass(eq=False)
-class ExactFits:
+def with_full_leverage(leverages: Floats) -> Integers:
+    return np.flatnonzero(np.abs(leverages - 1) < _FULL_LEVERAGE)
+
+
+class ExactFits(NamedTuple):
     """The rows or clusters whose residuals sum to zero whatever the data."""
 
-    count: int
+    number: int
     meat: Meat  # of the model-based variance that their shifts account for
 
-    def __add__(self, other: "ExactFits") -> "ExactFits":
-        return ExactFits(self.count + other.count, self.meat + other.meat)
 
-
-@dataclass(eq=False)
-class ScoreSums:
+class ScoreSums(NamedTuple):
     """What sets the accuracy of a sandwich."""
 
     score: Floats  # zero at the exact maximum
-    squared_lengths: float  # of the rows' pulls; about the dispersion times the number of parameters
+    # Of the mean's predictor. The first over the second is about the dispersion.
+    squared_scores: float
+    information: float
 
-    def __add__(self, other: "ScoreSums") -> "ScoreSums":
-        return ScoreSums(self.score + other.score, self.squared_lengths + other.squared_lengths)
 
+@dataclass(eq=False)
+class RowContributions:
+    """What the rows of one block bring to a sandwich."""
 
-class Contributions(NamedTuple):
-    """Of one block's rows."""
-
-    pulls: Pulls
-    shifts: list[Shifts]  # one for each part of the formula
+    scores: ByPredictor
+    information: dict[Predictor, ByPredictor]  # between the predictor of each part of the formula and all predictors
+    unit_influences: dict[Predictor, Influences]  # at a score of 1
     sums: ScoreSums
+
+    def by_row(self, scores: ByPredictor) -> Influences:
+        return reduce(Influences.plus, (self.unit_influences[name].times(score) for name, score in scores.items()))
+
+    def by_group(self, scores: ByPredictor, groups: Integers, count: int) -> Influences:
+        parts = (self.unit_influences[name].summed(score, groups, count) for name, score in scores.items())
+        return reduce(Influences.plus, parts)
+
+    def leverages(self, part: Predictor, inverse: Inverse) -> Floats:
+        information = self.information[part]
+        if len(information) == 1:  # the hat values W x'Bx, without forming the shifts
+            return information[part] * self.unit_influences[part].squared_lengths(inverse)
+        return self.shifts(part).leverages(inverse)
+
+    def shifts(self, part: Predictor) -> Shifts:
+        return Shifts(self.by_row(self.information[part]), self.information[part][part])
 
 
 class EstimatingFunctions:
@@ -132,52 +161,44 @@ class EstimatingFunctions:
         design = model.problem.design
         self.model = model
         self.inverse = model.solution.inverse
+        self.width = self.inverse.root.shape[1]
         self._roots = design.expand(self.inverse.root)
-        self._diagonal = design.expand(self.inverse.diagonal)["mean"]
-        self._level_columns = design.expand(np.bincount(design.diagonal_block, design.diagonal_block, design.size))[
-            "mean"
-        ]
-
-    @property
-    def width(self) -> int:
-        return self.inverse.root.shape[1]
-
-    def __call__(self, block: Block) -> Contributions:
-        model = self.model
-        scores = model.scores(block)
-        unit_pulls = self._unit_pulls(block)
-        pulls = _weighted_sum(unit_pulls, scores)
-        shifts = [
-            Shifts(_weighted_sum(unit_pulls, curvatures), curvatures[shifted])
-            for shifted, curvatures in self._curvatures(block).items()
-        ]
-        score = model.problem.design.score({name: block.transposed_times(part) for name, part in scores.items()})
-        return Contributions(pulls, shifts, ScoreSums(score, float(pulls.squared_lengths(self.inverse).sum())))
-
-    def _curvatures(self, block: Block) -> dict[Predictor, dict[Predictor, Floats]]:
-        """For the linear predictor of each part of the formula, the rows' information between it and all predictors."""
-        model = self.model
-        if model.glm:
-            return {"mean": {"mean": model.glm.working_weights(block)}}
-        assert model.solution.weighted_at is not None
-        eta = model.problem.predictors(model.solution.weighted_at)(block)
-        information = model.problem.likelihood.reported_terms(block, eta).information
-        return {part: {other: entry(information, part, other) for other in eta} for part in model.frame.columns.terms}
-
-    def _unit_pulls(self, block: Block) -> dict[Predictor, Pulls]:
-        """For each linear predictor, the rows' pulls at a score of 1."""
-        design = self.model.problem.design
-        a = None
         if len(design.diagonal_block):
-            columns = np.rint(block.times(self._level_columns)).astype(np.intp)
-            row_starts = np.arange(len(block) + 1)
-            a = sparse.csr_array((block.times(self._diagonal), columns, row_starts), shape=(len(block), design.size))
-        return {name: Pulls(block.times(root), a if name == "mean" else None) for name, root in self._roots.items()}
+            self._diagonal = design.expand(self.inverse.diagonal)["mean"]
+            # With each of its columns' numbers as their coefficients, X beta is the column of a row's level.
+            numbers = np.zeros(design.size)
+            numbers[design.diagonal_block] = design.diagonal_block
+            self._level_columns = design.expand(numbers)["mean"]
 
+    def __call__(self, block: Block) -> RowContributions:
+        scores, information = self._scores_and_information(block)
+        design = self.model.problem.design
+        score_sums: ByPredictor = {name: np.zeros(design.layout.width) for name in design.predictors}
+        score_sums |= {name: block.transposed_times(score) for name, score in scores.items()}
+        sums = ScoreSums(
+            score=design.score(score_sums),
+            squared_scores=float(scores["mean"] @ scores["mean"]),
+            information=float(np.abs(information["mean"]["mean"]).sum()),
+        )
+        return RowContributions(
+            scores, information, {name: self._unit_influences(block, name) for name in scores}, sums
+        )
 
-def _weighted_sum(unit_pulls: dict[Predictor, Pulls], scores: dict[Predictor, Floats]) -> Pulls:
-    b, a = unit_pulls["mean"].times(scores["mean"])
-    for name, score in scores.items():
-        if name != "mean":
-            b += unit_pulls[name].b * score[:, None]
-    return Pulls(b, a)
+    def _scores_and_information(self, block: Block) -> tuple[ByPredictor, dict[Predictor, ByPredictor]]:
+        model = self.model
+        if model.glm:  # as in R's sandwich package, which takes any theta as known
+            weights = model.glm.working_weights(block)
+            return {"mean": weights * model.glm.residuals(block, "working")}, {"mean": {"mean": weights}}
+        _, scores, triangle = model.problem.likelihood.reported_terms(block, model.predictors(block))
+        parts = model.frame.columns.terms
+        return scores, {part: {other: entry(triangle, part, other) for other in scores} for part in parts}
+
+    def _unit_influences(self, block: Block, predictor: Predictor) -> Influences:
+        design = self.model.problem.design
+        b = block.times(self._roots[predictor])
+        if predictor != "mean" or not len(design.diagonal_block):
+            return Influences(b, None)
+        columns = np.rint(block.times(self._level_columns)).astype(np.intp)
+        row_starts = np.arange(len(block) + 1)
+        a = sparse.csr_array((block.times(self._diagonal), columns, row_starts), shape=(len(block), design.size))
+        return Influences(b, a)

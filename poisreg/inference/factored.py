@@ -41,7 +41,7 @@ class FactoredMatrix:
 
     def variances(self) -> Floats:
         """The diagonal."""
-        return np.asarray(self.scale * np.add.reduce(self._left_factor * self.right, axis=1) + self.diagonal)
+        return self.scale * np.vecdot(self._left_factor, self.right) + self.diagonal
 
     def among(self, columns: Integers) -> Floats:
         """The rows and columns of these parameters."""
@@ -52,19 +52,19 @@ class FactoredMatrix:
         )
         matrix = self._symmetric_product(self._left_factor[columns], self.right[columns])
         if self.block is not None:
-            return np.asarray(matrix + self.block[columns][:, columns].toarray())
+            return matrix + self.block[columns][:, columns].toarray()
         matrix[np.diag_indices(len(columns))] += self.diagonal[columns]
         return matrix
 
     def of(self, combinations: Floats) -> Floats:
         """The covariance of `combinations @ beta`."""
         matrix = self._symmetric_product(combinations @ self._left_factor, combinations @ self.right)
-        return np.asarray(matrix + self._times_block(combinations) @ combinations.T)
+        return matrix + self._times_block(combinations) @ combinations.T
 
     def variances_of(self, combinations: Floats) -> Floats:
         """The variances of `combinations @ beta`, without their covariances."""
         from_factors = np.vecdot(combinations @ self._left_factor, combinations @ self.right)
-        return np.asarray(self.scale * from_factors + np.vecdot(self._times_block(combinations), combinations))
+        return self.scale * from_factors + np.vecdot(self._times_block(combinations), combinations)
 
     def by_row(self, design: Design) -> RowVariances:
         """A function for each row's variance of the sum of gradient * linear predictor, over the predictors."""
@@ -79,7 +79,7 @@ class FactoredMatrix:
             total = self.scale * np.einsum("ij,ij->i", left_rows, right_rows)
             if diagonal is not None and "mean" in gradients:
                 total += block.times(diagonal) * np.square(gradients["mean"])
-            return np.asarray(total)
+            return total
 
         return variances
 
@@ -116,17 +116,17 @@ class FactoredMatrix:
 
     def _symmetric_product(self, left: Floats, right: Floats) -> Floats:
         product = self.scale * left @ right.T
-        return np.asarray((product + product.T) / 2)
+        return (product + product.T) / 2
 
     def _times_block(self, combinations: Floats) -> Floats:
-        return np.asarray(combinations * self.diagonal if self.block is None else combinations @ self.block)
+        return combinations * self.diagonal if self.block is None else combinations @ self.block
 
 
-def _combined_rows(block: Block, raws: Mapping[Predictor, Floats], factors: RowFactors) -> Floats:
-    """The sum over the linear predictors of factor * (Z @ raw), row by row."""
+def _combined_rows(block: Block, expanded: Mapping[Predictor, Floats], factors: RowFactors) -> Floats:
+    """The sum over the linear predictors of factor * (Z @ expanded), row by row."""
     total = None
     for predictor, factor in factors.items():
-        rows = block.times(raws[predictor])
+        rows = block.times(expanded[predictor])
         if not np.isscalar(factor) or factor != 1:
             rows *= np.reshape(factor, (-1, 1))
         total = rows if total is None else total + rows

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from poisreg.arrays import Floats
+from poisreg.arrays import Floats, numbers_or_none
 from poisreg.errors import ArgumentError, listing
 from poisreg.inference.factored import FactoredMatrix
 from poisreg.models.model import Model
@@ -14,23 +14,20 @@ def read_covariance(model: Model, matrix: object) -> FactoredMatrix:
     names = model.parameters.names
     if isinstance(matrix, pd.DataFrame):
         matrix = _in_order(_in_order(matrix, names, "rows").T, names, "columns").T
-    try:
-        values = np.array(matrix, dtype=float)
-    except (TypeError, ValueError):
-        values = np.empty(0)
-    if values.shape != (len(names), len(names)):
+    values = numbers_or_none(matrix, dimensions=0)
+    if values is None or values.shape != (len(names), len(names)):
         raise ArgumentError(f'vcov must be "model", "HC0" to "HC3", or a {len(names)} x {len(names)} matrix.')
 
-    size = len(model.parameters.estimates)
-    whole = np.zeros((size, size))
-    whole[np.ix_(model.parameters.coefficients, model.parameters.coefficients)] = values
-    whole[~model.parameters.is_regular] = 0
-    whole[:, ~model.parameters.is_regular] = 0
+    parameters = model.parameters
+    whole = np.zeros((parameters.size, parameters.size))
+    whole[np.ix_(parameters.coefficients, parameters.coefficients)] = values
+    whole[~parameters.is_regular] = 0
+    whole[:, ~parameters.is_regular] = 0
     if not np.isfinite(whole).all() or (np.diag(whole) < 0).any():
         raise ArgumentError("The matrix given as vcov is no covariance: it has missing values or negative variances.")
-    for column in np.setdiff1d(np.flatnonzero(model.parameters.is_regular), model.parameters.coefficients):
-        _fill_in_theta(model, whole, column)
-    return FactoredMatrix(np.eye(size), np.zeros(size), left=whole)
+    if parameters.shape and parameters.is_regular[parameters.shape.column]:
+        _fill_in_shape(model, whole, parameters.shape.column)
+    return FactoredMatrix(np.eye(parameters.size), np.zeros(parameters.size), left=whole)
 
 
 def _in_order(matrix: pd.DataFrame, names: pd.Index, axis_name: str) -> pd.DataFrame:
@@ -55,8 +52,8 @@ def _in_order(matrix: pd.DataFrame, names: pd.Index, axis_name: str) -> pd.DataF
     return matrix.loc[names]
 
 
-def _fill_in_theta(model: Model, whole: Floats, column: int) -> None:
-    """The matrix leaves out log(theta), which keeps its model-based distribution given the coefficients."""
+def _fill_in_shape(model: Model, whole: Floats, column: int) -> None:
+    """The matrix leaves out the log shape, which keeps its model-based distribution given the coefficients."""
     inverse = model.solution.inverse
     coefficients = np.intersect1d(np.flatnonzero(model.parameters.is_regular), model.parameters.coefficients)
     model_based = FactoredMatrix(inverse.root, inverse.diagonal).among(np.append(coefficients, column))

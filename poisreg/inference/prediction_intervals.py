@@ -129,4 +129,4 @@ def _binomial_quantile(probability: float, mean: Floats, variance: Floats) -> Fl
     from scipy.stats import binom
 
     trials = np.ceil(mean**2 / (mean - variance))
-    return binom.ppf(probability, trials, mean / trials)
+    return np.atleast_1d(binom.ppf(probability, trials, mean / trials))

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from poisreg.arrays import Floats
 from poisreg.design.block import Block
 from poisreg.errors import ArgumentError, DataError, counted
 from poisreg.inference.blind_spots import BlindSpots
 from poisreg.inference.clusters import read_ways, sum_by_cluster
-from poisreg.inference.estimating import EstimatingFunctions, ExactFits, Meat, ScoreSums
+from poisreg.inference.estimating import EstimatingFunctions, ExactFits, Meat, ScoreSums, with_full_leverage
 from poisreg.inference.factored import FactoredMatrix
 from poisreg.models.model import Model
 
@@ -40,18 +41,26 @@ def sandwich(model: Model, kind: str, cluster: object, data: object, repeats_row
 def _by_row(model: Model, kind: str, repeats_rows: bool) -> Sandwich:
     functions = EstimatingFunctions(model)
     inverse = functions.inverse
+    none_exact = ExactFits(0, Meat(np.zeros((functions.width, functions.width))))
 
-    def visit(block: Block) -> tuple[Meat, list[ExactFits], ScoreSums]:
-        pulls, shifts, sums = functions(block)
+    def sums_in(block: Block) -> tuple[Meat, list[ExactFits], ScoreSums]:
+        rows = functions(block)
+        leverages = {part: rows.leverages(part, inverse) for part in rows.information}
+        factors: Floats | float = 1.0
         if kind in _LEVERAGE_POWERS:
-            pulls = pulls.times((1 - shifts[0].leverages(inverse)) ** -_LEVERAGE_POWERS[kind])
+            factors = (1 - leverages["mean"]) ** -_LEVERAGE_POWERS[kind]
         if repeats_rows:
-            # Each of a row's w copies has 1/w of its pull, so their outer products add up to 1/w of the row's.
-            pulls = pulls.times(np.maximum(model.observations(block).repeats, 1) ** -0.5)
-        return pulls.meat(), [shift.fitted_exactly(inverse) for shift in shifts], sums
+            # Each of a row's w copies has 1/w of its influence, so their outer products add up to 1/w of the row's.
+            factors = factors / np.sqrt(np.maximum(model.observations(block).repeats, 1))
+        meat = rows.by_row({name: factors * score for name, score in rows.scores.items()}).meat()
+        exact_fits = [
+            rows.shifts(part).fitted_exactly(inverse) if len(with_full_leverage(leverages[part])) else none_exact
+            for part in leverages
+        ]
+        return meat, exact_fits, rows.sums
 
-    meat, exact_fits, sums = model.frame.blocks.reduce(visit, width=functions.width)
-    exact_rows = max(fits.count for fits in exact_fits)
+    meat, exact_fits, sums = model.frame.blocks.reduce(sums_in, width=functions.width)
+    exact_rows = max(fits.number for fits in exact_fits)
     if exact_rows and kind in _LEVERAGE_POWERS:
         raise ArgumentError(
             f"{kind} divides by 1 - h, and some rows have leverage h = 1, such as the only row of a level. "
@@ -71,11 +80,12 @@ def _by_cluster(model: Model, kind: str, cluster: object, data: object) -> Sandw
     ways = read_ways(cluster, model.frame.nobs)
     inverse = model.solution.inverse
     groupings, sums = sum_by_cluster(EstimatingFunctions(model), ways, data)
-    if min(clusters.count for clusters in groupings) < 2:
+    fewest = min(clusters.number for clusters in groupings)
+    if fewest < 2:
         rows = "All rows that are not fitted perfectly" if model.solution.separation else "All rows"
         raise DataError(f"{rows} are in one cluster, and clustered errors need several.")
 
-    meats = [clusters.totals.pulls.meat().times(clusters.count / (clusters.count - 1)) for clusters in groupings]
+    meats = [clusters.totals.influences.meat().times(clusters.number / (clusters.number - 1)) for clusters in groupings]
     meat = meats[0]
     if len(ways) == 2:
         # Each way's meat, less that of their intersection (Cameron, Gelbach and Miller, 2011).
@@ -89,17 +99,16 @@ def _by_cluster(model: Model, kind: str, cluster: object, data: object) -> Sandw
     cause = "the clusters' residuals cancel in them, as when each cluster has coefficients of its own"
     for way, clusters in zip(ways, groupings, strict=False):
         name = way if isinstance(way, str) else "the given labels"
-        descriptions.append(f"{name} ({clusters.count:,} clusters)")
+        descriptions.append(f"{name} ({clusters.number:,} clusters)")
         for shifts in clusters.totals.shifts:
             fits = shifts.fitted_exactly(inverse)
             exact_fits.append(fits)
-            has_fixed_effects |= fits.count == clusters.count
-            if fits.count:
-                which = "each" if fits.count == clusters.count else f"{fits.count:,}"
+            has_fixed_effects |= fits.number == clusters.number
+            if fits.number:
+                which = "each" if fits.number == clusters.number else f"{fits.number:,}"
                 cause = f"the model has a dummy for {which} of the clusters of {name}, so their residuals cancel"
     matrix = meat.sandwich(inverse)
     blind_spots = _blind_spots(model, matrix, exact_fits, sums, cause, has_fixed_effects)
-    fewest = min(clusters.count for clusters in groupings)
     return Sandwich(matrix, f"clustered by {' and '.join(descriptions)}", blind_spots, fewest)
 
 
@@ -112,7 +121,7 @@ def _blind_spots(
     has_fixed_effects: bool,
 ) -> BlindSpots:
     inverse = model.solution.inverse
-    unseen = [fits.meat.sandwich(inverse) for fits in exact_fits if fits.count]
+    unseen = [fits.meat.sandwich(inverse) for fits in exact_fits if fits.number]
     model_based = FactoredMatrix(inverse.root, inverse.diagonal)
     return BlindSpots(matrix, model_based, unseen, _noise(model, sums), cause, has_fixed_effects)
 
@@ -125,7 +134,7 @@ def _noise(model: Model, sums: ScoreSums) -> float:
     if model.glm and model.glm.deviance == 0:
         return np.inf
     inverse = model.solution.inverse
-    usual_ratio = sums.squared_lengths / max(len(model.solution.estimated), 1)
+    usual_ratio = np.divide(sums.squared_scores, sums.information)
     rounding = usual_ratio * (_ROUNDING + _ROUNDING_PER_ROOT_CONDITION * np.sqrt(inverse.largest_inflation))
     stopping_error = _CORRECTIONS * sums.score @ inverse.times(sums.score)
     return float(min(rounding + stopping_error, _MOST_NOISE * usual_ratio))

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from poisreg.design.block import Block
+from poisreg.engine.boundary import BoundaryRows
 from poisreg.engine.solution import Solution
 from poisreg.frame.model_frame import ModelFrame
 from poisreg.frame.weights import WeightMeaning
@@ -19,24 +20,32 @@ class DegreesOfFreedom:
     solution: Solution
     used: int  # by the estimates
     observations_in: Callable[[Block], Observations]
+    boundary_rows: BoundaryRows | None
 
     @property
     def residual(self) -> int:
         """As R prints it."""
         return self.frame.nobs - self.used
 
+    @property
+    def has_rows_at_limit(self) -> bool:
+        """Whether some rows are fitted exactly whatever the truth: by separation, or on the boundary of a link."""
+        return bool(self.solution.separation or self.boundary_rows)
+
     @cached_property
     def counted_rows(self) -> int:
         """The rows that are not at their limit."""
-        if not self.solution.separation:
+        if not self.has_rows_at_limit:
             return self.frame.nobs
         return self.frame.blocks.reduce(lambda block: int(np.count_nonzero(~self.observations_in(block).is_at_limit)))
 
-    @property
+    @cached_property
     def finite_parameters(self) -> int:
-        """Those that the counted rows determine. The hat values add up to it."""
-        separation = self.solution.separation
-        return self.used - (len(separation.free.columns) if separation else 0)
+        """Those that the counted rows determine. Their hat values add up to it."""
+        fixed_by_other_rows = len(self.solution.separation.free.columns) if self.solution.separation else 0
+        if self.boundary_rows:
+            fixed_by_other_rows += self.boundary_rows.rank(self.solution.estimated)
+        return self.used - fixed_by_other_rows
 
     @property
     def error(self) -> int:

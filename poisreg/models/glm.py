@@ -42,7 +42,7 @@ class GlmModel(Model):
                 solution = better(solution, maximise_by_irls(problem, columns, zeros, control))
         if solution is None:
             raise no_valid_coefficients(family)
-        if np.isfinite(family.link.asymptotes[0]):
+        if family.may_separate:
             problem, solution = with_separation(problem, solution, control, partial(maximise_glm, has_start=True))
         if solution.separation:
             solution = with_reported_errors(problem, solution)

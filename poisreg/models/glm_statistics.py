@@ -62,14 +62,18 @@ class GlmStatistics:
         eta = self._fitted_eta(block)["mean"]
         y, prior_weights = block.rates_and_weights()
         weights = 1.0 if prior_weights is None else prior_weights
-        mu, residuals, variance, half_deviance = self.family.variance_function.residuals(y, eta, link)
+        variance_function = self.family.variance_function
+        comparison = variance_function.residuals(y, eta, link)
+        mu, residuals, variance, _ = comparison
         if kind == "working":
-            return residuals / link.mu_eta(eta, mu)
+            mu_eta = link.mu_eta(eta, mu)
+            return np.divide(residuals, mu_eta, np.zeros(len(block)), where=mu_eta != 0)
         if kind == "response":
             residuals = block.exposed(residuals)
         elif kind == "pearson":
             residuals *= np.sqrt(weights / variance)
         elif self.df.residual:
+            half_deviance = variance_function.half_deviance(y, comparison)
             residuals = np.copysign(np.sqrt(np.maximum(2 * weights * half_deviance, 0)), residuals)
         else:  # a saturated fit has only rounding errors
             residuals = np.zeros(len(block))

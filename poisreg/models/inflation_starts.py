@@ -76,7 +76,7 @@ class InflationStarts:
 
     def _directions(self, fitted: Floats) -> list[Floats]:
         """Changes of the coefficients that move the predictor with a standard deviation of 1."""
-        directions = []
+        directions: list[Floats] = []
         for column in self.columns:
             direction = np.zeros(len(self.held))
             direction[column] = 1

@@ -10,6 +10,7 @@ import numpy as np
 
 from poisreg.arrays import Floats, Integers
 from poisreg.design.block import Block
+from poisreg.engine.boundary import BoundaryRows
 from poisreg.engine.control import Control
 from poisreg.engine.problem import Problem
 from poisreg.engine.solution import Solution
@@ -50,7 +51,7 @@ class Model(ABC):
 
     @cached_property
     def df(self) -> DegreesOfFreedom:
-        return DegreesOfFreedom(self.frame, self.solution, self._df_used, self.observations)
+        return DegreesOfFreedom(self.frame, self.solution, self._df_used, self.observations, self._boundary_rows)
 
     @property
     def _df_used(self) -> int:
@@ -115,6 +116,11 @@ class Model(ABC):
         """Gives the fitted linear predictors of a block's rows."""
         return self.problem.predictors(self.solution.beta)
 
+    @cached_property
+    def _boundary_rows(self) -> BoundaryRows | None:
+        is_on_finite_boundary = self.solution.on_boundary and self.family.boundaries
+        return BoundaryRows(self.problem, self.solution.beta) if is_on_finite_boundary else None
+
     def observations(self, block: Block) -> Observations:
         """The block's rows as counts, proportions or measurements, with what their weights say of them."""
         eta = self.predictors(block)
@@ -124,6 +130,8 @@ class Model(ABC):
             if "zero" in eta:
                 # With one of two parts at its limit, the other may still leave the count to chance.
                 is_at_limit = (is_at_limit | np.isinf(eta["zero"])) & (self.moments(eta).variance < _NO_VARIANCE)
+        if self._boundary_rows:
+            is_at_limit |= self._boundary_rows(block)
         return as_observations(block, eta, self.family.link, self.frame.weight_meaning, is_at_limit)
 
     @abstractmethod

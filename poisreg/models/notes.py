@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from poisreg.arrays import Integers
+from poisreg.design.block import Block
 from poisreg.engine.solution import Separation
 from poisreg.errors import counted, listing, warn
 from poisreg.models.model import Model
@@ -55,24 +57,38 @@ def _separation_notes(model: Model, separation: Separation) -> list[str]:
     return notes
 
 
-def _separation_note(model: Model, predictor: Predictor, columns: np.ndarray, rows: int) -> str:
+def _separation_note(model: Model, predictor: Predictor, columns: Integers, rows: int) -> str:
     parameters = model.parameters
-    values = [_limit_text(parameters.estimates[column], parameters.has_open_sign[column]) for column in columns]
+    values = [
+        _limit_text(parameters.estimates[column], parameters.has_open_sign[column]) for column in columns.tolist()
+    ]
     pairs = [f"{name} = {value}" for name, value in zip(parameters.names_of(columns), values, strict=True)]
     estimates = listing(pairs, _MOST_ESTIMATES_LISTED)
     terms = listing([term.label for term in parameters.terms if np.isin(term.columns, columns).any()])
     if predictor == "zero" and model.distribution and model.distribution.is_inflated:
-        where = "any row" if rows == model.frame.nobs else counted(rows, "row")
         return (
-            f"The zero-inflation part is at its boundary ({estimates}): there are no excess zeros, or nothing "
-            f"but excess zeros, in {where}. These coefficients have no Wald test. Simplify the zero part "
-            f"({terms}), or fit the model without it."
+            f"The zero-inflation part is at its boundary ({estimates}): {_inflation_at_limit(model)}. These "
+            f"coefficients have no Wald test. Simplify the zero part ({terms}), or fit the model without it."
         )
     return (
         f"Separation in {terms}: {counted(rows, 'row')} can be fitted perfectly, so no finite estimate "
         f"exists: {estimates}. These coefficients have no Wald test. The others, the fitted values, "
         "confint() and likelihood-ratio tests are right in the limit."
     )
+
+
+def _inflation_at_limit(model: Model) -> str:
+    def rows_by_side(block: Block) -> tuple[int, int]:
+        signs = model.problem.limit_signs(block)["zero"]
+        return int(np.count_nonzero(signs < 0)), int(np.count_nonzero(signs > 0))
+
+    never, always = model.frame.blocks.reduce(rows_by_side)
+    findings = []
+    if never:
+        findings.append(f"no excess zeros in {'any row' if never == model.frame.nobs else counted(never, 'row')}")
+    if always:
+        findings.append(f"nothing but excess zeros in {counted(always, 'row')}")
+    return f"there are {', and '.join(findings)}"
 
 
 def _limit_text(estimate: float, has_open_sign: bool) -> str:

@@ -18,7 +18,7 @@ class Observations(NamedTuple):
     eta: Etas  # the predictors of y, with any exposure taken in
     repeats: Floats
     precisions: Floats  # trials for a proportion
-    is_at_limit: Mask  # the row is separated, and so is fitted exactly whatever the truth
+    is_at_limit: Mask  # the row is separated or on a boundary, and so is fitted exactly whatever the truth
 
     @property
     def frequencies(self) -> Floats:

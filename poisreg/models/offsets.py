@@ -1,40 +1,51 @@
 """Points out an offset that is an exposure whose log was forgotten, on the evidence of its values and the response."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from poisreg.arrays import Floats
 from poisreg.design.block import Block
 from poisreg.design.blocks import Blocks
-from poisreg.design.sums import Largest
+from poisreg.design.sums import Largest, Smallest
 from poisreg.engine.control import Control
 from poisreg.engine.likelihoods import GlmLikelihood
 from poisreg.engine.maximise import maximise_by_irls
 from poisreg.engine.problem import Problem
 from poisreg.errors import warn
 from poisreg.families.family import Family
+from poisreg.families.links import LOG
 from poisreg.formula.calls import takes_log
 from poisreg.formula.syntax import FunctionCall
 from poisreg.frame.model_frame import ModelFrame
 
 _IMPLAUSIBLE_RANGE = 25.0  # of logs, whose exposures would differ by a factor of 7e10
 _LARGEST_ROUND_LOG = 25.0  # past it, every exponential is a round number in floating point
+_ROUND_DECIMALS = 2  # exposures are seldom recorded with more
 _ROUNDING = 1e-14  # of exp(log(t)), relative to t
 _NO_EXPOSURE = 1e-12  # stands in for an exposure of zero, which has no log
-# Falls in the scaled deviance that show the log to fit better. Whole numbers are seldom logs, so they need less.
+# Falls in the scaled deviance that chance hardly ever gives. Whole numbers are seldom logs, so they need less.
 _DECISIVE_FALL = 20.0
-_DECISIVE_FALL_FOR_WHOLE_NUMBERS = 10.0
-_ROUGH_FIT = Control(epsilon=1e-4, maxit=25)
+_CLEAR_FALL = 10.0
+_ROUGH_FIT = Control(epsilon=1e-4, maxit=25)  # the deviance is needed to about 1
 
 
-class _OffsetSummary(NamedTuple):
-    low: float
-    high: float
-    is_whole: bool
-    is_log_of_round_numbers: bool
-    has_events_at_zero: bool
-    log_fits_better_alone: bool  # in a Poisson model with nothing else but an intercept
+class _OffsetSums(NamedTuple):
+    low: Smallest
+    high: Largest
+    fractions: int  # rows where the offset is no whole number
+    unround_exponentials: int  # rows where it is not the log of a round number
+    events_at_zero: int  # rows with events where it is 0, which no exposure would be
+    # What the log-likelihoods of two Poisson models with only an intercept need: with the offset, and with its log.
+    events: float
+    events_times_change: float
+    exponentials: float
+    offsets: float
+
+    @property
+    def log_fits_better_alone(self) -> bool:
+        return self.events_times_change + self.events * np.log(self.exponentials / self.offsets) > 0
 
 
 def warn_of_forgotten_log(frame: ModelFrame) -> None:
@@ -42,82 +53,74 @@ def warn_of_forgotten_log(frame: ModelFrame) -> None:
     exposure = spec.extras.get("exposure")
     if isinstance(exposure, FunctionCall) and exposure.function in ("log", "np.log") and spec.multiplier is None:
         warn(f"exposure= takes the log itself, so {exposure.label} is logged twice. Pass it as offset= instead.")
-    if len(spec.offsets["mean"]) != 1 or not spec.family or spec.family.link.name != "log":
+    if len(spec.offsets["mean"]) != 1 or not spec.family or spec.family.link != LOG:
         return
-    (node,) = spec.offsets["mean"]
-    if takes_log(node):
+    (offset,) = spec.offsets["mean"]
+    if takes_log(offset):
         return
-    offset = _summarise(frame.blocks)
-    if _is_an_exposure(offset, frame, spec.family):
-        written = node.children[0] if isinstance(node, FunctionCall) and node.function == "offset" else node
+    sums = frame.blocks.reduce(_offset_sums)
+    if _is_an_exposure(sums, frame, spec.family):
+        written = offset.children[0] if isinstance(offset, FunctionCall) and offset.function == "offset" else offset
         warn(
-            f"The offset {written.label} runs from {offset.low:.4g} to {offset.high:.4g}, like an exposure rather than "
+            f"The offset {written.label} runs from {sums.low:.4g} to {sums.high:.4g}, like an exposure rather than "
             "its log. An offset is added on the log scale: write offset(log(...)), or pass it as exposure=."
         )
 
 
-def _is_an_exposure(offset: _OffsetSummary, frame: ModelFrame, family: Family) -> bool:
-    if offset.low < 0 or offset.low == offset.high or offset.has_events_at_zero or offset.is_log_of_round_numbers:
+def _is_an_exposure(offset: _OffsetSums, frame: ModelFrame, family: Family) -> bool:
+    if offset.low < 0 or offset.low == offset.high or offset.events_at_zero or not offset.unround_exponentials:
         return False
-    are_shares = offset.high == 1 and not offset.is_whole  # of a year, say: a log is exactly 1 only for e
+    are_shares = offset.high == 1 and offset.fractions  # of a year, say: a log is exactly 1 only for e
     if are_shares or offset.high - offset.low > _IMPLAUSIBLE_RANGE:
         return True
-    # That alone may come from the predictors, as where the smallest age groups have the highest rates.
+    # This spares most correct offsets the fits below. It proves nothing, since the predictors may be its cause.
     if not offset.log_fits_better_alone:
         return False
-    return _fall_in_deviance(frame, family) > (_DECISIVE_FALL_FOR_WHOLE_NUMBERS if offset.is_whole else _DECISIVE_FALL)
+
+    with_log = _deviance(frame, family, frame.blocks.changed(_with_log_of_offset))
+    dispersion = with_log / max(frame.nobs - frame.columns.design.size, 1)
+    if not family.estimates_dispersion or family.is_for_counts:
+        dispersion = max(dispersion, 1.0)
+    fall = _deviance(frame, family, frame.blocks) - with_log
+    if not offset.fractions:
+        return fall > _CLEAR_FALL * dispersion
+    if not fall > _DECISIVE_FALL * dispersion:
+        return False
+    # The log of a true log hardly varies, and so fits better too where counts rise far less than their exposure.
+    # That of a true exposure also fits better than no offset at all.
+    without_offset = _deviance(frame, family, frame.blocks.changed(lambda block: replace(block, offsets={})))
+    return without_offset - with_log > _CLEAR_FALL * dispersion
 
 
-def _logged(block: Block) -> Block:
-    return replace(block, offsets={"mean": np.log(np.maximum(block.offsets["mean"], _NO_EXPOSURE))})
+def _log_of(exposure: Floats) -> Floats:
+    return np.log(np.maximum(exposure, _NO_EXPOSURE))
 
 
-def _summarise(blocks: Blocks) -> _OffsetSummary:
-    def visit(block: Block) -> list[Any]:
-        offset = block.offsets["mean"]
-        exponentials = np.exp(offset)
-        is_round = np.abs(np.round(exponentials, 2) - exponentials) < _ROUNDING * exponentials
-        events = block.weighted(block.y)
-        extremes = [Largest(-offset.min()), Largest(offset.max())]
-        counts = [
-            np.count_nonzero(offset % 1),
-            np.count_nonzero(~is_round | (offset > _LARGEST_ROUND_LOG)),
-            np.count_nonzero(events[offset == 0]),
-        ]
-        sums = [
-            events.sum(),
-            events @ (_logged(block).offsets["mean"] - offset),
-            block.weighted(exponentials).sum(),
-            block.weighted(offset).sum(),
-        ]
-        return [extremes, counts, sums]
+def _with_log_of_offset(block: Block) -> Block:
+    return replace(block, offsets={"mean": _log_of(block.offsets["mean"])})
 
-    extremes, counts, sums = blocks.reduce(visit)
-    minus_low, high = extremes
-    fractions, not_round, events_at_zero = counts
-    events, change_in_offsets, sum_of_exponentials, sum_of_offsets = sums
-    gain_in_loglik = change_in_offsets + events * np.log(sum_of_exponentials / sum_of_offsets)
-    return _OffsetSummary(
-        low=-minus_low,
-        high=high,
-        is_whole=not fractions,
-        is_log_of_round_numbers=not not_round,
-        has_events_at_zero=bool(events_at_zero),
-        log_fits_better_alone=bool(gain_in_loglik > 0),
+
+def _offset_sums(block: Block) -> _OffsetSums:
+    offset = block.offsets["mean"]
+    exponentials = np.exp(offset)
+    is_round = np.abs(np.round(exponentials, _ROUND_DECIMALS) - exponentials) < _ROUNDING * exponentials
+    events = block.weighted(block.y)
+    return _OffsetSums(
+        low=Smallest(offset.min()),
+        high=Largest(offset.max()),
+        fractions=int(np.count_nonzero(offset % 1)),
+        unround_exponentials=int(np.count_nonzero(~is_round | (offset > _LARGEST_ROUND_LOG))),
+        events_at_zero=int(np.count_nonzero(events[offset == 0])),
+        events=events.sum(),
+        events_times_change=float(events @ (_log_of(offset) - offset)),
+        exponentials=block.weighted(exponentials).sum(),
+        offsets=block.weighted(offset).sum(),
     )
 
 
-def _fall_in_deviance(frame: ModelFrame, family: Family) -> float:
-    """How much better the model fits with the log of its offset, in units of the dispersion."""
+def _deviance(frame: ModelFrame, family: Family, blocks: Blocks) -> float:
+    """Of a rough fit of the mean's terms."""
     design = frame.columns.design.alone("mean")
-
-    def deviance(blocks: Blocks) -> float:
-        problem = Problem(blocks, design, GlmLikelihood(family))
-        solution = maximise_by_irls(problem, design.columns, np.zeros(design.size), _ROUGH_FIT)
-        return solution.objective if solution else np.inf
-
-    with_log = deviance(frame.blocks.changed(_logged))
-    dispersion = with_log / max(frame.nobs - design.size, 1)
-    if not family.estimates_dispersion or family.is_for_counts:
-        dispersion = max(dispersion, 1.0)
-    return float(np.divide(deviance(frame.blocks) - with_log, dispersion))
+    problem = Problem(blocks, design, GlmLikelihood(family))
+    solution = maximise_by_irls(problem, design.columns, np.zeros(design.size), _ROUGH_FIT)
+    return solution.objective if solution else np.inf

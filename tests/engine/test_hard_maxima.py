@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import optimize, special
 
-from poisreg import FitError, PoisregWarning, glm, inverse_gaussian
+from poisreg import FitError, PoisregWarning, binomial, glm, inverse_gaussian
 from poisreg.engine import separation
 
 
@@ -34,3 +34,27 @@ def test_a_failed_linear_program_is_no_proof_of_a_maximum(monkeypatch):
     monkeypatch.setattr(optimize, "linprog", lambda *_, **__: failure)
     with pytest.raises(FitError, match="linear program"):
         glm("y ~ x", {"x": [1, 2, 3, 4], "y": [0, 0, 1, 1]}, "binomial")
+
+
+@pytest.mark.filterwarnings("ignore:Separation")
+@pytest.mark.parametrize("link", ["probit", "cloglog"])
+@pytest.mark.parametrize("seed", range(30))
+def test_a_fit_that_passes_far_out_in_a_tail_still_reaches_the_maximum(link, seed):
+    random = np.random.default_rng(seed)
+    x, z = random.normal(size=(2, 30))
+    g = np.arange(30) % 3
+    y = (random.random(30) < special.expit(4 * x + 3 * z)) * (g > 0)
+    fit = glm("y ~ z + factor(g)", {"y": y, "z": z, "g": g}, binomial(link), offset=6 * x)
+
+    def deviance(beta):
+        eta = 6 * x + beta[g - 1] + beta[2] * z
+        if link == "probit":
+            log_probabilities = special.log_ndtr(np.where(y, eta, -eta))
+        else:
+            log_probabilities = np.where(y, np.log(-np.expm1(-np.exp(eta))), -np.exp(eta))
+        return -2 * log_probabilities[g > 0].sum()
+
+    with np.errstate(all="ignore"):
+        best = optimize.minimize(deviance, np.zeros(3), method="Nelder-Mead", options={"fatol": 1e-9, "maxiter": 5000})
+    assert fit.converged
+    assert fit.deviance <= best.fun + 1e-5

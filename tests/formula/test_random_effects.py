@@ -7,7 +7,7 @@ from poisreg import FormulaError, datasets, glm, glm_nb, hurdle, lm, model_matri
 
 DATA = datasets.load("quine").rename(columns={"Days": "y", "Sex": "trt", "Age": "subject"})
 DATA = DATA.assign(age=np.arange(len(DATA)) % 50, period=np.arange(len(DATA)) % 4)
-REFUSAL = r"random effect.*no mixed models yet.*I\(.* \| .*\)"
+REFUSAL = r"random effect.*no mixed models.*I\(.* \| .*\)"
 
 
 def poisson(formula, data):

@@ -43,3 +43,12 @@ def test_a_name_with_log_in_it_is_no_logarithm():
         poisson("y ~ catalog", data)
     with pytest.raises(DataError, match="The log of zero"):
         poisson("y ~ np.log(catalog)", data)
+
+
+@pytest.mark.parametrize("unit", [0.621371, 1.0001, 1e-3 / 7])
+@pytest.mark.parametrize("elasticity", [-0.5, 0.0])
+def test_logs_are_quiet_where_counts_do_not_rise_with_their_exposure(unit, elasticity):
+    random = np.random.default_rng(0)
+    distance = random.uniform(8_000, 22_000, 200)
+    y = random.poisson(120 * (distance / 15_000) ** elasticity)
+    poisson("y ~ 1", {"y": y, "size": np.log(unit * distance)}, offset="size")
