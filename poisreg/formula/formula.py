@@ -34,14 +34,18 @@ class Formula:
 
     def updated(self, change: str) -> "Formula":
         """R's `update`: a dot in `change` stands for that side of this formula."""
+        changed = self.substituted_in(change)
+        # R reads the simplified formula afresh, which forgets removed variables and may reorder the others.
+        parts = (replace(expand(part.written, changed.response), warnings=part.warnings) for part in changed.parts)
+        return replace(changed, parts=tuple(parts))
+
+    def substituted_in(self, change: str) -> "Formula":
+        """`change` with the sides of this formula in place of its dots. It still knows what a minus took out."""
         left, right = parse_formula(change)
         response = replace_dot(left, self.response) if left and self.response else self.response
         changes = _split_at_bar(right, len(self.parts))
         rights = [replace_dot(new, Bracket(old.written)) for new, old in zip(changes, self.parts, strict=True)]
-        changed = self.with_parts(rights, response)
-        # R reads the simplified formula afresh, which forgets removed variables and may reorder the others.
-        parts = (replace(expand(part.written, response), warnings=part.warnings) for part in changed.parts)
-        return replace(changed, parts=tuple(parts))
+        return self.with_parts(rights, response)
 
     def with_parts(self, rights: Sequence[Node], response: Node | None = None) -> "Formula":
         """A formula with these right sides, spelt out term by term. By default the response stays."""

@@ -76,13 +76,37 @@ def with_exposure_in_zero_part(formula: Formula, exposure: Node) -> Formula:
     """A hurdle's formula with log(exposure) as a term of the zero part, unless that part already uses the exposure.
 
     A row that is watched for longer is more likely to pass the hurdle. It is a term and no offset, since
-    the odds of passing are not proportional to the exposure.
+    the odds of passing are not proportional to the exposure. `- log(t)` in the zero part keeps it out.
     """
     count_part, zero_part = formula.parts
     used = {name for node in (*zero_part.used.values(), *zero_part.offsets) for name in node.names()}
-    if used.issuperset(exposure.names()):
+    is_mentioned = log_of(exposure).label in zero_part.variables  # as it is in `- log(t)`, too
+    if is_mentioned or used.issuperset(exposure.names()):
         return formula
     with_term = expand(joined("+", [zero_part.simplified(), log_of(exposure)]), formula.response)
     # Variables that were taken out with a minus still drop the rows where they are missing.
     with_term = replace(with_term, variables=zero_part.variables | with_term.variables, warnings=zero_part.warnings)
     return replace(formula, parts=(count_part, with_term))
+
+
+def updated_hurdle_formula(written: Formula, change: str, exposure: Node) -> Formula:
+    """R's `update` for a hurdle, where the dot of the zero part includes the log(exposure) that was added to it.
+
+    The result is a formula as a user would write it, to which `with_exposure_in_zero_part` is still to be applied.
+    """
+    term = log_of(exposure)
+    as_written = written.updated(change)
+    as_fitted = with_exposure_in_zero_part(written, exposure)
+    wanted = as_fitted.updated(change)
+    count_part, zero_part = wanted.parts
+
+    is_mentioned = term.label in as_fitted.substituted_in(change).parts[-1].variables
+    if is_mentioned and term.label not in zero_part.used:
+        # The minus must stay in the formula, or the term would be added again.
+        without_term = expand(joined("-", [zero_part.written, term]), wanted.response)
+        parts = (count_part, replace(without_term, warnings=zero_part.warnings))
+        return replace(wanted, parts=parts, text=f"{wanted.text} - {term.label}")
+
+    # The term stays unwritten if it comes back by itself, so that it can follow a later change of the exposure.
+    zero_part_by_itself = with_exposure_in_zero_part(as_written, exposure).parts[-1]
+    return as_written if set(zero_part_by_itself.terms) == set(zero_part.terms) else wanted

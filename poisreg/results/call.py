@@ -12,6 +12,7 @@ from poisreg.errors import ArgumentError, DataError
 from poisreg.families.family import Family
 from poisreg.formula.contrasts import Contrast
 from poisreg.formula.formula import Formula
+from poisreg.frame.exposure import updated_hurdle_formula
 from poisreg.frame.model_frame import ModelFrame
 from poisreg.frame.spec import ROW_ARGUMENTS, ModelSpec, contrast_for
 from poisreg.frame.table import DataSource, open_data
@@ -89,6 +90,8 @@ def _updated_formula(spec: ModelSpec, change: object) -> Formula:
         return formula
     if not isinstance(change, str):
         raise ArgumentError('update() takes a formula such as ". ~ . + x" first, and other changes by name.')
+    if spec.written_formula:  # that of a hurdle with an exposure
+        return updated_hurdle_formula(formula, change, spec.extras["exposure"])
     return formula.updated(change)
 
 
