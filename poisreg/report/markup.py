@@ -47,20 +47,20 @@ def html_table(caption: str, frame: pd.DataFrame) -> str:
 
 
 def markdown_table(caption: str, frame: pd.DataFrame) -> str:
-    table = _tabulated(frame, "pipe", _escape_markdown)
+    table = _tabulated(frame, "pipe", escape_markdown)
     if not caption:
         return table
-    return f"**{_escape_markdown(_one_line(caption))}**\n\n{table}"
+    return f"**{escape_markdown(_one_line(caption))}**\n\n{table}"
 
 
 def latex_table(caption: str, frame: pd.DataFrame) -> str:
     # tabulate's booktabs format would escape the text itself, and it misses | [ and *.
-    table = _tabulated(frame, "latex_raw", _escape_latex)
+    table = _tabulated(frame, "latex_raw", escape_latex)
     for rule in (r"\toprule", r"\midrule", r"\bottomrule"):
         table = table.replace(r"\hline", rule, 1)
     if not caption:
         return table
-    return r"\textbf{" + _escape_latex(_one_line(caption)) + "}\n\n" + table
+    return r"\textbf{" + escape_latex(_one_line(caption)) + "}\n\n" + table
 
 
 def _tabulated(frame: pd.DataFrame, table_format: str, escape: Callable[[str], str]) -> str:
@@ -103,10 +103,10 @@ def _one_line(text: str) -> str:
     return _CONTROL_RUN.sub(" ", text).strip()
 
 
-def _escape_markdown(text: str) -> str:
+def escape_markdown(text: str) -> str:
     return text.translate(_MARKDOWN_ESCAPES)
 
 
-def _escape_latex(text: str) -> str:
+def escape_latex(text: str) -> str:
     escaped = text.translate(_LATEX_ESCAPES)
     return re.sub("-(?=-)", "-{}", escaped)  # two hyphens in a row would become a dash

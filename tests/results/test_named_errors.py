@@ -1,5 +1,7 @@
 """Every table and test says which errors it shows, in print and in each export."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -54,6 +56,27 @@ def test_frames_show_their_errors_beneath_them():
         assert "clustered by loom" in repr(verb(cluster="loom"))
         assert "clustered by loom" in verb(cluster="loom").round(2)._repr_html_()
         assert type(verb()) is pd.DataFrame
+
+
+@pytest.mark.parametrize("export", ["to_html", "to_markdown", "to_latex"])
+@pytest.mark.parametrize("verb", ["tidy", "confint", "rate_ratios", "slopes"])
+def test_exports_of_frames_name_their_errors(verb, export, tmp_path):
+    frame = getattr(FITS["glm"], verb)(cluster="loom").round(2)
+    text = getattr(frame, export)(index=False)
+    assert text.startswith(getattr(pd.DataFrame(frame), export)(index=False).rstrip())
+    assert "clustered by loom" in text.splitlines()[-1]
+
+    buffer = io.StringIO()
+    assert getattr(frame, export)(buffer, index=False) is None
+    getattr(frame, export)(tmp_path / "table", index=False)
+    assert buffer.getvalue() == (tmp_path / "table").read_text(encoding="utf-8") == text
+
+
+def test_the_name_of_a_cluster_is_escaped_in_the_exports_of_a_frame():
+    fit = pr.glm("breaks ~ wool", DATA.rename(columns={"loom": "loom_id"}), "poisson")
+    frame = fit.confint(cluster="loom_id")
+    assert r"loom\_id" in frame.to_latex()
+    assert r"loom\_id" in frame.to_markdown()
 
 
 def test_each_compared_fit_names_its_own_estimate_of_the_dispersion():
