@@ -381,8 +381,7 @@ def _read_frame(
     least_count = None
     if distribution:
         least_count = 0 if has_zero_part else 1
-    options = {name: value for name, value in arguments._asdict().items() if value is not None}
-    spec = model_spec(formula, family, options, least_count)
+    spec = model_spec(formula, family, arguments._asdict(), least_count)
     if distribution and distribution.is_hurdle:
         spec = for_hurdle(spec)
     warn_of_idle_contrasts(spec)

@@ -104,7 +104,7 @@ def model_spec(
     formula: Formula, family: Family | None, options: Mapping[str, object], least_count: int | None = None
 ) -> ModelSpec:
     """`options` are the keyword arguments of a function such as `glm`."""
-    if all(type(value) is str for value in options.values()):
+    if all(value is None or type(value) is str for value in options.values()):
         return _cached_spec(formula, family, tuple(options.items()), least_count)
     return _read_spec(formula, family, options, least_count)
 
