@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from poisreg.design.block import Block
-from poisreg.engine.normal_equations import Step
+from poisreg.engine.normal_equations import SHORT_MOVE, Step
 from poisreg.engine.problem import Problem
 from poisreg.engine.solution import Iterate
 
@@ -18,6 +18,8 @@ _USUAL_ITERATIONS = 5
 # A decrement this far below the tolerance cannot be behind a change above it. Rounding is, as with huge counts.
 _FAR_BELOW_TOLERANCE = 1e-4
 _ROUNDING_OF_SUM = 1e-7  # what a sum over millions of rows with large terms can lose, relative to itself
+_R_EPSILON = 1e-8
+_WELL_INSIDE_TOLERANCE = 0.5  # over a short move, the true fall is less than twice the decrement
 _MARGIN_OF_FORECAST = 100.0  # a decrement is only roughly the square of the one before it
 
 
@@ -66,10 +68,17 @@ class StoppingRule:
         if not self.promises_nothing(step, done):
             return None
         beta = step.beta + step.change
+        if self._keeps_its_promise(step):
+            return Iterate(beta, step.objective - step.decrement)
         objective = self.problem.objective(beta)
         if self._is_rounding(step, done):
             return Iterate(beta, objective) if np.isfinite(objective) else step.iterate
         return Iterate(beta, objective) if self.is_met(step.objective, objective) else None
+
+    def _keeps_its_promise(self, step: Step) -> bool:
+        """Under a canonical link a short step lowers the deviance by its decrement, which spares a pass to check."""
+        is_tiny = step.decrement < _WELL_INSIDE_TOLERANCE * min(self.epsilon, _R_EPSILON) * step.objective
+        return self.problem.likelihood.is_canonical and is_tiny and step.moves_every_row_less_than(SHORT_MOVE)
 
     def has_stalled_at_maximum(self, step: Step) -> bool:
         """Where no part of a step helps, this is the maximum if what the step promised is lost in rounding."""

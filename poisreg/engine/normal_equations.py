@@ -28,7 +28,7 @@ _WELL_CONDITIONED_FOR_SINGLE = 30.0
 # In a basis X'WX starts with a diagonal of ones. Once the weights have shrunk it so far, the basis is out of date.
 _OUTDATED_BASIS = 1e-6
 # Under a canonical link, some row on its way to infinity moves by at least 1 in every step.
-_SHORT_MOVE = 0.7
+SHORT_MOVE = 0.7
 _ROUNDING_SQUARED = 1e-29  # of a predictor, relative to its terms: the square of a few units in the last place
 
 
@@ -170,7 +170,7 @@ class NormalEquations:
         if last.is_single_precision:
             last = self.solve(last.beta, last.terms) or last
         beta, objective = history[-1] if history else last.iterate
-        is_surely_finite = self.problem.likelihood.is_canonical and last.moves_every_row_less_than(_SHORT_MOVE)
+        is_surely_finite = self.problem.likelihood.is_canonical and last.moves_every_row_less_than(SHORT_MOVE)
         return Solution(
             beta=beta,
             estimated=last.columns,

@@ -7,11 +7,14 @@ import pandas as pd
 
 from poisreg.arrays import Floats, Mask
 from poisreg.errors import ArgumentError, DataError
+from poisreg.families.densities import is_fraction
 from poisreg.families.family import Family
 from poisreg.formula.formula import Formula
 from poisreg.formula.syntax import FunctionCall, Node, joined
 from poisreg.formula.terms import expand
+from poisreg.formula.values import Value
 from poisreg.frame.rows import CitedRows
+from poisreg.frame.weights import is_divided_by
 
 # A column of logs that was rounded to a few digits still differs from the exact log by less than this share.
 _SAME_UP_TO_ROUNDING = 1e-3
@@ -61,6 +64,21 @@ def refuse_repeat(offset: Node, offset_values: Floats, exposure: Node, exposure_
         raise DataError(
             f"The offset {written.label} repeats the exposure {exposure.label}, which would then count twice. "
             "Give either exposure= or the offset."
+        )
+
+
+def refuse_rate(response: Node, y: Value, weights: Floats | None, exposure: Node, exposure_values: Floats) -> None:
+    """Refuse a response that is divided by the exposure already: as it is written, or as its weights show."""
+    is_weighted_rate = (
+        weights is not None
+        and isinstance(y, np.ndarray)
+        and is_fraction(y).any()
+        and _differ_by_a_constant(np.log(weights), np.log(exposure_values))
+    )
+    if is_weighted_rate or is_divided_by(response, exposure):
+        raise DataError(
+            f"The response {response.label} is a rate for a unit of {exposure.label} already, so the exposure would "
+            "count twice. Give the count with exposure=, or the rate with weights= alone."
         )
 
 

@@ -164,9 +164,13 @@ def _total_offset(nodes: tuple[Node, ...], values: Mapping[str, Value]) -> Float
 def _refuse_repeated_exposure(spec: ModelSpec, scope: Scope, values: Mapping[str, Value]) -> None:
     exposure_node = spec.extras["exposure"]
     other_offsets = spec.offsets["mean"] if spec.multiplier else spec.offsets["mean"][:-1]  # the last is log(exposure)
+    exposure_values = numbers(scope.variable(exposure_node))
     for offset in other_offsets:
-        exposure_values = numbers(scope.variable(exposure_node))
         exposure.refuse_repeat(offset, _one_column(values, offset), exposure_node, exposure_values)
+    response = spec.formula.response
+    if response and spec.family and not spec.family.is_proportion:
+        weights = _one_column(values, spec.extras["weights"]) if "weights" in spec.extras else None
+        exposure.refuse_rate(response, values[response.label], weights, exposure_node, exposure_values)
 
 
 def _warnings_of_functions(scope: Scope, selection: RowSelection) -> RowWarnings:

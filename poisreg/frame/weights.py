@@ -28,7 +28,7 @@ class Fractions(NamedTuple):
 def weight_meaning(family: Family, response: Node, weights: Node | None, fractions: Fractions) -> WeightMeaning:
     """Trials for a proportion, frequencies for whole counts, exposures for a rate, and precisions otherwise."""
     # The values alone cannot show that y/n is a share or a rate where it happens to be whole in every row.
-    is_ratio = fractions.in_response or _is_divided_by(response, weights)
+    is_ratio = fractions.in_response or is_divided_by(response, weights)
     if family.is_proportion:
         return WeightMeaning.TRIALS if is_ratio else WeightMeaning.FREQUENCIES
     if family.has_poisson_variance and not fractions.in_totals and (is_ratio or fractions.in_weights):
@@ -38,10 +38,10 @@ def weight_meaning(family: Family, response: Node, weights: Node | None, fractio
     return WeightMeaning.PRECISIONS
 
 
-def _is_divided_by(response: Node, weights: Node | None) -> bool:
-    """Whether the response is written as y/n or I(y/n), where n is the weights."""
+def is_divided_by(response: Node, divisor: Node | None) -> bool:
+    """Whether the response is written as y/n or I(y/n), where n is the divisor."""
     while isinstance(response, Bracket) or (isinstance(response, FunctionCall) and response.function == "I"):
         response = response.children[0]
-    if weights is None or not isinstance(response, Chain) or response.operators[-1] != "/":
+    if divisor is None or not isinstance(response, Chain) or response.operators[-1] != "/":
         return False
-    return response.children[-1].label in (weights.label, f"({weights.label})")
+    return response.children[-1].label in (divisor.label, f"({divisor.label})")

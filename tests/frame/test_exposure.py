@@ -143,3 +143,12 @@ def test_the_added_term_follows_the_exposure_through_update():
     assert fit.update(". ~ . + x").formula == "y ~ g + x | g + x"
     assert "zero_log(t)" not in fit.update(exposure=None).coef
     assert fit.update(exposure="w").coef.index[-2:].tolist() == ["zero_gc", "zero_log(w)"]
+
+
+@pytest.mark.parametrize(
+    ("response", "weights"), [("incidents/service", "service"), ("I(incidents/service)", None), ("rate", "service")]
+)
+def test_a_rate_takes_no_exposure(response, weights):
+    ships = pr.datasets.load("ships").query("service > 0").assign(rate=lambda ships: ships.incidents / ships.service)
+    with pytest.raises(pr.DataError, match="rate for a unit of service.*count twice"):
+        pr.glm(f"{response} ~ type", ships, "quasipoisson", weights=weights, exposure="service")
