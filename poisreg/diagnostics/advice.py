@@ -2,7 +2,7 @@
 
 import json
 
-from poisreg.diagnostics.repeats import pearson_dispersion, sample_size
+from poisreg.diagnostics.repeats import is_frequency_table, pearson_dispersion
 from poisreg.formatting import format_number
 from poisreg.formula.contrasts import Contrast
 from poisreg.formula.syntax import FunctionCall
@@ -11,7 +11,7 @@ from poisreg.models.model import Model
 
 ROBUST_ERRORS = 'fit.summary(vcov="HC1")'
 
-_NEGATIVE_BINOMIAL_LINKS = ("log", "sqrt", "identity")
+_GLM_NB_LINKS = ("log", "sqrt", "identity")
 
 
 def for_overdispersion(model: Model) -> str:
@@ -22,8 +22,8 @@ def for_overdispersion(model: Model) -> str:
         return 'fit.update(dist="negbin")'
     link = model.family.link.name
     # Off the log link, only a Poisson mean can be multiplied by an exposure.
-    takes_link = link in _NEGATIVE_BINOMIAL_LINKS and model.frame.spec.multiplier is None
-    if model.distribution and takes_link and _can_change_function(model):
+    glm_nb_takes_it = link in _GLM_NB_LINKS and model.frame.spec.multiplier is None
+    if model.distribution and glm_nb_takes_it and _can_be_written_out(model):
         arguments = [] if link == "log" else [f'link="{link}"']
         return _call(model, "glm_nb", model.frame.spec.formula.text, arguments)
     return with_estimated_dispersion(model)
@@ -33,22 +33,22 @@ def with_estimated_dispersion(model: Model) -> str:
     """The errors at the dispersion of the observations, or robust ones where the model has no such scale."""
     if not model.objective_is_deviance:
         return ROBUST_ERRORS
-    size = sample_size(model)
-    if size.observations != model.df.counted_rows:
+    if is_frequency_table(model):
         # A quasi family would divide by the rows of the frequency table, not by its observations.
         return f"fit.summary(dispersion={format_number(pearson_dispersion(model), 4)})"
     family = model.family
-    if family.link.name == ("logit" if family.is_proportion else "log"):
+    default_link = "logit" if family.is_proportion else "log"
+    if family.link.name == default_link:
         return f'fit.update(family="quasi{family.name}")'
-    link = family.call.partition("link = ")[2].removesuffix(")")
-    return f"fit.update(family=quasi{family.name}({link}))"
+    _, _, link_argument = family.call.removesuffix(")").partition("link = ")  # as in poisson(link = "sqrt")
+    return f"fit.update(family=quasi{family.name}({link_argument}))"
 
 
 def for_excess_zeros(model: Model, is_overdispersed: bool) -> str:
     """A hurdle where one can keep the model's mean, and otherwise a look at the counts."""
     if not model.glm:
         return "fit.count_table()"
-    if model.family.link.name != "log" or not _can_change_function(model):
+    if model.family.link.name != "log" or not _can_be_written_out(model):
         return "fit.count_table()" if model.distribution else ROBUST_ERRORS
     is_poisson = model.distribution is not None and model.distribution.name == "poisson"
     arguments = [] if is_poisson and not is_overdispersed else ['dist="negbin"']
@@ -56,6 +56,7 @@ def for_excess_zeros(model: Model, is_overdispersed: bool) -> str:
 
 
 def with_terms(change: str) -> str:
+    """`change` is a formula such as ". ~ . + I(x^2)"."""
     return f"fit.update({_quoted(change)})"
 
 
@@ -63,33 +64,39 @@ def _hurdle_formula(model: Model) -> str:
     """An offset of the log mean is no offset of the log odds, so the zero part takes it as a term."""
     spec = model.frame.spec
     (part,) = spec.formula.parts
-    offsets = [*part.offsets, *([spec.extras["offset"]] if "offset" in spec.extras else [])]
+    offsets = list(part.offsets)
+    if "offset" in spec.extras:
+        offsets.append(spec.extras["offset"])
     if not offsets:
         return spec.formula.text
     terms = [term.label for term in model.parameters.terms if term.key]
     for offset in offsets:
         is_wrapped = isinstance(offset, FunctionCall) and offset.function == "offset"
-        terms.append(f"I({(offset.children[0] if is_wrapped else offset).label})")
+        expression = offset.children[0] if is_wrapped else offset
+        terms.append(f"I({expression.label})")
     return f"{spec.formula.text} | {' + '.join(terms)}"
 
 
-def _can_change_function(model: Model) -> bool:
-    """Whether the response is the count itself, and every argument can be written out as text."""
+def _can_be_written_out(model: Model) -> bool:
+    """Whether another function can take the model: its response is the count itself, and its arguments are text."""
     frame = model.frame
     spec = frame.spec
     has_named_contrasts = all(contrast == Contrast(contrast.scheme) for contrast in spec.contrasts.values())
     return frame.weight_meaning is WeightMeaning.FREQUENCIES and has_named_contrasts and not spec.env
 
 
-def _call(model: Model, function: str, formula: str, arguments: list[str]) -> str:
+def _call(model: Model, function: str, formula: str, new_arguments: list[str]) -> str:
+    """The text of a call to another fitting function, with the model's weights, subset, contrasts and so on."""
     spec = model.frame.spec
-    kept = [f"{name}={_quoted(node.label)}" for name, node in spec.extras.items()]
+    arguments = [_quoted(formula), "data", *new_arguments]
+    for name, expression in spec.extras.items():
+        arguments.append(f"{name}={_quoted(expression.label)}")
     if spec.contrasts:
         contrasts = {name: f"contr.{contrast.scheme}" for name, contrast in spec.contrasts.items()}
-        kept.append(f"contrasts={_quoted(contrasts)}")
+        arguments.append(f"contrasts={_quoted(contrasts)}")
     if spec.na_action != "omit":
-        kept.append(f"na_action={_quoted(spec.na_action)}")
-    return f"{function}({', '.join([_quoted(formula), 'data', *arguments, *kept])})"
+        arguments.append(f"na_action={_quoted(spec.na_action)}")
+    return f"{function}({', '.join(arguments)})"
 
 
 def _quoted(value: str | dict[str, str]) -> str:

@@ -1,29 +1,95 @@
 """Whether the counts vary more, or less, than the model allows."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
+from poisreg.arrays import Floats
 from poisreg.design.block import Block
-from poisreg.diagnostics.adequacy import count_distribution, require_observations, z_test
-from poisreg.diagnostics.moment_tests import MomentTest, moment_test
-from poisreg.diagnostics.references import BinomialReference, CountReference, Parameters
+from poisreg.diagnostics.adequacy import (
+    ALLOWS_FOR_SKEWNESS,
+    count_distribution,
+    read_alternative,
+    require_observations,
+    z_test,
+)
+from poisreg.diagnostics.moment_tests import Leverage, MomentFunction, MomentTest, moment_test
+from poisreg.diagnostics.null_distributions import BinomialNull, CountNull, NullRows
 from poisreg.diagnostics.repeats import pearson_dispersion, repeats_of, sample_size
-from poisreg.diagnostics.tails import Tails, read_alternative
+from poisreg.diagnostics.skewed_tails import normal_tails
 from poisreg.formatting import format_number
 from poisreg.models.model import Model
+from poisreg.models.parameters import Shape
+from poisreg.predictors import Etas
 from poisreg.report.printouts import TestResult
 
 # The shares of correct models in which check() may report each. All its tests together stay near 5%.
 _OVERDISPERSION_LEVEL = 0.01
 _UNDERDISPERSION_LEVEL = 0.005
 _NOTABLE_RATIO = 1.1  # it moves standard errors by 5%; with many rows a trifling excess is significant too
-_NO_VARIANCE = 1e-12
-_NAME = "Overdispersion test"
+_NO_VARIANCE = 1e-12  # a truncated count at its limit keeps a variance of rounding size
+_LOSS_RATE_PER_ALPHA = 7  # the variance's divisor in `ExcessVariance`, (1 + c)^2 (1 + 2c) (1 + 3c), is 1 + 7c + ...
+
+_TITLES = {"greater": "Overdispersion test", "less": "Underdispersion test", "two.sided": "Dispersion test"}
 
 
-class Dispersion(NamedTuple):
+@dataclass
+class ExcessVariance(MomentFunction):
+    """g = (r^2 - V - r V') / (V + 1), for the residual r = y - mu and its variance V(mu).
+
+    For large counts its sum is Pearson's statistic, and for small ones Dean and Lawless's (1989). Without the 1,
+    a single event in a row with a tiny mean would decide the test.
+
+    Where V = mu + alpha mu^2, the moments of r^2 come from rare large counts. Such a count pulls its own fitted
+    mean after it, so these moments shrink fast with the leverage h, and the first order in h is not enough.
+    In a group of 1 / h large counts the shares of the total are Dirichlet. Their j-th moment is that of independent
+    gamma variables over (1 + c)(1 + 2c)...(1 + (j - 1)c), where c = alpha h, and the corrections follow from that.
+    """
+
+    null: CountNull | BinomialNull
+
+    def __call__(self, y: Floats, eta: Etas) -> Floats:
+        mean, variance, variance_slope, least_count = self.null.variance_at_mean(eta)
+        residuals = y - mean
+        excess = residuals * (residuals - variance_slope) - variance
+        return np.where(y >= least_count, excess / (variance + 1), 0)
+
+    def expected_square(self, rows: NullRows) -> Floats:
+        """V / (V + 1), the expectation of the term r^2 / (V + 1), in the rows that the test looks at."""
+        moments = self.null.variance_at_mean(rows.eta)
+        return np.where(rows.counts >= moments.least_count, moments.variance / (moments.variance + 1), 0)
+
+    def higher_order_bias(self, rows: NullRows, leverage: Leverage) -> Floats:
+        """E r^2 / V is (1 - h) / (1 + c), which exceeds the first-order 1 - h - c by c (c + h) / (1 + c).
+
+        An estimated alpha is too small by a share of about h, and so is V. That takes up the part c h / (1 + c).
+        """
+        h = leverage.hats
+        c = self._alpha(rows, leverage) * h
+        remainder = c * c if self.null.model.parameters.shape else c * (c + h)
+        return self.expected_square(rows) * remainder / (1 + c)
+
+    def share_of_cumulant_kept(self, order: int, rows: NullRows, leverage: Leverage) -> Floats:
+        """The k-th cumulant of a sum of squared Dirichlet shares has the divisor (1 + c)^k (1 + 2c)...(1 + (2k - 1)c).
+
+        That replaces the part of the first-order loss which is due to alpha.
+        """
+        alpha = self._alpha(rows, leverage)
+        c = alpha * leverage.hats
+        divisor = (1 + c) ** order
+        for j in range(2, 2 * order):
+            divisor *= 1 + j * c
+        other_loss_rates = leverage.loss_rates - _LOSS_RATE_PER_ALPHA * alpha
+        return (1 - leverage.hats) ** other_loss_rates / divisor
+
+    def _alpha(self, rows: NullRows, leverage: Leverage) -> Floats:
+        """Large counts have the loss rate 1 + 7 alpha. A count with a lower one acts as if its alpha were smaller."""
+        implied = (leverage.loss_rates - 1) / _LOSS_RATE_PER_ALPHA
+        return np.minimum(self.null.quadratic_excess(rows.eta), implied).clip(0)
+
+
+class MeasuredDispersion(NamedTuple):
     ratio: float  # of the variance to the model's, with little weight on rows whose variance is below 1
     test: MomentTest
 
@@ -41,11 +107,20 @@ class Dispersion(NamedTuple):
         return self.test.tails.lower < _UNDERDISPERSION_LEVEL and self.ratio < 1 / _NOTABLE_RATIO
 
 
-def is_overdispersed(model: Model) -> bool:
-    """The verdict of `check()`. It is False where the model estimates a dispersion, or the data can show none."""
-    if model.family.estimates_dispersion or not can_show_dispersion(model):
-        return False
-    return measure_dispersion(model).is_too_large
+def measure_dispersion(model: Model) -> MeasuredDispersion:
+    """The moment test of `ExcessVariance`, and the ratio of variances that its excess stands for."""
+    g = ExcessVariance(BinomialNull(model) if model.family.is_proportion else CountNull(model))
+    test = moment_test(g)
+    if test.is_void:
+        return MeasuredDispersion(1.0, test)
+
+    def expected_squares(block: Block) -> float:
+        observations = model.observations(block)
+        return repeats_of(model, block, observations).total(g.expected_square(g.null.rows(block, observations)))
+
+    size = sample_size(model)
+    expected = model.frame.blocks.reduce(expected_squares) * size.df / size.observations
+    return MeasuredDispersion(float(max(1 + test.excess / expected, 0.0)), test)
 
 
 def can_show_dispersion(model: Model) -> bool:
@@ -55,43 +130,27 @@ def can_show_dispersion(model: Model) -> bool:
     if not model.family.is_proportion:
         return True
 
-    def rows_with_trials(block: Block) -> int:
+    def rows_with_several_trials(block: Block) -> int:
         observations = model.observations(block)
-        return int(np.count_nonzero(observations.frequencies * (observations.precisions > 1)))
+        return int(np.count_nonzero((observations.frequencies > 0) & (observations.precisions > 1)))
 
-    return bool(model.frame.blocks.reduce(rows_with_trials))
-
-
-def measure_dispersion(model: Model) -> Dispersion:
-    """Test the sum of (r^2 - V - r dV/dmu) / (V + 1), for residuals r = y - mu with variances V.
-
-    For large counts this is Pearson's statistic, and for small ones Dean and Lawless's (1989). Without the 1,
-    a single event in a row with a tiny mean would decide the test.
-    """
-    reference = BinomialReference(model) if model.family.is_proportion else CountReference(model)
-
-    def excess_variance(y: np.ndarray, parameters: Parameters) -> np.ndarray:
-        spread = reference.spread(parameters)
-        residuals = y - spread.mean
-        excess = residuals * (residuals - spread.variance_slope) - spread.variance
-        return np.where(y >= spread.least_count, excess / (spread.variance + 1), 0)
-
-    def expected_squares(block: Block) -> float:
-        observations = model.observations(block)
-        rows = reference.rows(block, observations)
-        spread = reference.spread(rows.parameters)
-        shares = np.where(rows.counts >= spread.least_count, spread.variance / (spread.variance + 1), 0)
-        return repeats_of(model, block, observations).total(shares)
-
-    test = moment_test(reference, excess_variance)
-    if test.is_void:
-        return Dispersion(1.0, test)
-    size = sample_size(model)
-    expected = model.frame.blocks.reduce(expected_squares) * size.df / size.observations
-    return Dispersion(max(1 + test.excess / expected, 0.0), test)
+    return model.frame.blocks.reduce(rows_with_several_trials) > 0
 
 
-def reported_ratio(model: Model, dispersion: Dispersion) -> float:
+def is_overdispersed(model: Model) -> bool:
+    """The verdict of `check()`. It is False where the model estimates a dispersion, or the data can show none."""
+    if model.family.estimates_dispersion or not can_show_dispersion(model):
+        return False
+    return measure_dispersion(model).is_too_large
+
+
+def shape_fitted_to_variance(model: Model) -> Shape | None:
+    """The distribution's estimated shape, unless it is at its boundary and can follow the variance no further."""
+    shape = model.parameters.shape
+    return shape if shape and not shape.is_on_boundary else None
+
+
+def reported_ratio(model: Model, dispersion: MeasuredDispersion) -> float:
     """Pearson's dispersion, which a quasi family would use, unless a few rare events turn it against the test."""
     if model.objective_is_deviance:
         pearson = pearson_dispersion(model)
@@ -101,42 +160,63 @@ def reported_ratio(model: Model, dispersion: Dispersion) -> float:
 
 
 def dispersion_test(model: Model, alternative: str, adjust: bool = True) -> TestResult:
+    """The moment test of the variance, or without `adjust` Cameron and Trivedi's test."""
     if not model.family.has_poisson_variance:
         count_distribution(model, "dispersion_test()")
-    side = read_alternative(alternative)
+    alternative = read_alternative(alternative)
     require_observations(model)
     if not adjust:
-        return _cameron_trivedi_test(model, side)
+        return _cameron_trivedi_test(model, alternative)
+
     dispersion = measure_dispersion(model)
     if dispersion.test.is_void:
         remark = "The fit matches the variance of these counts whatever it is, so nothing is left to test."
-        return TestResult(_NAME, "z", 0.0, np.nan, 1.0, [remark])
-    remarks = [f"Estimated dispersion: {format_number(reported_ratio(model, dispersion), 5)}"]
-    if model.parameters.shape and not model.parameters.shape.is_on_boundary:
-        remarks.append("Theta is fitted to the variance, so this tests only what theta cannot take up.")
-    return z_test(_NAME, dispersion.test.z, dispersion.test.tails, side, remarks)
+        return TestResult(_TITLES[alternative], "z", 0.0, np.nan, 1.0, [remark])
+    remarks = [ALLOWS_FOR_SKEWNESS, _estimate_remark(reported_ratio(model, dispersion))]
+    if shape := shape_fitted_to_variance(model):
+        remarks.append(
+            f"{shape.name.capitalize()} is fitted to the variance, so this tests only what {shape.name} cannot take up."
+        )
+    return z_test(_TITLES[alternative], dispersion.test.z, dispersion.test.tails, alternative, remarks)
 
 
-def _cameron_trivedi_test(model: Model, side: str) -> TestResult:
-    """The t statistic of ((y - mu)^2 - (y - mu) - V) / V, which takes the fitted means as known (1990)."""
+def _estimate_remark(dispersion: float) -> str:
+    return f"Estimated dispersion: {format_number(dispersion, 5)}"
 
-    def visit(block: Block) -> np.ndarray:
+
+class _WeightedMeanSums(NamedTuple):
+    """Sums over n observations with weights w and values e."""
+
+    n: float
+    w: float
+    we: float
+    ww: float
+    wwe: float
+    wwee: float
+
+
+def _cameron_trivedi_test(model: Model, alternative: str) -> TestResult:
+    """The t test that e = (r^2 - r - V) / V has a mean of 0, which takes the fitted means as known (1990)."""
+
+    def sums_in(block: Block) -> _WeightedMeanSums:
         observations = model.observations(block)
-        mean, variance = model.moments(observations.eta)
-        residuals = (observations.y - mean) * observations.precisions
-        variance = variance * observations.precisions
-        has_variance = variance > _NO_VARIANCE
-        excess = np.where(has_variance, (residuals**2 - residuals - variance) / variance, 0)
+        moments = model.moments(observations.eta)
+        residuals = (observations.y - moments.mean) * observations.precisions
+        variances = moments.variance * observations.precisions
+        has_variance = variances > _NO_VARIANCE
+        excess = np.where(has_variance, (residuals**2 - residuals - variances) / variances, 0)
         repeats = repeats_of(model, block, observations)
-        return np.array([
-            np.sum(repeats.copies * has_variance),
-            *(repeats.total(values) for values in (has_variance, excess)),
-            *(repeats.total(values, 2) for values in (has_variance, excess, excess**2)),
-        ])  # fmt: skip
+        return _WeightedMeanSums(
+            n=repeats.total(has_variance, weight_power=0),
+            w=repeats.total(has_variance),
+            we=repeats.total(excess),
+            ww=repeats.total(has_variance, weight_power=2),
+            wwe=repeats.total(excess, weight_power=2),
+            wwee=repeats.total(excess**2, weight_power=2),
+        )
 
-    size, weight, total, squared_weight, weighted_total, squares = model.frame.blocks.reduce(visit)
-    mean = total / weight
-    sum_of_squares = squares - 2 * mean * weighted_total + mean**2 * squared_weight
-    z = float(total / np.sqrt(sum_of_squares * size / (size - 1)))
-    tails = Tails(float(special.ndtr(z)), float(special.ndtr(-z)))
-    return z_test(_NAME, z, tails, side, [f"Estimated dispersion: {format_number(1 + mean, 5)}"])
+    sums = model.frame.blocks.reduce(sums_in)
+    mean = sums.we / sums.w
+    sum_of_squares = sums.wwee - 2 * mean * sums.wwe + mean**2 * sums.ww  # of w (e - mean)
+    z = float(sums.we / np.sqrt(sum_of_squares * sums.n / (sums.n - 1)))
+    return z_test(_TITLES[alternative], z, normal_tails(z), alternative, [_estimate_remark(1 + mean)])

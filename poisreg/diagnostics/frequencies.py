@@ -1,14 +1,16 @@
 """The fitted distribution of counts against the data: probabilities, expected frequencies and quantile residuals."""
 
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from poisreg.arrays import Floats
 from poisreg.design.block import Block
 from poisreg.design.blocks import over_blocks
-from poisreg.design.sums import Largest
+from poisreg.design.sums import Largest, Smallest
 from poisreg.diagnostics.adequacy import count_distribution
 from poisreg.diagnostics.simulation import Seed, generator
 from poisreg.errors import ArgumentError
@@ -21,8 +23,8 @@ from poisreg.predictors import Etas
 
 _STARTS_AT_ZERO_UP_TO = 1_000  # beyond this, a table from 0 would be mostly empty
 _MOST_SINGLE_COUNTS = 10_000  # each costs a pass over the rows; a wider range is cut into classes
-_CLASSES = 1_000
-_MOST_ASKED = 100_000
+_CLASSES = 1_000  # at most, for such a range
+_MOST_ASKED = 100_000  # more counts in at= are surely a slip, and would take minutes
 _UPPER_TAIL_FROM = 0.999  # above this, P(Y <= y) has lost digits that P(Y > y) still has
 
 
@@ -41,47 +43,63 @@ def distribution_of_counts(model: Model, purpose: str) -> Distribution:
 class CountClasses:
     """Class k holds the counts from `starts[k]` up to, but not including, `stops[k]`."""
 
-    starts: np.ndarray
-    stops: np.ndarray
+    starts: Floats
+    stops: Floats
+
+    def __len__(self) -> int:
+        return len(self.starts)
 
     @property
     def labels(self) -> pd.Index:
         """The counts themselves, unless some class holds several."""
-        starts, stops = self.starts.astype(np.int64), self.stops.astype(np.int64)
-        return pd.Index(starts) if (stops == starts + 1).all() else pd.IntervalIndex.from_arrays(starts, stops, "left")
+        starts = self.starts.astype(np.int64)
+        stops = self.stops.astype(np.int64)
+        if (stops == starts + 1).all():
+            return pd.Index(starts)
+        return pd.IntervalIndex.from_arrays(starts, stops, closed="left")
 
-    def probability(self, place: int, distribution: Distribution, predictors: Etas) -> np.ndarray:
-        """Each row's probability of a count in one class."""
-        first, last = self.starts[place : place + 1], self.stops[place : place + 1] - 1
+    def probability(self, k: int, distribution: Distribution, eta: Etas) -> Floats:
+        """Each row's probability of a count in class k."""
+        first = np.array([self.starts[k]])
+        last = np.array([self.stops[k] - 1])
         if first == last:
-            return np.asarray(np.exp(distribution.log_probability(first, predictors)))
-        from_first = distribution.exceeds(first - 1, predictors) if first > 0 else 1.0
-        return np.asarray(np.maximum(from_first - distribution.exceeds(last, predictors), 0))
+            return np.exp(distribution.log_probability(first, eta))
+        from_first_on = distribution.exceeds(first - 1, eta) if first > 0 else 1.0
+        return np.maximum(from_first_on - distribution.exceeds(last, eta), 0)
 
 
-def read_counts(model: Model, at: object) -> CountClasses:
+def _count_classes(model: Model, at: object) -> CountClasses:
     """The counts asked for; by default those that cover the data."""
     if at is None:
         return _covering_classes(model)
+    refusal = ArgumentError(f"at must be whole numbers from 0 up, as in range(5), and at most {_MOST_ASKED:,}.")
+    if isinstance(at, range) and at[_MOST_ASKED:]:  # before it fills the memory
+        raise refusal
     try:
-        if isinstance(at, range) and len(at) > _MOST_ASKED:
-            raise ValueError
         counts = np.array(at, dtype=float, ndmin=1)
     except (TypeError, ValueError):
-        counts = np.empty(0)
-    if counts.ndim > 1 or not 0 < len(counts) <= _MOST_ASKED or not ((counts >= 0) & (counts % 1 == 0)).all():
-        raise ArgumentError(f"at must be whole numbers from 0 up, as in range(5), and at most {_MOST_ASKED:,}.")
+        raise refusal from None
+    are_whole = ((counts >= 0) & (counts % 1 == 0)).all()
+    if not (are_whole and counts.ndim == 1 and 0 < len(counts) <= _MOST_ASKED):
+        raise refusal
     return CountClasses(counts, counts + 1)
 
 
-def _covering_classes(model: Model) -> CountClasses:
-    def extremes(block: Block) -> tuple[Largest, Largest]:
-        counts = model.observations(block).y
-        return Largest(-counts.min()), Largest(counts.max())
+def observed_range(model: Model) -> tuple[float, float]:
+    """The least count and the greatest."""
 
-    minus_least, greatest = model.frame.blocks.reduce(extremes)
-    greatest = np.floor(greatest)
-    least = np.floor(-minus_least) if greatest > _STARTS_AT_ZERO_UP_TO else 0.0
+    def range_in(block: Block) -> tuple[Smallest, Largest]:
+        counts = model.observations(block).y
+        return Smallest(counts.min()), Largest(counts.max())
+
+    least, greatest = model.frame.blocks.reduce(range_in)
+    return float(least), float(greatest)
+
+
+def _covering_classes(model: Model) -> CountClasses:
+    least, greatest = np.floor(observed_range(model))
+    if greatest <= _STARTS_AT_ZERO_UP_TO:
+        least = 0.0
     if greatest - least < _MOST_SINGLE_COUNTS:
         edges = np.arange(least, greatest + 2)
     else:
@@ -90,67 +108,80 @@ def _covering_classes(model: Model) -> CountClasses:
     return CountClasses(edges[:-1], edges[1:])
 
 
-def probabilities(model: Model, frame: ModelFrame, at: object) -> pd.DataFrame:
-    """For each row of `sample`, the probability of each count."""
+def probabilities(model: Model, frame: ModelFrame, at: object) -> Any:
+    """For each row of `frame`, the probability of each count, as a frame of pandas or of Dask."""
     distribution = count_distribution(model, 'type="prob"')
-    classes = read_counts(model, at)
-    width = len(classes.starts)
-    frame.require_room(width, "That table of probabilities", "Choose fewer counts with at=.")
+    classes = _count_classes(model, at)
+    frame.require_room(len(classes), "That table of probabilities", "Choose fewer counts with at=.")
     predictors_of = predictors_for(model, frame)
-    link, meaning = model.family.link, model.frame.weight_meaning
+    link = model.family.link
+    weight_meaning = model.frame.weight_meaning
 
-    def visit(block: Block) -> np.ndarray:
-        observations = as_observations(block, predictors_of(block), link, meaning, np.zeros(len(block), bool))
-        columns = [classes.probability(place, distribution, observations.eta) for place in range(width)]
-        return np.transpose(columns)
+    def probabilities_in(block: Block) -> Floats:
+        is_at_limit = np.zeros(len(block), bool)
+        eta = as_observations(block, predictors_of(block), link, weight_meaning, is_at_limit).eta
+        return np.transpose([classes.probability(k, distribution, eta) for k in range(len(classes))])
 
-    return frame.per_row(visit, classes.labels, width=width)
+    return frame.per_row(probabilities_in, classes.labels, width=len(classes))
+
+
+class _ClassFrequencies(NamedTuple):
+    observed: Floats
+    expected: Floats
 
 
 def count_table(model: Model, at: object) -> pd.DataFrame:
     """How many observations have each count, and how many the model expects."""
     distribution = distribution_of_counts(model, "count_table()")
-    classes = read_counts(model, at)
+    classes = _count_classes(model, at)
 
-    def visit(block: Block) -> np.ndarray:
+    def frequencies_in(block: Block) -> _ClassFrequencies:
         observations = model.observations(block)
-        frequencies = np.empty((len(classes.starts), 2))
-        for place, (start, stop) in enumerate(zip(classes.starts, classes.stops, strict=True)):
-            is_inside = (start <= observations.y) & (observations.y < stop)
-            chances = classes.probability(place, distribution, observations.eta)
-            frequencies[place] = observations.repeats @ is_inside, observations.repeats @ chances
-        return frequencies
+        observed = np.empty(len(classes))
+        expected = np.empty(len(classes))
+        for k in range(len(classes)):
+            is_in_class = (classes.starts[k] <= observations.y) & (observations.y < classes.stops[k])
+            observed[k] = observations.repeats @ is_in_class
+            expected[k] = observations.repeats @ classes.probability(k, distribution, observations.eta)
+        return _ClassFrequencies(observed, expected)
 
-    return pd.DataFrame(model.frame.blocks.reduce(visit), classes.labels.rename("count"), ["observed", "expected"])
+    frequencies = model.frame.blocks.reduce(frequencies_in)
+    return pd.DataFrame(frequencies._asdict(), index=classes.labels.rename("count"))
 
 
 def quantile_residuals(model: Model, seed: Seed) -> pd.Series:
-    """One for each row."""
+    """One for each row, on the data's index."""
     distribution_of_counts(model, "The quantile residual")
     rows = model.frame.in_memory("Drawing quantile residuals")
-    return rows.selection.labelled(quantile_residuals_of(model, rows.block, seed), "residual")
+    residuals = rows.selection.labelled(quantile_residuals_of(model, rows.block, seed), "residual")
+    assert isinstance(residuals, pd.Series)
+    return residuals
 
 
-def quantile_residuals_of(model: Model, rows: Block, seed: Seed) -> np.ndarray:
-    """Dunn and Smyth's (1996): the normal quantile of a point drawn between P(Y < y) and P(Y <= y).
+def quantile_residuals_of(model: Model, rows: Block, seed: Seed) -> Floats:
+    """Dunn and Smyth's (1996): the normal quantile of P(Y < y) + U P(Y = y), for a uniform U.
 
-    They are standard normal if the model is right.
+    They are standard normal if the model is right. Each tail is taken from its own end, on the log scale, so that
+    the residual of an outlier stays finite.
     """
     distribution = distribution_of_counts(model, "The quantile residual")
 
-    def visit(block: Block, uniform: np.ndarray) -> np.ndarray:
+    def residuals_in(block: Block, uniform: Floats) -> Floats:
         observations = model.observations(block)
-        y, predictors = observations.y, observations.eta
-        log_probability = distribution.log_probability(y, predictors)
-        below = np.where(y >= 1, distribution.at_most(np.maximum(y - 1, 0), predictors), 0)
-        # Each tail is taken from its own end, on the log scale, so that outliers stay finite.
+        y = observations.y
+        eta = observations.eta
+        log_probability = distribution.log_probability(y, eta)
+        below = np.where(y >= 1, distribution.at_most(np.maximum(y - 1, 0), eta), 0)
         log_tail = np.logaddexp(np.log(below), np.log(uniform) + log_probability)
+
+        # The upper tail is P(Y > y) + (1 - U) P(Y = y).
         is_high = log_tail > np.log(_UPPER_TAIL_FROM)
-        above = distribution.exceeds(y[is_high], {name: eta[is_high] for name, eta in predictors.items()})
+        above = distribution.exceeds(y[is_high], {name: values[is_high] for name, values in eta.items()})
         log_tail[is_high] = np.logaddexp(np.log(above), np.log1p(-uniform[is_high]) + log_probability[is_high])
+
         # Rounding must not carry a tail to 1, whose quantile is infinite.
-        residuals = special.ndtri_exp(np.minimum(log_tail, -np.finfo(float).eps))
-        return np.where(is_high, -residuals, residuals)
+        quantiles = special.ndtri_exp(np.minimum(log_tail, -np.finfo(float).eps))
+        return np.where(is_high, -quantiles, quantiles)
 
     uniforms = generator(seed).random(len(rows))
-    return np.concatenate(list(over_blocks(visit, rows, uniforms, threads=model.frame.threads)))
+    return np.concatenate(list(over_blocks(residuals_in, rows, uniforms, threads=model.frame.threads)))

@@ -5,51 +5,40 @@ from dataclasses import replace
 
 import numpy as np
 
+from poisreg.arrays import Floats, Mask
 from poisreg.design.block import Block
 from poisreg.diagnostics.repeats import repeats_of
 from poisreg.models.model import Model
 from poisreg.models.refitting import refit_holding
 
-_SAME = 1e-11  # the rounding between two evaluations of one row
+_ROUNDING = 1e-11  # between two evaluations of one row
 
 
 class LeftOut:
     """One observation, given as a block of one row.
 
-    Blocks have no row numbers, so it is known by its values. Where several observations have those, each loses
-    an equal share of its weight, which comes to the same fit.
+    Blocks have no row numbers, so it is known by a fingerprint of its values. Where several observations have
+    those, each loses an equal share of its weight, which comes to the same fit.
     """
 
     def __init__(self, model: Model, row: Block) -> None:
         self._model = model
         # Different rows of the design all but surely differ along an arbitrary direction.
         self._direction = np.sin(np.arange(1.0, row.layout.width + 1))
-        self._marks = self._marks_of(row)
+        self._fingerprint = self._fingerprints(row)
         self._copies = model.frame.blocks.reduce(self._copies_in)
 
-    def _marks_of(self, block: Block) -> list[np.ndarray]:
-        observations = self._model.observations(block)
-        weights = repeats_of(self._model, block, observations).weights
-        place = block.times(self._direction)
-        return [observations.y, observations.precisions, weights, place, *observations.eta.values()]
+    def label(self) -> Hashable:
+        """That of its row in the data."""
+        label: Hashable = self._model.frame.labels_where(self._matches)[0]
+        return label
 
-    def _matches(self, block: Block) -> np.ndarray:
-        pairs = zip(self._marks_of(block), self._marks, strict=True)
-        return np.asarray(np.all([np.isclose(values, mark, _SAME, _SAME) for values, mark in pairs], axis=0))
-
-    def _copies_in(self, block: Block) -> float:
-        repeats = repeats_of(self._model, block, self._model.observations(block))
-        return float(repeats.copies @ self._matches(block))
-
-    def shares_kept(self, block: Block) -> np.ndarray:
+    def shares_kept(self, block: Block) -> Floats:
         """The factors on the rows' weights that take the observation away."""
-        return np.asarray(1 - self._matches(block) / self._copies)
-
-    def _reweighted(self, block: Block) -> Block:
-        return replace(block, weights=block.weighted(self.shares_kept(block)))
+        return np.where(self._matches(block), 1 - 1 / self._copies, 1.0)
 
     def refit(self) -> Model | None:
-        """The fit to the other observations, with any theta estimated anew."""
+        """The fit to the other observations, with any shape estimated anew. None if there is none."""
         model = self._model
         problem = replace(model.problem.without_directions(), blocks=model.frame.blocks.changed(self._reweighted))
         held = np.setdiff1d(problem.design.columns, model.solution.estimated)
@@ -57,7 +46,21 @@ class LeftOut:
         solution = refit_holding(replace(model, problem=problem), held, model.solution.beta[held], start)
         return replace(model, problem=problem, solution=solution) if solution else None
 
-    def label(self) -> Hashable:
-        """That of its row in the data."""
-        label: Hashable = self._model.frame.labels_where(self._matches)[0]
-        return label
+    def _reweighted(self, block: Block) -> Block:
+        return replace(block, weights=block.weighted(self.shares_kept(block)))
+
+    def _fingerprints(self, block: Block) -> list[Floats]:
+        observations = self._model.observations(block)
+        weights = repeats_of(self._model, block, observations).weights
+        projections = block.times(self._direction)
+        return [observations.y, observations.precisions, weights, projections, *observations.eta.values()]
+
+    def _matches(self, block: Block) -> Mask:
+        matches = np.ones(len(block), bool)
+        for values, wanted in zip(self._fingerprints(block), self._fingerprint, strict=True):
+            matches &= np.isclose(values, wanted, rtol=_ROUNDING, atol=_ROUNDING)
+        return matches
+
+    def _copies_in(self, block: Block) -> float:
+        repeats = repeats_of(self._model, block, self._model.observations(block))
+        return repeats.total(self._matches(block), weight_power=0)

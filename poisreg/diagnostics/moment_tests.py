@@ -1,159 +1,217 @@
-"""Conditional moment tests (Newey 1985, Tauchen 1985): is a function of the counts 0 on average, as the model says?
+"""Conditional moment tests (Newey 1985, Tauchen 1985): is a function g of the counts 0 on average, as the model says?
 
-Fitting has already matched the part of the function that the scores explain, so the test sums the residual u
-from a regression on the scores. All its moments come from the model, not from the sample:
+For the zeros, say, g(y) = [y = 0] - P(0). If the parameters were known, the sum of g over the rows would have a mean
+of 0 and the variance sum(Var g). But they are fitted to the same counts, and the test takes four steps:
 
-- the mean of the sum is -1/2 tr(Var(predictors) E[u (score score' - curvature)]), summed over the rows;
-- its variance and higher cumulants are those of u, less what a row's leverage takes away.
+1. Fitting makes the scores s sum to 0, and with them the part of g that they explain. So regress g on the scores,
+   and keep the residual u = g - b's, where b = (sum E[ss'])^-1 sum E[g s].
+2. Fitting also shifts the mean of each u, and shrinks its variance, by amounts that grow with the row's leverage h.
+   For a squared normal residual these are the familiar -h and 1 - h.
+3. z is the sum of u less its mean, over its standard deviation.
+4. The p-value is the tail at z of a distribution with the sum's skewness and kurtosis.
+
+All expectations come from the model and none from the sample, whose higher moments are too noisy.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import numpy as np
 
+from poisreg.arrays import Floats
 from poisreg.design.block import Block
-from poisreg.diagnostics.expectations import CountFunction, Expectations
-from poisreg.diagnostics.references import Parameters, Reference, Rows
-from poisreg.diagnostics.repeats import HIGHEST_LEVERAGE, Repeats, repeats_of
-from poisreg.diagnostics.tails import Tails, skewed_tails
+from poisreg.design.design import CrossSums
+from poisreg.diagnostics.expectations import Expectations
+from poisreg.diagnostics.influence import HIGHEST_LEVERAGE
+from poisreg.diagnostics.null_distributions import NullDistribution, NullRows
+from poisreg.diagnostics.repeats import Repeats, repeats_of
+from poisreg.diagnostics.skewed_tails import TailAreas, skewed_tails
 from poisreg.engine.inverse import Inverse, invert
-from poisreg.predictors import Pair, Predictor, pairs
+from poisreg.predictors import Etas, Pair, Predictor, pairs
 
-# From the parameters and the leverages, what the first-order formula misses of each row's mean.
-FurtherBias = Callable[[Parameters, np.ndarray], np.ndarray]
+_NOTHING_LEFT = 1e-12  # of the variance of g: a smaller remainder after the regression is rounding
 
-_NOTHING_LEFT = 1e-12  # of the function's variance: a smaller remainder after the regression is rounding
+
+class Leverage(NamedTuple):
+    """Each row's hat value h, and the rate a at which it takes variance from u: to first order, 1 - a h is left."""
+
+    hats: Floats
+    loss_rates: Floats
+
+
+class MomentFunction(ABC):
+    """A function g of a row's count whose expectation is 0 under `null`.
+
+    Step 2 is worked out to first order in h for any g. A function that knows more overrides the last two methods.
+    """
+
+    null: NullDistribution
+
+    @abstractmethod
+    def __call__(self, y: Floats, eta: Etas) -> Floats: ...
+
+    def higher_order_bias(self, rows: NullRows, leverage: Leverage) -> Floats | float:
+        """What the first-order term misses of the mean of each row's u."""
+        return 0.0
+
+    def share_of_cumulant_kept(self, order: int, rows: NullRows, leverage: Leverage) -> Floats:
+        """What fitting leaves of a cumulant of each row's u: (1 - h)^a, which is 0 where a row decides its own fit."""
+        return (1 - leverage.hats) ** leverage.loss_rates
 
 
 class MomentTest(NamedTuple):
-    excess: float  # the sum, less its mean under the model
+    excess: float  # the sum of u, less its mean under the model
     z: float
-    tails: Tails
+    tails: TailAreas
     is_void: bool = False  # the fit matches this moment whatever the data
 
 
-VOID = MomentTest(0.0, 0.0, Tails(1.0, 1.0), is_void=True)
+VOID = MomentTest(0.0, 0.0, TailAreas(1.0, 1.0), is_void=True)
 
 
-def moment_test(reference: Reference, function: CountFunction, further_bias: FurtherBias | None = None) -> MomentTest:
-    """Test that `function`, whose expectation is 0 in every row, sums to 0. It takes two passes over the rows."""
-    passes = _Passes(reference, function, further_bias)
-    inverse, coefficients, whole_variance = passes.regression_on_scores()
-    excess, variance, third, fourth = passes.cumulants(inverse, coefficients)
-    if not variance > _NOTHING_LEFT * whole_variance:
+def moment_test(g: MomentFunction) -> MomentTest:
+    """The test that g sums to 0. It takes two passes over the rows."""
+    regression = _regress_on_scores(g)
+    total = _sum_of_residuals(g, regression)
+    if not total.variance > _NOTHING_LEFT * regression.variance_of_g:
         return VOID
-    z = float(excess / np.sqrt(variance))
-    return MomentTest(float(excess), z, skewed_tails(z, third / variance**1.5, fourth / variance**2))
+    z = float(total.excess / np.sqrt(total.variance))
+    skewness = total.third_cumulant / total.variance**1.5
+    kurtosis = total.fourth_cumulant / total.variance**2
+    return MomentTest(float(total.excess), z, skewed_tails(z, skewness, kurtosis))
 
 
-@dataclass
-class _Passes:
-    reference: Reference
-    function: CountFunction
-    further_bias: FurtherBias | None
+def _read(g: MomentFunction, block: Block) -> tuple[NullRows, Repeats, Expectations]:
+    model = g.null.model
+    observations = model.observations(block)
+    rows = g.null.rows(block, observations)
+    return rows, repeats_of(model, block, observations), Expectations(g.null, rows.eta, g)
 
-    def _read(self, block: Block) -> tuple[Rows, Repeats, Expectations]:
-        model = self.reference.model
-        observations = model.observations(block)
-        rows = self.reference.rows(block, observations)
-        return (
-            rows,
-            repeats_of(model, block, observations),
-            Expectations(self.reference, rows.parameters, self.function),
+
+# Step 1
+
+
+class _ScoreMoments(NamedTuple):
+    """Sums over rows, before `design` turns them into sums by coefficient."""
+
+    information: CrossSums  # E[ss']
+    covariances: dict[Predictor, Floats]  # E[g s]
+    variance_of_g: float
+
+
+class _ScoreRegression(NamedTuple):
+    inverse_information: Inverse  # the covariance of the model's estimates
+    coefficients: Floats  # b, with an entry for each of the model's parameters
+    variance_of_g: float  # of its sum, before the regression
+
+
+def _regress_on_scores(g: MomentFunction) -> _ScoreRegression:
+    design = g.null.design
+
+    def score_moments(block: Block) -> _ScoreMoments:
+        rows, repeats, expect = _read(g, block)
+        weights = repeats.copies * repeats.weights
+        slopes = rows.slopes  # by the chain rule, these turn the null's scores into those of the linear predictors
+        information = {
+            (j, k): weights * slopes[j] * slopes[k] * expect.of(expect.scores[j] * expect.scores[k])
+            for j, k in pairs(design.predictors)
+        }
+        covariances = {
+            j: block.transposed_times(weights * slopes[j] * expect.of(expect.g * expect.scores[j])) for j in slopes
+        }
+        variance_of_g = repeats.total(expect.of(expect.g**2), weight_power=2)
+        return _ScoreMoments(design.cross(block, information), covariances, variance_of_g)
+
+    sums = g.null.model.frame.blocks.reduce(score_moments)
+    information = design.information(sums.information)
+    columns = g.null.estimated_columns
+    columns = columns[information.diagonal()[columns] > 0]
+    inverse = invert(information[columns][:, columns], design.select(columns).diagonal_block)
+    inverse = inverse.embedded(columns, design.size)
+    return _ScoreRegression(inverse, inverse.times(design.score(sums.covariances)), sums.variance_of_g)
+
+
+# Step 2
+
+
+class _ResidualSum(NamedTuple):
+    """The sum of u less its mean, and its cumulants. Those of independent terms add up."""
+
+    excess: float
+    variance: float
+    third_cumulant: float
+    fourth_cumulant: float
+
+
+def _sum_of_residuals(g: MomentFunction, regression: _ScoreRegression) -> _ResidualSum:
+    design = g.null.design
+    inverse = regression.inverse_information
+    coefficients = design.expand(regression.coefficients)
+    roots = design.expand(inverse.root)
+    diagonal = design.expand(inverse.diagonal)["mean"]
+
+    def parameter_covariances(block: Block, slopes: dict[Predictor, Floats]) -> dict[Pair, Floats]:
+        """Those of each row's estimated eta. The inverse information is diagonal + root root'."""
+        row_roots = {j: slope[:, None] * block.times(roots[j]) for j, slope in slopes.items()}
+        covariances = {(j, k): np.vecdot(row_roots[j], row_roots[k]) for j, k in pairs(design.predictors)}
+        covariances["mean", "mean"] += slopes["mean"] ** 2 * block.times(diagonal)
+        return covariances
+
+    def residual_sum(block: Block) -> _ResidualSum:
+        rows, repeats, expect = _read(g, block)
+        b: dict[Predictor, Floats] = {j: slope * block.times(coefficients[j]) for j, slope in rows.slopes.items()}
+        scores = g.null.derivatives(rows.counts, rows.eta).scores
+        u = g(rows.counts, rows.eta) - sum(b[j] * scores[j] for j in b)
+
+        covariances = parameter_covariances(block, rows.slopes)
+        hats = repeats.weights * covariances["mean", "mean"] * expect.of(expect.scores["mean"] ** 2)
+        leverage = Leverage(hats.clip(0, HIGHEST_LEVERAGE), _variance_loss_rates(expect))
+        bias = repeats.weights * _first_order_bias(expect, b, covariances) + g.higher_order_bias(rows, leverage)
+
+        def cumulant_of_sum(order: int, cumulants_of_u: Floats) -> float:
+            return repeats.total(g.share_of_cumulant_kept(order, rows, leverage) * cumulants_of_u, weight_power=order)
+
+        variances = expect.of_residual(b, 2)
+        return _ResidualSum(
+            excess=repeats.total(u - bias),
+            variance=cumulant_of_sum(2, variances),
+            third_cumulant=cumulant_of_sum(3, expect.of_residual(b, 3)),
+            fourth_cumulant=cumulant_of_sum(4, expect.of_residual(b, 4) - 3 * variances**2),
         )
 
-    def regression_on_scores(self) -> tuple[Inverse, np.ndarray, float]:
-        """The inverse of the expected information, the function's coefficients on the scores, and its variance."""
-        design = self.reference.design
-
-        def visit(block: Block) -> list[object]:
-            rows, repeats, expect = self._read(block)
-            frequencies = repeats.copies * repeats.weights
-            information = {
-                (a, b): frequencies * rows.slopes[a] * rows.slopes[b] * expect.of(expect.scores[a] * expect.scores[b])
-                for a, b in pairs(design.predictors)
-            }
-            covariances = {
-                name: block.transposed_times(frequencies * slope * expect.of(expect.values * expect.scores[name]))
-                for name, slope in rows.slopes.items()
-            }
-            return [design.cross(block, information), covariances, repeats.total(expect.of(expect.values**2), 2)]
-
-        crosses, covariances, variance = self.reference.model.frame.blocks.reduce(visit)
-        information = design.information(crosses)
-        columns = self.reference.columns
-        columns = columns[information.diagonal()[columns] > 0]
-        inverse = invert(information[columns][:, columns], design.select(columns).diagonal_block)
-        inverse = inverse.embedded(columns, design.size)
-        return inverse, inverse.times(design.score(covariances)), variance
-
-    def cumulants(self, inverse: Inverse, coefficients: np.ndarray) -> np.ndarray:
-        """The sum of the residuals less its mean, and its second, third and fourth cumulants."""
-        design = self.reference.design
-        raw_coefficients = design.expand(coefficients)
-        raw_roots = design.expand(inverse.root)
-        raw_diagonal = design.expand(inverse.diagonal)["mean"]
-
-        def visit(block: Block) -> np.ndarray:
-            rows, repeats, expect = self._read(block)
-            row_coefficients = {
-                name: slope * block.times(raw_coefficients[name]) for name, slope in rows.slopes.items()
-            }
-            scores = self.reference.derivatives(rows.counts, rows.parameters).scores
-            explained = sum(values * scores[name] for name, values in row_coefficients.items())
-            residuals = self.function(rows.counts, rows.parameters) - explained
-
-            roots = {name: slope[:, None] * block.times(raw_roots[name]) for name, slope in rows.slopes.items()}
-            covariances = {(a, b): np.vecdot(roots[a], roots[b]) for a, b in pairs(design.predictors)}
-            covariances["mean", "mean"] += rows.slopes["mean"] ** 2 * block.times(raw_diagonal)
-            bias = repeats.weights * _first_order_bias(expect, row_coefficients, covariances)
-            leverages = repeats.weights * covariances["mean", "mean"] * expect.of(expect.scores["mean"] ** 2)
-            leverages = leverages.clip(0, HIGHEST_LEVERAGE)
-            if self.further_bias:
-                bias += self.further_bias(rows.parameters, leverages)
-
-            second, third, fourth = (expect.of_residual(row_coefficients, power) for power in (2, 3, 4))
-            kept = _share_of_variance_kept(expect, leverages)
-            return np.array([
-                repeats.total(residuals - bias),
-                repeats.total(kept * second, 2),
-                repeats.total(kept * third, 3),
-                repeats.total(kept * (fourth - 3 * second**2), 4),
-            ])  # fmt: skip
-
-        width = inverse.root.shape[1] * len(raw_roots)
-        return np.asarray(self.reference.model.frame.blocks.reduce(visit, width=width))
+    return g.null.model.frame.blocks.reduce(residual_sum, width=inverse.root.shape[1] * len(roots))
 
 
-def _first_order_bias(
-    expect: Expectations, coefficients: dict[Predictor, np.ndarray], covariances: dict[Pair, np.ndarray]
-) -> np.ndarray:
-    """The mean that estimation gives each residual. For a squared Pearson residual it is minus the hat value."""
-    bias = np.zeros(len(coefficients["mean"]))
-    for (a, b), covariance in covariances.items():
-        second_derivative = expect.scores[a] * expect.scores[b] - expect.curvatures[a, b]
-        share = 0.5 if a == b else 1.0  # the triangle holds each mixed term once
-        bias -= share * covariance * expect.of_residual(coefficients, 1, second_derivative)
+def _first_order_bias(expect: Expectations, b: dict[Predictor, Floats], covariances: dict[Pair, Floats]) -> Floats:
+    """The mean that fitting gives each u: -1/2 of the sum over j and k of Cov(eta_j, eta_k) E[u (s_j s_k - i_jk)].
+
+    Here i is the observed information, so that s_j s_k - i_jk is the second derivative of P(y), over P(y).
+    """
+    bias: Floats = np.zeros(len(b["mean"]))
+    for (j, k), covariance in covariances.items():
+        second_derivative = expect.scores[j] * expect.scores[k] - expect.information[j, k]
+        term = covariance * expect.of_residual(b, 1, times=second_derivative)
+        bias -= term / 2 if j == k else term  # (j, k) also stands for (k, j)
     return bias
 
 
-def _share_of_variance_kept(expect: Expectations, leverages: np.ndarray) -> np.ndarray:
-    """(1 - h)^a: how much of a residual's variance is left, given the estimate of the row's mean.
+def _variance_loss_rates(expect: Expectations) -> Floats:
+    """The a for which the estimate of a row's mean leaves its u the share 1 - a h of its variance.
 
-    For a group of like rows, a h is the first-order loss of variance in the double saddlepoint approximation
-    (McCullagh 1987, Tensor Methods in Statistics, chapter 5). For a squared normal residual a is 1.
+    In a group of 1 / h like rows, fitting their mean is conditioning on the sum of their scores s. The double
+    saddlepoint approximation (McCullagh 1987, Tensor Methods in Statistics, chapter 5) then gives
+
+        a = (k_uuss - (k_uss^2 + k_sss k_uus) / k_ss) / (2 k_ss k_uu),
+
+    where the k are the joint cumulants of s and of the residual u of g on s alone.
     """
-    score = expect.scores["mean"]
-    information = expect.of(score**2)
-    own_coefficients = {name: np.zeros(len(leverages)) for name in expect.scores}
-    own_coefficients["mean"] = np.nan_to_num(expect.of(expect.values * score) / information)
-    variance = expect.of_residual(own_coefficients, 2)
-    # The joint cumulants of the residual u and the score s.
-    uuss = expect.of_residual(own_coefficients, 2, score**2) - variance * information
-    uus = expect.of_residual(own_coefficients, 2, score)
-    uss = expect.of_residual(own_coefficients, 1, score**2)
-    sss = expect.of(score**3)
-    exponents = (uuss - (uss**2 + sss * uus) / information) / (2 * information * variance)
-    return np.asarray((1 - leverages) ** np.nan_to_num(exponents).clip(0))
+    s = expect.scores["mean"]
+    k_ss = expect.of(s**2)
+    b: dict[Predictor, Floats] = {"mean": np.nan_to_num(expect.of(expect.g * s) / k_ss)}
+    k_uu = expect.of_residual(b, 2)
+    k_sss = expect.of(s**3)
+    k_uss = expect.of_residual(b, 1, times=s**2)
+    k_uus = expect.of_residual(b, 2, times=s)
+    k_uuss = expect.of_residual(b, 2, times=s**2) - k_uu * k_ss
+    rates = (k_uuss - (k_uss**2 + k_sss * k_uus) / k_ss) / (2 * k_ss * k_uu)
+    return np.nan_to_num(rates).clip(0)

@@ -15,10 +15,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from poisreg.arrays import Floats
 from poisreg.design.block import Block
 from poisreg.diagnostics.dispersion import can_show_dispersion
+from poisreg.diagnostics.influence import HatValues, squared_likelihood_residuals
 from poisreg.diagnostics.left_out import LeftOut
-from poisreg.diagnostics.repeats import Leverages, repeats_of, sample_size
+from poisreg.diagnostics.repeats import SampleSize, repeats_of, sample_size
+from poisreg.families.distribution import Distribution
 from poisreg.families.negative_binomial import NegativeBinomial
 from poisreg.inference.tails import chi_square_tail, f_tail, two_sided
 from poisreg.models.model import Model
@@ -39,152 +42,186 @@ class Outlier(NamedTuple):
     p_value: float  # with Bonferroni's factor
 
 
-class _Suspect(NamedTuple):
-    squared_residual: float
-    row: Block
-
-
 class _Scatter(NamedTuple):
+    """How widely the other observations vary around their fit."""
+
     dispersion: float
     df: float  # infinite where the dispersion is known
-    quadratic_excess: float = 0.0  # the a of a variance V + a mu^2 that fits overdispersed counts as well
+    alpha: float = 0.0  # of a variance V + alpha mu^2 that fits overdispersed counts as well
+
+
+_AS_THE_MODEL_SAYS = _Scatter(dispersion=1.0, df=np.inf)
 
 
 def find_outlier(model: Model) -> Outlier | None:
+    """The most extreme observation, if chance cannot explain it."""
     size = sample_size(model)
     if size.df < 2:
         return None  # the others would be fitted exactly, whichever one were left out
     if model.glm and model.glm.deviance == 0:
         return None
-    suspect = _most_extreme(model)
-    if not suspect.squared_residual > 0:
+    squared_residual, row = _most_extreme(model)
+    if not squared_residual > 0:
         return None
-    left_out = LeftOut(model, suspect.row)
+    left_out = LeftOut(model, row)
     others = left_out.refit()
     if others is None:
         return None
 
-    scatter = _scatter(model, others, left_out, size.df - 1, size.mean_weight)
-    row = suspect.row
-    weight = repeats_of(model, row, model.observations(row)).weights[0]
-    fall = (model.solution.objective - others.solution.objective) / weight - _least_objective(others, row)
-    by_deviance = f_tail(np.float64(fall) / scatter.dispersion, 1, scatter.df)
-    # A tail that rests on an estimated dispersion or theta is widened as t widens the normal's.
-    df_of_tail = scatter.df if model.parameters.shape is None else size.df - 1
-    by_tail = two_sided(special.ndtri(min(_tail_probability(others, row, scatter), 0.5)), df_of_tail)
-    p_value = float(np.maximum(by_deviance, by_tail)) * size.observations
-    if not p_value < (_LEVEL if can_show_dispersion(model) else _BINARY_LEVEL):
+    scatter = _scatter(model, others, left_out, size)
+    weight = repeats_of(model, row, model.observations(row)).weights.item()
+    fall_in_objective = (model.solution.objective - others.solution.objective) / weight
+    fall_in_deviance = np.float64(fall_in_objective - _saturated_objective(others, row))
+    p_by_deviance = f_tail(fall_in_deviance / scatter.dispersion, 1, scatter.df)
+
+    # A tail that rests on an estimated dispersion or shape is widened as t widens the normal's.
+    z = special.ndtri(min(_tail_probability(others, row, scatter), 0.5))
+    p_by_tail = two_sided(z, scatter.df if model.parameters.shape is None else size.df - 1)
+
+    p_value = float(np.maximum(p_by_deviance, p_by_tail)) * size.observations
+    level = _LEVEL if can_show_dispersion(model) else _BINARY_LEVEL
+    if not p_value < level:
         return None
     observation = others.observations(row)
-    predicted = others.moments(observation.eta)[0]
-    return Outlier(left_out.label(), float(observation.y[0]), float(predicted[0]), fall * weight, p_value)
+    predicted = others.moments(observation.eta).mean
+    return Outlier(left_out.label(), observation.y.item(), predicted.item(), fall_in_deviance * weight, p_value)
 
 
-def _unit_deviances(model: Model, block: Block) -> np.ndarray:
+class _ExtremeRow(NamedTuple):
+    squared_residual: float
+    row: Block
+
+
+def _most_extreme(model: Model) -> _ExtremeRow:
+    """The row whose observations have the largest likelihood residual."""
+    hats = HatValues(model)
+
+    def most_extreme_in(block: Block) -> _ExtremeRow:
+        observations = model.observations(block)
+        squared_pearson = np.square(model.residuals(block, "pearson")) / observations.repeats
+        deviances = _unit_deviances(model, block)
+        squares = squared_likelihood_residuals(deviances, squared_pearson, hats.of_observations(block))
+        squares = np.where(observations.frequencies > 0, np.nan_to_num(squares), 0)
+        place = int(squares.argmax())
+        return _ExtremeRow(float(squares[place]), block[place : place + 1])
+
+    def more_extreme(first: _ExtremeRow, second: _ExtremeRow) -> _ExtremeRow:
+        return second if second.squared_residual > first.squared_residual else first
+
+    return model.frame.blocks.reduce(most_extreme_in, merge=more_extreme, width=hats.width)
+
+
+def _unit_deviances(model: Model, block: Block) -> Floats:
     """Twice the log-likelihood that one observation in each row loses against a mean of its own."""
     observations = model.observations(block)
     if model.glm:
-        return np.asarray(np.square(model.residuals(block, "deviance")) / observations.repeats)
+        return model.residuals(block, "deviance") ** 2 / observations.repeats
     assert model.distribution
     fitted = model.distribution.log_probability(observations.y, observations.eta)
-    return np.asarray(2 * (_saturated_log_probabilities(model, block) - fitted))
+    return 2 * (_saturated_log_probabilities(model, block) - fitted)
 
 
-def _saturated_log_probabilities(model: Model, block: Block) -> np.ndarray:
+def _saturated_log_probabilities(model: Model, block: Block) -> Floats:
+    """With the count itself as the mean of the count part."""
     assert model.distribution
     observations = model.observations(block)
-    own_means = model.family.link.linkfun(np.maximum(observations.y, np.finfo(float).eps))
-    return model.distribution.log_probability(observations.y, observations.eta | {"mean": own_means})
+    saturated_eta = model.family.link.linkfun(np.maximum(observations.y, np.finfo(float).eps))
+    return model.distribution.log_probability(observations.y, observations.eta | {"mean": saturated_eta})
 
 
-def _least_objective(model: Model, row: Block) -> float:
+def _saturated_objective(model: Model, row: Block) -> float:
     """What the row would add to the objective with a mean of its own. A deviance is measured from there."""
-    return 0.0 if model.objective_is_deviance else float(-2 * _saturated_log_probabilities(model, row)[0])
+    if model.objective_is_deviance:
+        return 0.0
+    return -2 * _saturated_log_probabilities(model, row).item()
 
 
-def _most_extreme(model: Model) -> _Suspect:
-    """The row with the largest likelihood residual (Williams 1987), which approximates the fall in deviance."""
-    leverages_of = Leverages(model)
+class _ScatterSums(NamedTuple):
+    """Over the other observations."""
 
-    def visit(block: Block) -> _Suspect:
-        observations = model.observations(block)
-        leverages = leverages_of(block)
-        pearson = np.square(model.residuals(block, "pearson")) / observations.repeats
-        squares = _unit_deviances(model, block) + pearson * leverages / (1 - leverages)
-        squares = np.where(observations.frequencies > 0, np.nan_to_num(squares), 0)
-        worst = int(squares.argmax())
-        return _Suspect(float(squares[worst]), block[worst : worst + 1])
-
-    def worse(first: _Suspect, second: _Suspect) -> _Suspect:
-        return second if second.squared_residual > first.squared_residual else first
-
-    suspect: _Suspect = model.frame.blocks.reduce(visit, merge=worse, width=leverages_of.width)
-    return suspect
+    pearson: float
+    squared_residuals: float
+    variances: float
+    squared_means: float
 
 
-def _scatter(model: Model, others: Model, left_out: LeftOut, df: float, mean_weight: float) -> _Scatter:
-    """The dispersion of the other observations, if the model estimates one or they clearly have one."""
+def _scatter(model: Model, others: Model, left_out: LeftOut, size: SampleSize) -> _Scatter:
+    """The dispersion of the other observations, if the model estimates one or they clearly have one.
+
+    Of several estimates it takes the largest, so that overdispersion does not pass for an outlier.
+    """
     if not can_show_dispersion(model):
-        return _Scatter(1.0, np.inf)
+        return _AS_THE_MODEL_SAYS
 
-    def visit(block: Block) -> np.ndarray:
-        is_counted = ~model.observations(block).is_at_limit
+    def sums_in(block: Block) -> _ScatterSums:
+        shares = np.where(model.observations(block).is_at_limit, 0.0, left_out.shares_kept(block))
         observations = others.observations(block)
-        means, variances = others.moments(observations.eta)
-        variances = variances * observations.precisions
-        shares = left_out.shares_kept(block) * is_counted
-        squares = np.nan_to_num(np.square(others.residuals(block, "pearson")) * shares)
+        moments = others.moments(observations.eta)
+        variances = moments.variance * observations.precisions
+        squared_pearson = np.nan_to_num(np.square(others.residuals(block, "pearson")) * shares)
         frequencies = observations.repeats * shares
-        return np.array([squares.sum(), squares @ variances, frequencies @ variances, frequencies @ means**2])
+        return _ScatterSums(
+            pearson=squared_pearson.sum(),
+            squared_residuals=np.dot(squared_pearson, variances),
+            variances=np.dot(frequencies, variances),
+            squared_means=np.dot(frequencies, moments.mean**2),
+        )
 
-    pearson, weighted_squares, total_variance, squared_means = model.frame.blocks.reduce(visit)
-    dispersion = pearson / mean_weight / df
-    if model.family.is_for_counts or model.family.is_proportion:
+    sums = model.frame.blocks.reduce(sums_in)
+    df = size.df - 1
+    dispersion = sums.pearson / size.mean_weight / df
+    family = model.family
+    if family.is_for_counts or family.is_proportion:
         # Overdispersion often grows with the mean, and the largest counts are then the likeliest suspects.
-        among_large_counts = weighted_squares / total_variance
+        among_large_counts = sums.squared_residuals / sums.variances
         is_evident = chi_square_tail(min(dispersion, among_large_counts) * df, df) < _OVERDISPERSION_LEVEL
-        if not (is_evident or model.family.estimates_dispersion or not model.frame.has_counts):
-            return _Scatter(1.0, np.inf)
+        is_known = model.frame.has_counts and not family.estimates_dispersion
+        if is_known and not is_evident:
+            return _AS_THE_MODEL_SAYS
         dispersion = max(dispersion, among_large_counts)
     if others.objective_is_deviance:
-        dispersion = max(dispersion, others.solution.objective / mean_weight / df)
-    if not (model.family.is_for_counts and model.frame.has_counts):
-        return _Scatter(dispersion, df)
-    return _Scatter(dispersion, df, (weighted_squares - total_variance) / squared_means if dispersion > 1 else 0.0)
+        dispersion = max(dispersion, others.solution.objective / size.mean_weight / df)
+    if family.is_for_counts and model.frame.has_counts and dispersion > 1:
+        return _Scatter(dispersion, df, alpha=(sums.squared_residuals - sums.variances) / sums.squared_means)
+    return _Scatter(dispersion, df)
 
 
 def _tail_probability(others: Model, row: Block, scatter: _Scatter) -> float:
-    """The chance of a response as far out on its side; 0 where the deviance alone is to decide."""
+    """The chance of a response as far out on its side; 0 where the deviance alone is to decide.
+
+    With an estimated dispersion, a negative binomial or a gamma with the right variance stands in for the model.
+    """
     observation = others.observations(row)
     y = observation.y
     mean, variance = others.moments(observation.eta)
     if others.distribution and others.frame.has_counts and scatter.df == np.inf:
-        if y > mean:
-            return float(others.distribution.exceeds(y - 1, observation.eta)[0])
-        return float(others.distribution.at_most(y, observation.eta)[0])
+        return _count_tail(others.distribution, observation.eta, y, mean)
 
-    variance = np.maximum(scatter.dispersion * variance, variance + scatter.quadratic_excess * mean**2)
-    variance /= observation.precisions
-    family = others.family
-    if family.is_proportion:
-        if y < mean:
+    variance = np.maximum(scatter.dispersion * variance, variance + scatter.alpha * mean**2) / observation.precisions
+    if others.family.is_proportion:
+        if y < mean:  # too few successes are too many failures
             y = 1 - y
             mean = 1 - mean
         trials = observation.precisions
         return _negative_binomial_tail(y * trials, mean * trials, variance * trials**2)
     if others.frame.has_counts:
         return _negative_binomial_tail(y, mean, variance)
-    if family.variance_function.mean_range[0] < 0:
+    least_mean, _ = others.family.variance_function.mean_range
+    if least_mean < 0:
         return 0.0
     gamma_tail = special.gammaincc if y > mean else special.gammainc
-    return float(gamma_tail(mean**2 / variance, y * mean / variance)[0])
+    return float(gamma_tail(mean**2 / variance, y * mean / variance).item())
 
 
-def _negative_binomial_tail(count: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> float:
+def _negative_binomial_tail(count: Floats, mean: Floats, variance: Floats) -> float:
     if not variance > mean:
         return 0.0
-    distribution = NegativeBinomial()
     eta: Etas = {"mean": np.log(mean), "dispersion": np.log(mean**2 / (variance - mean))}
+    return _count_tail(NegativeBinomial(), eta, count, mean)
+
+
+def _count_tail(distribution: Distribution, eta: Etas, count: Floats, mean: Floats) -> float:
+    """P(Y >= count) above the mean, and P(Y <= count) below it, for one row."""
     if count > mean:
-        return float(distribution.exceeds(np.maximum(count - 1, 0), eta)[0])
-    return float(distribution.at_most(count, eta)[0])
+        return distribution.exceeds(np.maximum(count - 1, 0), eta).item()
+    return distribution.at_most(count, eta).item()

@@ -1,18 +1,20 @@
 """New responses drawn from a fitted model."""
 
 from numbers import Integral
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from poisreg import limits
+from poisreg.arrays import Floats
 from poisreg.errors import ArgumentError
 from poisreg.frame.weights import WeightMeaning
 from poisreg.models.model import Model
 from poisreg.models.observations import Observations
 from poisreg.progress import progress
 
-Seed = int | np.random.Generator | None
+Seed: TypeAlias = int | np.random.Generator | None
 
 
 def generator(seed: Seed) -> np.random.Generator:
@@ -30,19 +32,21 @@ def simulate(model: Model, draws: int, seed: Seed) -> pd.DataFrame:
         raise ArgumentError(f"The {model.family.name} family has no distribution to draw from.")
     rows = model.frame.in_memory("simulate()")
     random = generator(seed)
+    # The draws and the frame that is made of them exist at once.
     limits.require_memory(2.0 * draws * model.frame.nobs, "That simulation", "Use a smaller nsim.")
 
-    block = rows.block
-    observations = model.observations(block)
+    observations = model.observations(rows.block)
     responses = np.array([_draw(model, observations, random) for _ in progress(range(draws), "Simulating")])
     if model.frame.weight_meaning is WeightMeaning.EXPOSURES:
-        responses /= block.row_weights()
-    return rows.selection.labelled(responses.T, [f"sim_{number + 1}" for number in range(draws)])
+        responses /= rows.block.row_weights()
+    names = [f"sim_{number}" for number in range(1, draws + 1)]
+    return pd.DataFrame(rows.selection.labelled(responses.T, names))
 
 
-def _draw(model: Model, observations: Observations, random: np.random.Generator) -> np.ndarray:
+def _draw(model: Model, observations: Observations, random: np.random.Generator) -> Floats:
+    """One response for each row."""
     if model.distribution and model.frame.has_counts:
         return model.distribution.draw(random, observations.eta)
     assert model.family.density
-    mean = model.moments(observations.eta)[0]
-    return np.asarray(model.family.density.draw(random, mean, observations.precisions, model.dispersion))
+    mean = model.moments(observations.eta).mean
+    return model.family.density.draw(random, mean, observations.precisions, model.dispersion)

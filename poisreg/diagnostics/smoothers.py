@@ -1,132 +1,173 @@
-"""Smoothers with R's defaults: `lowess` (Cleveland 1979) and `loess.smooth` (Cleveland and Grosse 1991)."""
+"""Smoothers with R's defaults: `lowess` (Cleveland 1979) and `loess.smooth` (Cleveland and Grosse 1991).
+
+Both fit a weighted line around each of a few anchors, and interpolate between those.
+"""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-Curve = tuple[np.ndarray, np.ndarray]
-_Function = Callable[[np.ndarray], np.ndarray]
+from poisreg.arrays import Floats, Integers
 
-_SPAN = 2 / 3  # the share of the rows in each local fit
-_CELL = 0.2  # the share of those that a cell of loess's tree may hold
+_Smooth: TypeAlias = Callable[[Floats], Floats]
+
+# R's defaults, and the constants of its algorithms.
+ROBUST_STEPS = 3
+_SPAN = 2 / 3  # the share of the points in each local fit
+_LOWESS_DELTA = 0.01  # the distance between anchors, as a share of the range
+_LOWESS_FLAT_WITHIN = 1e-3  # a neighbourhood whose x varies by less than this share of the range gets no slope
+_LOESS_CELL = 0.2  # the share of a local fit's points that may lie between two anchors
+_LOESS_MARGIN = 0.005  # the share of the range by which the outer anchors lie beyond the points
 _LOESS_POINTS = 50
-_MOST_ROWS = 20_000  # a curve this stiff barely moves with more
-_END_ROWS = 2_000  # but its ends rest on the few rows out there, so those all stay
+_OUTLIER_FROM = 6  # median absolute residuals
+
+_LOESS_FLAT_WITHIN = 5e-9  # as for lowess, but only what is rounding
+_ROUNDING = 1e-7
+_SAMPLE_SIZE = 20_000  # a curve this stiff barely moves with more points
+_END_POINTS = 2_000  # but its ends rest on the few points out there, so those all stay
 
 
-class _Rows(NamedTuple):
-    """Sorted by x."""
+class Polyline(NamedTuple):
+    """Points to be joined by straight lines."""
 
-    x: np.ndarray
-    y: np.ndarray
-    masses: np.ndarray  # how many of the data's rows each stands for
-    typical: np.ndarray  # places of rows that are distributed as the data are
+    x: Floats
+    y: Floats
 
 
-def lowess(x: np.ndarray, y: np.ndarray, robust_steps: int = 3) -> Curve:
-    """Lines fitted at rows about 1% of the range apart, and joined straight."""
-    rows = _sorted_sample(x, y)
-    x = rows.x
-    anchors, reach = [x[0]], 0.01 * (x[-1] - x[0])
-    while anchors[-1] < x[-1]:
-        following, beyond = np.searchsorted(x, [anchors[-1], anchors[-1] + reach], "right")
-        anchors.append(x[max(following, beyond - 1)])
-    at = np.array(anchors)
-
-    def fit(weights: np.ndarray) -> _Function:
-        heights = _local_lines(rows, weights, at, least_spread=0.1 * reach)[0]
-        return lambda points: np.interp(points, at, heights)
-
-    return at, _robustly(fit, rows, robust_steps)(at)
+class _SortedPoints(NamedTuple):
+    x: Floats
+    y: Floats
+    masses: Floats  # how many of the data's points each stands for
+    typical: Integers  # places of points that are distributed as the data are, for medians and other quantiles
 
 
-def loess(x: np.ndarray, y: np.ndarray) -> Curve:
-    """Robust lines fitted at the corners of cells with equally many rows, and blended by cubics."""
-    rows = _sorted_sample(x, y)
-    x = rows.x
-    if x[0] == x[-1]:
-        return x[:1], np.median(y, keepdims=True)
-    margin = 0.005 * (x[-1] - x[0])
-    at = np.unique([x[0] - margin, *_cuts(x[rows.typical], int(len(rows.typical) * _SPAN * _CELL)), x[-1] + margin])
+def lowess(x: Floats, y: Floats, robust_steps: int = ROBUST_STEPS) -> Polyline:
+    """Lines fitted at points about 1% of the range apart, and joined straight."""
+    points = _sorted_sample(x, y)
+    x_range = points.x[-1] - points.x[0]
+    anchors = _spaced_anchors(points.x, _LOWESS_DELTA * x_range)
 
-    def fit(weights: np.ndarray) -> _Function:
-        heights, slopes = _local_lines(rows, weights, at, least_spread=1e-6 * margin)
-        return lambda points: _blended(points, at, heights, slopes)
+    def fit(weights: Floats) -> _Smooth:
+        heights, _ = _local_lines(points, weights, anchors, flat_within=_LOWESS_FLAT_WITHIN * x_range)
+        return lambda at: np.interp(at, anchors, heights)
 
-    points = np.linspace(x[0], x[-1], _LOESS_POINTS)
-    return points, _robustly(fit, rows, 3)(points)
+    smooth = _fit_robustly(fit, points, robust_steps)
+    return Polyline(anchors, smooth(anchors))
 
 
-def _sorted_sample(x: np.ndarray, y: np.ndarray) -> _Rows:
-    if len(x) <= _MOST_ROWS + 2 * _END_ROWS:
+def loess(x: Floats, y: Floats) -> Polyline:
+    """Robust lines fitted at the ends of cells with equally many points, and joined by cubics with their slopes."""
+    from scipy.interpolate import CubicHermiteSpline  # slow to import, and only this plot needs it
+
+    points = _sorted_sample(x, y)
+    lowest = points.x[0]
+    highest = points.x[-1]
+    if lowest == highest:
+        return Polyline(points.x[:1], np.median(y, keepdims=True))
+    margin = _LOESS_MARGIN * (highest - lowest)
+    cuts = _cuts(points.x[points.typical], cell_size=int(len(points.typical) * _SPAN * _LOESS_CELL))
+    anchors = np.unique([lowest - margin, *cuts, highest + margin])
+
+    def fit(weights: Floats) -> _Smooth:
+        heights, slopes = _local_lines(points, weights, anchors, flat_within=_LOESS_FLAT_WITHIN * (highest - lowest))
+        return CubicHermiteSpline(anchors, heights, slopes)
+
+    smooth = _fit_robustly(fit, points, ROBUST_STEPS)
+    grid = np.linspace(lowest, highest, _LOESS_POINTS)
+    return Polyline(grid, smooth(grid))
+
+
+def _sorted_sample(x: Floats, y: Floats) -> _SortedPoints:
+    """All points if they are few, and otherwise those at both ends with a random sample of the middle."""
+    if len(x) <= _SAMPLE_SIZE + 2 * _END_POINTS:
         order = np.argsort(x, kind="stable")
-        return _Rows(x[order], y[order], np.ones(len(x)), np.arange(len(x)))
-    ends = [_END_ROWS, len(x) - _END_ROWS]
+        return _SortedPoints(x[order], y[order], masses=np.ones(len(x)), typical=np.arange(len(x)))
+
+    ends = [_END_POINTS, len(x) - _END_POINTS]
     lowest, middle, highest = np.split(np.argpartition(x, ends), ends)
-    rows = np.concatenate([lowest, np.random.default_rng(0).choice(middle, _MOST_ROWS, replace=False), highest])
-    masses = np.repeat([1, len(middle) / _MOST_ROWS, 1], [_END_ROWS, _MOST_ROWS, _END_ROWS])
-    order = np.argsort(x[rows], kind="stable")
-    typical = np.searchsorted(np.cumsum(masses[order]), np.linspace(0.5, len(x) - 0.5, _MOST_ROWS))
-    return _Rows(x[rows[order]], y[rows[order]], masses[order], typical)
+    sampled = np.random.default_rng(0).choice(middle, _SAMPLE_SIZE, replace=False)
+    kept = np.concatenate([lowest, sampled, highest])
+    masses = np.ones(len(kept))
+    masses[_END_POINTS:-_END_POINTS] = len(middle) / _SAMPLE_SIZE
+
+    order = np.argsort(x[kept], kind="stable")
+    evenly_spaced_ranks = np.linspace(0.5, len(x) - 0.5, _SAMPLE_SIZE)
+    typical = np.searchsorted(np.cumsum(masses[order]), evenly_spaced_ranks)
+    return _SortedPoints(x[kept[order]], y[kept[order]], masses[order], typical)
 
 
-def _cuts(x: np.ndarray, most: int, walls: tuple[float, float] = (-np.inf, np.inf)) -> list[float]:
-    """Halve sorted values until no cell has more than `most`. A cut is the last value of the lower half."""
-    if len(x) <= max(most, 1):
+def _spaced_anchors(x: Floats, delta: float) -> Floats:
+    """Among sorted values, each anchor is the last within `delta` of the one before, or else the next value."""
+    anchors = [x[0]]
+    while anchors[-1] < x[-1]:
+        following = np.searchsorted(x, anchors[-1], "right")
+        last_within = np.searchsorted(x, anchors[-1] + delta, "right") - 1
+        anchors.append(x[max(following, last_within)])
+    return np.array(anchors)
+
+
+def _cuts(x: Floats, cell_size: int, cut_below: float = -np.inf, cut_above: float = np.inf) -> list[float]:
+    """Halve sorted values until no cell has more than `cell_size`. A cut is the last value of the lower half."""
+    if len(x) <= max(cell_size, 1):
         return []
-    # To keep ties together, the cut moves to the nearest gap that is closer to the middle than the end is.
+    size = _size_of_lower_half(x)
+    cut = x[size - 1]
+    if cut in (cut_below, cut_above):
+        return []
+    return [*_cuts(x[:size], cell_size, cut_below, cut), cut, *_cuts(x[size:], cell_size, cut, cut_above)]
+
+
+def _size_of_lower_half(x: Floats) -> int:
+    """To keep ties together, the split moves to the nearest change of value, unless the end is as near."""
     half = (len(x) + 1) // 2
-    moves = np.flatnonzero(np.diff(x) > 0) + 1 - half
-    moves = moves[np.abs(moves) < len(x) - half]
-    size = half + (moves[np.abs(moves - 0.25).argmin()] if len(moves) else 0)
-    if (cut := x[size - 1]) in walls:
-        return []
-    return [*_cuts(x[:size], most, (walls[0], cut)), cut, *_cuts(x[size:], most, (cut, walls[1]))]
+    sizes_at_changes = np.flatnonzero(np.diff(x) > 0) + 1
+    moves = [move for move in (sizes_at_changes - half).tolist() if abs(move) < len(x) - half]
+    nearest: int = min(reversed(moves), key=abs, default=0)  # of two that are as near, the upper one
+    return half + nearest
 
 
-def _local_lines(rows: _Rows, weights: np.ndarray, at: np.ndarray, least_spread: float) -> Curve:
-    """The height and slope at each of `at`, by least squares with tricube weights on its nearest rows."""
-    x, y, masses, typical = rows
-    count, weights = min(max(int(len(typical) * _SPAN + 1e-7), 2), len(typical)), weights * masses
-    heights, slopes = np.empty(len(at)), np.zeros(len(at))
-    for place, centre in enumerate(at):
-        gaps = x - centre
-        distances = np.abs(gaps)
-        radius = np.partition(distances[typical], count - 1)[count - 1]
-        near = np.minimum(distances / radius, 1) if radius else np.sign(distances)
-        near = 1 - near * near * near
-        shares = near * near * near * weights
-        if not shares.any():
-            heights[place] = np.median(y[distances == distances.min()])
+def _local_lines(points: _SortedPoints, weights: Floats, anchors: Floats, flat_within: float) -> tuple[Floats, Floats]:
+    """The height and the slope at each anchor, by least squares with tricube weights on its nearest points."""
+    typical_count = len(points.typical)
+    neighbours = min(max(int(typical_count * _SPAN + _ROUNDING), 2), typical_count)
+    weights = weights * points.masses
+    heights = np.empty(len(anchors))
+    slopes = np.zeros(len(anchors))
+    for place, anchor in enumerate(anchors):
+        x = points.x - anchor
+        distances = np.abs(x)
+        radius = np.partition(distances[points.typical], neighbours - 1)[neighbours - 1]
+        shares = _tricube(distances, radius) * weights
+        if not shares.any():  # every neighbour is an outlier
+            heights[place] = np.median(points.y[distances == distances.min()])
             continue
         shares /= shares.sum()
-        middle = (shares * gaps).sum()
-        gaps -= middle
-        spread = (shares * gaps * gaps).sum()
-        if spread > least_spread**2:
-            slopes[place] = (shares * gaps * y).sum() / spread
-        heights[place] = (shares * y).sum() - slopes[place] * middle
+        mean_x = (shares * x).sum()
+        x -= mean_x
+        variance_of_x = (shares * x * x).sum()
+        if variance_of_x > flat_within**2:
+            slopes[place] = (shares * x * points.y).sum() / variance_of_x
+        heights[place] = (shares * points.y).sum() - slopes[place] * mean_x
     return heights, slopes
 
 
-def _robustly(fit: Callable[[np.ndarray], _Function], rows: _Rows, steps: int) -> _Function:
-    """Fit again with bisquare weights, which reach zero at six median absolute residuals."""
-    curve = fit(np.ones(len(rows.x)))
+def _tricube(distances: Floats, radius: float) -> Floats:
+    """(1 - (distance / radius)^3)^3 within the radius, and 0 beyond. Products are far quicker than powers."""
+    if radius == 0:
+        return np.where(distances == 0, 1.0, 0.0)
+    relative = np.minimum(distances / radius, 1)
+    nearness = 1 - relative * relative * relative
+    return nearness * nearness * nearness
+
+
+def _fit_robustly(fit: Callable[[Floats], _Smooth], points: _SortedPoints, steps: int) -> _Smooth:
+    """Fit, and then `steps` times again with Tukey's bisquare weights on the residuals."""
+    smooth = fit(np.ones(len(points.x)))
     for _ in range(steps):
-        sizes = np.abs(rows.y - curve(rows.x))
-        limit = 6 * np.median(sizes[rows.typical])
-        if limit <= 1e-7 * sizes.mean():
+        absolute_residuals = np.abs(points.y - smooth(points.x))
+        cutoff = _OUTLIER_FROM * np.median(absolute_residuals[points.typical])
+        if cutoff <= _ROUNDING * absolute_residuals.mean():  # most points are fitted exactly
             break
-        curve = fit((1 - np.minimum(sizes / limit, 1) ** 2) ** 2)
-    return curve
-
-
-def _blended(points: np.ndarray, at: np.ndarray, heights: np.ndarray, slopes: np.ndarray) -> np.ndarray:
-    """Cubic Hermite interpolation."""
-    left = (np.searchsorted(at, points) - 1).clip(0, len(at) - 2)
-    width = at[left + 1] - at[left]
-    t = (points - at[left]) / width
-    from_left = (1 + 2 * t) * heights[left] + t * width * slopes[left]
-    from_right = (3 - 2 * t) * heights[left + 1] - (1 - t) * width * slopes[left + 1]
-    return np.asarray((1 - t) ** 2 * from_left + t**2 * from_right)
+        smooth = fit((1 - np.minimum(absolute_residuals / cutoff, 1) ** 2) ** 2)
+    return smooth

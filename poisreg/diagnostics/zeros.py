@@ -1,39 +1,88 @@
 """Whether there are more zeros, or fewer, than the model expects."""
 
+import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from poisreg.arrays import Floats
 from poisreg.design.block import Block
-from poisreg.diagnostics.adequacy import count_distribution, require_observations, z_test
-from poisreg.diagnostics.moment_tests import VOID, FurtherBias, MomentTest, moment_test
-from poisreg.diagnostics.references import CountReference, LinearVarianceReference, Parameters
+from poisreg.diagnostics.adequacy import (
+    ALLOWS_FOR_SKEWNESS,
+    count_distribution,
+    read_alternative,
+    require_observations,
+    z_test,
+)
+from poisreg.diagnostics.dispersion import measure_dispersion
+from poisreg.diagnostics.moment_tests import VOID, Leverage, MomentFunction, MomentTest, moment_test
+from poisreg.diagnostics.null_distributions import CountNull, NullDistribution, NullRows, QuasiNull, allows_zeros
 from poisreg.diagnostics.repeats import repeats_of, sample_size
-from poisreg.diagnostics.tails import read_alternative
 from poisreg.errors import ArgumentError
-from poisreg.families.distribution import ZERO, CountDistribution
-from poisreg.families.truncated import ZeroTruncated
 from poisreg.formatting import format_number
 from poisreg.models.model import Model
+from poisreg.predictors import Etas
 from poisreg.report.printouts import TestResult
 
 _LEAST_DISPERSION = 1.001  # nearer to 1, the negative binomial's derivatives lose their digits
-_SMALL_LEVERAGE = 1e-6
-_NAME = "Test for excess zeros"
+_SMALL_LEVERAGE = 1e-6  # keeps log(1 - h) / h defined; the bias is of the order of its square
+
+_TITLES = {
+    "greater": "Test for excess zeros",
+    "less": "Test for too few zeros",
+    "two.sided": "Test of the number of zeros",
+}
 
 
-class Zeros(NamedTuple):
+@dataclass
+class ExcessZero(MomentFunction):
+    """g = [y = 0] - P(0)."""
+
+    null: NullDistribution
+
+    def __call__(self, y: Floats, eta: Etas) -> Floats:
+        return np.where(y == 0, 1.0, 0.0) - self.chance_of_zero(eta)
+
+    def chance_of_zero(self, eta: Etas) -> Floats:
+        return np.exp(self.null.derivatives(np.zeros(len(eta["mean"])), eta).loglik)
+
+
+@dataclass
+class PlainExcessZero(ExcessZero):
+    """For a count that is neither inflated nor truncated, whose bias is known beyond the first order."""
+
+    null: CountNull
+
+    def higher_order_bias(self, rows: NullRows, leverage: Leverage) -> Floats:
+        """Given the total of its group, a Poisson count with leverage h is 0 with chance (1 - h)^(mu / h).
+
+        Relative to exp(-mu) that is a change of exp(mu (1 + log(1 - h) / h)) - 1, which is -mu h / 2 to first order.
+        The rest matters beside many coefficients. Any other count gets the same curve, with the rate of its own
+        first-order term in place of mu.
+        """
+        mean, variance = self.null.distribution.moments(rows.eta)
+        h = np.maximum(leverage.hats, _SMALL_LEVERAGE)
+        rate = (mean**2 + variance - mean) / variance
+        relative_change = np.expm1(rate * (1 + np.log1p(-h) / h))
+        first_order_change = -rate * h / 2
+        bias: Floats = self.chance_of_zero(rows.eta) * (relative_change - first_order_change)
+        return bias
+
+
+class MeasuredZeros(NamedTuple):
     observed: float
     expected: float
     test: MomentTest
-    dispersion: float | None = None  # at which a quasi-Poisson model's zeros are expected
+    dispersion: float | None = None  # if the zeros are those of a negative binomial with the model's dispersion
 
 
 def zero_test(model: Model, alternative: str) -> TestResult:
+    """The moment test of the number of zeros."""
     if not model.family.has_poisson_variance:
         count_distribution(model, "zero_test()")
-    side = read_alternative(alternative)
-    if isinstance(model.distribution, ZeroTruncated):
+    alternative = read_alternative(alternative)
+    if not allows_zeros(model.distribution):
         raise ArgumentError("A zero-truncated model has no zeros to test.")
     if not model.frame.has_counts:
         raise ArgumentError(
@@ -41,84 +90,85 @@ def zero_test(model: Model, alternative: str) -> TestResult:
             "For a rate, model the count and give its denominator as exposure=."
         )
     require_observations(model)
+
     zeros = measure_zeros(model)
     remarks = [f"Zeros observed: {format_number(zeros.observed)}, expected: {format_number(zeros.expected, 4)}"]
     if zeros.dispersion is not None:
-        remarks.append(
-            f"Expected of negative binomial counts with a dispersion of {format_number(zeros.dispersion, 3)}"
-        )
-    if zeros.test.is_void:
-        remarks.append("The model is fitted to match its zeros, or allows none, so nothing is left to test.")
-        if zeros.observed > 0 and zeros.expected == 0:
-            return TestResult(_NAME, "z", np.inf, np.nan, float(side == "less"), remarks[:-1])
-        return TestResult(_NAME, "z", 0.0, np.nan, 1.0, remarks)
-    return z_test(_NAME, zeros.test.z, zeros.test.tails, side, remarks)
+        dispersion = format_number(zeros.dispersion, 3)
+        remarks.append(f"Expected of negative binomial counts with a dispersion of {dispersion}")
+    elif model.distribution is None:
+        remarks.append("Expected of Poisson counts")
+
+    title = _TITLES[alternative]
+    if not zeros.test.is_void:
+        return z_test(title, zeros.test.z, zeros.test.tails, alternative, [ALLOWS_FOR_SKEWNESS, *remarks])
+    has_impossible_zeros = zeros.observed > 0 and zeros.expected == 0
+    if has_impossible_zeros:
+        return TestResult(title, "z", np.inf, np.nan, 1.0 if alternative == "less" else 0.0, remarks)
+    remarks.append("The model is fitted to match its zeros, or allows none, so nothing is left to test.")
+    return TestResult(title, "z", 0.0, np.nan, 1.0, remarks)
 
 
-def measure_zeros(model: Model) -> Zeros:
+def measure_zeros(model: Model) -> MeasuredZeros:
     """The zeros observed and expected in the rows that are not at their limit, and the test of their difference."""
-    reference = CountReference(model) if model.distribution else _quasi_poisson_reference(model)
+    if quasi_null := _null_at_estimated_dispersion(model):
+        return _measured(ExcessZero(quasi_null))._replace(dispersion=quasi_null.dispersion * quasi_null.unit)
+    null = CountNull(model)
+    return _measured(PlainExcessZero(null) if null.is_plain else ExcessZero(null))
 
-    def chance_of_zero(parameters: Parameters) -> np.ndarray:
-        return np.exp(reference.derivatives(np.zeros(len(parameters["mean"])), parameters).loglik)
 
-    def excess_zero(y: np.ndarray, parameters: Parameters) -> np.ndarray:
-        return np.asarray((y == 0) - chance_of_zero(parameters))
+def _measured(g: ExcessZero) -> MeasuredZeros:
+    model = g.null.model
 
-    def totals(block: Block) -> tuple[float, float]:
+    def observed_and_expected(block: Block) -> tuple[float, float]:
         observations = model.observations(block)
-        rows = reference.rows(block, observations)
+        rows = g.null.rows(block, observations)
         repeats = repeats_of(model, block, observations)
-        return repeats.total(rows.counts == 0), repeats.total(chance_of_zero(rows.parameters))
+        return repeats.total(rows.counts == 0), repeats.total(g.chance_of_zero(rows.eta))
 
-    observed, expected = model.frame.blocks.reduce(totals)
-    if model.is_hurdle:
-        return Zeros(observed, expected, VOID)
-    if isinstance(reference, LinearVarianceReference):
-        return Zeros(observed, expected, moment_test(reference, excess_zero), reference.dispersion * reference.unit)
-    count = reference.distribution.count
-    further_bias = _bias_at_high_leverage(count) if reference.distribution == count else None
-    return Zeros(observed, expected, moment_test(reference, excess_zero, further_bias))
+    observed, expected = model.frame.blocks.reduce(observed_and_expected)
+    return MeasuredZeros(observed, expected, VOID if model.is_hurdle else moment_test(g))
 
 
-def _bias_at_high_leverage(count: CountDistribution) -> FurtherBias:
-    """Given the total of its group, a Poisson count with leverage h is 0 with chance (1 - h)^(mu / h).
+def _null_at_estimated_dispersion(model: Model) -> QuasiNull | None:
+    """Where the errors allow for a dispersion, so must the zeros. None if the counts show no more than V(mu)."""
+    if not model.family.estimates_dispersion:
+        return None
+    if model.distribution:
+        # A distribution that the user chose stands, until the variance tells against it.
+        measured = measure_dispersion(model)
+        return QuasiNull(model, measured.ratio) if measured.is_too_large else None
 
-    That falls short of exp(-mu) by more than the first-order term says, which matters beside many coefficients.
-    The negative binomial gets the same curve through its own first-order term.
-    """
-
-    def further_bias(parameters: Parameters, leverages: np.ndarray) -> np.ndarray:
-        mean, variance = count.moments(parameters)
-        chance = np.exp(count.log_probability(ZERO, parameters))
-        leverages = np.maximum(leverages, _SMALL_LEVERAGE)
-        rate = (mean**2 + variance - mean) / variance
-        relative_change = np.expm1(rate * (1 + np.log1p(-leverages) / leverages))
-        return np.asarray(chance * (relative_change + rate * leverages / 2))
-
-    return further_bias
+    # Events that always come in pairs, say, have the zeros of a count of pairs.
+    unit = _common_divisor(model)
+    dispersion = _quasi_poisson_dispersion(model) / unit
+    if unit == 1 and not dispersion > _LEAST_DISPERSION:
+        return None
+    return QuasiNull(model, max(dispersion, _LEAST_DISPERSION), unit)
 
 
-def _quasi_poisson_reference(model: Model) -> CountReference | LinearVarianceReference:
-    """A quasi-Poisson model has no distribution, so take the usual one with its mean and variance."""
+def _common_divisor(model: Model) -> int:
+    """The greatest that all counts have."""
 
-    def visit(block: Block) -> np.ndarray:
-        observations = model.observations(block)
-        mean = model.moments(observations.eta)[0]
-        residuals = observations.y - mean
-        repeats = repeats_of(model, block, observations)
-        # Unlike Pearson's, this estimate is not at the mercy of one event in a row with a tiny mean.
-        return np.array([repeats.total(residuals * (residuals - 1) / (mean + 1)), repeats.total(mean / (mean + 1))])
-
-    def common_divisor(block: Block) -> int:
+    def divisor_in(block: Block) -> int:
         return int(np.gcd.reduce(model.observations(block).y.astype(np.int64)))
 
-    source = model.frame.blocks
-    squares, expected_squares = source.reduce(visit)
+    return max(model.frame.blocks.reduce(divisor_in, merge=math.gcd), 1)
+
+
+def _quasi_poisson_dispersion(model: Model) -> float:
+    """The sum of r (r - 1) / (mu + 1) over its expectation for Poisson counts, where r = y - mu.
+
+    Unlike Pearson's estimate, this is not at the mercy of one event in a row with a tiny mean.
+    """
+
+    def observed_and_expected(block: Block) -> tuple[float, float]:
+        observations = model.observations(block)
+        mean = model.moments(observations.eta).mean
+        residuals = observations.y - mean
+        repeats = repeats_of(model, block, observations)
+        return repeats.total(residuals * (residuals - 1) / (mean + 1)), repeats.total(mean / (mean + 1))
+
+    observed, expected = model.frame.blocks.reduce(observed_and_expected)
     size = sample_size(model)
-    # Events that always come in pairs, say, have the zeros of a count of pairs.
-    unit = max(source.reduce(common_divisor, merge=np.gcd), 1)
-    dispersion = squares / expected_squares * size.observations / size.df / unit
-    if unit == 1 and not dispersion > _LEAST_DISPERSION:
-        return CountReference(model)
-    return LinearVarianceReference(model, max(dispersion, _LEAST_DISPERSION), float(unit))
+    return observed / expected * size.observations / size.df

@@ -6,7 +6,7 @@ import pandas as pd
 
 from poisreg.diagnostics.collinearity import inflation_factors
 from poisreg.diagnostics.influence import Influence
-from poisreg.diagnostics.panels import RegressionPanels
+from poisreg.diagnostics.regression_panels import RegressionPanels
 from poisreg.errors import choose
 from poisreg.inference.covariance import ErrorChoice
 from poisreg.models.glm_statistics import GlmStatistics

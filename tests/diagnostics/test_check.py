@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import poisreg as pr
-from tests.studies.designs import CORRECT, FAULTY, problems
+from tests.studies.designs import CORRECT, FAULTY, glm_of, negative_binomial, problems, regression
 
 pytestmark = pytest.mark.filterwarnings("ignore::poisreg.PoisregWarning")
 
@@ -101,3 +101,31 @@ def test_advice_keeps_the_model_and_runs_as_written(call, topic, advice):
     assert next_calls[topic] == advice
     for next_call in filter(None, next_calls):
         eval(next_call, names | {"fit": fit})
+
+
+def test_a_theta_that_is_given_too_large_does_not_pass_for_excess_zeros():
+    random = np.random.default_rng(8)
+    design = regression(glm_of(pr.negative_binomial(20)), negative_binomial(1.0), 300, (1.5, 0.3))
+    zeros = [findings(design(random)).loc["Excess zeros"] for _ in range(20)]
+    assert all("at its dispersion" in finding.text for finding in zeros)
+    assert sum(finding.is_problem for finding in zeros) <= 2
+
+
+def test_the_zeros_of_a_quasi_poisson_fit_name_their_distribution():
+    assert "negative binomial" in findings(pr.glm("y ~ x", DATA, "quasipoisson")).text["Excess zeros"]
+    underdispersed = pr.glm("y ~ 1", {"y": [0, 1, 1, 1, 2, 2] * 5}, "quasipoisson")
+    assert "Poisson" in findings(underdispersed).text["Excess zeros"]
+    assert "Poisson" in str(underdispersed.zero_test())
+
+
+def test_beside_a_fitted_theta_the_errors_are_not_said_to_be_off_one_way():
+    assert "too small or too large" in findings(pr.glm_nb("y ~ x", DATA, exposure="t")).text["Underdispersion"]
+    at_boundary = pr.glm_nb("y ~ 1", {"y": [4, 5, 6] * 20})
+    assert findings(at_boundary).text["Underdispersion"].endswith("the standard errors are too large.")
+
+
+@pytest.mark.parametrize("intercept", ["1", "0"])
+def test_a_column_with_two_values_has_no_curve_to_miss(intercept):
+    data = DATA.assign(dose=[10, 25] * 100)
+    assert "Curvature" not in findings(pr.glm(f"y ~ {intercept} + dose", data, "poisson")).index
+    assert "dose" not in findings(pr.glm(f"y ~ {intercept} + dose + x", data, "poisson")).text["Curvature"]

@@ -57,3 +57,12 @@ def test_the_tail_of_a_huge_geometric_count_is_exponential():
 def test_a_qq_plot_of_a_frequency_table_has_a_point_for_each_observation():
     fit = pr.glm("y ~ 1", {"y": [0, 1, 2, 3], "n": [37, 37, 18, 8]}, "poisson", weights="n")
     assert len(fit.plot_qq(seed=1).collections[0].get_offsets()) == 100
+
+
+@pytest.mark.parametrize("family", ["quasipoisson", "Gamma"])
+@pytest.mark.parametrize(("y", "is_count"), [([1, 4, 2, 7], True), ([1.5, 4, 2, 7], False)])
+def test_a_refusal_names_the_count_models_only_if_they_would_take_the_response(family, y, is_count):
+    fit = pr.glm("y ~ 1", {"y": y}, family)
+    for verb in (fit.count_table, lambda: fit.residuals("quantile")):
+        with pytest.raises(pr.ArgumentError, match="glm_nb" if is_count else "Pearson residuals"):
+            verb()

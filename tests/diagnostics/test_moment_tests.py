@@ -7,7 +7,8 @@ import pytest
 from scipy import stats
 
 import poisreg as pr
-from poisreg.diagnostics.tails import skewed_tails
+from poisreg.diagnostics.skewed_tails import skewed_tails
+from tests.studies.designs import CORRECT
 
 pytestmark = pytest.mark.filterwarnings("ignore::poisreg.PoisregWarning")
 
@@ -110,3 +111,44 @@ def test_a_test_with_nothing_to_test_says_so():
     assert "theta cannot take up" in str(pr.glm_nb("y ~ x", DATA).dispersion_test())
     with pytest.raises(pr.ArgumentError, match="whole counts"):
         pr.glm("t ~ x", DATA, "poisson").zero_test()
+
+
+def test_the_dispersion_of_skewed_counts_in_groups_has_the_moments_of_greenwoods_statistic():
+    """Large geometric counts share their group's total as uniform spacings do, whose squares have known moments."""
+    groups = 10
+    size = 5
+    y = np.random.default_rng(1).geometric(1e-6, (groups, size)) - 1
+    fit = pr.glm("y ~ factor(g)", {"y": y.ravel(), "g": np.arange(groups).repeat(size)}, pr.negative_binomial(1))
+    squared_shares = np.square(y / y.sum(axis=1, keepdims=True)).sum()
+    mean = groups * 2 / (size + 1)
+    variance = groups * 4 * (size - 1) / ((size + 1) ** 2 * (size + 2) * (size + 3))
+    assert fit.dispersion_test().statistic == pytest.approx((squared_shares - mean) / np.sqrt(variance), abs=0.03)
+
+
+def test_the_dispersion_test_keeps_its_size_on_few_skewed_counts():
+    random = np.random.default_rng(2)
+    design, _ = CORRECT["theta 0.6, 30 rows, 4 levels"]
+    p_values = np.array([design(random).dispersion_test().p_value for _ in range(200)])
+    assert np.mean(p_values < 0.05) <= 0.075
+    assert stats.kstest(p_values, "uniform").pvalue > 0.01
+
+
+@pytest.mark.parametrize(
+    ("alternative", "of_dispersion", "of_zeros"),
+    [
+        ("greater", "Overdispersion test", "Test for excess zeros"),
+        ("less", "Underdispersion test", "Test for too few zeros"),
+        ("two.sided", "Dispersion test", "Test of the number of zeros"),
+    ],
+)
+def test_the_title_follows_the_alternative(alternative, of_dispersion, of_zeros):
+    fit = pr.glm("y ~ x", DATA, "poisson")
+    assert fit.dispersion_test(alternative).name == fit.dispersion_test(alternative, adjust=False).name == of_dispersion
+    assert fit.zero_test(alternative).name == of_zeros
+
+
+def test_a_p_value_that_is_no_normal_tail_says_so():
+    fit = pr.glm("y ~ x", DATA, "poisson")
+    assert "skewness" in str(fit.dispersion_test())
+    assert "skewness" in str(fit.zero_test())
+    assert "skewness" not in str(fit.dispersion_test(adjust=False))

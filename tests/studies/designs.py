@@ -73,11 +73,20 @@ def regression(fitter, draw: Draw, rows: int, coefficients: tuple[float, ...], f
             "near_x": x + random.normal(0, 0.3, rows),
             "pair": np.arange(rows) // 2,
             "group": np.arange(rows) // 8,
+            "of_4": np.arange(rows) % 4,
+            "of_9": np.arange(rows) % 9,
             "fraction": random.lognormal(3, 0.7, rows),
         }
         return fitter(formula, data, **options)
 
     return design
+
+
+def skewed_counts(
+    fitter, theta: float, rows: int, formula="y ~ x + factor(of_4)", truncated=False, **options
+) -> Design:
+    """Few negative binomial counts, so large that theta decides their variance. The largest pull the fit after them."""
+    return regression(fitter, negative_binomial(theta, truncated), rows, (2, 0.5), formula, **options)
 
 
 def small_table(random):
@@ -133,6 +142,19 @@ CORRECT: dict[str, tuple[Design, tuple[str, ...]]] = {
     "glm_nb, many levels": (
         regression(poisreg.glm_nb, negative_binomial(2.0), 160, (1.2, 0.4), "y ~ x + factor(group)"),
         BOTH,
+    ),
+    "theta 0.6, 30 rows": (skewed_counts(poisreg.glm_nb, 0.6, 30, "y ~ x"), DISPERSION),
+    "theta 0.6, 30 rows, 4 levels": (skewed_counts(poisreg.glm_nb, 0.6, 30), DISPERSION),
+    "theta 0.6, 100 rows, 4 levels": (skewed_counts(poisreg.glm_nb, 0.6, 100), DISPERSION),
+    "theta 1, 54 rows, 9 levels": (skewed_counts(poisreg.glm_nb, 1.0, 54, "y ~ x + factor(of_9)"), DISPERSION),
+    "theta 3, 30 rows, 4 levels": (skewed_counts(poisreg.glm_nb, 3.0, 30), DISPERSION),
+    "zerotrunc, theta 1, 60 rows": (
+        skewed_counts(poisreg.zerotrunc, 1.0, 60, truncated=True, dist="negbin"),
+        DISPERSION,
+    ),
+    "hurdle, theta 1, 60 rows": (
+        skewed_counts(poisreg.hurdle, 1.0, 60, "y ~ x + factor(of_4) | 1", dist="negbin"),
+        DISPERSION,
     ),
     "zeroinfl, 100 rows": (regression(poisreg.zeroinfl, with_zeros(counts), 100, (1, 0.4)), BOTH),
     "hurdle, 60 rows": (regression(poisreg.hurdle, with_zeros(truncated_poisson), 60, (1, 0.4)), DISPERSION),
