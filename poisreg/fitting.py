@@ -222,7 +222,7 @@ def zeroinfl(
         weights, subset, contrasts, na_action, start, control, env: As in `glm`.
 
     Returns:
-        The fit. The names of its coefficients begin with "count_" or "zero_".
+        The fit. The names of its coefficients begin with `count_` or `zero_`.
 
     Examples:
         >>> from poisreg import datasets
@@ -267,7 +267,7 @@ def hurdle(
         weights, subset, contrasts, na_action, start, control, env: As in `glm`.
 
     Returns:
-        The fit. The names of its coefficients begin with "count_" or "zero_".
+        The fit. The names of its coefficients begin with `count_` or `zero_`.
 
     Examples:
         >>> from poisreg import datasets

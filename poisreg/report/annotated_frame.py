@@ -51,7 +51,7 @@ class AnnotatedFrame(pd.DataFrame):
         table = super().to_html(None, *arguments, **options)
         return _deliver(self._above_remarks(table, _html_paragraph), buf, encoding)
 
-    def to_markdown(self, buf: Any = None, *, mode: str = "wt", **options: Any) -> Any:
+    def to_markdown(self, buf: Any = None, *, mode: Any = "wt", **options: Any) -> Any:
         """pandas' `to_markdown`, with a paragraph for each remark.
 
         Args:
