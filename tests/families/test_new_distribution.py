@@ -172,7 +172,7 @@ class TestEveryVerb:
         assert "Alpha = " in str(fit)
         assert "\nalpha " in str(pr.compare(fit, fit_of(model, "poisson")))
         test = pr.lr_test(fit_of(model, "poisson"), fit)
-        for printout in (fit, summary, fit.anova(), test):
+        for printout in (fit, summary, fit.anova(), test, fit.dispersion_test()):
             assert "theta" not in str(printout).lower()
         assert fit.family.variance(2) == pytest.approx(2 * (1 + fit.glance()["alpha"].item()))
 
