@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from poisreg.design.block import Block
 from poisreg.design.partitions import InMemory, Partitions
+from poisreg.design.small_block import written_out_if_small
 from poisreg.design.sums import add
 from poisreg.design.threads import in_order, single_threaded_blas
 from poisreg.errors import DataError
@@ -35,7 +36,7 @@ class Blocks:
         self._partitions = partitions
         self._only_block: Block | None = None
         if isinstance(partitions, InMemory) and _block_length(partitions.item) == len(partitions.item):
-            self._only_block = partitions.item
+            self._only_block = written_out_if_small(partitions.item)
         self.is_small = self._only_block is not None
 
     def reduce(

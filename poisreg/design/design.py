@@ -76,7 +76,7 @@ class Design:
         diagonal_block = self.diagonal_block
         if len(diagonal_block):
             diagonal_block = np.flatnonzero(np.isin(columns, diagonal_block))
-        return replace(self, codings=codings, diagonal_block=diagonal_block)
+        return Design(self.layout, codings, self.ones, diagonal_block, self.constant)
 
     def alone(self, predictor: Predictor) -> "Design":
         """One predictor's columns, as those of the mean of a GLM."""

@@ -55,7 +55,7 @@ class Layout:
 
     def assemble(self, sums: list[Floats]) -> DenseOrSparse:
         """Z'WZ from the sums of `Block.cross`, of which a vector stands for a diagonal matrix."""
-        if not self.runs:
+        if len(sums) == 1:
             return sums[0]
         if self.width > _WIDEST_DENSE_PRODUCT:
             return self._assemble_sparse(sums)

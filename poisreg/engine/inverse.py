@@ -4,7 +4,7 @@ The indicator columns of a factor share no row, so their block of X'WX is diagon
 inverse is then a diagonal plus PP', where P is only as wide as the other columns are many.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -46,7 +46,7 @@ class Inverse:
         diagonal[columns] = self.diagonal
         root = np.zeros((size, self.root.shape[1]))
         root[columns] = self.root
-        return replace(self, diagonal=diagonal, root=root)
+        return Inverse(diagonal, root, self.largest_inflation, self.is_definite)
 
 
 class Elimination(NamedTuple):

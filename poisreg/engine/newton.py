@@ -51,8 +51,8 @@ def _last_iterate(problem: Problem, step: Step) -> Iterate:
 def _safe_change(problem: Problem, step: Step) -> Floats:
     """The step, shortened so that no predictor moves by more than `_SAFE_MOVE`, or than its present size."""
     design = problem.design
-    has_flat_end = len(design.predictors) > 1 or np.isfinite(problem.family.link.asymptotes[0])
-    if not has_flat_end:
+    # With one predictor and a mean that has no upper bound, the objective shows an overshoot, and halving mends it.
+    if len(design.predictors) == 1 and problem.family.link.asymptotes[1] == np.inf:
         return step.change
     shares = [1.0]
     for name in design.constant:

@@ -98,7 +98,7 @@ def _as_a_new_fit(model: Model, columns: Integers) -> Solution | None:
 
 def _keeps_limit(model: Model, held: Integers) -> bool:
     """Whether any separated rows still reach their limit, as they do if only finite parameters are held."""
-    return not np.isin(held, model.parameters.unbounded).any()
+    return not model.solution.separation or not np.isin(held, model.parameters.unbounded).any()
 
 
 def _maximise_or_restart(
