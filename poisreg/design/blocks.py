@@ -51,8 +51,9 @@ class Blocks:
         `companions` are other models' blocks of the same rows, which `visit` gets as further arguments. `width` is
         the number of columns of any matrix that `visit` forms; blocks shrink to suit it.
         """
-        if self._only_block is not None and not (width or companions):
-            return visit(self._only_block)
+        block = self._only_block
+        if block is not None and not companions and (not width or _block_length(block, width) == len(block)):
+            return visit(block)
         over_partition = partial(_reduce_partition, visit, merge, width, self._partitions.threads)
         if self.is_small:
             return self._beside(companions).reduce(over_partition, merge)

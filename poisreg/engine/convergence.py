@@ -20,6 +20,7 @@ _FAR_BELOW_TOLERANCE = 1e-4
 _ROUNDING_OF_SUM = 1e-7  # what a sum over millions of rows with large terms can lose, relative to itself
 _R_EPSILON = 1e-8
 _WELL_INSIDE_TOLERANCE = 0.5  # over a short move, the true fall is less than twice the decrement
+_WILD_MOVE = 1e3  # of a predictor in one step; a probit is level to rounding beyond 9
 _MARGIN_OF_FORECAST = 100.0  # a decrement is only roughly the square of the one before it
 
 
@@ -79,6 +80,18 @@ class StoppingRule:
         """Under a canonical link a short step lowers the deviance by its decrement, which spares a pass to check."""
         is_tiny = step.decrement < _WELL_INSIDE_TOLERANCE * min(self.epsilon, _R_EPSILON) * step.objective
         return self.problem.likelihood.is_canonical and is_tiny and step.moves_every_row_less_than(SHORT_MOVE)
+
+    def runs_wild(self, step: Step) -> bool:
+        """Whether Fisher scoring has lost its way far out in a tail of a probability link.
+
+        The expected information of a badly fitted row vanishes there and its score does not, so steps grow without
+        bound. Where such steps cancel between columns, the objective does not show them.
+        """
+        family = self.problem.family
+        if family.is_canonical or family.link.asymptotes[1] == np.inf or step.moves_every_row_less_than(_WILD_MOVE):
+            return False
+        (moves,) = self.problem.largest_moves(step.change)
+        return moves["mean"] > _WILD_MOVE
 
     def has_stalled_at_maximum(self, step: Step) -> bool:
         """Where no part of a step helps, this is the maximum if what the step promised is lost in rounding."""

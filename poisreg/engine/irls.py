@@ -52,6 +52,8 @@ def irls(problem: Problem, columns: Integers, beta: Floats, rule: StoppingRule, 
     for _ in progress(rule.remaining_iterations(len(history)), "Fitting"):
         if last := rule.last_iterate(current, len(history)):
             return equations.solution(current, [*history, last], converged=True)
+        if rule.runs_wild(current):
+            break
         following, is_whole_step = halve_until_better(equations, terms, current, current.change, rule)
         if following is None:
             return equations.solution(current, history, converged=rule.has_stalled_at_maximum(current))

@@ -29,7 +29,7 @@ def newton(problem: Problem, columns: Integers, beta: Floats, rule: StoppingRule
 
     for _ in progress(rule.remaining_iterations(0), "Fitting"):
         if rule.promises_nothing(current, len(history)):
-            return equations.solution(current, [*history, _last_iterate(problem, current)], converged=True)
+            return equations.solution(current, [*history, _last_iterate(problem, current, rule)], converged=True)
         following, _ = halve_until_better(equations, terms, current, _safe_change(problem, current), rule)
         if following is None:
             return equations.solution(current, history, converged=rule.has_stalled_at_maximum(current))
@@ -38,14 +38,14 @@ def newton(problem: Problem, columns: Integers, beta: Floats, rule: StoppingRule
     return equations.solution(current, history, converged=False)
 
 
-def _last_iterate(problem: Problem, step: Step) -> Iterate:
-    """The end of a step that promises next to nothing. Its objective is known without another pass."""
+def _last_iterate(problem: Problem, step: Step, rule: StoppingRule) -> Iterate:
+    """The end of a step that promises next to nothing. After a short one, the objective is known without a pass."""
     is_long = np.abs(step.change).max(initial=0) > _SAFE_MOVE  # as it can be where the likelihood is flat
+    if not (is_long or problem.family.is_restricted):
+        return Iterate(step.beta + step.change, step.objective - step.decrement)
     beta = step.beta + (_safe_change(problem, step) if is_long else step.change)
-    if not problem.family.is_restricted:
-        return Iterate(beta, step.objective - step.decrement)
     objective = problem.objective(beta)
-    return Iterate(beta, objective) if np.isfinite(objective) else step.iterate
+    return Iterate(beta, objective) if objective < step.objective + rule.tolerance(step.objective) else step.iterate
 
 
 def _safe_change(problem: Problem, step: Step) -> Floats:

@@ -38,6 +38,8 @@ class GlmStatistics:
     @cached_property
     def _problem(self) -> Problem:
         """That of the mean alone. Its coefficients come first in any vector of parameters."""
+        if self.fitted_problem.likelihood == GlmLikelihood(self.family):
+            return self.fitted_problem
         design = self.fitted_problem.design.for_predictors(("mean",))
         return replace(self.fitted_problem, design=design, likelihood=GlmLikelihood(self.family))
 
@@ -93,7 +95,7 @@ class GlmStatistics:
         is_saturated = not self.df.residual and self.solution.converged
         if is_saturated:
             return 0.0
-        if self.fitted_problem.likelihood == self._problem.likelihood:
+        if self._problem is self.fitted_problem:
             return self.without_rounding(self.solution.objective)
         return self.without_rounding(self._problem.objective(self.solution.beta))
 

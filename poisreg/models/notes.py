@@ -128,10 +128,11 @@ def _higher_limit_notes(model: Model) -> list[str]:
 
 
 def _shape_notes(model: Model) -> list[str]:
-    estimate = model.parameters.shape
     parameter = model.distribution.count.shape if model.distribution else None
-    if not (estimate and parameter):
+    if parameter is None:
         return []
+    estimate = model.parameters.shape
+    assert estimate
     if estimate.is_on_boundary and parameter.boundary:
         return [parameter.boundary.note]
     return [parameter.note_if_vanishing] if estimate.vanishes else []

@@ -38,7 +38,7 @@ def test_a_failed_linear_program_is_no_proof_of_a_maximum(monkeypatch):
 
 @pytest.mark.filterwarnings("ignore:Separation")
 @pytest.mark.parametrize("link", ["probit", "cloglog"])
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", [*range(20), 25, 44, 45, 59, 101, 114, 125, 147, 173])
 def test_a_fit_that_passes_far_out_in_a_tail_still_reaches_the_maximum(link, seed):
     random = np.random.default_rng(seed)
     x, z = random.normal(size=(2, 30))

@@ -150,5 +150,5 @@ def test_the_added_term_follows_the_exposure_through_update():
 )
 def test_a_rate_takes_no_exposure(response, weights):
     ships = pr.datasets.load("ships").query("service > 0").assign(rate=lambda ships: ships.incidents / ships.service)
-    with pytest.raises(pr.DataError, match="rate for a unit of service.*count twice"):
+    with pytest.raises(pr.DataError, match=r"rate for a unit of service.*count twice"):
         pr.glm(f"{response} ~ type", ships, "quasipoisson", weights=weights, exposure="service")
