@@ -14,7 +14,7 @@ from poisreg.diagnostics.adequacy import (
     require_observations,
     z_test,
 )
-from poisreg.diagnostics.moment_tests import Leverage, MomentFunction, MomentTest, moment_test
+from poisreg.diagnostics.moment_tests import CUMULANT_ORDERS, Leverage, MomentFunction, MomentTest, moment_test
 from poisreg.diagnostics.null_distributions import BinomialNull, CountNull, NullRows
 from poisreg.diagnostics.repeats import pearson_dispersion, repeats_of, sample_size
 from poisreg.diagnostics.skewed_tails import normal_tails
@@ -63,25 +63,31 @@ class ExcessVariance(MomentFunction):
     def higher_order_bias(self, rows: NullRows, leverage: Leverage) -> Floats:
         """E r^2 / V is (1 - h) / (1 + c), which exceeds the first-order 1 - h - c by c (c + h) / (1 + c).
 
-        An estimated alpha is too small by a share of about h, and so is V. That takes up the part c h / (1 + c).
+        An estimated alpha is too small beside many coefficients, which works the other way. In simulations that
+        cancels the part c h / (1 + c).
         """
         h = leverage.hats
         c = self._alpha(rows, leverage) * h
         remainder = c * c if self.null.model.parameters.shape else c * (c + h)
         return self.expected_square(rows) * remainder / (1 + c)
 
-    def share_of_cumulant_kept(self, order: int, rows: NullRows, leverage: Leverage) -> Floats:
-        """The k-th cumulant of a sum of squared Dirichlet shares has the divisor (1 + c)^k (1 + 2c)...(1 + (2k - 1)c).
+    def shares_of_cumulants_kept(self, rows: NullRows, leverage: Leverage) -> dict[int, Floats]:
+        """The k-th cumulant of a sum of squared Dirichlet shares shrinks by (1 + c)^k (1 + 2c)...(1 + (2k - 1)c).
 
-        That replaces the part of the first-order loss which is due to alpha.
+        That is exact for the variance, and approximate beyond. It replaces alpha's part of the first-order loss.
         """
         alpha = self._alpha(rows, leverage)
+        if not alpha.any():
+            return super().shares_of_cumulants_kept(rows, leverage)
         c = alpha * leverage.hats
-        divisor = (1 + c) ** order
-        for j in range(2, 2 * order):
-            divisor *= 1 + j * c
-        other_loss_rates = leverage.loss_rates - _LOSS_RATE_PER_ALPHA * alpha
-        return (1 - leverage.hats) ** other_loss_rates / divisor
+        kept_apart_from_alpha = (1 - leverage.hats) ** (leverage.loss_rates - _LOSS_RATE_PER_ALPHA * alpha)
+        kept: dict[int, Floats] = {}
+        for k in CUMULANT_ORDERS:
+            divisor = (1 + c) ** k
+            for j in range(2, 2 * k):
+                divisor *= 1 + j * c
+            kept[k] = kept_apart_from_alpha / divisor
+        return kept
 
     def _alpha(self, rows: NullRows, leverage: Leverage) -> Floats:
         """Large counts have the loss rate 1 + 7 alpha. A count with a lower one acts as if its alpha were smaller."""

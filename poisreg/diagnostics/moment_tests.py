@@ -27,8 +27,9 @@ from poisreg.diagnostics.null_distributions import NullDistribution, NullRows
 from poisreg.diagnostics.repeats import Repeats, repeats_of
 from poisreg.diagnostics.skewed_tails import TailAreas, skewed_tails
 from poisreg.engine.inverse import Inverse, invert
-from poisreg.predictors import Etas, Pair, Predictor, pairs
+from poisreg.predictors import Etas, Pair, Predictor, entry, pairs
 
+CUMULANT_ORDERS = (2, 3, 4)
 _NOTHING_LEFT = 1e-12  # of the variance of g: a smaller remainder after the regression is rounding
 
 
@@ -54,9 +55,9 @@ class MomentFunction(ABC):
         """What the first-order term misses of the mean of each row's u."""
         return 0.0
 
-    def share_of_cumulant_kept(self, order: int, rows: NullRows, leverage: Leverage) -> Floats:
-        """What fitting leaves of a cumulant of each row's u: (1 - h)^a, which is 0 where a row decides its own fit."""
-        return (1 - leverage.hats) ** leverage.loss_rates
+    def shares_of_cumulants_kept(self, rows: NullRows, leverage: Leverage) -> dict[int, Floats]:
+        """By order, what fitting leaves of each u's cumulants: (1 - h)^a, which is 0 if a row decides its own fit."""
+        return dict.fromkeys(CUMULANT_ORDERS, (1 - leverage.hats) ** leverage.loss_rates)
 
 
 class MomentTest(NamedTuple):
@@ -164,22 +165,33 @@ def _sum_of_residuals(g: MomentFunction, regression: _ScoreRegression) -> _Resid
         u = g(rows.counts, rows.eta) - sum(b[j] * scores[j] for j in b)
 
         covariances = parameter_covariances(block, rows.slopes)
-        hats = repeats.weights * covariances["mean", "mean"] * expect.of(expect.scores["mean"] ** 2)
+        hats = repeats.weights * _hat_values(expect, covariances)
         leverage = Leverage(hats.clip(0, HIGHEST_LEVERAGE), _variance_loss_rates(expect))
         bias = repeats.weights * _first_order_bias(expect, b, covariances) + g.higher_order_bias(rows, leverage)
 
-        def cumulant_of_sum(order: int, cumulants_of_u: Floats) -> float:
-            return repeats.total(g.share_of_cumulant_kept(order, rows, leverage) * cumulants_of_u, weight_power=order)
-
+        kept = g.shares_of_cumulants_kept(rows, leverage)
         variances = expect.of_residual(b, 2)
+        third_cumulants = expect.of_residual(b, 3)
+        fourth_cumulants = expect.of_residual(b, 4) - 3 * variances**2
         return _ResidualSum(
             excess=repeats.total(u - bias),
-            variance=cumulant_of_sum(2, variances),
-            third_cumulant=cumulant_of_sum(3, expect.of_residual(b, 3)),
-            fourth_cumulant=cumulant_of_sum(4, expect.of_residual(b, 4) - 3 * variances**2),
+            variance=repeats.total(kept[2] * variances, weight_power=2),
+            third_cumulant=repeats.total(kept[3] * third_cumulants, weight_power=3),
+            fourth_cumulant=repeats.total(kept[4] * fourth_cumulants, weight_power=4),
         )
 
     return g.null.model.frame.blocks.reduce(residual_sum, width=inverse.root.shape[1] * len(roots))
+
+
+def _hat_values(expect: Expectations, covariances: dict[Pair, Floats]) -> Floats:
+    """The share of the variance of each row's score for the mean that the fit takes up: m' Cov(eta) m / m_mean.
+
+    Here m_j = E[s_mean s_j]. For a GLM this is the usual w Var(eta). The other terms matter where a second parameter
+    can stand in for the mean, as a truncated count's shape can: both are then uncertain, but the fitted count is not.
+    """
+    m = {j: expect.of(expect.scores["mean"] * score) for j, score in expect.scores.items()}
+    taken_up = sum(m[j] * entry(covariances, j, k) * m[k] for j in m for k in m)
+    return np.where(m["mean"] > 0, taken_up / m["mean"], 0)
 
 
 def _first_order_bias(expect: Expectations, b: dict[Predictor, Floats], covariances: dict[Pair, Floats]) -> Floats:

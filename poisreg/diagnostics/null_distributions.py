@@ -181,7 +181,8 @@ class QuasiNull(NullDistribution):
     """For a family that estimates a dispersion: the negative binomial with the variance dispersion * V(mu).
 
     Its parameters are log(mu) and log(excess), where the variance is mu (1 + excess). For the quasi-Poisson the
-    excess is the same in all rows, which makes this the distribution called NB1.
+    excess is the same in all rows, which makes this the distribution called NB1. Where it grows with mu, the
+    scores leave that small dependence out.
     """
 
     dispersion: float  # above 1

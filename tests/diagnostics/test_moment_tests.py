@@ -152,3 +152,11 @@ def test_a_p_value_that_is_no_normal_tail_says_so():
     assert "skewness" in str(fit.dispersion_test())
     assert "skewness" in str(fit.zero_test())
     assert "skewness" not in str(fit.dispersion_test(adjust=False))
+
+
+def test_a_theta_that_truncated_counts_hardly_determine_leaves_z_standard():
+    random = np.random.default_rng(3)
+    design, _ = CORRECT["zerotrunc, theta 0.3, 50 rows"]
+    z = np.array([design(random).dispersion_test().statistic for _ in range(60)])
+    assert abs(z.mean()) < 0.4
+    assert 0.7 < z.std() < 1.3

@@ -152,6 +152,10 @@ CORRECT: dict[str, tuple[Design, tuple[str, ...]]] = {
         skewed_counts(poisreg.zerotrunc, 1.0, 60, truncated=True, dist="negbin"),
         DISPERSION,
     ),
+    "zerotrunc, theta 0.3, 50 rows": (
+        regression(poisreg.zerotrunc, negative_binomial(0.3, truncated=True), 50, (1, 0.5), dist="negbin"),
+        DISPERSION,
+    ),
     "hurdle, theta 1, 60 rows": (
         skewed_counts(poisreg.hurdle, 1.0, 60, "y ~ x + factor(of_4) | 1", dist="negbin"),
         DISPERSION,
