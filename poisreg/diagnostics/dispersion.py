@@ -60,7 +60,7 @@ class ExcessVariance(MomentFunction):
         moments = self.null.variance_at_mean(rows.eta)
         return np.where(rows.counts >= moments.least_count, moments.variance / (moments.variance + 1), 0)
 
-    def higher_order_bias(self, rows: NullRows, leverage: Leverage) -> Floats:
+    def higher_order_bias(self, rows: NullRows, leverage: Leverage) -> Floats | float:
         """E r^2 / V is (1 - h) / (1 + c), which exceeds the first-order 1 - h - c by c (c + h) / (1 + c).
 
         An estimated alpha is too small beside many coefficients, which works the other way. In simulations that
@@ -68,6 +68,8 @@ class ExcessVariance(MomentFunction):
         """
         h = leverage.hats
         c = self._alpha(rows, leverage) * h
+        if not c.any():
+            return 0.0
         remainder = c * c if self.null.model.parameters.shape else c * (c + h)
         return self.expected_square(rows) * remainder / (1 + c)
 

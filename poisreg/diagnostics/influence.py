@@ -60,7 +60,7 @@ def standardised_residuals(residuals: Floats, hats: Floats, dispersion: float) -
 
 def cooks_distances(standardised_pearson: Floats, hats: Floats, rank: int) -> Floats:
     """r^2 h / ((1 - h) p), for standardised Pearson residuals r and p coefficients."""
-    return standardised_pearson**2 * hats / (_one_minus(hats) * rank)
+    return standardised_pearson**2 * hats / ((1 - hats) * rank)
 
 
 def squared_likelihood_residuals(squared_deviance: Floats, squared_pearson: Floats, hats: Floats) -> Floats:
