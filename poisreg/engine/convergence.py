@@ -21,6 +21,9 @@ _ROUNDING_OF_SUM = 1e-7  # what a sum over millions of rows with large terms can
 _R_EPSILON = 1e-8
 _WELL_INSIDE_TOLERANCE = 0.5  # over a short move, the true fall is less than twice the decrement
 _WILD_MOVE = 1e3  # of a predictor in one step; a probit is level to rounding beyond 9
+# Near a maximum Newton's method needs fewer steps than this, and no printed digit changes by less than that share.
+_CREEPING_STEPS = 10
+_CREEPING_FALL = 1e-9
 _MARGIN_OF_FORECAST = 100.0  # a decrement is only roughly the square of the one before it
 
 
@@ -92,6 +95,13 @@ class StoppingRule:
             return False
         (moves,) = self.problem.largest_moves(step.change)
         return moves["mean"] > _WILD_MOVE
+
+    def creeps(self, history: list[Iterate]) -> bool:
+        """Whether many steps together have gained next to nothing, as on a ridge that runs to infinity."""
+        if len(history) <= _CREEPING_STEPS:
+            return False
+        fall = history[-1 - _CREEPING_STEPS].objective - history[-1].objective
+        return fall < _CREEPING_FALL * abs(history[-1].objective)
 
     def has_stalled_at_maximum(self, step: Step) -> bool:
         """Where no part of a step helps, this is the maximum if what the step promised is lost in rounding."""

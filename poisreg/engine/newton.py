@@ -31,7 +31,7 @@ def newton(problem: Problem, columns: Integers, beta: Floats, rule: StoppingRule
         if rule.promises_nothing(current, len(history)):
             return equations.solution(current, [*history, _last_iterate(problem, current, rule)], converged=True)
         following, _ = halve_until_better(equations, terms, current, _safe_change(problem, current), rule)
-        if following is None:
+        if following is None or rule.creeps(history):
             return equations.solution(current, history, converged=rule.has_stalled_at_maximum(current))
         history.append(following.iterate)
         current = following

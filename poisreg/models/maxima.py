@@ -24,7 +24,8 @@ from poisreg.models.parameters import Term, shape_column
 
 # A maximum is sharp if the mean inflation is this many standard errors from 0 ...
 _SHARP_Z = 10.0
-# ... and no row's zero predictor has a larger standard error than this. Simulation found no higher maximum there.
+# ... and no row's zero predictor has a larger standard error than this. In simulation, 3 of 1,455 such maxima
+# were not the highest; at 8 standard errors it was 16 of 621.
 _SHARP_ERROR = 1.5
 _FEW_TERMS = 4  # with more, submodels are screened first, since their own submodels double with each term
 # Starts that led to a higher maximum in simulation began at most about this far below, in -2 log-likelihood.
