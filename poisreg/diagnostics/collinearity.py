@@ -9,10 +9,9 @@ from poisreg.arrays import Mask
 from poisreg.diagnostics.adequacy import SATURATED
 from poisreg.errors import ArgumentError, listing, warn
 from poisreg.inference.covariance import model_based
-from poisreg.inference.steps import columns_of, model_terms
 from poisreg.limits import require_dense
 from poisreg.models.model import Model
-from poisreg.models.parameters import Term
+from poisreg.models.parameters import Term, columns_of
 
 _PER_DEGREE_OF_FREEDOM = "GVIF^(1/(2*Df))"
 _MOST_COLUMNS = 2000  # beyond, the determinants would take far longer than the fit
@@ -20,7 +19,7 @@ _MOST_COLUMNS = 2000  # beyond, the determinants would take far longer than the 
 
 def inflation_factors(model: Model) -> pd.DataFrame:
     """For each term, det(R_term) det(R_others) / det(R), where R is the correlation matrix of the estimates."""
-    terms = model_terms(model)
+    terms = model.parameters.effect_terms
     if len(terms) < 2:
         raise ArgumentError("Variance inflation compares terms, and the model has fewer than two.")
     columns = columns_of(terms)
@@ -55,7 +54,7 @@ def unplanned_inflation(model: Model) -> pd.Series:
     Terms that share a column of the data, such as x and I(x^2), are. Without an intercept the factors would measure
     only how far the predictors lie from 0, so there are none.
     """
-    terms = model_terms(model)
+    terms = model.parameters.effect_terms
     has_intercept = model.glm is not None and model.glm.has_intercept
     is_regular_fit = not model.solution.separation and model.df.residual != 0
     if not (has_intercept and is_regular_fit and len(terms) >= 2 and model.parameters.rank <= _MOST_COLUMNS):

@@ -12,21 +12,20 @@ from poisreg.engine.solution import Solution
 from poisreg.errors import ArgumentError
 from poisreg.inference import nested_tests
 from poisreg.inference.coefficients import wald_statistic
-from poisreg.inference.covariance import ErrorChoice, dispersion_of, resolve
+from poisreg.inference.covariance import dispersion_of
+from poisreg.inference.error_choice import ErrorChoice, chosen_covariance
 from poisreg.inference.nesting import Nesting, nest
-from poisreg.inference.steps import (
+from poisreg.inference.submodels import (
     NO_TEST,
     SubmodelPair,
-    columns_of,
     df_of_dispersion,
     likelihood_dispersion,
-    model_terms,
     printed_objective,
     terms_containing,
 )
 from poisreg.inference.tails import chi_bar_square_tail, chi_square_tail, f_tail
 from poisreg.models.model import Model
-from poisreg.models.parameters import Term
+from poisreg.models.parameters import Term, columns_of
 from poisreg.models.refitting import refit_without
 from poisreg.progress import progress
 
@@ -65,7 +64,7 @@ def default_test(model: Model, type: int, errors: ErrorChoice) -> str:
 
 def sequential(model: Model, test: str, errors: ErrorChoice) -> pd.DataFrame:
     """Type 1, which adds the terms in their order."""
-    terms = model_terms(model)
+    terms = model.parameters.effect_terms
     if test == "Wald":
         return _wald_table(model, errors, [_TestedTerm(term, terms[place + 1 :]) for place, term in enumerate(terms)])
 
@@ -114,7 +113,7 @@ def _variance_table(model: Model, comparisons: _Comparisons, tests: TableColumns
 def marginal(model: Model, type: int, test: str, errors: ErrorChoice) -> pd.DataFrame:
     """Type 2 tests each term after all that do not contain it, and type 3 after all others."""
     tests_intercept = type == 3 and (test == "Wald" or model.is_linear)
-    terms = model.parameters.terms if tests_intercept else model_terms(model)
+    terms = model.parameters.terms if tests_intercept else model.parameters.effect_terms
     if not terms:
         raise ArgumentError("The model has no terms to test.")
     tested = [_TestedTerm(term, terms_containing(model, term) if type == 2 else []) for term in terms]
@@ -146,7 +145,7 @@ def marginal(model: Model, type: int, test: str, errors: ErrorChoice) -> pd.Data
 
 def _wald_table(model: Model, errors: ErrorChoice, tested: list[_TestedTerm]) -> pd.DataFrame:
     """Each term's statistic is what it adds to that of the terms which are set aside with it."""
-    covariance = resolve(model, errors)
+    covariance = chosen_covariance(model, errors)
     df = np.zeros(len(tested))
     statistics = np.full(len(tested), np.nan)
     for row, (term, set_aside) in enumerate(tested):

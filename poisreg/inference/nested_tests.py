@@ -10,11 +10,12 @@ from poisreg.arrays import Floats, Integers
 from poisreg.engine.normal_equations import Step
 from poisreg.engine.problem import Problem
 from poisreg.errors import ArgumentError
-from poisreg.inference.covariance import Covariance, ErrorChoice, dispersion_of, resolve
+from poisreg.inference.covariance import Covariance, dispersion_of
+from poisreg.inference.error_choice import ErrorChoice, chosen_covariance
 from poisreg.inference.hypotheses import wald_result
 from poisreg.inference.likelihood import scoring_step
 from poisreg.inference.nesting import Nesting, nest
-from poisreg.inference.steps import estimates_variance_anew, fall_in_objective, likelihood_dispersion
+from poisreg.inference.submodels import estimates_variance_anew, fall_in_objective, likelihood_dispersion
 from poisreg.inference.tails import chi_bar_square_tail, chi_square_tail
 from poisreg.models.count_search import excess_variance
 from poisreg.models.model import Model
@@ -55,7 +56,7 @@ def wald_test_of(nesting: Nesting, errors: ErrorChoice) -> TestResult:
     shape = large.parameters.shape
     if shape and nesting.frees_shape:
         raise ArgumentError(f"A Wald test of {shape.name} is unreliable, and on its boundary undefined. Use lr_test().")
-    covariance = resolve(large, errors)
+    covariance = chosen_covariance(large, errors)
     shift = large.solution.beta - nesting.small_estimate()
     statistic = _wald_distance(nesting, large, covariance, shift)
     return _with_formulas(wald_result("Wald test", statistic, nesting.df, covariance), nesting)
@@ -113,7 +114,7 @@ def _robust_score(nesting: Nesting, errors: ErrorChoice) -> float:
         separation=None,
     )
     at_small = replace(large, problem=problem, solution=solution)
-    return _wald_distance(nesting, at_small, resolve(at_small, errors), step.change)
+    return _wald_distance(nesting, at_small, chosen_covariance(at_small, errors), step.change)
 
 
 def _wald_distance(nesting: Nesting, large: Model, covariance: Covariance, shift: Floats) -> float:

@@ -18,7 +18,6 @@ from poisreg.inference.covariance import Covariance
 from poisreg.inference.estimability import MOST_PROBES, undetermined_rows
 from poisreg.inference.factored import RowFactors
 from poisreg.inference.prediction_intervals import NewResponse
-from poisreg.inference.steps import model_terms
 from poisreg.inference.tails import critical_value
 from poisreg.models.model import Model, ResidualType
 from poisreg.predictors import Etas, Predictor
@@ -193,7 +192,7 @@ def predict_terms(model: Model, frame: ModelFrame, covariance: Covariance | None
     """
     design = model.frame.columns.design
     coding = design.codings["mean"]
-    terms = model_terms(model)
+    terms = model.parameters.effect_terms
     column_means = np.zeros(design.size)
     if model.frame.spec.formula.parts[0].intercept:
         totals = model.frame.blocks.reduce(lambda block: block.transposed_times(np.ones(len(block))))

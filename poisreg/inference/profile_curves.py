@@ -8,12 +8,13 @@ import numpy as np
 from poisreg.arrays import Floats, Integers
 from poisreg.errors import ArgumentError
 from poisreg.inference.coefficients import positions
-from poisreg.inference.covariance import ErrorChoice, resolve, standard_errors
+from poisreg.inference.covariance import standard_errors
+from poisreg.inference.error_choice import ErrorChoice, chosen_covariance
 from poisreg.inference.intervals import interval_method, intervals
 from poisreg.inference.profile import Profile
-from poisreg.inference.steps import columns_of, model_terms
 from poisreg.inference.tails import critical_value
 from poisreg.models.model import Model
+from poisreg.models.parameters import columns_of
 from poisreg.progress import progress
 
 # Beyond either of these, profiles would keep a plot waiting for seconds.
@@ -57,7 +58,7 @@ def coefficient_intervals(
 ) -> CoefficientIntervals:
     places = _places_to_plot(model, parm)
     columns = model.parameters.coefficients[places]
-    covariance = resolve(model, errors)
+    covariance = chosen_covariance(model, errors)
     is_large = len(places) > _MOST_PROFILED or len(places) * model.frame.nobs > _MOST_PROFILED_ENTRIES
     chosen = "wald" if method is None and is_large else interval_method(model, method, covariance)
     limits = intervals(model, columns, level, chosen, covariance)
@@ -73,7 +74,7 @@ def coefficient_intervals(
 def profile_curves(model: Model, parm: object, level: float, errors: ErrorChoice) -> list[ProfileCurve]:
     parameters = model.parameters
     places = _places_to_plot(model, parm)
-    covariance = resolve(model, errors)
+    covariance = chosen_covariance(model, errors)
     interval_method(model, "profile", covariance)  # refuses robust errors
     critical = critical_value(level, covariance.interval_df)
     if not covariance.dispersion > 0:
@@ -99,7 +100,7 @@ def profile_curves(model: Model, parm: object, level: float, errors: ErrorChoice
 def _places_to_plot(model: Model, parm: object) -> Integers:
     """By default all but the intercepts, whose size would dwarf the effects."""
     places = positions(model, parm)
-    is_effect = np.isin(model.parameters.coefficients, columns_of(model_terms(model)))
+    is_effect = np.isin(model.parameters.coefficients, columns_of(model.parameters.effect_terms))
     if parm is None and is_effect.any():
         places = places[is_effect]
     if not len(places):

@@ -14,16 +14,15 @@ from poisreg.formula.terms import Terms
 from poisreg.inference import nested_tests
 from poisreg.inference.anova import TableColumns, as_frame, below_first_row
 from poisreg.inference.coefficients import wald_statistic
-from poisreg.inference.covariance import ErrorChoice, resolve
+from poisreg.inference.error_choice import ErrorChoice, chosen_covariance
 from poisreg.inference.nesting import nest
-from poisreg.inference.steps import (
+from poisreg.inference.submodels import (
     NO_TEST,
     SubmodelPair,
     df_of_dispersion,
     estimates_variance_anew,
     fall_in_objective,
     likelihood_dispersion,
-    model_terms,
     printed_objective,
     terms_containing,
 )
@@ -151,10 +150,10 @@ def _read_bounds(model: Model, scope: object) -> tuple[Terms, Terms]:
 
 def _terms_named(model: Model, scope: object) -> list[Term]:
     if "zero" in model.frame.columns.terms:  # a scope has one part, so these go by their printed labels
-        term_named = {term.label: term for term in model_terms(model)}
+        term_named = {term.label: term for term in model.parameters.effect_terms}
         names = [str(name) for name in np.ravel(np.array(scope, dtype=object))]
     else:
-        term_named = {":".join(sorted(term.key)): term for term in model_terms(model)}
+        term_named = {":".join(sorted(term.key)): term for term in model.parameters.effect_terms}
         names = [":".join(sorted(key)) for key in _read_scope(model, scope).terms]
     for name in names:
         if name not in term_named:
@@ -164,7 +163,7 @@ def _terms_named(model: Model, scope: object) -> list[Term]:
 
 def _droppable(model: Model) -> list[Term]:
     """The terms that no other contains."""
-    return [term for term in model_terms(model) if not terms_containing(model, term)]
+    return [term for term in model.parameters.effect_terms if not terms_containing(model, term)]
 
 
 def _addable(model: Model, upper: Terms) -> dict[str, Node]:
@@ -192,7 +191,7 @@ def _without(model: Model, term: Term) -> Formula:
 
 
 def _deletions(model: Model, terms: list[Term], test: str, errors: ErrorChoice) -> list[_Candidate]:
-    covariance = resolve(model, errors) if test == "Wald" else None
+    covariance = chosen_covariance(model, errors) if test == "Wald" else None
     df_error = covariance.interval_df if covariance else model.df.error
     candidates = []
     for term in progress(terms, "Refitting"):

@@ -46,6 +46,10 @@ def terms_of(frame: ModelFrame, design: Design) -> list[Term]:
     return terms
 
 
+def columns_of(terms: list[Term]) -> Integers:
+    return np.concatenate([NO_COLUMNS, *(term.columns for term in terms)])
+
+
 def shape_column(design: Design) -> int | None:
     return design.spans["dispersion"].start if "dispersion" in design.spans else None
 
@@ -80,6 +84,11 @@ class Parameters:
     @cached_property
     def terms(self) -> list[Term]:
         return terms_of(self.frame, self.design)
+
+    @property
+    def effect_terms(self) -> list[Term]:
+        """The terms besides the intercepts."""
+        return [term for term in self.terms if term.key]
 
     @cached_property
     def rank(self) -> int:

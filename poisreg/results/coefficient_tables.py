@@ -9,7 +9,7 @@ from poisreg.effects.pairs import RATIO_LINKS
 from poisreg.errors import ArgumentError
 from poisreg.formatting import format_numbers
 from poisreg.inference.coefficients import positions, wald_rows
-from poisreg.inference.covariance import ErrorChoice, resolve
+from poisreg.inference.error_choice import ErrorChoice, chosen_covariance
 from poisreg.inference.intervals import intervals, matching_p_values
 from poisreg.models.model import Model
 from poisreg.report.annotated_frame import with_remarks
@@ -34,7 +34,7 @@ def _labels(model: Model) -> pd.Index:
 
 def vcov(model: Model, errors: ErrorChoice) -> pd.DataFrame:
     columns = model.parameters.coefficients
-    matrix = resolve(model, errors).among(columns)
+    matrix = chosen_covariance(model, errors).among(columns)
     has_no_estimate = ~model.parameters.is_regular[columns]
     matrix[has_no_estimate, :] = np.nan
     matrix[:, has_no_estimate] = np.nan
@@ -43,7 +43,7 @@ def vcov(model: Model, errors: ErrorChoice) -> pd.DataFrame:
 
 def confint(model: Model, parm: object, level: float, method: str | None, errors: ErrorChoice) -> pd.DataFrame:
     chosen = positions(model, parm)
-    covariance = resolve(model, errors)
+    covariance = chosen_covariance(model, errors)
     limits = intervals(model, model.parameters.coefficients[chosen], level, method, covariance)
     percents = [100 * (1 - level) / 2, 100 * (1 + level) / 2]
     headers = [f"{percent.strip()} %" for percent in format_numbers(percents, _PERCENT_DIGITS)]
@@ -52,7 +52,7 @@ def confint(model: Model, parm: object, level: float, method: str | None, errors
 
 def tidy(model: Model, conf_int: bool, exponentiate: bool, level: float, errors: ErrorChoice) -> pd.DataFrame:
     columns = model.parameters.coefficients
-    covariance = resolve(model, errors)
+    covariance = chosen_covariance(model, errors)
     rows = wald_rows(model, covariance)[columns]
     table = pd.DataFrame(rows, columns=["estimate", "std_error", "statistic", "p_value"])
     if conf_int:
@@ -67,7 +67,7 @@ def tidy(model: Model, conf_int: bool, exponentiate: bool, level: float, errors:
 def rate_ratios(model: Model, level: float, method: str | None, errors: ErrorChoice) -> pd.DataFrame:
     _require_ratio_links(model)
     columns = model.parameters.coefficients
-    covariance = resolve(model, errors)
+    covariance = chosen_covariance(model, errors)
     lower, upper = intervals(model, columns, level, method, covariance).T
     table = pd.DataFrame(
         {

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import pandas as pd
 
 from poisreg.formatting import format_number
-from poisreg.inference.covariance import Covariance, ErrorChoice, resolve, standard_errors
+from poisreg.inference.covariance import Covariance, standard_errors
+from poisreg.inference.error_choice import ErrorChoice, chosen_covariance
 from poisreg.models.model import Model
 from poisreg.report import summaries
 from poisreg.report.display import Printout
@@ -38,7 +39,7 @@ class Comparison(Printout):
 
     def __init__(self, fits: Sequence[Fit], errors: ErrorChoice) -> None:
         self._fits = {f"Model {number}": fit for number, fit in enumerate(fits, 1)}
-        covariances = {label: resolve(fit._model, errors) for label, fit in self._fits.items()}
+        covariances = {label: chosen_covariance(fit._model, errors) for label, fit in self._fits.items()}
         estimates = {label: _estimates(fit._model, covariances[label]) for label, fit in self._fits.items()}
         self.table = pd.concat(estimates, axis=1, sort=False)
         self._remarks = _remarks_on_errors(covariances)

@@ -10,7 +10,7 @@ from poisreg.diagnostics.dispersion import dispersion_test
 from poisreg.diagnostics.panels import Panels
 from poisreg.diagnostics.simulation import Seed
 from poisreg.diagnostics.zeros import zero_test
-from poisreg.inference.covariance import ErrorChoice
+from poisreg.inference.error_choice import ErrorChoice
 from poisreg.report.printouts import TestResult
 from poisreg.results import coefficient_tables
 from poisreg.results.fit import Fit

@@ -7,8 +7,8 @@ import pandas as pd
 
 from poisreg.errors import ArgumentError, choose
 from poisreg.inference import anova, selection
-from poisreg.inference.covariance import ErrorChoice, resolve
-from poisreg.inference.steps import read_test
+from poisreg.inference.error_choice import ErrorChoice, chosen_covariance
+from poisreg.inference.submodels import read_test
 from poisreg.models.model import Model
 from poisreg.models.notes import warn_of_notes
 from poisreg.report import headings, summaries
@@ -102,8 +102,8 @@ def _with_data(model: Model, data: object) -> Model:
 def _naming_errors(table: pd.DataFrame, heading: list[str], model: Model, test: str, errors: ErrorChoice) -> Table:
     """The table with a line that names the errors or the dispersion behind its tests, unless they are the model's."""
     if test == "Wald" or isinstance(errors.dispersion, str):
-        return Table(table, heading, footer=resolve(model, errors).remarks)
+        return Table(table, heading, footer=chosen_covariance(model, errors).remarks)
     if errors.dispersion is not None:
         # R has this table too, and prints no such line. An export stands far from its call, and needs it.
-        return Table(table, heading, export_remarks=resolve(model, errors).remarks)
+        return Table(table, heading, export_remarks=chosen_covariance(model, errors).remarks)
     return Table(table, heading)

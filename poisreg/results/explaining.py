@@ -8,7 +8,8 @@ from poisreg.diagnostics.repeats import pearson_dispersion
 from poisreg.effects.sentences import SPOKEN_DIGITS, explanation
 from poisreg.effects.uncertainty import error_remarks, is_frequency_table
 from poisreg.formatting import format_number
-from poisreg.inference.covariance import Covariance, ErrorChoice, resolve
+from poisreg.inference.covariance import Covariance
+from poisreg.inference.error_choice import ErrorChoice, chosen_covariance
 from poisreg.models.model import Model
 
 _OVERDISPERSED = "The counts are overdispersed: they vary more than the model allows"
@@ -19,7 +20,7 @@ def explain(model: Model, level: float, errors: ErrorChoice) -> str:
     if errors.dispersion is None and errors.vcov is None and errors.cluster is None:
         covariance, remarks = _default_errors(model)
     else:
-        covariance = resolve(model, errors)
+        covariance = chosen_covariance(model, errors)
         remarks = [f"{remark}." for remark in error_remarks(model, covariance)]
     return explanation(model, covariance, level, remarks)
 
@@ -34,8 +35,8 @@ def _default_errors(model: Model) -> tuple[Covariance, list[str]]:
             f"The intervals use a dispersion of {format_number(dispersion, SPOKEN_DIGITS)}, which counts each row "
             "as often as its frequency. summary() counts each row once, as R does."
         )
-        return resolve(model, ErrorChoice(dispersion=dispersion)), [remark]
-    return resolve(model, ErrorChoice()), []
+        return chosen_covariance(model, ErrorChoice(dispersion=dispersion)), [remark]
+    return chosen_covariance(model, ErrorChoice()), []
 
 
 def _errors_for_overdispersion(model: Model) -> tuple[Covariance, list[str]]:
@@ -52,4 +53,4 @@ def _errors_for_overdispersion(model: Model) -> tuple[Covariance, list[str]]:
     else:
         errors = ErrorChoice(vcov="HC0", repeats_rows=is_frequency_table(model))
         remedy = "use robust (HC0) standard errors"
-    return resolve(model, errors), [f"{_OVERDISPERSED}, so the intervals {remedy}."]
+    return chosen_covariance(model, errors), [f"{_OVERDISPERSED}, so the intervals {remedy}."]

@@ -22,7 +22,8 @@ from poisreg.errors import choose
 from poisreg.families.family import Family
 from poisreg.inference import hypotheses, likelihood, prediction
 from poisreg.inference.coefficients import coefficient_vector
-from poisreg.inference.covariance import ErrorChoice, model_based, resolve, standard_errors
+from poisreg.inference.covariance import model_based, standard_errors
+from poisreg.inference.error_choice import ErrorChoice, chosen_covariance
 from poisreg.inference.profile_curves import coefficient_intervals, profile_curves
 from poisreg.models.model import Model, ResidualType
 from poisreg.report.annotated_frame import with_remarks
@@ -530,7 +531,7 @@ class Fit(Printout):
             W               0.164        0.03    5.381       0.0
         """
         require_true_or_false(correlation=correlation, show_residuals=show_residuals)
-        covariance = resolve(self._model, ErrorChoice(dispersion, vcov, cluster, data))
+        covariance = chosen_covariance(self._model, ErrorChoice(dispersion, vcov, cluster, data))
         return self._summary_class(self._model, self._call, covariance, correlation, show_residuals)
 
     @guarded
@@ -729,7 +730,7 @@ class Fit(Printout):
             >>> test.df, round(test.p_value, 4)
             (1, 0.0039)
         """
-        covariance = resolve(self._model, ErrorChoice(dispersion, vcov, cluster, data))
+        covariance = chosen_covariance(self._model, ErrorChoice(dispersion, vcov, cluster, data))
         return hypotheses.linear_hypothesis(self._model, covariance, hypothesis, rhs, level)
 
     # The likelihood, and the way to its maximum
@@ -929,7 +930,7 @@ class Fit(Printout):
             1       M      26.2        1.2      24.0       28.7
             2       H      21.6        1.1      19.5       23.8
         """
-        covariance = resolve(self._model, ErrorChoice(dispersion, vcov, cluster, data))
+        covariance = chosen_covariance(self._model, ErrorChoice(dispersion, vcov, cluster, data))
         return MarginalMeans(emmeans(self._model, covariance, terms, by, at), level)
 
     @guarded
@@ -964,7 +965,7 @@ class Fit(Printout):
               term  estimate  std_error
             0    W     0.479      0.062
         """
-        covariance = resolve(self._model, ErrorChoice(dispersion, vcov, cluster, data))
+        covariance = chosen_covariance(self._model, ErrorChoice(dispersion, vcov, cluster, data))
         table, remarks = average_slopes(self._model, covariance, terms, level)
         return with_remarks(table, remarks)
 
@@ -1055,7 +1056,7 @@ class Fit(Printout):
         """
         from poisreg import plots
 
-        covariance = resolve(self._model, ErrorChoice(dispersion, vcov, cluster, data))
+        covariance = chosen_covariance(self._model, ErrorChoice(dispersion, vcov, cluster, data))
         return plots.draw_effect(ax, effect_curves(self._model, covariance, term, by, level), covariance.remarks)
 
     @guarded
@@ -1097,7 +1098,7 @@ class Fit(Printout):
         require_true_or_false(exponentiate=exponentiate)
         errors = ErrorChoice(dispersion, vcov, cluster, data)
         intervals = coefficient_intervals(self._model, parm, level, method, errors)
-        return plots.draw_coefficients(ax, intervals, exponentiate, resolve(self._model, errors).remarks)
+        return plots.draw_coefficients(ax, intervals, exponentiate, chosen_covariance(self._model, errors).remarks)
 
     @guarded
     def plot_profile(
@@ -1133,4 +1134,4 @@ class Fit(Printout):
 
         errors = ErrorChoice(dispersion, vcov, cluster, data)
         curves = profile_curves(self._model, parm, level, errors)
-        return plots.draw_profiles(ax, curves, resolve(self._model, errors).remarks, self.formula)
+        return plots.draw_profiles(ax, curves, chosen_covariance(self._model, errors).remarks, self.formula)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from poisreg.inference.steps import columns_of, model_terms
 from poisreg.inference.tails import f_tail
 from poisreg.models.linear import LinearModel
+from poisreg.models.parameters import columns_of
 from poisreg.report import summaries
 from poisreg.results.guards import guarded
 from poisreg.results.regression import RegressionFit
@@ -47,7 +47,7 @@ class LinearSummary(Summary):
         covariance = self._covariance
         if not covariance.robust:
             return model.f_statistic * model.dispersion / covariance.dispersion
-        columns = np.intersect1d(columns_of(model_terms(model)), model.solution.estimated)
+        columns = np.intersect1d(columns_of(model.parameters.effect_terms), model.solution.estimated)
         if covariance.obstacle_to_test(columns):
             return np.nan
         return covariance.distance(columns, model.parameters.estimates[columns]) / model.df_model

@@ -7,7 +7,7 @@ from typing import Any
 from poisreg.diagnostics import frequencies
 from poisreg.errors import ArgumentError, choose
 from poisreg.inference import prediction
-from poisreg.inference.covariance import ErrorChoice, resolve
+from poisreg.inference.error_choice import ErrorChoice, chosen_covariance
 from poisreg.inference.prediction_intervals import needs_weights
 from poisreg.inference.tails import critical_value
 from poisreg.models.model import Model
@@ -41,10 +41,10 @@ def predict(
     if type == "prob":
         return frequencies.probabilities(model, frame, at)
     if type == "terms":
-        return prediction.predict_terms(model, frame, resolve(model, errors) if se_fit else None)
+        return prediction.predict_terms(model, frame, chosen_covariance(model, errors) if se_fit else None)
     if not se_fit and not interval:
         return prediction.predict(model, frame, type)
-    covariance = resolve(model, errors)
+    covariance = chosen_covariance(model, errors)
     is_dispersion_given = isinstance(errors.dispersion, Real)
     return prediction.predict_with_errors(model, frame, type, covariance, interval, level, is_dispersion_given)
 

@@ -8,7 +8,7 @@ from poisreg.diagnostics.collinearity import inflation_factors
 from poisreg.diagnostics.influence import Influence
 from poisreg.diagnostics.regression_panels import RegressionPanels
 from poisreg.errors import choose
-from poisreg.inference.covariance import ErrorChoice
+from poisreg.inference.error_choice import ErrorChoice
 from poisreg.models.glm_statistics import GlmStatistics
 from poisreg.models.model import Model
 from poisreg.report.printouts import Table

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from poisreg.errors import ArgumentError, warn
 from poisreg.inference import nested_tests
-from poisreg.inference.covariance import ErrorChoice, resolve
+from poisreg.inference.error_choice import ErrorChoice, chosen_covariance
 from poisreg.inference.nesting import require_same_rows
 from poisreg.models.model import Model
 from poisreg.report.printouts import Table, TestResult
@@ -197,5 +197,5 @@ def _models_of(fits: Sequence[Fit]) -> list[Model]:
 def _naming_errors(test: TestResult, models: Sequence[Model], errors: ErrorChoice) -> TestResult:
     """The test with a line that names its errors or its dispersion, which are those of the larger model."""
     largest = max(models, key=lambda model: model.parameter_count)
-    test.remarks += resolve(largest, errors).remarks
+    test.remarks += chosen_covariance(largest, errors).remarks
     return test

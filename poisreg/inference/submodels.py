@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from poisreg.arrays import Integers
 from poisreg.engine.solution import Solution
 from poisreg.errors import ArgumentError, choose, warn
-from poisreg.inference.covariance import ErrorChoice, dispersion_of
+from poisreg.inference.covariance import dispersion_of
+from poisreg.inference.error_choice import ErrorChoice
 from poisreg.inference.likelihood import scoring_step
 from poisreg.models.model import Model
 from poisreg.models.parameters import Term
@@ -53,15 +53,6 @@ def estimates_variance_anew(model: Model, errors: ErrorChoice) -> bool:
     """Whether each fit of a comparison has its own variance, as a normal model's has unless one is given."""
     density = model.family.density
     return density is not None and density.is_normal and errors.dispersion is None
-
-
-def model_terms(model: Model) -> list[Term]:
-    """The terms besides the intercepts."""
-    return [term for term in model.parameters.terms if term.key]
-
-
-def columns_of(terms: list[Term]) -> Integers:
-    return np.concatenate([np.empty(0, np.intp), *(term.columns for term in terms)])
 
 
 def terms_containing(model: Model, term: Term) -> list[Term]:
