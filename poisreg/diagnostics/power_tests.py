@@ -32,12 +32,12 @@ def straight_terms(model: Model) -> list[Term]:
 
     A column with two values is left out too, since a straight line passes through any two points.
     """
-    kinds = model.frame.columns.kinds
+    types = model.frame.columns.types
     terms = []
     seen = set()
     for term in model.parameters.terms:
         is_single_column = len(term.key) == 1 and len(term.columns) == 1
-        if not is_single_column or kinds[term.key[0]].levels:
+        if not is_single_column or types[term.key[0]].levels:
             continue
         source = (term.predictor, data_columns_of(model, term))
         if source not in seen and model.parameters.is_regular[term.columns[0]]:

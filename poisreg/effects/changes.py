@@ -89,7 +89,7 @@ def _statements_on(model: Model, term: Term, term_columns: TermColumns) -> list[
 
 
 def _complication(model: Model, term: Term, is_entangled: bool) -> Complication | None:
-    levels = model.frame.columns.kinds[term.key[0]].levels
+    levels = model.frame.columns.types[term.key[0]].levels
     is_interaction = len(term.key) > 1
     is_basis = not levels and len(term.columns) > 1
     if is_entangled or is_interaction or is_basis:
@@ -102,7 +102,7 @@ def _complication(model: Model, term: Term, is_entangled: bool) -> Complication 
 def _level_changes(model: Model, term: Term, coding: Coding) -> dict[str, Floats]:
     """From the reference to each other level: the difference of their rows of X, whatever the contrasts."""
     (label,) = term.key
-    factor = model.frame.columns.kinds[label]
+    factor = model.frame.columns.types[label]
     assert factor.contrast
     rows = np.zeros((len(factor.levels), model.parameters.size))
     rows[coding.levels, term.columns[coding.columns]] = coding.values

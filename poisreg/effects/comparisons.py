@@ -40,7 +40,7 @@ def _comparison(model: Model, term: Term, term_columns: TermColumns) -> str:
     baselines = []
     conditions = []
     for variable in term_columns.variables:
-        levels = model.frame.columns.kinds[variable.label].levels
+        levels = model.frame.columns.types[variable.label].levels
         has_column_for_each_level = variable.coding and variable.coding.suffixes == levels
         if has_column_for_each_level:
             conditions.append(f"at the same {variable.label}")
@@ -66,7 +66,7 @@ def _comparison(model: Model, term: Term, term_columns: TermColumns) -> str:
 
 def _baseline(model: Model, variable: TermVariable) -> str:
     label = variable.label
-    variable_type = model.frame.columns.kinds[label]
+    variable_type = model.frame.columns.types[label]
     contrast = variable_type.contrast
     if contrast is None:
         return f"{label} one unit lower" if variable.width == 1 else f"a basis of {label}"
@@ -79,7 +79,7 @@ def _baseline(model: Model, variable: TermVariable) -> str:
 
 def _where_zero(model: Model, label: str) -> str:
     """Where a variable's columns are zero, which is where the terms that it interacts with are read."""
-    variable_type = model.frame.columns.kinds[label]
+    variable_type = model.frame.columns.types[label]
     contrast = variable_type.contrast
     if contrast is None:
         return f"at {label} = 0"

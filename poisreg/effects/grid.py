@@ -60,7 +60,7 @@ class ReferenceGrid:
         """A number with several settings, if the model treats it as a factor. At its mean it might have no level."""
         name = column.name
         variables = self.variables_using(name)
-        level_sets = [self.frame.columns.kinds[variable.label].levels for variable in variables]
+        level_sets = [self.frame.columns.types[variable.label].levels for variable in variables]
         are_all_factors = all(level_sets)
         if are_all_factors and len(variables) == 1 and data_columns(self.frame, variables) == [name]:
             return column.at_levels_of(labelled(self.rows.observed(variables[0])), level_sets[0])

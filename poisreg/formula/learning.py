@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from poisreg.arrays import Floats, Mask
 from poisreg.errors import FormulaError
-from poisreg.formula.state import FormulaState, Moments, RowSummaries
+from poisreg.formula.state import FormulaState, SampleMoments, RowSummaries
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -61,10 +61,10 @@ class CallContext:
 
         return map_in_one_pass(apply, enumerate(items))
 
-    def moments(self, values: Floats) -> Moments:
+    def moments(self, values: Floats) -> SampleMoments:
         learnt = self.state.summaries.moments
         if self.label not in learnt:
-            self._learn(RowSummaries(moments={self.label: Moments.of(values)}))
+            self._learn(RowSummaries(moments={self.label: SampleMoments.of(values)}))
         if not learnt[self.label].size:
             raise FormulaError("every value is missing")
         return learnt[self.label]

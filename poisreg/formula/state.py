@@ -34,7 +34,7 @@ class Categories(NamedTuple):
         return cls(is_text=False, levels=factor.levels, ordered=factor.ordered)
 
 
-class Moments(NamedTuple):
+class SampleMoments(NamedTuple):
     """The count, mean, sum of squares and range of the values that are not missing."""
 
     size: int
@@ -45,7 +45,7 @@ class Moments(NamedTuple):
     high: float
 
     @classmethod
-    def of(cls, values: Floats) -> "Moments":
+    def of(cls, values: Floats) -> "SampleMoments":
         present = without_missing(values)
         missing = len(values) - len(present)
         if not len(present):
@@ -54,12 +54,12 @@ class Moments(NamedTuple):
         squares = np.square(present - mean).sum()
         return cls(len(present), missing, mean, squares, present.min(), present.max())
 
-    def merged(self, other: "Moments") -> "Moments":
+    def merged(self, other: "SampleMoments") -> "SampleMoments":
         """The moments of both sets of values together, by the update of Chan, Golub and LeVeque (1979)."""
         size = self.size + other.size
         difference = other.mean - self.mean
         share = other.size / max(size, 1)
-        return Moments(
+        return SampleMoments(
             size=size,
             missing=self.missing + other.missing,
             mean=self.mean + difference * share,
@@ -76,7 +76,7 @@ class Moments(NamedTuple):
 class RowSummaries:
     """The summaries that can be taken on each partition of the rows and then merged, by the label of the call."""
 
-    moments: dict[str, Moments] = field(default_factory=dict)
+    moments: dict[str, SampleMoments] = field(default_factory=dict)
     present_levels: dict[str, frozenset[str]] = field(default_factory=dict)
     triangles: dict[str, Floats] = field(default_factory=dict)  # for poly(): the R of the QR of the powers
 
@@ -95,7 +95,7 @@ class RowSummaries:
     def merged(self, other: "RowSummaries") -> "RowSummaries":
         """The summaries of these rows and of other rows together."""
         return RowSummaries(
-            _merged(self.moments, other.moments, Moments.merged),
+            _merged(self.moments, other.moments, SampleMoments.merged),
             _merged(self.present_levels, other.present_levels, frozenset.union),
             _merged(self.triangles, other.triangles, merged_triangle),
         )
@@ -152,7 +152,7 @@ class FormulaState:
     def is_outside_vector(self, name: str) -> bool:
         return self.origins.get(name) == "outside vector"
 
-    def moments_of(self, call_label: str) -> Moments:
+    def moments_of(self, call_label: str) -> SampleMoments:
         """The moments of the x in a call such as "scale(x)"."""
         return self.summaries.moments[call_label]
 

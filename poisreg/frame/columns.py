@@ -43,7 +43,7 @@ _DOUBLES_PER_ENTRY = 6.0  # of T while it is built: a row, a column and a value,
 class ModelColumns:
     """The columns of the model matrix, for each linear predictor, and what Z holds to make them."""
 
-    kinds: dict[str, VariableType]  # by the variable's label
+    types: dict[str, VariableType]  # by the variable's label
     terms: dict[Predictor, list[TermColumns]]
     design: Design
     numeric: list[Product]  # Z's numeric columns
@@ -68,25 +68,25 @@ class ModelColumns:
         return pd.Index([prefixes[part] + name for part, names in self.names.items() for name in names.tolist()])
 
 
-def model_columns(formula: Formula, kinds: dict[str, VariableType], rows: int) -> ModelColumns:
+def model_columns(formula: Formula, types: dict[str, VariableType], rows: int) -> ModelColumns:
     # The rows count only by their order of magnitude, so that a simulation's fits share one result.
     rounded_rows = min(2 ** rows.bit_length(), _MANY_ROWS)
-    return _model_columns(formula, tuple(kinds.items()), rounded_rows)
+    return _model_columns(formula, tuple(types.items()), rounded_rows)
 
 
 @lru_cache(maxsize=64)
-def _model_columns(formula: Formula, types: tuple[tuple[str, VariableType], ...], rows: int) -> ModelColumns:
-    kinds = dict(types)
-    terms = by_predictor([term_columns(part, kinds) for part in formula.parts])
+def _model_columns(formula: Formula, labelled_types: tuple[tuple[str, VariableType], ...], rows: int) -> ModelColumns:
+    types = dict(labelled_types)
+    terms = by_predictor([term_columns(part, types) for part in formula.parts])
     all_terms = [term for part in terms.values() for term in part]
     diagonal_block = _diagonal_block(terms["mean"])
     _check_width(all_terms, len(diagonal_block))
 
-    level_counts = {label: len(variable_type.levels) for label, variable_type in types}
+    level_counts = {label: len(variable_type.levels) for label, variable_type in labelled_types}
     z = _StoredColumns(all_terms, level_counts, rows)
     codings = {predictor: z.coding(part) for predictor, part in terms.items()}
     design = Design(z.layout, codings, z.ones(), diagonal_block)
-    return ModelColumns(kinds, terms, design, z.numeric, z.multipliers, z.groups)
+    return ModelColumns(types, terms, design, z.numeric, z.multipliers, z.groups)
 
 
 class _Entries(NamedTuple):

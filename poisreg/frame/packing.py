@@ -69,7 +69,7 @@ def _joint_codes(variables: Variables, columns: ModelColumns, group: int) -> Int
     smallest_signed_type = np.min_scalar_type(-cells - 1)
     codes = np.zeros(rows, np.intp if rows < _SMALL_CODES_FROM_ROWS else smallest_signed_type)
     for label in reversed(columns.groups[group]):
-        levels = columns.kinds[label].levels
+        levels = columns.types[label].levels
         factor = on_levels(labelled(variables.selection.at_kept(variables.values[label])), levels)
         if factor.unseen:
             unseen = factor.levels[len(levels) :]

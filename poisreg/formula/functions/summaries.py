@@ -8,30 +8,30 @@ import numpy as np
 from poisreg.arrays import Floats
 from poisreg.errors import FormulaError
 from poisreg.formula.learning import CallContext
-from poisreg.formula.state import Moments
+from poisreg.formula.state import SampleMoments
 from poisreg.formula.values import FormulaFunction, Logical, Matrix, is_true, numbers, one_number, without_missing
 
 _QUARTILES = np.array([0, 0.25, 0.5, 0.75, 1])
 
 
-def _moments(call: CallContext, x: object, na_rm: object) -> Moments:
+def _moments(call: CallContext, x: object, na_rm: object) -> SampleMoments:
     moments = call.moments(numbers(x))
     if moments.missing and not is_true(na_rm, "na.rm"):
         raise FormulaError("some values are missing, which would make every row NA. Add na.rm = TRUE")
     return moments
 
 
-def _of_one_vector(statistic: Callable[[Moments], float]) -> FormulaFunction:
+def _of_one_vector(statistic: Callable[[SampleMoments], float]) -> FormulaFunction:
     def function(call: CallContext, x: object, *, na_rm: object = False) -> Floats:
         return np.array([statistic(_moments(call, x, na_rm))])
 
     return function
 
 
-def _of_all_arguments(statistic: Callable[[Moments], float]) -> FormulaFunction:
+def _of_all_arguments(statistic: Callable[[SampleMoments], float]) -> FormulaFunction:
     def function(call: CallContext, x: object, *others: object, na_rm: object = False) -> Floats:
         moments = call.map_items(lambda item_call, item: _moments(item_call, item, na_rm), [x, *others])
-        return np.array([statistic(reduce(Moments.merged, moments))])
+        return np.array([statistic(reduce(SampleMoments.merged, moments))])
 
     return function
 
@@ -87,7 +87,7 @@ def _scale(call: CallContext, x: object, center: object = True, scale: object = 
 
 FUNCTIONS: dict[str, FormulaFunction] = {
     "mean": _mean,
-    "var": _of_one_vector(Moments.variance),
+    "var": _of_one_vector(SampleMoments.variance),
     "sd": _of_one_vector(lambda moments: np.sqrt(moments.variance())),
     "np.std": _of_one_vector(lambda moments: np.sqrt(moments.variance(ddof=0))),
     "np.var": _of_one_vector(lambda moments: moments.variance(ddof=0)),
