@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from poisreg.arrays import Floats, Mask
 from poisreg.errors import FormulaError
-from poisreg.formula.state import FormulaState, SampleMoments, RowSummaries
+from poisreg.formula.state import FormulaState, RowSummaries, SampleMoments
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
