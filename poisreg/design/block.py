@@ -70,10 +70,10 @@ class Block:
     def times(self, coefficients: Floats) -> Floats:
         """Z times a vector, or times a matrix (which gives rows x columns), in the precision of `coefficients`."""
         layout = self.layout
-        if layout.numeric == 1:  # matmul is slow on a single column
+        if layout.numeric_width == 1:  # matmul is slow on a single column
             product = np.multiply.outer(self.numeric[0], coefficients[0])
         else:
-            product = self.numeric.T @ coefficients[: layout.numeric]
+            product = self.numeric.T @ coefficients[: layout.numeric_width]
         for run, span in zip(layout.runs, layout.spans, strict=True):
             by_row = coefficients[span].take(self.codes[run.group], axis=0)
             product += self._multiplied(by_row.T, run).T
@@ -106,7 +106,7 @@ class Block:
     def cross(self, weights: Floats, in_single_precision: bool = False) -> list[Floats]:
         """The parts of Z'WZ on and below its diagonal. They add over blocks, and `Layout.assemble` joins them."""
         runs = self.layout.runs
-        if self.layout.numeric >= WIDE and (weights >= 0).all():
+        if self.layout.numeric_width >= WIDE and (weights >= 0).all():
             sums = [self._symmetric_product(weights, np.float32 if in_single_precision else np.float64)]
             if not runs:
                 return sums

@@ -99,7 +99,7 @@ def _block_length(rows: Block, width: int = 0) -> int:
     layout = rows.layout
     # A block should also outweigh the tables of sums that it returns.
     shortest = _FEWEST_WIDE_ROWS if width else max([_FEWEST_ROWS, *layout.table_sizes])
-    longest = max(shortest, _BLOCK_ENTRIES // (layout.numeric + _WORKING_COLUMNS + width))
+    longest = max(shortest, _BLOCK_ENTRIES // (layout.numeric_width + _WORKING_COLUMNS + width))
     if len(rows) <= longest:
         return len(rows)
     pairs_of_blocks = ceil(len(rows) / (2 * longest))  # an even number leaves neither of two cores idle

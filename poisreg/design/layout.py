@@ -24,19 +24,19 @@ class Indicators(NamedTuple):
 class Layout:
     """Z has its numeric columns first, and then the runs of indicators."""
 
-    numeric: int  # how many columns
+    numeric_width: int
     cells: tuple[int, ...] = ()  # how many each group of factors has
     runs: tuple[Indicators, ...] = ()
 
     @cached_property
     def spans(self) -> list[slice]:
         """Each run's columns in Z."""
-        ends = np.cumsum([self.numeric, *(self.cells[run.group] for run in self.runs)]).tolist()
+        ends = np.cumsum([self.numeric_width, *(self.cells[run.group] for run in self.runs)]).tolist()
         return [slice(start, end) for start, end in pairwise(ends)]
 
     @cached_property
     def width(self) -> int:
-        return self.spans[-1].stop if self.runs else self.numeric
+        return self.spans[-1].stop if self.runs else self.numeric_width
 
     @cached_property
     def table_sizes(self) -> list[int]:
@@ -50,7 +50,7 @@ class Layout:
     @cached_property
     def _lower_triangle(self) -> list[tuple[slice, slice]]:
         """The rows and columns of Z'WZ that each of the sums of `Block.cross` fills."""
-        spans = [slice(0, self.numeric), *self.spans]
+        spans = [slice(0, self.numeric_width), *self.spans]
         return [(rows, columns) for place, rows in enumerate(spans) for columns in spans[: place + 1]]
 
     def assemble(self, sums: list[Floats]) -> DenseOrSparse:

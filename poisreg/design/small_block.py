@@ -16,7 +16,7 @@ class SmallBlock(Block):
 
     def __post_init__(self) -> None:
         self._z = np.zeros((self.layout.width, len(self)))
-        self._z[: self.layout.numeric] = self.numeric
+        self._z[: self.layout.numeric_width] = self.numeric
         rows = np.arange(len(self))
         for run, span in zip(self.layout.runs, self.layout.spans, strict=True):
             self._z[span][self.codes[run.group], rows] = (

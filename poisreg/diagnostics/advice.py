@@ -5,7 +5,7 @@ import json
 from poisreg.diagnostics.repeats import is_frequency_table, pearson_dispersion
 from poisreg.formatting import format_number
 from poisreg.formula.contrasts import Contrast
-from poisreg.formula.syntax import FunctionCall
+from poisreg.formula.terms import inside_offset
 from poisreg.frame.weights import WeightMeaning
 from poisreg.models.model import Model
 
@@ -22,7 +22,7 @@ def for_overdispersion(model: Model) -> str:
         return 'fit.update(dist="negbin")'
     link = model.family.link.name
     # Off the log link, only a Poisson mean can be multiplied by an exposure.
-    glm_nb_takes_it = link in _GLM_NB_LINKS and model.frame.spec.multiplier is None
+    glm_nb_takes_it = link in _GLM_NB_LINKS and model.frame.spec.direct_exposure is None
     if model.distribution and glm_nb_takes_it and _can_be_written_out(model):
         arguments = [] if link == "log" else [f'link="{link}"']
         return _call(model, "glm_nb", model.frame.spec.formula.text, arguments)
@@ -71,9 +71,7 @@ def _hurdle_formula(model: Model) -> str:
         return spec.formula.text
     terms = [term.label for term in model.parameters.terms if term.key]
     for offset in offsets:
-        is_wrapped = isinstance(offset, FunctionCall) and offset.function == "offset"
-        expression = offset.children[0] if is_wrapped else offset
-        terms.append(f"I({expression.label})")
+        terms.append(f"I({inside_offset(offset).label})")
     return f"{spec.formula.text} | {' + '.join(terms)}"
 
 

@@ -71,7 +71,7 @@ class FittedRows:
 def _multipliers(frame: ModelFrame) -> list[Node]:
     """The exposures that are no offsets: those under other links than the log, and the weights of a rate."""
     spec = frame.spec
-    multipliers = [spec.multiplier] if spec.multiplier else []
+    multipliers = [spec.direct_exposure] if spec.direct_exposure else []
     if frame.weight_meaning is WeightMeaning.EXPOSURES and "weights" in spec.extras:
         multipliers.append(spec.extras["weights"])
     return multipliers

@@ -44,7 +44,7 @@ def varying_offset_columns(grid: ReferenceGrid) -> list[str]:
 def needs_typical_exposure(model: Model) -> bool:
     """Whether an offset is the log of an exposure, to which the mean is not proportional."""
     offsets = offset_nodes(model)
-    if not offsets or model.frame.spec.multiplier or _is_proportional_to_exp_offset(model):
+    if not offsets or model.frame.spec.direct_exposure or _is_proportional_to_exp_offset(model):
         return False
     # In these models every offset is the log of an exposure, however it was computed.
     are_offsets_logs = not model.glm or model.family.link.name == "cloglog"
@@ -66,7 +66,7 @@ def offset_words(grid: ReferenceGrid) -> OffsetWords:
     model = grid.model
     if grid.with_offsets:
         return _typical_exposure_words(grid)
-    if model.frame.spec.multiplier:
+    if model.frame.spec.direct_exposure:
         remark = "Means are per unit of exposure"
         if offset_nodes(model):
             remark += ", at an offset of 0"

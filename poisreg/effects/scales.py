@@ -41,7 +41,7 @@ def _mean_in_words(model: Model, response: str) -> str:
     spec = model.frame.spec
     offsets = spec.offsets["mean"]
     has_log_exposure = model.family.link.name == "log" and any(exposure_inside(offset) for offset in offsets)
-    if spec.multiplier or has_log_exposure:
+    if spec.direct_exposure or has_log_exposure:
         words = f"the rate of {response} (its expected value per unit of exposure)"
     elif offsets:
         words = f"the expected {response} at a given offset"

@@ -50,7 +50,7 @@ def orthonormal_basis(problem: Problem, design: Design, beta: Floats, terms: Ter
 
     def weights(name: Predictor, block: Block) -> Floats:
         information = terms(block, predictors(block)).information[name, name]
-        return np.abs(information) + _LEAST_WEIGHT * problem.counted_rows(block, name)
+        return np.abs(information) + _LEAST_WEIGHT * problem.counted_indicator(block, name)
 
     bases = {}
     squared_lengths = []
@@ -86,16 +86,18 @@ def _design_in_basis(design: Design, widths: dict[Predictor, int]) -> Design:
     """Each predictor takes its own new numeric columns. The codes stay only if the diagonal block needs them."""
     width = sum(widths.values())
     has_block = len(design.diagonal_block) > 0
-    layout = replace(design.layout, numeric=width) if has_block else Layout(width)
+    layout = replace(design.layout, numeric_width=width) if has_block else Layout(width)
     identity = sparse.eye_array(layout.width, format="csc")
     codings = {}
     start = 0
-    for name, own_width in widths.items():
-        codings[name] = identity[:, start : start + own_width]
-        start += own_width
+    for name, predictor_width in widths.items():
+        codings[name] = identity[:, start : start + predictor_width]
+        start += predictor_width
     if has_block:
-        block_coding = sparse.csc_array(design.codings["mean"][:, design.diagonal_block][design.layout.numeric :])
-        for_block = sparse.csc_array(identity[:, width:] @ block_coding)
+        # The block's columns are made of Z's indicators alone, and those come after the numeric columns.
+        block_coding = design.codings["mean"][:, design.diagonal_block]
+        on_indicators = sparse.csc_array(block_coding[design.layout.numeric_width :])
+        for_block = sparse.csc_array(identity[:, width:] @ on_indicators)
         codings["mean"] = sparse.hstack([for_block, codings["mean"]], format="csc")
     compacted = {name: compact(coding) for name, coding in codings.items()}
     return Design(layout, compacted, design.ones, np.arange(len(design.diagonal_block)))

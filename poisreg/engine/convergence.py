@@ -18,7 +18,7 @@ _USUAL_ITERATIONS = 5
 # A decrement this far below the tolerance cannot be behind a change above it. Rounding is, as with huge counts.
 _FAR_BELOW_TOLERANCE = 1e-4
 _ROUNDING_OF_SUM = 1e-7  # what a sum over millions of rows with large terms can lose, relative to itself
-_R_EPSILON = 1e-8
+_R_EPSILON = 1e-8  # R's default; a looser epsilon does not make a long step's decrement exact
 _WELL_INSIDE_TOLERANCE = 0.5  # over a short move, the true fall is less than twice the decrement
 _WILD_MOVE = 1e3  # of a predictor in one step; a probit is level to rounding beyond 9
 # Near a maximum Newton's method needs fewer steps than this, and no printed digit changes by less than that share.
@@ -29,6 +29,8 @@ _MARGIN_OF_FORECAST = 100.0  # a decrement is only roughly the square of the one
 
 @dataclass
 class StoppingRule:
+    """R's rule on the change in the deviance, with tests for where rounding or a flat likelihood defeats it."""
+
     problem: Problem
     epsilon: float
     max_iterations: int
@@ -49,7 +51,7 @@ class StoppingRule:
         return _FLOOR_IN_TINY_UNITS * scale if 0 < scale < _R_FLOOR else _R_FLOOR
 
     def is_met(self, old: float, new: float) -> bool:
-        """R's rule: |new - old| / (|old| + 0.1) < epsilon."""
+        """R's rule: |new - old| / (|old| + 0.1) < epsilon. R divides by the new one, which by then is the same."""
         return abs(new - old) < self.tolerance(old)
 
     def is_met_at_once(self, at_starting_means: float, first: float) -> bool:
@@ -91,7 +93,9 @@ class StoppingRule:
         bound. Where such steps cancel between columns, the objective does not show them.
         """
         family = self.problem.family
-        if family.is_canonical or family.link.asymptotes[1] == np.inf or step.moves_every_row_less_than(_WILD_MOVE):
+        if family.is_canonical or family.link.asymptotes.upper == np.inf:
+            return False
+        if step.moves_every_row_less_than(_WILD_MOVE):
             return False
         (moves,) = self.problem.largest_moves(step.change)
         return moves["mean"] > _WILD_MOVE

@@ -39,9 +39,11 @@ def irls(problem: Problem, columns: Integers, beta: Floats, rule: StoppingRule, 
         current = equations.solve(beta, terms)
     else:
         first = equations.solve(beta, partial(_terms_at_starting_means, problem), is_early=True)
+        if first is None:
+            return None
         # The starting means have no coefficients, so a step from them cannot be halved.
-        current = first and equations.solve(first.beta + first.change, terms, is_early=True)
-        if first and current:
+        current = equations.solve(first.beta + first.change, terms, is_early=True)
+        if current:
             history.append(current.iterate)
             if rule.is_met_at_once(first.objective, current.objective):
                 return equations.solution(first, history, converged=True, at_starting_means=True)
@@ -116,11 +118,11 @@ def starting_eta(problem: Problem, block: Block) -> Floats:
 
 
 def _terms_at_starting_means(problem: Problem, block: Block, eta_of_beta: Etas) -> RowTerms:
-    """Only here is eta not X beta + offset, so that the working response lies further from it than its residual."""
+    """The terms of the first step. Only here is eta not X beta + offset, so W(z - eta) lacks W times the gap."""
     eta = starting_eta(problem, block)
     terms = fisher_terms(problem.family, block, {"mean": eta})
     gap = eta - eta_of_beta["mean"]
     if problem.directions:
-        gap[np.isinf(eta)] = 0
+        gap[np.isinf(eta)] = 0  # a separated row stays at its limit
     terms.scores["mean"] = terms.scores["mean"] + terms.information["mean", "mean"] * gap
     return terms

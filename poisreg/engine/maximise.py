@@ -40,9 +40,7 @@ def maximise_by_newton(problem: Problem, columns: Integers, start: Floats, contr
         return _rescued_if_needed(problem, columns, start, solution, control)
 
 
-def maximise_glm(
-    problem: Problem, columns: Integers, beta: Floats, control: Control, has_start: bool
-) -> Solution | None:
+def refit_glm(problem: Problem, columns: Integers, beta: Floats, control: Control, has_start: bool) -> Solution | None:
     """For refits, which need the maximum and not R's path: Newton's method from any start, and else IRLS."""
     if has_start:
         with problem.blocks.busy():
@@ -144,7 +142,7 @@ def _constant_start(problem: Problem, columns: Integers, beta: Floats) -> Floats
     family = problem.family
     lowest, highest = family.variance_function.mean_range
     centre = problem.mean_response()
-    if not max(lowest, family.link.asymptotes[0]) < centre < highest:
+    if not max(lowest, family.link.asymptotes.lower) < centre < highest:
         centre = 0.5  # valid for every family
     span = problem.design.spans["mean"]
     for eta in family.link.linkfun(centre * _START_FACTORS):

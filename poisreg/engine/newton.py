@@ -52,7 +52,7 @@ def _safe_change(problem: Problem, step: Step) -> Floats:
     """The step, shortened so that no predictor moves by more than `_SAFE_MOVE`, or than its present size."""
     design = problem.design
     # With one predictor and a mean that has no upper bound, the objective shows an overshoot, and halving mends it.
-    if len(design.predictors) == 1 and problem.family.link.asymptotes[1] == np.inf:
+    if len(design.predictors) == 1 and problem.family.link.asymptotes.upper == np.inf:
         return step.change
     shares = [1.0]
     for name in design.constant:

@@ -101,7 +101,7 @@ class NormalEquations:
         self.aliased: Dependence | None = None  # until the rank has been examined
         self.basis: Basis | None = None
         # With many numeric columns in many rows, X'WX is most of the time, and single precision saves a third.
-        self.gains_from_single_precision = problem.design.layout.numeric >= WIDE and not problem.blocks.is_small
+        self.gains_from_single_precision = problem.design.layout.numeric_width >= WIDE and not problem.blocks.is_small
 
     def solve(self, beta: Floats, terms: TermsOf, highest: float = np.inf, is_early: bool = False) -> Step | None:
         """The step from `beta`, or None if the objective there is invalid or above `highest`.
@@ -133,22 +133,23 @@ class NormalEquations:
         design = basis.design if basis else self.design
         sums = sum_terms(self.problem, beta, terms, design, basis, in_single_precision)
         diagonal = sums.information.diagonal()
-        has_overflowed = not (in_single_precision or isfinite(diagonal.dot(sums.score)))
-        if has_overflowed or not (isfinite(sums.objective) and sums.objective <= highest):
+        if not (isfinite(sums.objective) and sums.objective <= highest):
             return None
-
+        # One product shows an overflow in either. In single precision that only leads `solve` to try double.
+        if not in_single_precision and not isfinite(diagonal.dot(sums.score)):
+            return None
         inverse = invert(sums.information, design.diagonal_block)
         change = inverse.times(sums.score)
         decrement = float(change.dot(sums.score))
         if basis:
             if np.abs(diagonal[len(design.diagonal_block) :]).min(initial=1) < _OUTDATED_BASIS:
-                inverse.largest_inflation = np.inf
+                inverse.largest_inflation = np.inf  # so that `solve` makes a new basis
             change = basis.to_coefficients @ change
             inverse = basis.inverse_for_coefficients(inverse)
             diagonal = basis.information_diagonal
         if len(change) < len(beta):
             in_columns = change
-            change = np.zeros(len(beta))
+            change = np.zeros(len(beta))  # held and aliased coefficients do not move
             change[self.columns] = in_columns
         return Step(
             beta=beta,

@@ -16,7 +16,7 @@ from poisreg.families.distribution import Recession
 from poisreg.families.family import Family
 from poisreg.predictors import Etas, Pair, Predictor
 
-R_GLM_RANK_TOLERANCE = 1e-11
+R_GLM_RANK_TOLERANCE = 1e-11  # of a column's length: R's glm takes a thousandth of its default epsilon
 
 
 class RowTerms(NamedTuple):
@@ -75,6 +75,8 @@ class Direction(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class Problem:
+    """The rows, the model matrices that give their linear predictors, and the likelihood of those."""
+
     blocks: Blocks
     design: Design
     likelihood: Likelihood
@@ -122,7 +124,7 @@ class Problem:
         return signs
 
     def _signs_along(self, direction: Direction, block: Block) -> Etas:
-        signs = {}
+        signs: Etas = {}
         for name, recession in self.likelihood.recessions(block.y).items():
             moves = block.times(direction.expanded[name])
             falls = moves < -direction.least_move
@@ -130,10 +132,12 @@ class Problem:
             if direction.only_where_allowed:
                 falls &= recession.may_fall
                 rises &= recession.may_rise
-            signs[name] = rises.astype(float) - falls
+            signs[name] = np.zeros(len(block))
+            signs[name][falls] = -1
+            signs[name][rises] = 1
         return signs
 
-    def counted_rows(self, block: Block, predictor: Predictor) -> Floats:
+    def counted_indicator(self, block: Block, predictor: Predictor) -> Floats:
         """1 in the rows that bear on a predictor and are not at their limit, and 0 in the others."""
         is_finite = self.limit_signs(block)[predictor] == 0
         return (is_finite & self.likelihood.informative_rows(block, predictor)).astype(float)

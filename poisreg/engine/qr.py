@@ -30,8 +30,9 @@ def cross_product(design: Design, blocks: Blocks, weights: RowWeights) -> DenseO
     return design.information(blocks.reduce(lambda block: design.cross(block, {("mean", "mean"): weights(block)})))
 
 
-def centred_qr(design: Design, blocks: Blocks, weights: RowWeights, cross_product: DenseOrSparse) -> CentredQr:
-    rest, level_means, _ = eliminate(cross_product, design.diagonal_block)
+def centred_qr(design: Design, blocks: Blocks, weights: RowWeights, product: DenseOrSparse) -> CentredQr:
+    """`product` is the `cross_product` under the same weights, and gives the means by level."""
+    rest, level_means, _ = eliminate(product, design.diagonal_block)
     width = len(rest)
     centring = np.zeros((design.size, width))
     centring[rest, np.arange(width)] = 1

@@ -21,7 +21,7 @@ _ROUNDING_OF_CANCELLED = 1e-13  # what is left when large columns cancel is nois
 
 # Each of these is a share of the largest term in a dependence.
 _TAKES_PART = 1e-8  # half the digits: a column with a smaller term is not blamed
-_ROUNDING_OF_TERM = 1e-11
+_ROUNDING_OF_TERM = 1e-11  # a smaller term is what the elimination has left of a 0
 
 
 class Dependence(NamedTuple):
@@ -48,10 +48,10 @@ def find_dependence(problem: Problem, columns: Integers) -> Dependence:
     size = problem.design.size
     dependence = Dependence(NO_COLUMNS, sparse.csc_array((size, 0)))
     for predictor in problem.design.predictors:
-        counted_rows = partial(problem.counted_rows, predictor=predictor)
+        weights = partial(problem.counted_indicator, predictor=predictor)
         while True:
             design = problem.design.select(columns)
-            aliased, null = _some_aliased(design.alone(predictor), problem, counted_rows)
+            aliased, null = _some_aliased(design.alone(predictor), problem, weights)
             if not len(aliased):
                 break
             places = columns[design.spans[predictor]]  # of this predictor's columns among all

@@ -13,7 +13,7 @@ from scipy import sparse
 from poisreg.arrays import DenseOrSparse, Floats, Integers, Mask, merged_triangle
 
 _ON_THE_CONE = 1e-6  # for unit vectors: about the root of rounding, since the solvers minimise a square
-_ROUNDING = 1e-12
+_ROUNDING = 1e-12  # what a sum of some thousands of terms of size 1 can lose
 _WIDEST_SEARCH = 300  # free directions; each search costs about the cube of their number
 _MANY_ROWS = 1000  # from here it pays to keep only the outermost ...
 _WIDEST_HULL = 5  # ... if there are few enough directions for a convex hull, whose cost is exponential in them
@@ -58,7 +58,7 @@ class RecessionCone:
 
     def _by_solving(self, targets: sparse.csr_array) -> Mask:
         """With as many rows as directions, each target is just one sum of them."""
-        from scipy.sparse.linalg import splu
+        from scipy.sparse.linalg import splu  # slow to import
 
         try:
             factors = splu(sparse.csc_array(self.rows.T))

@@ -33,9 +33,9 @@ _SAME_HEIGHT = 1e-6  # relative; the limit cannot be worse than a point on the w
 _NO_MARGIN = 1e-9  # beside the largest move; a smaller one may be rounding
 
 # A direction of recession is scaled to move each separated row by at least 1, and no other row but for rounding.
-_HALFWAY = 0.5
-_CLEARLY_UNMOVED = 0.1
-_LEAST_MOVE = 1e-6
+_HALFWAY = 0.5  # between those two, so it tells the separated rows from the others
+_CLEARLY_UNMOVED = 0.1  # a move this far below 1 is rounding
+_LEAST_MOVE = 1e-6  # a new row may move by far less than 1, and still go to its limit
 _ROUNDING_MARGIN = 4.0  # new rows may have more rounding than the fit's own
 
 
@@ -185,7 +185,7 @@ def _clear_of_rounding(problem: Problem, direction: Floats) -> Direction:
 
     def largest_rounding(block: Block) -> Largest:
         moves = x_times_direction(block)
-        sizes = np.concatenate([abs(moves[name]) * problem.counted_rows(block, name) for name in moves])
+        sizes = np.concatenate([abs(moves[name]) * problem.counted_indicator(block, name) for name in moves])
         return Largest(sizes.max(initial=0, where=sizes < _CLEARLY_UNMOVED))
 
     least_move = max(_LEAST_MOVE, _ROUNDING_MARGIN * problem.blocks.reduce(largest_rounding))

@@ -54,17 +54,50 @@ class Family:
     link_label: str = ""  # where R prints the link under another name
 
     def linkfun(self, mu: ArrayLike) -> Floats:
-        """The linear predictor at the mean `mu`."""
+        """The linear predictor at the mean `mu`.
+
+        Args:
+            mu: A mean, or an array of them.
+
+        Returns:
+            g(mu), in the same shape.
+
+        >>> from poisreg import poisson
+        >>> float(poisson().linkfun(1))
+        0.0
+        """
         with np.errstate(all="ignore"):
             return self.link.linkfun(np.array(mu, dtype=float))[()]
 
     def linkinv(self, eta: ArrayLike) -> Floats:
-        """The mean at the linear predictor `eta`."""
+        """The mean at the linear predictor `eta`.
+
+        Args:
+            eta: A linear predictor, or an array of them.
+
+        Returns:
+            The inverse of the link at `eta`, in the same shape.
+
+        >>> from poisreg import poisson
+        >>> float(poisson().linkinv(0))
+        1.0
+        """
         with np.errstate(all="ignore"):
             return self.link.mean(np.asarray(eta, dtype=float))[()]
 
     def variance(self, mu: ArrayLike) -> Floats:
-        """The variance function at the mean `mu`, before dispersion and weights."""
+        """The variance function at the mean `mu`, before dispersion and weights.
+
+        Args:
+            mu: A mean, or an array of them.
+
+        Returns:
+            V(mu), in the same shape.
+
+        >>> from poisreg import poisson
+        >>> float(poisson().variance(3))
+        3.0
+        """
         return self.variance_function(np.array(mu, dtype=float))[()]
 
     def __repr__(self) -> str:

@@ -40,8 +40,9 @@ class Hurdle(TwoPart):
         """The likelihood is a product: a binary model of all rows, and a truncated one of the positive rows."""
         is_positive = y > 0
         count = self.count_part.derivatives(np.maximum(y, 1), eta)
-        scores = {name: is_positive * score for name, score in count.scores.items()}
-        information = {pair: is_positive * entry for pair, entry in count.information.items()}
+        count_weights = is_positive.astype(float)  # a zero says nothing of the count part
+        scores = {name: count_weights * score for name, score in count.scores.items()}
+        information = {pair: count_weights * entry for pair, entry in count.information.items()}
         for name in count.scores:
             information["zero", name] = np.zeros_like(count.loglik)
 

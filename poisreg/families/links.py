@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -14,9 +15,16 @@ ALMOST_ONE = 1 - 2.0**-53  # the largest double below 1
 _TINY_MEAN = np.array(1e-150)
 
 
+class Asymptotes(NamedTuple):
+    """The means that a link approaches as its linear predictor runs to minus and to plus infinity."""
+
+    lower: float
+    upper: float
+
+
 class Link(ABC):
-    # The means that the linear predictor approaches at minus and at plus infinity.
-    asymptotes: tuple[float, float] = (-np.inf, np.inf)
+    # Power links keep this default. The one that a negative power has is told by `has_finite_asymptote`.
+    asymptotes = Asymptotes(-np.inf, np.inf)
 
     @property
     @abstractmethod
@@ -54,7 +62,7 @@ class Link(ABC):
 
     @property
     def has_finite_asymptote(self) -> bool:
-        return bool(np.isfinite(self.asymptotes[0]))
+        return bool(np.isfinite(self.asymptotes.lower))
 
     def best_at_infinity(self, y: Floats) -> tuple[Mask, Mask]:
         """The responses that are fitted best by a predictor of minus infinity, and those that are by plus infinity."""
@@ -76,7 +84,7 @@ class Link(ABC):
 @dataclass(frozen=True, repr=False)
 class Log(Link):
     name = "log"
-    asymptotes = (0.0, np.inf)
+    asymptotes = Asymptotes(0.0, np.inf)
 
     def linkfun(self, mu: Floats) -> Floats:
         return np.log(mu)
@@ -124,7 +132,10 @@ class Power(Link):
         return self.exponent < 0
 
     def best_at_infinity(self, y: Floats) -> tuple[Mask, Mask]:
-        return np.zeros(len(y), bool), (y == 0) & self.has_finite_asymptote
+        no_rows = np.zeros(len(y), bool)
+        if self.has_finite_asymptote:
+            return no_rows, y == 0
+        return no_rows, no_rows
 
     def mu_eta(self, eta: Floats, mu: Floats) -> Floats:
         if self.exponent == 1:  # the general form would be 0 / 0 at eta = 0
@@ -140,7 +151,7 @@ class Power(Link):
 class ProbabilityLink(Link):
     """A link whose inverse is the distribution function of a continuous variable."""
 
-    asymptotes = (0.0, 1.0)
+    asymptotes = Asymptotes(0.0, 1.0)
     safe_range: tuple[float, float]  # of eta; beyond it the square of a tail probability would underflow
 
     def clipped(self, eta: Floats) -> Floats:

@@ -43,7 +43,8 @@ class ZeroInflated(TwoPart):
 
         # A positive count's f(y) may underflow, so it is taken out as a factor: there `f` is 1.
         f = np.exp(np.where(is_zero, count.loglik, 0.0))
-        probability = excess * is_zero + drawn * f
+        zero_indicator = is_zero.astype(float)  # [y = 0]
+        probability = excess * zero_indicator + drawn * f
         loglik = np.log(probability) + np.where(is_zero, 0.0, count.loglik)
 
         # The count part's derivatives are weighted by the chance that the row came from it.
@@ -55,11 +56,11 @@ class ZeroInflated(TwoPart):
         }
 
         excess_slope = self.zero_link.mu_eta(eta["zero"], excess) / probability
-        scores["zero"] = excess_slope * (is_zero - f)
+        scores["zero"] = excess_slope * (zero_indicator - f)
         # Where either part alone explains a zero, only their product counts and the information is singular.
         # Without the cross term, which is then negligible, both parts run steadily to their limits.
-        is_in_doubt = is_zero & ((drawn > _NEARLY_CERTAIN) | (count.loglik < -_NEARLY_CERTAIN))
-        cross_factor = np.where(is_in_doubt, excess_slope * f / probability, 0.0)
+        needs_cross_term = is_zero & ((drawn > _NEARLY_CERTAIN) | (count.loglik < -_NEARLY_CERTAIN))
+        cross_factor = np.where(needs_cross_term, excess_slope * f / probability, 0.0)
         for name, score in count.scores.items():
             information["zero", name] = cross_factor * score
         link_term = self.zero_link.log_mu_eta_derivative(eta["zero"], excess)

@@ -61,7 +61,7 @@ def to_value(source: object, name: str) -> Value:
 
 
 def as_column(source: Any, name: str) -> pd.Series | nw.Series[Any]:
-    """A private copy of a vector or scalar, as a pandas or narwhals Series."""
+    """A vector or scalar as a new pandas Series. The Series of another library is only wrapped by narwhals."""
     if not isinstance(source, pd.Series) and nw.dependencies.is_into_series(source):
         return nw.from_native(source, series_only=True)
     if source is None or np.isscalar(source) or isinstance(source, datetime.date | datetime.timedelta):

@@ -95,15 +95,16 @@ class RowSummaries:
     def merged(self, other: "RowSummaries") -> "RowSummaries":
         """The summaries of these rows and of other rows together."""
         return RowSummaries(
-            _merged(self.moments, other.moments, SampleMoments.merged),
-            _merged(self.present_levels, other.present_levels, frozenset.union),
-            _merged(self.triangles, other.triangles, merged_triangle),
+            merged_by_key(self.moments, other.moments, SampleMoments.merged),
+            merged_by_key(self.present_levels, other.present_levels, frozenset.union),
+            merged_by_key(self.triangles, other.triangles, merged_triangle),
         )
 
 
-def _merged(
+def merged_by_key(
     first: dict[str, Summary], second: dict[str, Summary], merge: Callable[[Summary, Summary], Summary]
 ) -> dict[str, Summary]:
+    """The entries of both dicts, merged where both have the key."""
     in_both = {label: merge(first[label], second[label]) for label in first if label in second}
     return first | second | in_both
 

@@ -96,6 +96,11 @@ def _is_offset(node: Node) -> bool:
     return isinstance(node, FunctionCall) and node.function == "offset"
 
 
+def inside_offset(node: Node) -> Node:
+    """log(t) from the term offset(log(t)). The argument `offset=` has no such call around it, and stays as it is."""
+    return node.children[0] if _is_offset(node) else node
+
+
 @cache
 def _formulaic_operator(symbol: str) -> algebra.Operator:
     """Each of *, / and : has just one meaning."""

@@ -201,17 +201,26 @@ def _group_factors(
     groups: list[set[str]] = []
     group_of = {}
     for factors in largest_first:
-        places = [place for place, group in enumerate(groups) if factors <= group]
-        if not places:
-            places = [
-                place for place, group in enumerate(groups) if _cells(group | factors, level_counts) <= most_cells
-            ]
-        if not places:
-            places = [len(groups)]
+        place = _group_to_join(factors, groups, level_counts, most_cells)
+        if place is None:
+            place = len(groups)
             groups.append(set())
-        groups[places[0]] |= factors
-        group_of[factors] = places[0]
+        groups[place] |= factors
+        group_of[factors] = place
     return [sorted(group) for group in groups], group_of
+
+
+def _group_to_join(
+    factors: frozenset[str], groups: list[set[str]], level_counts: dict[str, int], most_cells: int
+) -> int | None:
+    """The first group that has these factors already, or else the first that has room for them."""
+    for place, group in enumerate(groups):
+        if factors <= group:
+            return place
+    for place, group in enumerate(groups):
+        if _cells(group | factors, level_counts) <= most_cells:
+            return place
+    return None
 
 
 def _most_cells(largest_first: Sequence[frozenset[str]], level_counts: dict[str, int], rows: int) -> int:

@@ -16,7 +16,7 @@ import pandas as pd
 from poisreg.errors import ArgumentError, DataError, PoisregError
 from poisreg.formula.learning import NeedsAllPartitions
 from poisreg.formula.levels import labelled, merge_orders, on_levels
-from poisreg.formula.state import FormulaState, RowSummaries
+from poisreg.formula.state import FormulaState, RowSummaries, merged_by_key
 from poisreg.formula.times import in_zone
 from poisreg.formula.values import Factor, Logical, Times, Value, missing_rows, numbers, take
 from poisreg.frame.dask_partitions import DaskPartitions, quietly, read_partitions
@@ -126,8 +126,7 @@ def _types_in(names: Iterable[str], table: DataTable) -> dict[str, Value]:
 
 
 def _merge_types(first: dict[str, Value], second: dict[str, Value]) -> dict[str, Value]:
-    in_both = {name: _common_type(first[name], second[name]) for name in first if name in second}
-    return first | second | in_both
+    return merged_by_key(first, second, _common_type)
 
 
 def _common_type(first: Value, second: Value) -> Value:

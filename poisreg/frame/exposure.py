@@ -11,7 +11,7 @@ from poisreg.families.densities import is_fraction
 from poisreg.families.family import Family
 from poisreg.formula.formula import Formula
 from poisreg.formula.syntax import FunctionCall, Node, joined
-from poisreg.formula.terms import expand
+from poisreg.formula.terms import expand, inside_offset
 from poisreg.formula.values import Value
 from poisreg.frame.rows import CitedRows
 from poisreg.frame.weights import is_divided_by
@@ -53,7 +53,7 @@ def refuse_negative(exposure: Node, labels: pd.Index, is_negative: Mask) -> None
 
 def refuse_repeat(offset: Node, offset_values: Floats, exposure: Node, exposure_values: Floats) -> None:
     """Refuse an offset that is the exposure, or its log, in any unit and under any name."""
-    written = offset.children[0] if isinstance(offset, FunctionCall) and offset.function == "offset" else offset
+    written = inside_offset(offset)
     log_exposure = np.log(exposure_values)
     is_repeat = (
         written.label in (exposure.label, log_of(exposure).label)

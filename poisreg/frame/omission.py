@@ -42,7 +42,7 @@ class Omission:
         values: Mapping[str, Value],
         unclean: Mapping[str, Value],
         weights: Floats | None,
-        multiplier: Floats | None,
+        direct_exposures: Floats | None,
         offset: Floats | None,
     ) -> None:
         """`unclean` has those of the `values` with something missing or infinite. `offset` is the mean's."""
@@ -56,9 +56,9 @@ class Omission:
             response = values[spec.formula.response.label]
             if isinstance(response, Matrix) and is_paired(response, spec.family):
                 self._drop("zero weight", np.all(response.values == 0, axis=0))
-            elif spec.multiplier and multiplier is not None:
-                self._drop_zero_exposure(spec.multiplier, multiplier, numbers(response))
-            elif offset is not None and spec.family.link.asymptotes[0] == 0:  # an offset of -inf gives a mean of 0
+            elif spec.direct_exposure and direct_exposures is not None:
+                self._drop_zero_exposure(spec.direct_exposure, direct_exposures, numbers(response))
+            elif offset is not None and spec.family.link.asymptotes.lower == 0:  # an offset of -inf gives a mean of 0
                 self._drop_infinite_offsets(offset, response)
         in_model = {label: value for label, value in unclean.items() if label in spec.model_nodes}
         refuse_infinite(in_model, spec, self._table.index, self._is_kept)

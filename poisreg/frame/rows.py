@@ -12,6 +12,7 @@ from poisreg.design.block import Block
 from poisreg.design.blocks import over_blocks
 from poisreg.errors import DataError, listing, warn
 from poisreg.formula.convert import as_column
+from poisreg.formula.state import merged_by_key
 from poisreg.formula.values import Value, take
 from poisreg.frame.table import ColumnArray, DataTable, without_index
 
@@ -47,8 +48,7 @@ RowWarnings: TypeAlias = dict[str, CitedRows]
 
 
 def merge_warnings(first: RowWarnings, second: RowWarnings) -> RowWarnings:
-    in_both = {message: rows.merged(second[message]) for message, rows in first.items() if message in second}
-    return first | second | in_both
+    return merged_by_key(first, second, CitedRows.merged)
 
 
 def give_warnings(warnings: RowWarnings) -> None:

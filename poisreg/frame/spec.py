@@ -40,7 +40,7 @@ class ModelSpec:
     contrasts: dict[str, Contrast] = field(default_factory=dict)
     na_action: str = "omit"
     env: dict[str, Any] = field(default_factory=dict)  # the user's values and functions from outside the data
-    least_count: int | None = None  # set where the response must be whole numbers
+    least_count: int | None = None  # 0, or 1 under truncation, where the response must be whole numbers
     also_required: tuple[Node, ...] = ()  # not in the model, but rows where they are missing are dropped
     written_formula: Formula | None = None  # set where `formula` has a term that the user did not write
 
@@ -50,13 +50,13 @@ class ModelSpec:
         offsets = by_predictor([part.offsets for part in self.formula.parts])
         if "offset" in self.extras:
             offsets["mean"] += (self.extras["offset"],)
-        if "exposure" in self.extras and self.multiplier is None:
+        if "exposure" in self.extras and self.direct_exposure is None:
             offsets["mean"] += (exposure.log_of(self.extras["exposure"]),)
         return offsets
 
     @cached_property
-    def multiplier(self) -> Node | None:
-        """The exposure, under a link where it multiplies the mean without being an offset."""
+    def direct_exposure(self) -> Node | None:
+        """The exposure, under a link where it multiplies the mean directly, and is no offset."""
         if "exposure" in self.extras and self.family and not exposure.is_an_offset(self.family):
             return self.extras["exposure"]
         return None
@@ -68,7 +68,7 @@ class ModelSpec:
     @cached_property
     def predictor_nodes(self) -> dict[str, Node]:
         """What new rows must supply."""
-        return self.formula.variables | self.offset_nodes | _by_label(self.multiplier)
+        return self.formula.variables | self.offset_nodes | _by_label(self.direct_exposure)
 
     @cached_property
     def model_nodes(self) -> dict[str, Node]:

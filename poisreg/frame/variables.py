@@ -55,14 +55,14 @@ def evaluate_for_fit(spec: ModelSpec, table: DataTable, state: FormulaState, thr
     scope = Scope(table, spec.env, state)
     values = _evaluate(scope, table, spec)
     weights = _one_column(values, spec.extras["weights"]) if "weights" in spec.extras else None
-    multiplier = _one_column(values, spec.multiplier) if spec.multiplier else None
+    direct_exposures = _one_column(values, spec.direct_exposure) if spec.direct_exposure else None
     if "exposure" in spec.extras:
         _refuse_repeated_exposure(spec, scope, values)
 
     unclean = _unclean(values, table.rows, threads)
     if unclean or _may_drop_complete_rows(spec, values):
         omission = Omission(table, spec, scope)
-        omission.apply(values, unclean, weights, multiplier, _total_offset(spec.offsets["mean"], values))
+        omission.apply(values, unclean, weights, direct_exposures, _total_offset(spec.offsets["mean"], values))
         variables = variables_of(omission.selection(), values, spec)
         variables.dropped = omission.dropped
         variables.missing = omission.missing
@@ -71,8 +71,8 @@ def evaluate_for_fit(spec: ModelSpec, table: DataTable, state: FormulaState, thr
         variables = variables_of(RowSelection(table), values, spec)
 
     selection = variables.selection
-    if multiplier is not None:
-        variables.exposure = selection.at_kept(multiplier)
+    if direct_exposures is not None:
+        variables.exposure = selection.at_kept(direct_exposures)
     if spec.formula.response and spec.family:
         response = values[spec.formula.response.label]
         variables.response = read_response(spec, response, weights, selection, state, variables.warnings)
@@ -107,10 +107,10 @@ def evaluate_new_rows(
         in_terms = {label: variables.values[label] for label in unclean if label in variables.values}
         refuse_infinite(in_terms, spec, table.index, is_complete)
 
-    if with_offsets and spec.multiplier:
-        multiplier = _one_column(values, spec.multiplier)
-        exposure.refuse_negative(spec.multiplier, table.index, multiplier < 0)
-        variables.exposure = selection.at_kept(multiplier)
+    if with_offsets and spec.direct_exposure:
+        direct_exposures = _one_column(values, spec.direct_exposure)
+        exposure.refuse_negative(spec.direct_exposure, table.index, direct_exposures < 0)
+        variables.exposure = selection.at_kept(direct_exposures)
     if with_weights:
         variables.response = Response(weights=_positive_weights(weights, values, selection))
     variables.warnings = _warnings_of_functions(scope, selection)
@@ -143,7 +143,7 @@ def _unclean(values: dict[str, Value], rows: int, threads: int | None) -> dict[s
 
 def _may_drop_complete_rows(spec: ModelSpec, values: Mapping[str, Value]) -> bool:
     """Whether a row could lie outside the subset, or have no weight, exposure or trials."""
-    if "subset" in spec.extras or "weights" in spec.extras or spec.multiplier:
+    if "subset" in spec.extras or "weights" in spec.extras or spec.direct_exposure:
         return True
     response = spec.formula.response
     return bool(response and spec.family and is_paired(values[response.label], spec.family))
@@ -163,7 +163,9 @@ def _total_offset(nodes: tuple[Node, ...], values: Mapping[str, Value]) -> Float
 
 def _refuse_repeated_exposure(spec: ModelSpec, scope: Scope, values: Mapping[str, Value]) -> None:
     exposure_node = spec.extras["exposure"]
-    other_offsets = spec.offsets["mean"] if spec.multiplier else spec.offsets["mean"][:-1]  # the last is log(exposure)
+    other_offsets = spec.offsets["mean"]
+    if not spec.direct_exposure:
+        other_offsets = other_offsets[:-1]  # the last is log(exposure)
     exposure_values = numbers(scope.variable(exposure_node))
     for offset in other_offsets:
         exposure.refuse_repeat(offset, _one_column(values, offset), exposure_node, exposure_values)

@@ -117,7 +117,7 @@ class Nesting:
             is_same = np.isclose(large.exposed(ones), small.exposed(ones), rtol=_SAME_EXPOSURE, atol=0)
             return int(np.count_nonzero(~is_same))
 
-        has_exposure = self.small.frame.spec.multiplier or self.large.frame.spec.multiplier
+        has_exposure = self.small.frame.spec.direct_exposure or self.large.frame.spec.direct_exposure
         return not (has_exposure and self.large.frame.blocks.reduce(differences, self.small.frame.blocks))
 
 

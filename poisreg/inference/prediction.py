@@ -134,7 +134,7 @@ def predict_with_errors(
 def band(link: Link, eta: Floats, margin: Floats) -> list[Floats]:
     """The lower and the upper mean, from an interval around `eta`."""
     ends = [eta - margin, eta + margin]
-    is_one_sided = link != IDENTITY and np.isinf(link.asymptotes[0])
+    is_one_sided = link != IDENTITY and np.isinf(link.asymptotes.lower)
     if is_one_sided:  # a power link is monotone on one side of zero only
         ends = [np.where(end * eta < 0, np.copysign(0, eta), end) for end in ends]
     first, second = (link.linkinv(end) for end in ends)

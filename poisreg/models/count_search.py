@@ -36,6 +36,8 @@ def excess_variance(problem: Problem, beta: Floats) -> tuple[float, float]:
 
 @dataclass
 class CountSearch:
+    """Newton's method, with starting values before it and a look at the shape's boundary after it."""
+
     problem: Problem
     distribution: Distribution
     control: Control
@@ -54,7 +56,8 @@ class CountSearch:
             return self._on_boundary(boundary, columns, start)
 
         is_overdispersed = True
-        if not has_start and self.distribution is self.distribution.count:
+        is_plain_count = self.distribution is self.distribution.count  # truncation or zeros would bias the moments
+        if is_plain_count and not has_start:
             excess, squares = excess_variance(self.problem, start)
             is_overdispersed = excess > 0
             if is_overdispersed:
@@ -85,6 +88,7 @@ class CountSearch:
         side = np.sign(boundary.log_shape)
         if side * solution.last_change[column] > STILL_MOVING:
             return True
+        # The shape's effect on the variance grows with the mean, so large counts need it further out.
         beyond = side * solution.beta[column] - _AT_BOUNDARY
         return bool(beyond > 0 and beyond > np.log(self.problem.mean_response()))
 

@@ -10,7 +10,7 @@ from poisreg.arrays import Floats, Integers
 from poisreg.design.block import Block
 from poisreg.engine.control import Control
 from poisreg.engine.likelihoods import GlmLikelihood
-from poisreg.engine.maximise import R_ITERATIONS, maximise_by_irls, maximise_glm, with_reported_errors
+from poisreg.engine.maximise import R_ITERATIONS, maximise_by_irls, refit_glm, with_reported_errors
 from poisreg.engine.problem import R_GLM_RANK_TOLERANCE, Problem
 from poisreg.engine.separation import with_separation
 from poisreg.engine.solution import Solution, better
@@ -43,7 +43,7 @@ class GlmModel(Model):
         if solution is None:
             raise no_valid_coefficients(family)
         if family.may_separate:
-            problem, solution = with_separation(problem, solution, control, partial(maximise_glm, has_start=True))
+            problem, solution = with_separation(problem, solution, control, partial(refit_glm, has_start=True))
         if solution.separation:
             solution = with_reported_errors(problem, solution)
         return cls(frame, problem, solution, control)
@@ -53,7 +53,7 @@ class GlmModel(Model):
         return Problem(frame.blocks, frame.columns.design, GlmLikelihood(family), rank_tolerance=cls.rank_tolerance)
 
     def maximise(self, problem: Problem, columns: Integers, beta: Floats, has_start: bool) -> Solution | None:
-        return maximise_glm(problem, columns, beta, self.control, has_start)
+        return refit_glm(problem, columns, beta, self.control, has_start)
 
     def fitted_to(self, frame: ModelFrame, is_quick: bool = False) -> Self:
         if not is_quick:

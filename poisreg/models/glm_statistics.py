@@ -12,7 +12,7 @@ from poisreg.engine.control import Control
 from poisreg.engine.convergence import deviance_scale
 from poisreg.engine.irls import starting_eta, working_values
 from poisreg.engine.likelihoods import GlmLikelihood
-from poisreg.engine.maximise import maximise_glm
+from poisreg.engine.maximise import refit_glm
 from poisreg.engine.problem import Problem
 from poisreg.engine.solution import Solution
 from poisreg.families.family import Family
@@ -60,6 +60,11 @@ class GlmStatistics:
         return np.where(np.isinf(eta), 0, weights) if self.solution.separation else weights
 
     def residuals(self, block: Block, kind: str) -> Floats:
+        """R's four types, for the prior weight w and the unit deviance d.
+
+        response: y - mu                    pearson:  (y - mu) sqrt(w / V(mu))
+        working:  (y - mu) / mu_eta         deviance: sign(y - mu) sqrt(w d)
+        """
         link = self.family.link
         eta = self._fitted_eta(block)["mean"]
         y, prior_weights = block.rates_and_weights()
@@ -74,11 +79,11 @@ class GlmStatistics:
             residuals = block.exposed(residuals)
         elif kind == "pearson":
             residuals *= np.sqrt(weights / variance)
-        elif self.df.residual:
+        elif not self.df.residual:  # the deviance residuals of a saturated fit are only rounding errors
+            residuals = np.zeros(len(block))
+        else:
             half_deviance = variance_function.half_deviance(y, comparison)
             residuals = np.copysign(np.sqrt(np.maximum(2 * weights * half_deviance, 0)), residuals)
-        else:  # a saturated fit has only rounding errors
-            residuals = np.zeros(len(block))
         return np.where(np.isinf(eta), 0, residuals) if self.solution.separation else residuals
 
     def scores(self, block: Block) -> Floats:
@@ -126,7 +131,7 @@ class GlmStatistics:
             if np.isinf(beta[0]):  # every response is at one end of its range
                 return 0.0
             if self.frame.spec.offsets["mean"] or np.isnan(beta[0]):
-                solution = maximise_glm(problem, problem.design.columns[:1], beta, self.control, has_start=True)
+                solution = refit_glm(problem, problem.design.columns[:1], beta, self.control, has_start=True)
                 return self.without_rounding(solution.objective) if solution and solution.converged else np.nan
         deviance = problem.objective(beta)
         # With no intercept the means may be invalid. R's formulas for these variances then give NaN, not inf.

@@ -16,7 +16,8 @@ from poisreg.engine.least_squares import least_squares
 from poisreg.engine.problem import Problem
 from poisreg.families.links import Link
 
-_LITTLE_INFLATION = 0.1
+_LITTLE_INFLATION = 0.1  # near the fit without any, yet not so near that the likelihood is flat
+_EVEN_ODDS = 0.5  # the most inflation that a sloping start gives a positive count, which then stays likely
 _SLOPES = (2.0, 10.0)  # of the zero part's predictor, for one standard deviation: a trend, and nearly a step
 _NEARLY_NONE = 1e-9  # the inflation below a step, too little to change the likelihood
 _TIED = 1e-7  # in standard deviations; values this close differ by rounding, and no step fits between them
@@ -44,10 +45,11 @@ class InflationStarts:
         """Inflation that rises or falls along each column, and along the predictor of the `fitted` coefficients."""
         for direction in self._directions(fitted):
             for rising in (direction, -direction):
-                if (step := self._step_along(rising)) is not None:
+                step = self._step_along(rising)
+                if step is not None:
                     yield step
                 for slope in _SLOPES:
-                    yield self._shifted(self.held + slope * rising, 0.5)
+                    yield self._shifted(self.held + slope * rising, _EVEN_ODDS)
 
     def _expanded(self, coefficients: Floats) -> Floats:
         return self.design.expand(coefficients)["mean"]
@@ -84,9 +86,10 @@ class InflationStarts:
                 directions.append(direction / deviation)
             if len(directions) == _MOST_DIRECTIONS:
                 break
-        combination = fitted.astype(float) - self.held
-        if len(directions) > 1 and (deviation := self._standard_deviation(combination)):
-            directions.append(combination / deviation)
+        if len(directions) > 1:  # a single column is the fitted direction already
+            combination = fitted.astype(float) - self.held
+            if deviation := self._standard_deviation(combination):
+                directions.append(combination / deviation)
         return directions
 
     def _standard_deviation(self, direction: Floats) -> float:

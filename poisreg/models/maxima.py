@@ -98,8 +98,8 @@ class Climbs:
             is_level = not (is_higher(solution, known.solution) or is_higher(known.solution, solution))
             if is_level and known.is_finite == is_finite:
                 return
-        place = sum(not is_higher(solution, known.solution) for known in self.maxima)
-        self.maxima.insert(place, Maximum(solution, is_finite))
+        no_lower = [known for known in self.maxima if not is_higher(solution, known.solution)]
+        self.maxima.insert(len(no_lower), Maximum(solution, is_finite))
 
     def _runs_to_infinity(self, solution: Solution) -> bool:
         """Whether the last step still took the inflation away from some zeros, as it does on the way to a limit.
@@ -117,6 +117,8 @@ class Climbs:
 
 @dataclass
 class MaximaSearch:
+    """Climbs from several starts, for the whole model and for its submodels."""
+
     search: CountSearch  # climbs from one start
     terms: list[Term]
     _fits: dict[bytes, Solution | None] = field(default_factory=dict)  # of submodels, by their columns
@@ -151,7 +153,7 @@ class MaximaSearch:
         key = columns.tobytes()
         if key not in self._fits:
             first = self._from_usual_start(columns)
-            maxima = first and self.around(first, columns)
+            maxima = self.around(first, columns) if first else None
             self._fits[key] = maxima.reported if maxima else first
         return self._fits[key]
 

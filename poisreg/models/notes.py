@@ -48,13 +48,13 @@ def _boundary_notes(model: Model) -> list[str]:
 
 
 def _separation_notes(model: Model, separation: Separation) -> list[str]:
-    notes = []
-    for predictor, span in model.problem.design.spans.items():
-        columns = model.parameters.unbounded
-        columns = columns[(span.start <= columns) & (columns < span.stop)]
+    design = model.problem.design
+    messages = []
+    for predictor, span in design.spans.items():
+        columns = span.start + design.within(predictor, model.parameters.unbounded)
         if len(columns) and predictor != "dispersion":
-            notes.append(_separation_note(model, predictor, columns, separation.rows_at_limit[predictor]))
-    return notes
+            messages.append(_separation_note(model, predictor, columns, separation.rows_at_limit[predictor]))
+    return messages
 
 
 def _separation_note(model: Model, predictor: Predictor, columns: Integers, rows: int) -> str:

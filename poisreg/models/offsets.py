@@ -11,13 +11,14 @@ from poisreg.design.blocks import Blocks
 from poisreg.design.sums import Largest, Smallest
 from poisreg.engine.control import Control
 from poisreg.engine.likelihoods import GlmLikelihood
-from poisreg.engine.maximise import maximise_by_irls
+from poisreg.engine.maximise import R_ITERATIONS, maximise_by_irls
 from poisreg.engine.problem import Problem
 from poisreg.errors import warn
 from poisreg.families.family import Family
 from poisreg.families.links import LOG
 from poisreg.formula.calls import takes_log
 from poisreg.formula.syntax import FunctionCall
+from poisreg.formula.terms import inside_offset
 from poisreg.frame.model_frame import ModelFrame
 
 _IMPLAUSIBLE_RANGE = 25.0  # of logs, whose exposures would differ by a factor of 7e10
@@ -28,7 +29,7 @@ _NO_EXPOSURE = 1e-12  # stands in for an exposure of zero, which has no log
 # Falls in the scaled deviance that chance hardly ever gives. Whole numbers are seldom logs, so they need less.
 _DECISIVE_FALL = 20.0
 _CLEAR_FALL = 10.0
-_ROUGH_FIT = Control(epsilon=1e-4, maxit=25)  # the deviance is needed to about 1
+_ROUGH_FIT = Control(epsilon=1e-4, maxit=R_ITERATIONS)  # the deviance is needed to about 1
 
 
 class _OffsetSums(NamedTuple):
@@ -51,7 +52,7 @@ class _OffsetSums(NamedTuple):
 def warn_of_forgotten_log(frame: ModelFrame) -> None:
     spec = frame.spec
     exposure = spec.extras.get("exposure")
-    if isinstance(exposure, FunctionCall) and exposure.function in ("log", "np.log") and spec.multiplier is None:
+    if isinstance(exposure, FunctionCall) and exposure.function in ("log", "np.log") and spec.direct_exposure is None:
         warn(f"exposure= takes the log itself, so {exposure.label} is logged twice. Pass it as offset= instead.")
     if len(spec.offsets["mean"]) != 1 or not spec.family or spec.family.link != LOG:
         return
@@ -60,7 +61,7 @@ def warn_of_forgotten_log(frame: ModelFrame) -> None:
         return
     sums = frame.blocks.reduce(_offset_sums)
     if _is_an_exposure(sums, frame, spec.family):
-        written = offset.children[0] if isinstance(offset, FunctionCall) and offset.function == "offset" else offset
+        written = inside_offset(offset)
         warn(
             f"The offset {written.label} runs from {sums.low:.4g} to {sums.high:.4g}, like an exposure rather than "
             "its log. An offset is added on the log scale: write offset(log(...)), or pass it as exposure=."

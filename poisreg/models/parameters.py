@@ -109,7 +109,8 @@ class Parameters:
         if separation := self.solution.separation:
             estimates[self.unbounded] = self._limits[self.unbounded]
             # The likelihood rises along this direction, so its signs are an answer even where others differ.
-            direction, null = separation.direction, separation.free.null
+            direction = separation.direction
+            null = separation.free.null
             term_sizes = abs(null) @ np.abs(null.T @ direction)
             is_moved = self.has_open_sign & (np.abs(direction) > _CANCELS * term_sizes)
             estimates[is_moved] = np.copysign(np.inf, direction[is_moved])
@@ -152,7 +153,10 @@ class Parameters:
 
     def shape_of(self, solution: Solution) -> Shape | None:
         column = shape_column(self.design)
-        if column is None or self.distribution is None or (parameter := self.distribution.count.shape) is None:
+        if column is None or self.distribution is None:
+            return None
+        parameter = self.distribution.count.shape
+        if parameter is None:
             return None
         log_value = float(solution.beta[column])
         value = float(np.exp(log_value))

@@ -51,7 +51,9 @@ def refit_holding(model: Model, held: Integers, values: Floats | float, start: F
 
     free = separation.free.columns
     solution = _maximise_or_restart(model, model.problem, np.setdiff1d(columns, free), beta, start is not None)
-    return solution and replace(solution, estimated=np.union1d(solution.estimated, free), separation=separation)
+    if solution is None:
+        return None
+    return replace(solution, estimated=np.union1d(solution.estimated, free), separation=separation)
 
 
 def highest_refit_holding(model: Model, held: Integers, values: Floats) -> Solution | None:

@@ -56,7 +56,7 @@ def predictors(distribution, random):
 
 def rows_with(y, weights):
     no_columns = np.empty((0, ROWS))
-    return Block(Layout(numeric=0), no_columns, [], no_columns, {}, y, weights)
+    return Block(Layout(numeric_width=0), no_columns, [], no_columns, {}, y, weights)
 
 
 def assert_derivatives(likelihood, rows, eta, random):
