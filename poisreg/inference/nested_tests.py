@@ -9,6 +9,7 @@ from poisreg import limits
 from poisreg.arrays import Floats, Integers
 from poisreg.engine.normal_equations import Step
 from poisreg.engine.problem import Problem
+from poisreg.engine.solution import Separation
 from poisreg.errors import ArgumentError
 from poisreg.inference.covariance import Covariance, dispersion_of
 from poisreg.inference.error_choice import ErrorChoice, chosen_covariance
@@ -79,7 +80,9 @@ def unscaled_score(nesting: Nesting) -> float:
     _, step = _step_from_small(nesting)
     shape = nesting.large.parameters.shape
     if shape and nesting.frees_shape and shape.column not in step.columns:
-        return step.decrement + _overdispersion_score(nesting, shape.name)
+        # With no further coefficients the decrement is only a stopping error, which would turn a p-value of 1 to 1/2.
+        of_coefficients = step.decrement if nesting.df > 1 else 0.0
+        return of_coefficients + _overdispersion_score(nesting, shape.name)
     return step.decrement
 
 
@@ -105,16 +108,24 @@ def _robust_score(nesting: Nesting, errors: ErrorChoice) -> float:
     if large.parameters.shape and nesting.frees_shape:
         raise ArgumentError(f"The score test of {large.parameters.shape.name} has no robust form.")
     problem, step = _step_from_small(nesting)
+    separation = _shared_separation(nesting)
     solution = replace(
         large.solution,
         beta=step.beta,
         weighted_at=step.beta,
         inverse=step.inverse.embedded(step.columns, len(step.beta)),
-        estimated=step.columns,
-        separation=None,
+        estimated=np.union1d(step.columns, separation.free.columns) if separation else step.columns,
+        separation=separation,
     )
     at_small = replace(large, problem=problem, solution=solution)
     return _wald_distance(nesting, at_small, chosen_covariance(at_small, errors), step.change)
+
+
+def _shared_separation(nesting: Nesting) -> Separation | None:
+    """The large model's separation, if the small one already takes those rows to their limit."""
+    small = nesting.small.solution.separation
+    large = nesting.large.solution.separation
+    return large if small and large and small.rows_at_limit == large.rows_at_limit else None
 
 
 def _wald_distance(nesting: Nesting, large: Model, covariance: Covariance, shift: Floats) -> float:
@@ -122,8 +133,9 @@ def _wald_distance(nesting: Nesting, large: Model, covariance: Covariance, shift
     coefficients = large.parameters.coefficients
     shift_in_coefficients = np.zeros(len(shift))
     shift_in_coefficients[coefficients] = shift[coefficients]
-    errors = np.sqrt(large.solution.inverse.variances())
-    units = np.where(errors > 0, errors, 1)
+    # These are at the large model's own estimate: at a separated small one's, some are all but infinite.
+    std_errors = np.sqrt(nesting.large.solution.inverse.variances())
+    units = np.where(std_errors > 0, std_errors, 1)
     estimated = _estimated_coefficients(large)
 
     extra = _extra_columns(nesting, estimated, units)

@@ -122,8 +122,17 @@ def _blind_spots(
 ) -> BlindSpots:
     inverse = model.solution.inverse
     unseen = [fits.meat.sandwich(inverse) for fits in exact_fits if fits.number]
-    model_based = FactoredMatrix(inverse.root, inverse.diagonal)
-    return BlindSpots(matrix, model_based, unseen, _noise(model, sums), cause, has_fixed_effects)
+    return BlindSpots(matrix, _model_based(model), unseen, _noise(model, sums), cause, has_fixed_effects)
+
+
+def _model_based(model: Model) -> FactoredMatrix:
+    """What a sandwich is compared with. That of a GLM takes any shape as known, so this gives it no variance either."""
+    inverse = model.solution.inverse
+    root = inverse.root
+    if model.glm and (shape := model.parameters.shape):
+        root = root.copy()
+        root[shape.column] = 0
+    return FactoredMatrix(root, inverse.diagonal)
 
 
 def _noise(model: Model, sums: ScoreSums) -> float:

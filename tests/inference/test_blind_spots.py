@@ -134,3 +134,17 @@ def test_a_joint_test_whose_difference_alone_vanishes():
 def test_a_prediction_that_the_model_fixes_keeps_its_zero():
     fit = pr.lm("y ~ 0 + x", DATA)
     assert fit.predict({"x": [0.0]}, se_fit=True, cluster="site").se_fit.tolist() == [0]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("errors", [{"vcov": "HC0"}, {"vcov": "HC3"}, {"cluster": "site"}])
+def test_a_theta_that_the_sandwich_takes_as_known_is_no_blind_spot(errors):
+    fit = pr.glm_nb("y ~ x", DATA)
+    assert "by construction" not in str(fit.summary(**errors))
+    assert fit.predict(se_fit=True, **errors).se_fit.gt(0).all()
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_negative_binomial_panel_with_fixed_effects_does_not_warn():
+    errors = pr.glm_nb("y ~ x + site", DATA).tidy(cluster="site").set_index("term").std_error
+    assert errors.dropna().index.tolist() == ["x"]

@@ -102,3 +102,20 @@ def test_clustered_wald_tests_of_single_terms_use_f():
     expected = [squared_t, stats.f.sf(squared_t, 1, 5)]
     for table in (large.drop1(cluster="site"), glm("y ~ b", data, "poisson").add1("a", cluster="site")):
         np.testing.assert_allclose(table.table.loc["a", ["F value", "Pr(>F)"]], expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("errors", [{"vcov": "HC0"}, {"vcov": "HC1"}, {"cluster": "site"}])
+@pytest.mark.parametrize("zeros_in", ["g", "I(1 - g)"])
+@pytest.mark.parametrize("fit", [glm_nb, lambda formula, data: glm(formula, data, "poisson")])
+def test_a_robust_score_test_is_that_of_the_rows_short_of_their_limit(fit, zeros_in, errors):
+    data = separated(0, counts=True).assign(site=np.arange(24) // 2)
+    others = data[data.g == 1]
+    test = score_test(fit(f"y ~ {zeros_in}", data), fit(f"y ~ {zeros_in} + b", data), **errors)
+    expected = score_test(fit("y ~ 1", others), fit("y ~ b", others), **errors)
+    assert test.statistic == pytest.approx(expected.statistic, rel=1e-4)
+
+
+def test_the_score_test_of_theta_has_a_p_value_of_one_without_overdispersion():
+    data = {"x": np.arange(12.0), "y": [3, 4, 3, 5, 4, 4, 5, 6, 5, 6, 7, 6]}
+    test = score_test(glm("y ~ x", data, "poisson"), glm_nb("y ~ x", data))
+    assert (test.statistic, test.p_value) == (0, 1)
