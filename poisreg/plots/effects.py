@@ -47,7 +47,8 @@ def draw_effect(ax: object, effect: EffectCurves, remarks: Sequence[str]) -> Axe
     if log_threshold is not None:
         y_label += f" (log scale above {log_threshold:g})"
     set_titles(axes, f"Effect of {effect.name}", x_label, y_label)
-    add_notes(axes, [*_omissions(effect), *remarks])
+    sentences = [sentence for remark in remarks for sentence in remark.split(". ")]  # a note has only one line
+    add_notes(axes, [*_omissions(effect), *sentences])
     if effect.by:
         labels = [curve.label for curve in curves]
         add_legend(axes, handles, labels, effect.by, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)

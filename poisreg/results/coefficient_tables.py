@@ -6,6 +6,7 @@ import pandas as pd
 from poisreg.arrays import Floats
 from poisreg.effects.comparisons import relative_to
 from poisreg.effects.pairs import RATIO_LINKS
+from poisreg.effects.uncertainty import error_remarks
 from poisreg.errors import ArgumentError
 from poisreg.formatting import format_numbers
 from poisreg.inference.coefficients import positions, wald_rows
@@ -79,7 +80,7 @@ def rate_ratios(model: Model, level: float, method: str | None, errors: ErrorCho
             "relative_to": relative_to(model),
         }
     )
-    return with_remarks(table, covariance.remarks)
+    return with_remarks(table, error_remarks(model, covariance))
 
 
 def _require_ratio_links(model: Model) -> None:

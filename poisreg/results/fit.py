@@ -18,6 +18,7 @@ from poisreg.diagnostics.simulation import Seed
 from poisreg.effects.curves import effect_curves
 from poisreg.effects.means import emmeans
 from poisreg.effects.slopes import average_slopes
+from poisreg.effects.uncertainty import error_remarks
 from poisreg.errors import choose
 from poisreg.families.family import Family
 from poisreg.inference import hypotheses, likelihood, prediction
@@ -1057,7 +1058,8 @@ class Fit(Printout):
         from poisreg import plots
 
         covariance = chosen_covariance(self._model, ErrorChoice(dispersion, vcov, cluster, data))
-        return plots.draw_effect(ax, effect_curves(self._model, covariance, term, by, level), covariance.remarks)
+        curves = effect_curves(self._model, covariance, term, by, level)
+        return plots.draw_effect(ax, curves, error_remarks(self._model, covariance))
 
     @guarded
     def plot_coef(

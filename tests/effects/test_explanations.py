@@ -70,11 +70,12 @@ def test_a_sandwich_that_the_user_chose_takes_each_row_of_a_table_once():
 def test_a_quasi_fit_to_a_table_names_the_dispersion_of_its_repeated_rows():
     table = pr.glm("y ~ x + g", DATA, "quasipoisson", weights="w")
     rows = pr.glm("y ~ x + g", REPEATED, "quasipoisson")
-    for printout in (table.emmeans("g"), table.emmeans("g").pairs(), table.slopes(), said(table, vcov="model")):
+    means = table.emmeans("g")
+    for printout in (means, means.pairs(), table.slopes(), table.rate_ratios(), said(table, vcov="model")):
         advised = float(re.search(r"dispersion=(\d+\.\d+)", str(printout))[1])
         assert advised == pytest.approx(rows.dispersion, rel=1e-3)
     np.testing.assert_allclose(table.slopes(dispersion=advised).std_error, rows.slopes().std_error, rtol=1e-3)
-    for printout in (rows.slopes(), table.slopes(dispersion=advised), table.slopes(vcov="HC0")):
+    for printout in (rows.slopes(), table.slopes(dispersion=advised), table.slopes(vcov="HC0"), table.confint()):
         assert "each row once" not in str(printout)
 
 

@@ -286,3 +286,12 @@ def test_only_plots_need_matplotlib():
     message = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr.splitlines()[-1]
     assert "PoisregError" in message
     assert 'pip install "/path/to/poisreg[plot]"' in message
+
+
+def test_the_effect_of_a_quasi_fit_to_a_table_names_the_dispersion_of_its_repeated_rows():
+    table = CRABS.assign(n=1 + np.arange(len(CRABS)) % 3)
+    rows = glm("Sa ~ W", table.loc[table.index.repeat(table.n)], "quasipoisson")
+    label = glm("Sa ~ W", table, "quasipoisson", weights="n").plot_effect("W", ax=Figure().subplots()).get_xlabel()
+    assert "counts each row once, whatever its frequency" in label
+    assert float(label.partition("dispersion=")[2].rstrip(")")) == pytest.approx(rows.dispersion, rel=1e-3)
+    assert rows.plot_effect("W", ax=Figure().subplots()).get_xlabel() == "W"
