@@ -2,7 +2,7 @@
 
 import json
 
-from poisreg.diagnostics.repeats import is_frequency_table, pearson_dispersion
+from poisreg.diagnostics.repeats import pearson_dispersion
 from poisreg.formatting import format_number
 from poisreg.formula.contrasts import Contrast
 from poisreg.formula.terms import inside_offset
@@ -33,7 +33,7 @@ def with_estimated_dispersion(model: Model) -> str:
     """The errors at the dispersion of the observations, or robust ones where the model has no such scale."""
     if not model.objective_is_deviance:
         return ROBUST_ERRORS
-    if is_frequency_table(model):
+    if model.df.is_frequency_table:
         # A quasi family would divide by the rows of the frequency table, not by its observations.
         return f"fit.summary(dispersion={format_number(pearson_dispersion(model), 4)})"
     family = model.family

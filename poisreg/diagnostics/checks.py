@@ -15,7 +15,7 @@ from poisreg.diagnostics.dispersion import (
 from poisreg.diagnostics.null_distributions import allows_zeros
 from poisreg.diagnostics.outliers import Outlier, find_outlier
 from poisreg.diagnostics.power_tests import straight_terms
-from poisreg.diagnostics.repeats import is_frequency_table, pearson_dispersion
+from poisreg.diagnostics.repeats import pearson_dispersion
 from poisreg.diagnostics.zeros import measure_zeros
 from poisreg.errors import listing
 from poisreg.formatting import format_number
@@ -127,7 +127,7 @@ def _consequence(model: Model, small_or_large: str) -> str:
 
 def _estimated_dispersion(model: Model) -> Finding:
     dispersion = format_number(model.dispersion, 3)
-    if is_frequency_table(model):
+    if model.df.is_frequency_table:
         return _ok(
             _OVERDISPERSION,
             f"The errors use a dispersion of {dispersion}, which counts each row once, as in R. "

@@ -6,7 +6,7 @@ import numpy as np
 
 from poisreg.design.block import Block
 from poisreg.diagnostics.adequacy import require_residual_df
-from poisreg.diagnostics.repeats import is_frequency_table, repeats_of, sample_size
+from poisreg.diagnostics.repeats import repeats_of, sample_size
 from poisreg.errors import ArgumentError, warn
 from poisreg.formatting import format_number
 from poisreg.inference.tails import chi_square_tail
@@ -34,7 +34,7 @@ def goodness_of_fit(model: Model, statistic_name: str) -> TestResult:
     statistic = model.glm.deviance if statistic_name == "deviance" else model.glm.pearson
     df = model.df.error
     p_value = float(chi_square_tail(statistic, df))
-    if is_frequency_table(model):
+    if model.df.is_frequency_table:
         remarks.append(_remark_on_frequencies(model, statistic))
     elif (weights := _weight_sums(model)).fractional:
         # Satterthwaite: a weighted sum of squares is about sum(w^2) / sum(w) times a chi-square with the same mean.

@@ -55,11 +55,6 @@ def sample_size(model: Model) -> SampleSize:
     return SampleSize(observations, observations - parameters, mean_weight)
 
 
-def is_frequency_table(model: Model) -> bool:
-    """Whether some rows stand for several observations. R's degrees of freedom count such a row once."""
-    return sample_size(model).observations != model.df.counted_rows
-
-
 def pearson_dispersion(model: Model) -> float:
     """Pearson's statistic over its degrees of freedom, with the rows taken as the observations they stand for."""
     if model.df.observations <= 0:

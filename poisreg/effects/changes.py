@@ -7,7 +7,7 @@ import numpy as np
 
 from poisreg.arrays import Floats
 from poisreg.design.block import Block
-from poisreg.design.sums import Largest
+from poisreg.design.sums import Largest, Smallest
 from poisreg.effects.expressions import columns_behind, function_name, spoken, unwrapped
 from poisreg.effects.response import log_base
 from poisreg.formula.columns import TermColumns
@@ -151,12 +151,12 @@ def _only_two_values(model: Model, term: Term) -> tuple[float, float] | None:
     unit_vector[term.columns] = 1
     selector = design.expand(unit_vector)[term.predictor]  # a block times this is the column
 
-    def extremes(block: Block) -> list[Largest]:
+    def extremes(block: Block) -> tuple[Smallest, Largest]:
         values = block.times(selector)
-        return [Largest(-values.min()), Largest(values.max())]
+        return Smallest(values.min()), Largest(values.max())
 
-    minus_smallest, largest = model.frame.blocks.reduce(extremes)
-    low = 0.0 - float(minus_smallest)  # not -0
+    smallest, largest = model.frame.blocks.reduce(extremes)
+    low = float(smallest) + 0.0  # adding 0.0 turns -0.0 into 0.0
     high = float(largest)
     margin = _SAME_VALUE * (high - low)
 

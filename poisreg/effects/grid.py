@@ -15,12 +15,12 @@ from poisreg.formula.evaluate import Scope
 from poisreg.formula.levels import LOGICAL_LEVELS, labelled
 from poisreg.formula.syntax import Name, Node
 from poisreg.formula.values import Factor, Logical, Value, take
+from poisreg.inference.coefficients import MOST_NAMES_LISTED
 from poisreg.models.model import Model
 
 # A number that is both cut into bands and used as it is gets averaged over its values, as in R. With more values
 # than this the grid would be too large, and it is held at its mean.
 _MOST_DISTINCT_VALUES = 1000
-_MOST_NAMES_LISTED = 10  # about a line of an error message
 
 
 class ReferenceGrid:
@@ -135,7 +135,7 @@ class ReferenceGrid:
         if not names:
             raise ArgumentError(
                 f"{label} is not a predictor of the model.{suggestion(label, self.columns)} "
-                f"It has {listing(self.explanatory, _MOST_NAMES_LISTED) or 'none'}."
+                f"It has {listing(self.explanatory, MOST_NAMES_LISTED) or 'none'}."
             )
         return names
 

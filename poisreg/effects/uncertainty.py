@@ -57,11 +57,6 @@ def combination_interval(
     return EstimateWithInterval(estimate, estimate - margin, estimate + margin)
 
 
-def is_frequency_table(model: Model) -> bool:
-    """Whether the weights are whole frequencies, so that the rows stand for more observations than there are rows."""
-    return not model.frame.fractions.in_weights and model.df.observations > model.df.error
-
-
 def error_remarks(model: Model, covariance: Covariance) -> list[str]:
     """The lines that say which standard errors a table shows.
 
@@ -72,7 +67,7 @@ def error_remarks(model: Model, covariance: Covariance) -> list[str]:
     uses_fitted_dispersion = (
         model.family.estimates_dispersion and not covariance.robust and covariance.dispersion == model.dispersion
     )
-    if model.glm and uses_fitted_dispersion and is_frequency_table(model):
+    if model.glm and uses_fitted_dispersion and model.df.is_frequency_table:
         of_repeated_rows = format_number(model.glm.pearson / model.df.observations, _DISPERSION_DIGITS)
         remarks.append(
             "As in R, the dispersion counts each row once, whatever its frequency. "

@@ -21,7 +21,10 @@ _MOST_UNSEEN = 0.4
 
 @dataclass(eq=False)
 class BlindSpots:
-    """All comparisons are with the model-based variance, so they do not depend on any unit."""
+    """An estimate is blind if its robust variance is mere noise, or if much of its true variance is unseen.
+
+    Both are judged beside the model-based variance, so they do not depend on any unit.
+    """
 
     robust: FactoredMatrix
     model_based: FactoredMatrix  # at a dispersion of 1
@@ -30,14 +33,14 @@ class BlindSpots:
     cause: str  # for messages
     has_fixed_effects: bool  # every cluster has its own dummy
 
-    def among(self, variances: Callable[[FactoredMatrix], Floats]) -> Mask:
+    def are_blind(self, variances: Callable[[FactoredMatrix], Floats]) -> Mask:
         """A mask of the blind spots among some estimates, given how their variances follow from a covariance."""
         unseen = [variances(matrix) for matrix in self.unseen]
-        return self._are_blind(variances(self.robust), variances(self.model_based), unseen)
+        return self._is_noise_or_unseen(variances(self.robust), variances(self.model_based), unseen)
 
     def vanishing_parameters(self) -> Mask:
         """A mask of the parameters with no robust variance at all."""
-        return self._are_blind(self.robust.variances(), self.model_based.variances(), [])
+        return self._is_noise_or_unseen(self.robust.variances(), self.model_based.variances(), [])
 
     def by_row(self, design: Design) -> Callable[[Block, RowFactors, Floats], Mask]:
         """A function for the mask of the blind spots among predictions, given their robust variances."""
@@ -45,7 +48,9 @@ class BlindSpots:
         unseen = [matrix.by_row(design) for matrix in self.unseen]
 
         def are_blind(block: Block, gradients: RowFactors, robust: Floats) -> Mask:
-            return self._are_blind(robust, model_based(block, gradients), [part(block, gradients) for part in unseen])
+            return self._is_noise_or_unseen(
+                robust, model_based(block, gradients), [part(block, gradients) for part in unseen]
+            )
 
         return are_blind
 
@@ -56,6 +61,7 @@ class BlindSpots:
         units = np.outer(errors, errors)
 
         def ratios(matrix: FactoredMatrix) -> Floats:
+            """Every combination's variance over its model-based one lies within the range of these eigenvalues."""
             return linalg.eigh(covariance(matrix) / units, model_based / units, eigvals_only=True)
 
         try:
@@ -64,7 +70,7 @@ class BlindSpots:
         except (linalg.LinAlgError, ValueError):
             return False  # the estimates depend on each other, whatever the errors
 
-    def _are_blind(self, robust: Floats, model_based: Floats, unseen: list[Floats]) -> Mask:
+    def _is_noise_or_unseen(self, robust: Floats, model_based: Floats, unseen: list[Floats]) -> Mask:
         are_blind = np.abs(robust) <= self.noise * model_based
         for part in unseen:
             are_blind |= part > _MOST_UNSEEN * model_based

@@ -53,7 +53,7 @@ class ClusterSums(NamedTuple):
 
 
 class _Subtotals(NamedTuple):
-    """Those of one block."""
+    """The totals within one block of rows."""
 
     codes: Integers  # of the clusters that have rows in it
     totals: Totals
@@ -69,6 +69,7 @@ def read_ways(cluster: object, rows: int) -> list[object]:
 
 
 def sum_by_cluster(functions: EstimatingFunctions, ways: list[object], data: object) -> ClusterSums:
+    """Each partition numbers its own clusters, and the partitions' totals are then matched by label."""
     partitions = functions.model.frame.with_data(data).blocks_with_columns(ways, "cluster")
     return partitions.reduce(partial(_sum_partition, functions, partitions.threads), ClusterSums.merged)
 
@@ -165,6 +166,6 @@ def _numbered(columns: Sequence[Labels]) -> tuple[Integers, list[Labels]]:
     if len(columns) == 1:
         return first_codes, [first_labels]
     second_codes, second_labels = pd.factorize(columns[1])
-    size = max(len(second_labels), 1)
+    size = max(len(second_labels), 1)  # a partition may have no rows
     codes, pairs = pd.factorize(first_codes * size + second_codes)
     return codes, [first_labels.take(pairs // size), second_labels.take(pairs % size)]

@@ -9,7 +9,7 @@ from poisreg.inference.robust import sandwich
 from poisreg.inference.sandwich_covariance import SandwichCovariance
 from poisreg.models.model import Model
 
-KINDS = ("model", "HC0", "HC1", "HC2", "HC3")
+_VCOV_NAMES = ("model", "HC0", "HC1", "HC2", "HC3")
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,16 +27,16 @@ class ErrorChoice:
             raise ArgumentError("Robust errors do not depend on the dispersion. Give dispersion= or them, not both.")
 
     @property
-    def kind(self) -> str | None:
-        """One of `KINDS`, or None for a matrix."""
+    def vcov_name(self) -> str | None:
+        """One of `_VCOV_NAMES`, or None for a matrix."""
         if self.vcov is None:
             return "model"
-        return choose("vcov", self.vcov, KINDS) if isinstance(self.vcov, str) else None
+        return choose("vcov", self.vcov, _VCOV_NAMES) if isinstance(self.vcov, str) else None
 
     @property
     def is_robust(self) -> bool:
         """Whether the errors do not come from the likelihood."""
-        return self.kind != "model" or self.cluster is not None
+        return self.vcov_name != "model" or self.cluster is not None
 
 
 def chosen_covariance(model: Model, errors: ErrorChoice) -> Covariance:
@@ -44,14 +44,14 @@ def chosen_covariance(model: Model, errors: ErrorChoice) -> Covariance:
     if not errors.is_robust:
         return at_dispersion(model, errors.dispersion)
     df = default_interval_df(model)
-    if errors.kind is None:
+    if errors.vcov_name is None:
         if errors.cluster is not None:
             raise ArgumentError("A matrix given as vcov is used as it is, so cluster= has no meaning beside it.")
         matrix = read_covariance(model, errors.vcov)
         return Covariance(
             **vars(matrix), dispersion=model.dispersion, df=df, interval_df=df, robust="from the given matrix"
         )
-    robust = sandwich(model, errors.kind, errors.cluster, errors.data, errors.repeats_rows)
+    robust = sandwich(model, errors.vcov_name, errors.cluster, errors.data, errors.repeats_rows)
     if robust.clusters is not None:
         df = robust.clusters - 1
     return SandwichCovariance(

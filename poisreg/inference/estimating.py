@@ -1,7 +1,9 @@
 """The influence of each row, or cluster of rows, on the estimates: B X's, for the inverse information B and scores s.
 
-B is kept as diag(e) + P P'. An influence is then a + P b, where b is short, and a row's a has one entry, at its
-level of the largest factor. Sums of products of these need no wide matrix.
+The sandwich B M B is the sum of the influences' outer products. B is its bread, and M = sum of X's s'X its meat.
+
+B is kept as diag(e) + P P', where P is thin. An influence is then a + P b, with a = diag(e) X's and b = P'X's.
+b is short, and a row's a has one entry, at its level of the largest factor, so their products need no wide matrix.
 """
 
 from dataclasses import dataclass
@@ -25,7 +27,7 @@ _FULL_LEVERAGE = 1e-6  # the distance from 1; a leverage is good to 1e-8 in a we
 
 @dataclass(eq=False)
 class Meat:
-    """The sum of the outer products of influences, in its three parts. Without a large factor there is only bb."""
+    """The sums of b b', a b' and a a' over some influences. Without a large factor there is only the first."""
 
     bb: Floats
     ab: Floats | None = None
@@ -48,7 +50,7 @@ class Meat:
         left = inverse.root @ self.bb
         if self.ab is None or self.aa is None:
             return FactoredMatrix(inverse.root, np.zeros(len(left)), left=left)
-        return FactoredMatrix(inverse.root, self.aa.diagonal(), left=left + 2 * self.ab, block=self.aa)
+        return FactoredMatrix(inverse.root, self.aa.diagonal(), left=left + 2 * self.ab, sparse_part=self.aa)
 
 
 class Influences(NamedTuple):
@@ -109,6 +111,7 @@ class Shifts(NamedTuple):
 
 
 def with_full_leverage(leverages: Floats) -> Integers:
+    """The places of the leverages that are 1."""
     return np.flatnonzero(np.abs(leverages - 1) < _FULL_LEVERAGE)
 
 
@@ -123,7 +126,7 @@ class ScoreSums(NamedTuple):
     """What sets the accuracy of a sandwich."""
 
     score: Floats  # zero at the exact maximum
-    # Of the mean's predictor. The first over the second is about the dispersion.
+    # These two are of the mean's predictor, and their ratio estimates the dispersion.
     squared_scores: float
     information: float
 
@@ -165,7 +168,7 @@ class EstimatingFunctions:
         self._roots = design.expand(self.inverse.root)
         if len(design.diagonal_block):
             self._diagonal = design.expand(self.inverse.diagonal)["mean"]
-            # With each of its columns' numbers as their coefficients, X beta is the column of a row's level.
+            # If each level's coefficient is the number of its column, X beta tells the column of a row's level.
             numbers = np.zeros(design.size)
             numbers[design.diagonal_block] = design.diagonal_block
             self._level_columns = design.expand(numbers)["mean"]

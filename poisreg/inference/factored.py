@@ -22,13 +22,16 @@ _SINGULAR = 1e-14  # an eigenvalue of a correlation matrix that is only rounding
 
 @dataclass(eq=False)
 class FactoredMatrix:
-    """The symmetric matrix `block + scale * (left @ right.T + right @ left.T) / 2`."""
+    """The symmetric matrix `sparse_part + scale * (left @ right.T + right @ left.T) / 2`.
+
+    `left` and `right` are thin, with a row for each parameter. `sparse_part` is zero but for the largest factor.
+    """
 
     right: Floats
-    diagonal: Floats  # of `block`
+    diagonal: Floats  # of `sparse_part`
     scale: float = 1.0
     left: Floats | None = None  # None where it equals `right`
-    block: sparse.csr_array | None = None  # None where it is diagonal
+    sparse_part: sparse.csr_array | None = None  # None where it is diagonal
 
     @property
     def width(self) -> int:
@@ -51,26 +54,26 @@ class FactoredMatrix:
             "The standard errors alone are in std_errors and summary().",
         )
         matrix = self._symmetric_product(self._left_factor[columns], self.right[columns])
-        if self.block is not None:
-            return matrix + self.block[columns][:, columns].toarray()
+        if self.sparse_part is not None:
+            return matrix + self.sparse_part[columns][:, columns].toarray()
         matrix[np.diag_indices(len(columns))] += self.diagonal[columns]
         return matrix
 
     def of(self, combinations: Floats) -> Floats:
         """The covariance of `combinations @ beta`."""
         matrix = self._symmetric_product(combinations @ self._left_factor, combinations @ self.right)
-        return matrix + self._times_block(combinations) @ combinations.T
+        return matrix + self._times_sparse_part(combinations) @ combinations.T
 
     def variances_of(self, combinations: Floats) -> Floats:
         """The variances of `combinations @ beta`, without their covariances."""
         from_factors = np.vecdot(combinations @ self._left_factor, combinations @ self.right)
-        return self.scale * from_factors + np.vecdot(self._times_block(combinations), combinations)
+        return self.scale * from_factors + np.vecdot(self._times_sparse_part(combinations), combinations)
 
     def by_row(self, design: Design) -> RowVariances:
         """A function for each row's variance of the sum of gradient * linear predictor, over the predictors."""
         right = design.expand(self.right)
         left = None if self.left is None else design.expand(self.left)
-        # A row lies in one level of the largest factor, so only the diagonal of `block` bears on it.
+        # A row lies in one level of the largest factor, so only the diagonal of `sparse_part` bears on it.
         diagonal = design.expand(self.diagonal)["mean"] if len(design.diagonal_block) else None
 
         def variances(block: Block, gradients: RowFactors) -> Floats:
@@ -85,8 +88,8 @@ class FactoredMatrix:
 
     def distance(self, columns: Integers, values: Floats) -> float:
         """The Wald statistic values' V^-1 values of these parameters; NaN if their covariance V is singular."""
-        is_block_diagonal = self.block is None or sparse.triu(self.block, 1).nnz == 0
-        if len(columns) > MANY_COLUMNS and is_block_diagonal:
+        is_diagonal_plus_factors = self.sparse_part is None or sparse.triu(self.sparse_part, 1).nnz == 0
+        if len(columns) > MANY_COLUMNS and is_diagonal_plus_factors:
             return self._distance_by_woodbury(columns, values)
         limits.require_dense(len(columns), "A Wald test with these errors")
         return quadratic_form(values, self.among(columns))
@@ -98,28 +101,28 @@ class FactoredMatrix:
         """
         width = self.right.shape[1]
         factors = np.hstack([self._left_factor[columns], self.right[columns]])
-        in_block = self.diagonal[columns] > 0
-        diagonal = self.diagonal[columns][in_block]
-        outside = factors[~in_block]
-        if len(outside) > width:
+        has_diagonal = self.diagonal[columns] > 0
+        diagonal = self.diagonal[columns][has_diagonal]
+        without_diagonal = factors[~has_diagonal]
+        if len(without_diagonal) > width:
             return np.nan
-        scaled = factors[in_block] / diagonal[:, None]
+        scaled = factors[has_diagonal] / diagonal[:, None]
         c_inverse = np.kron([[0, 2 / self.scale], [2 / self.scale, 0]], np.eye(width))
         system = np.block([
-            [c_inverse + factors[in_block].T @ scaled, -outside.T],
-            [outside, np.zeros((len(outside), len(outside)))],
+            [c_inverse + factors[has_diagonal].T @ scaled, -without_diagonal.T],
+            [without_diagonal, np.zeros((len(without_diagonal), len(without_diagonal)))],
         ])  # fmt: skip
-        solution = np.linalg.solve(system, np.append(values[in_block] @ scaled, values[~in_block]))
-        t, x_outside = np.split(solution, [2 * width])
-        x_in_block = values[in_block] / diagonal - scaled @ t
-        return float(values[in_block] @ x_in_block + values[~in_block] @ x_outside)
+        solution = np.linalg.solve(system, np.append(values[has_diagonal] @ scaled, values[~has_diagonal]))
+        t, x_without_diagonal = np.split(solution, [2 * width])
+        x_with_diagonal = values[has_diagonal] / diagonal - scaled @ t
+        return float(values[has_diagonal] @ x_with_diagonal + values[~has_diagonal] @ x_without_diagonal)
 
     def _symmetric_product(self, left: Floats, right: Floats) -> Floats:
         product = self.scale * left @ right.T
         return (product + product.T) / 2
 
-    def _times_block(self, combinations: Floats) -> Floats:
-        return combinations * self.diagonal if self.block is None else combinations @ self.block
+    def _times_sparse_part(self, combinations: Floats) -> Floats:
+        return combinations * self.diagonal if self.sparse_part is None else combinations @ self.sparse_part
 
 
 def _combined_rows(block: Block, expanded: Mapping[Predictor, Floats], factors: RowFactors) -> Floats:

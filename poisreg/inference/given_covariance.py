@@ -53,7 +53,11 @@ def _in_order(matrix: pd.DataFrame, names: pd.Index, axis_name: str) -> pd.DataF
 
 
 def _fill_in_shape(model: Model, whole: Floats, column: int) -> None:
-    """The matrix leaves out the log shape, which keeps its model-based distribution given the coefficients."""
+    """Add the row and column of the log shape, which a user's matrix V lacks.
+
+    The log shape keeps its model-based regression on the coefficients, with the slopes g. Its covariances are then
+    V g, and its variance is g'V g plus that regression's residual variance.
+    """
     inverse = model.solution.inverse
     coefficients = np.intersect1d(np.flatnonzero(model.parameters.is_regular), model.parameters.coefficients)
     model_based = FactoredMatrix(inverse.root, inverse.diagonal).among(np.append(coefficients, column))

@@ -60,4 +60,5 @@ def _uses_profile(model: Model, method: object, covariance: Covariance) -> bool:
 def _is_too_coarse(model: Model, covariance: Covariance) -> bool:
     """Whether rounding hides the profile, where Wald's interval can take its place."""
     has_wald_interval = not (model.solution.on_boundary or model.solution.separation)
-    return has_wald_interval and model.solution.objective > _COARSEST_DEVIANCE * covariance.dispersion > 0
+    dispersion = covariance.dispersion
+    return has_wald_interval and dispersion > 0 and model.solution.objective > _COARSEST_DEVIANCE * dispersion

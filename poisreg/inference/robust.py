@@ -15,10 +15,10 @@ from poisreg.models.model import Model
 
 _LEVERAGE_POWERS = {"HC2": 0.5, "HC3": 1.0}  # each residual is divided by (1 - h) to this power
 # The next three are ratios of a robust to a model-based variance, relative to the usual ratio in that fit.
-_ROUNDING = 1e-12
-_ROUNDING_PER_ROOT_CONDITION = 1e-15
+_ROUNDING = 1e-12  # of a well-conditioned fit
+_ROUNDING_PER_ROOT_CONDITION = 1e-15  # a few units in the last place, which collinearity magnifies
 _MOST_NOISE = 1e-4  # a score larger than this is no stopping error: the sandwich is taken away from the maximum
-_CORRECTIONS = 10  # more than the small-sample factors multiply a stopping error by
+_STOPPING_MARGIN = 10  # small-sample corrections enlarge a stopping error, though by less than this
 
 
 class Sandwich(NamedTuple):
@@ -28,17 +28,20 @@ class Sandwich(NamedTuple):
     clusters: int | None  # for two ways, the smaller number
 
 
-def sandwich(model: Model, kind: str, cluster: object, data: object, repeats_rows: bool) -> Sandwich:
-    """B M B, for the inverse information B and the sum M of the scores' outer products, by row or by cluster."""
-    if kind in _LEVERAGE_POWERS and (cluster is not None or not model.glm):
+def sandwich(model: Model, estimator: str, cluster: object, data: object, repeats_rows: bool) -> Sandwich:
+    """B M B, for the inverse information B and the sum M of the scores' outer products, by row or by cluster.
+
+    `estimator` is "HC0" to "HC3". With clusters it may be "model", for R's default: HC1 for `lm`, and else HC0.
+    """
+    if estimator in _LEVERAGE_POWERS and (cluster is not None or not model.glm):
         where = "with clusters" if cluster is not None else "for this model, which has no hat values"
-        raise ArgumentError(f"{kind} is not available {where}. Use HC0 or HC1.")
+        raise ArgumentError(f"{estimator} is not available {where}. Use HC0 or HC1.")
     if (model.df.observations if repeats_rows else model.df.residual) <= 0:
         raise ArgumentError("The fit is saturated, so no residuals are left to base robust errors on.")
-    return _by_row(model, kind, repeats_rows) if cluster is None else _by_cluster(model, kind, cluster, data)
+    return _by_row(model, estimator, repeats_rows) if cluster is None else _by_cluster(model, estimator, cluster, data)
 
 
-def _by_row(model: Model, kind: str, repeats_rows: bool) -> Sandwich:
+def _by_row(model: Model, estimator: str, repeats_rows: bool) -> Sandwich:
     functions = EstimatingFunctions(model)
     inverse = functions.inverse
     none_exact = ExactFits(0, Meat(np.zeros((functions.width, functions.width))))
@@ -47,8 +50,8 @@ def _by_row(model: Model, kind: str, repeats_rows: bool) -> Sandwich:
         rows = functions(block)
         leverages = {part: rows.leverages(part, inverse) for part in rows.information}
         factors: Floats | float = 1.0
-        if kind in _LEVERAGE_POWERS:
-            factors = (1 - leverages["mean"]) ** -_LEVERAGE_POWERS[kind]
+        if estimator in _LEVERAGE_POWERS:
+            factors = (1 - leverages["mean"]) ** -_LEVERAGE_POWERS[estimator]
         if repeats_rows:
             # Each of a row's w copies has 1/w of its influence, so their outer products add up to 1/w of the row's.
             factors = factors / np.sqrt(np.maximum(model.observations(block).repeats, 1))
@@ -61,22 +64,22 @@ def _by_row(model: Model, kind: str, repeats_rows: bool) -> Sandwich:
 
     meat, exact_fits, sums = model.frame.blocks.reduce(sums_in, width=functions.width)
     exact_rows = max(fits.number for fits in exact_fits)
-    if exact_rows and kind in _LEVERAGE_POWERS:
+    if exact_rows and estimator in _LEVERAGE_POWERS:
         raise ArgumentError(
-            f"{kind} divides by 1 - h, and some rows have leverage h = 1, such as the only row of a level. "
+            f"{estimator} divides by 1 - h, and some rows have leverage h = 1, such as the only row of a level. "
             "Use HC0 or HC1."
         )
-    if kind == "HC1":
+    if estimator == "HC1":
         meat = meat.times(model.df.counted_rows / max(model.df.error, 1))
     cause = "the rows that bear on them have no residuals, as when all responses of a level are equal"
     if exact_rows:
         cause = f"the model fits {counted(exact_rows, 'row')} exactly (leverage 1), as it does a level's only row"
     matrix = meat.sandwich(inverse)
     blind_spots = _blind_spots(model, matrix, exact_fits, sums, cause, has_fixed_effects=False)
-    return Sandwich(matrix, f"heteroskedasticity-consistent ({kind})", blind_spots, None)
+    return Sandwich(matrix, f"heteroskedasticity-consistent ({estimator})", blind_spots, None)
 
 
-def _by_cluster(model: Model, kind: str, cluster: object, data: object) -> Sandwich:
+def _by_cluster(model: Model, estimator: str, cluster: object, data: object) -> Sandwich:
     ways = read_ways(cluster, model.frame.nobs)
     inverse = model.solution.inverse
     groupings, sums = sum_by_cluster(EstimatingFunctions(model), ways, data)
@@ -90,7 +93,7 @@ def _by_cluster(model: Model, kind: str, cluster: object, data: object) -> Sandw
     if len(ways) == 2:
         # Each way's meat, less that of their intersection (Cameron, Gelbach and Miller, 2011).
         meat = meats[0] + meats[1] + meats[2].times(-1.0)
-    if kind == "HC1" or (kind == "model" and model.is_linear):
+    if estimator == "HC1" or (estimator == "model" and model.is_linear):
         meat = meat.times((model.df.counted_rows - 1) / max(model.df.error, 1))
 
     descriptions = []
@@ -145,5 +148,5 @@ def _noise(model: Model, sums: ScoreSums) -> float:
     inverse = model.solution.inverse
     usual_ratio = np.divide(sums.squared_scores, sums.information)
     rounding = usual_ratio * (_ROUNDING + _ROUNDING_PER_ROOT_CONDITION * np.sqrt(inverse.largest_inflation))
-    stopping_error = _CORRECTIONS * sums.score @ inverse.times(sums.score)
+    stopping_error = _STOPPING_MARGIN * sums.score @ inverse.times(sums.score)
     return float(min(rounding + stopping_error, _MOST_NOISE * usual_ratio))

@@ -29,7 +29,7 @@ class SandwichCovariance(Covariance):
 
     @cached_property
     def _is_blind(self) -> Mask:
-        return self.blind_spots.among(FactoredMatrix.variances) & self.model.parameters.is_regular
+        return self.blind_spots.are_blind(FactoredMatrix.variances) & self.model.parameters.is_regular
 
     @cached_property
     def _blind_message(self) -> str:
@@ -56,10 +56,10 @@ class SandwichCovariance(Covariance):
 
     def among(self, columns: Integers) -> Floats:
         self._warn_of_parameters(columns)
-        return _without(super().among(columns), self._is_blind[columns])
+        return _with_nan_for(super().among(columns), self._is_blind[columns])
 
     def of(self, combinations: Floats) -> Floats:
-        return _without(super().of(combinations), self._blind_combinations(combinations))
+        return _with_nan_for(super().of(combinations), self._blind_combinations(combinations))
 
     def variances_of(self, combinations: Floats) -> Floats:
         return np.where(self._blind_combinations(combinations), np.nan, super().variances_of(combinations))
@@ -116,7 +116,7 @@ class SandwichCovariance(Covariance):
         return ""
 
     def _blind_combinations(self, combinations: Floats) -> Mask:
-        are_blind = self.blind_spots.among(lambda matrix: matrix.variances_of(combinations))
+        are_blind = self.blind_spots.are_blind(lambda matrix: matrix.variances_of(combinations))
         if are_blind.any():
             self._warn_once(self._blind_message)
         if (self.blind_spots.robust.variances_of(combinations)[~are_blind] < 0).any():
@@ -141,7 +141,7 @@ class SandwichCovariance(Covariance):
             warn(message)
 
 
-def _without(matrix: Floats, unknown: Mask) -> Floats:
-    matrix[unknown] = np.nan
-    matrix[:, unknown] = np.nan
+def _with_nan_for(matrix: Floats, is_blind: Mask) -> Floats:
+    matrix[is_blind] = np.nan
+    matrix[:, is_blind] = np.nan
     return matrix

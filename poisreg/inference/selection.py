@@ -110,7 +110,7 @@ def _best_move(
     # As in R, a term that adds no column goes first, with no table.
     idle = [term for term, deletion in zip(to_drop, deletions, strict=True) if not deletion.df]
     if idle:
-        return None, _without(model, idle[-1])
+        return None, _formula_without(model, idle[-1])
     if not (to_drop or to_add):
         return None, None
 
@@ -123,8 +123,8 @@ def _best_move(
         return table, None
     sign, _, label = best.partition(" ")
     if sign == "+":
-        return table, _with(model, to_add[label])
-    return table, _without(model, next(term for term in to_drop if term.label == label))
+        return table, _formula_with(model, to_add[label])
+    return table, _formula_without(model, next(term for term in to_drop if term.label == label))
 
 
 # Which terms may go or come
@@ -174,12 +174,12 @@ def _addable(model: Model, upper: Terms) -> dict[str, Node]:
     return {":".join(key): upper.node(key) for key in ready}
 
 
-def _with(model: Model, term: Node) -> Formula:
+def _formula_with(model: Model, term: Node) -> Formula:
     formula = model.frame.spec.formula
     return formula.with_parts([joined("+", [formula.parts[0].simplified(), term])])
 
 
-def _without(model: Model, term: Term) -> Formula:
+def _formula_without(model: Model, term: Term) -> Formula:
     formula = model.frame.spec.formula
     terms = formula.parts[0]
     smaller = formula.with_parts([joined("-", [terms.simplified(), terms.node(term.key)])])
@@ -209,7 +209,9 @@ def _additions(model: Model, terms: dict[str, Node], test: str, errors: ErrorCho
     candidates = []
     for label, term in progress(list(terms.items()), "Refitting"):
         # Only a full fit knows which rows are at their limit.
-        larger = model.fitted_to(model.frame.with_formula(_with(model, term)), is_quick=test not in ("Wald", "F"))
+        larger = model.fitted_to(
+            model.frame.with_formula(_formula_with(model, term)), is_quick=test not in ("Wald", "F")
+        )
         df = larger.parameters.rank - model.parameters.rank
         statistic = np.nan
         df_error = np.nan if test == "Wald" else larger.df.error

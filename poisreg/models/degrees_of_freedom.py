@@ -63,3 +63,8 @@ class DegreesOfFreedom:
             # Fractions are no literal repeats and their scale is arbitrary, so each row keeps its share.
             return total * self.error / self.counted_rows
         return total - (self.counted_rows - self.error)
+
+    @property
+    def is_frequency_table(self) -> bool:
+        """Whether some rows stand for several observations. R's degrees of freedom count such a row once."""
+        return not self.frame.fractions.in_weights and self.observations > self.error

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from poisreg.formatting import format_number
+from poisreg.formatting import decimals_for, format_number
 from poisreg.inference.covariance import Covariance, standard_errors
 from poisreg.inference.error_choice import ErrorChoice, chosen_covariance
 from poisreg.models.model import Model
@@ -130,7 +130,7 @@ def _with_error(estimate: float, error: float) -> str:
         return f"{format_number(estimate, SUMMARY_DIGITS)} (NaN)"
     if not error > 0:  # the estimate is infinite, or the fit is perfect
         return format_number(estimate, SUMMARY_DIGITS)
-    decimals = max(_ERROR_DIGITS - 1 - math.floor(math.log10(error)), 0)
+    decimals = decimals_for(error, _ERROR_DIGITS)
     if decimals > _MOST_DECIMALS:
         return f"{estimate:.3e} ({error:.2e})"
     return f"{estimate:.{decimals}f} ({error:.{decimals}f})"

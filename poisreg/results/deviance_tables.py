@@ -8,7 +8,7 @@ import pandas as pd
 from poisreg.errors import ArgumentError, choose
 from poisreg.inference import anova, selection
 from poisreg.inference.error_choice import ErrorChoice, chosen_covariance
-from poisreg.inference.submodels import read_test
+from poisreg.inference.submodels import NO_TEST, read_test
 from poisreg.models.model import Model
 from poisreg.models.notes import warn_of_notes
 from poisreg.report import headings, summaries
@@ -16,7 +16,6 @@ from poisreg.report.printouts import Table
 from poisreg.results.call import formula_text
 
 _ANOVA_TYPES = {1: 1, 2: 2, 3: 3, "I": 1, "II": 2, "III": 3}
-_NO_TEST = ""
 
 
 def anova_of_one(model: Model, model_label: str, type: object, test: object, errors: ErrorChoice) -> Table:
@@ -56,7 +55,7 @@ def anova_of_several(models: Sequence[Model], calls: Sequence[str], test: object
 
 
 def drop1(model: Model, scope: object, test: object, penalty: float, errors: ErrorChoice) -> Table:
-    test_name = read_test(model, test, _NO_TEST, errors)
+    test_name = read_test(model, test, NO_TEST, errors)
     table = selection.drop1(model, scope, test_name, penalty, errors)
     heading = headings.single_terms("deletions", formula_text(model))
     return _naming_errors(table, heading, model, test_name, errors)
@@ -64,7 +63,7 @@ def drop1(model: Model, scope: object, test: object, penalty: float, errors: Err
 
 def add1(model: Model, scope: object, test: object, penalty: float, errors: ErrorChoice) -> Table:
     model = _with_data(model, errors.data)
-    test_name = read_test(model, test, _NO_TEST, errors)
+    test_name = read_test(model, test, NO_TEST, errors)
     table = selection.add1(model, scope, test_name, penalty, errors)
     heading = headings.single_terms("additions", formula_text(model))
     return _naming_errors(table, heading, model, test_name, errors)

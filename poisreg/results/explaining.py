@@ -6,7 +6,7 @@ It stands above effects/, which writes the sentences, and diagnostics/, which fi
 from poisreg.diagnostics.dispersion import is_overdispersed
 from poisreg.diagnostics.repeats import pearson_dispersion
 from poisreg.effects.sentences import SPOKEN_DIGITS, explanation
-from poisreg.effects.uncertainty import error_remarks, is_frequency_table
+from poisreg.effects.uncertainty import error_remarks
 from poisreg.formatting import format_number
 from poisreg.inference.covariance import Covariance
 from poisreg.inference.error_choice import ErrorChoice, chosen_covariance
@@ -29,7 +29,7 @@ def _default_errors(model: Model) -> tuple[Covariance, list[str]]:
     """The model's errors unless the counts are overdispersed. A frequency table gets those of its repeated rows."""
     if is_overdispersed(model):
         return _errors_for_overdispersion(model)
-    is_quasi_table = model.family.estimates_dispersion and is_frequency_table(model)
+    is_quasi_table = model.family.estimates_dispersion and model.df.is_frequency_table
     if is_quasi_table and (dispersion := pearson_dispersion(model)) > 0:
         remark = (
             f"The intervals use a dispersion of {format_number(dispersion, SPOKEN_DIGITS)}, which counts each row "
@@ -51,6 +51,6 @@ def _errors_for_overdispersion(model: Model) -> tuple[Covariance, list[str]]:
             widening = format_number(dispersion**0.5, SPOKEN_DIGITS)
             remedy = f"use standard errors {widening} times as large as the model's"
     else:
-        errors = ErrorChoice(vcov="HC0", repeats_rows=is_frequency_table(model))
+        errors = ErrorChoice(vcov="HC0", repeats_rows=model.df.is_frequency_table)
         remedy = "use robust (HC0) standard errors"
     return chosen_covariance(model, errors), [f"{_OVERDISPERSED}, so the intervals {remedy}."]
