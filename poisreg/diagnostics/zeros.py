@@ -1,7 +1,7 @@
 """Whether there are more zeros, or fewer, than the model expects."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from poisreg.diagnostics.adequacy import (
     require_observations,
     z_test,
 )
+from poisreg.diagnostics.adjusted_shape import with_adjusted_shape
 from poisreg.diagnostics.dispersion import measure_dispersion
 from poisreg.diagnostics.moment_tests import VOID, Leverage, MomentFunction, MomentTest, moment_test
 from poisreg.diagnostics.null_distributions import CountNull, NullDistribution, NullRows, QuasiNull, allows_zeros
@@ -127,7 +128,11 @@ def _measured(g: ExcessZero) -> MeasuredZeros:
         return repeats.total(rows.counts == 0), repeats.total(g.chance_of_zero(rows.eta))
 
     observed, expected = model.frame.blocks.reduce(observed_and_expected)
-    return MeasuredZeros(observed, expected, VOID if model.is_hurdle else moment_test(g))
+    return MeasuredZeros(observed, expected, VOID if model.is_hurdle else moment_test(_at_adjusted_shape(g)))
+
+
+def _at_adjusted_shape(g: ExcessZero) -> ExcessZero:
+    return replace(g, null=replace(g.null, model=with_adjusted_shape(g.null.model)))
 
 
 def _null_at_estimated_dispersion(model: Model) -> QuasiNull | None:

@@ -20,12 +20,12 @@ _PERCENT_DIGITS = 3  # of the headers of R's confint
 
 def by_coefficient(model: Model, values: Floats, name: str) -> pd.Series:
     """The entries that belong to the coefficients, out of a vector over all parameters."""
-    return pd.Series(values[model.parameters.coefficients], _labels(model), name=name)
+    return pd.Series(values[model.parameters.coefficients], _labels(model), name=name, copy=False)
 
 
 def square_table(model: Model, matrix: Floats) -> pd.DataFrame:
     """A matrix with a row and a column for each coefficient."""
-    return pd.DataFrame(matrix, _labels(model), _labels(model))
+    return pd.DataFrame(matrix, _labels(model), _labels(model), copy=False)
 
 
 def _labels(model: Model) -> pd.Index:

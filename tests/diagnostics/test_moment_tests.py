@@ -160,3 +160,13 @@ def test_a_theta_that_truncated_counts_hardly_determine_leaves_z_standard():
     z = np.array([design(random).dispersion_test().statistic for _ in range(60)])
     assert abs(z.mean()) < 0.4
     assert 0.7 < z.std() < 1.3
+
+
+@pytest.mark.filterwarnings("ignore::poisreg.PoisregWarning")
+def test_the_zero_test_allows_for_the_bias_of_theta_beside_many_coefficients():
+    random = np.random.default_rng(3)
+    statistics = []
+    for _ in range(60):
+        data = {"y": random.negative_binomial(5, 0.75, 160), "group": np.arange(160) // 4}
+        statistics.append(pr.glm_nb("y ~ factor(group)", data).zero_test().statistic)
+    assert abs(np.mean(statistics)) < 3 / np.sqrt(60)  # three standard errors of a mean of standard normals

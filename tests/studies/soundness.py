@@ -65,7 +65,10 @@ def has_right_deviances(evidence, parameters, reported):
 def is_on_boundary(c):
     """poisreg says that some mean is at the end of the link's range, and one is."""
     evidence, parameters, _ = c.point
-    gaps = np.abs(evidence.means(evidence.predictors(parameters)[0]) - evidence.y)
+    means = evidence.means(evidence.predictors(parameters)[0])
+    if "means run to infinity" in c.warnings:
+        return evidence.y.mean() / means.max() < _AT_THE_END
+    gaps = np.abs(means - evidence.y)
     could_be_there = np.isin(evidence.y, (0, 1)) & (evidence.pins[0] == 0)
     return "boundary of what" in c.warnings and (gaps[could_be_there] < _AT_THE_END).any()
 
