@@ -22,6 +22,7 @@ from poisreg.predictors import Predictor, entry
 
 ByPredictor = dict[Predictor, Floats]
 
+_SMALL_MATRIX = 20_000  # entries; a dense product of this size takes less time than setting up a sparse one
 _FULL_LEVERAGE = 1e-6  # the distance from 1; a leverage is good to 1e-8 in a well-conditioned design
 
 
@@ -81,6 +82,10 @@ class Influences(NamedTuple):
     def summed(self, factors: Floats, groups: Integers, count: int) -> "Influences":
         """The sum of factor times row within each of `count` groups."""
         rows = len(groups)
+        if self.a is None and count * rows <= _SMALL_MATRIX:
+            dense_adder = np.zeros((count, rows))
+            dense_adder[groups, np.arange(rows)] = factors
+            return Influences(dense_adder @ self.b, None)
         adder = sparse.csc_array((factors, groups, np.arange(rows + 1)), shape=(count, rows))
         return Influences(adder @ self.b, None if self.a is None else sparse.csr_array(adder @ self.a))
 

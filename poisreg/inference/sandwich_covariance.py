@@ -131,6 +131,8 @@ class SandwichCovariance(Covariance):
             is_usual = self.blind_spots.has_fixed_effects and not self.blind_spots.vanishing_parameters().any()
             if not is_usual:
                 self._warn_once(self._blind_message)
+        if self.clusters is None:
+            return  # only a difference of meats, as for two ways of clustering, can be negative
         is_negative = (super().variances() < 0) & self.model.parameters.is_regular
         if (is_negative[columns] & ~is_blind).any():
             self._warn_once(_NEGATIVE_VARIANCES)
@@ -142,6 +144,7 @@ class SandwichCovariance(Covariance):
 
 
 def _with_nan_for(matrix: Floats, is_blind: Mask) -> Floats:
-    matrix[is_blind] = np.nan
-    matrix[:, is_blind] = np.nan
+    if is_blind.any():
+        matrix[is_blind] = np.nan
+        matrix[:, is_blind] = np.nan
     return matrix
