@@ -1,4 +1,4 @@
-"""Names for the kinds of array that the package passes around."""
+"""Names for the kinds of array that the package passes around, and a few operations on them."""
 
 from typing import TypeAlias, cast
 
@@ -28,3 +28,11 @@ def numbers_or_none(values: object, dimensions: int) -> Floats | None:
         return np.array(values, dtype=float, ndmin=dimensions)
     except (TypeError, ValueError):
         return None
+
+
+def with_nan_for(matrix: Floats, is_unknown: Mask) -> Floats:
+    """A symmetric matrix with NaN in these rows and columns. It is changed in place."""
+    if is_unknown.any():
+        matrix[is_unknown] = np.nan
+        matrix[:, is_unknown] = np.nan
+    return matrix

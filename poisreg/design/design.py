@@ -164,5 +164,8 @@ class Design:
             return np.outer(np.ones(left.shape[1]), sums[0] @ right)
         if second in self.constant:
             return np.outer(sums[0] @ left, np.ones(right.shape[1]))
-        product = cast("DenseOrSparse", left.T @ (self.layout.assemble(sums) @ right))  # the stubs lose the format
+        products_of_z = self.layout.assemble(sums)
+        if isinstance(products_of_z, np.ndarray) and isinstance(left, np.ndarray) and isinstance(right, np.ndarray):
+            return left.T.dot(products_of_z.dot(right))  # on small matrices `dot` takes half the time of `@`
+        product = cast("DenseOrSparse", left.T @ (products_of_z @ right))  # the stubs lose the format
         return product if len(self.diagonal_block) else as_dense(product)

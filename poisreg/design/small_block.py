@@ -1,6 +1,7 @@
 """A block so small that Z is best written out: each product is then one call of NumPy, whose cost is the call."""
 
 from dataclasses import dataclass, field, fields
+from operator import attrgetter
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from poisreg.arrays import Floats
 from poisreg.design.block import Block
 
 _MOST_MULTIPLICATIONS = 500_000  # in Z'WZ, which then takes as long as the calls that sum by codes
+_parts_of = attrgetter(*(part.name for part in fields(Block) if part.init))
 
 
 @dataclass(eq=False, slots=True)
@@ -15,6 +17,9 @@ class SmallBlock(Block):
     _z: Floats = field(init=False)  # columns x rows
 
     def __post_init__(self) -> None:
+        if not self.layout.runs:
+            self._z = self.numeric
+            return
         self._z = np.zeros((self.layout.width, len(self)))
         self._z[: self.layout.numeric_width] = self.numeric
         rows = np.arange(len(self))
@@ -35,6 +40,6 @@ class SmallBlock(Block):
 
 
 def written_out_if_small(block: Block) -> Block:
-    if not block.layout.runs or len(block) * block.layout.width**2 > _MOST_MULTIPLICATIONS:
+    if len(block) * block.layout.width**2 > _MOST_MULTIPLICATIONS:
         return block
-    return SmallBlock(**{part.name: getattr(block, part.name) for part in fields(Block) if part.init})
+    return SmallBlock(*_parts_of(block))

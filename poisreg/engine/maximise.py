@@ -44,7 +44,8 @@ def refit_glm(problem: Problem, columns: Integers, beta: Floats, control: Contro
     """For refits, which need the maximum and not R's path: Newton's method from any start, and else IRLS."""
     if has_start:
         with problem.blocks.busy():
-            solution = newton(problem, columns, beta, _newton_rule(problem, control, min(control.maxit, R_ITERATIONS)))
+            rule = StoppingRule(problem, control.epsilon * _REFIT_EPSILON_FACTOR, min(control.maxit, R_ITERATIONS))
+            solution = newton(problem, columns, beta, rule)
             if solution and solution.converged:
                 return _rescued_if_needed(problem, columns, beta, solution, control)
     held = beta.copy()

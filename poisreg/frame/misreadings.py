@@ -13,6 +13,7 @@ from poisreg.frame.table import DataTable
 
 _FEWEST_ROWS = 3  # two summands and their total
 _MOST_COLUMNS = 50  # searched for further sums
+_QUICK_LOOK_ROWS = 1000  # their sum nearly always rules a total out, which spares a pass over a long column
 _ROUNDING = 1e-9  # of a sum of decimals, relative to it
 _SIGNIFICANT_DIGITS = 9  # of a total, within which the unit of its column is sought
 # The odds against a coincidence that count as proof. Healthy tables reach them in under 1 sample of 1,000.
@@ -69,6 +70,8 @@ def _numbers(table: DataTable, name: str) -> Floats | None:
 def _is_sum(values: Floats, row: int) -> bool:
     """Whether this row is the sum of two or more positive others."""
     total = values[row]
+    if values[:_QUICK_LOOK_ROWS].sum() > 2 * total * (1 + _ROUNDING):
+        return False
     positive = values[values > 0]
     adds_up = abs(positive.sum() - 2 * total) < _ROUNDING * total  # the sum has the total itself in it
     return bool(adds_up and len(positive) >= _FEWEST_ROWS and not (values < 0).any())

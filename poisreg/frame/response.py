@@ -16,6 +16,7 @@ from poisreg.frame.rows import CitedRows, RowSelection, RowWarnings
 from poisreg.frame.spec import ModelSpec
 from poisreg.frame.weights import Fractions
 
+_FIRST_ROWS = 100
 _ROUNDED_SUCCESSES = 1e-3  # R's allowance for proportions that were rounded before they were saved
 _ROUNDED_THOUSANDS = 1e-6  # far above the rounding error of 1000 y, for a y below 1000
 
@@ -127,23 +128,22 @@ class _ResponseReader:
         """For counts and proportions: which columns hold fractions, with a warning where that is a mistake."""
         in_response = _fractional_rows(y)
         sizes = weights if trials is None else trials
-        if sizes is None:
-            in_totals = in_response
-        else:
-            in_totals = _fractional_rows(y * sizes, _ROUNDED_SUCCESSES if self.family.is_proportion else 0.0)
+        totals = y if sizes is None else y * sizes
+        tolerance = _ROUNDED_SUCCESSES if sizes is not None and self.family.is_proportion else 0.0
+        has_fractional_totals = in_response is not None if sizes is None else _has_fractions(totals, tolerance)
 
         if in_response is not None and isinstance(self.family.density, CountDensity):
-            self._check_fractional_counts(y, in_response, in_totals)
-        if in_totals is not None and isinstance(self.family.density, BinomialDensity):
+            self._check_fractional_counts(y, in_response, _fractional_rows(totals))
+        if has_fractional_totals and isinstance(self.family.density, BinomialDensity):
             message = (
                 f"The response {self.label} gives a non-integer number of successes in {{}}. With proportions, "
                 "give the numbers of trials as weights, or use quasibinomial."
             )
-            self.warnings[message] = self.selection.cite(in_totals)
+            self.warnings[message] = self.selection.cite(_is_fractional(totals, tolerance))
         return Fractions(
             in_response=in_response is not None,
-            in_weights=weights is not None and _fractional_rows(weights) is not None,
-            in_totals=in_totals is not None,
+            in_weights=weights is not None and _has_fractions(weights),
+            in_totals=has_fractional_totals,
         )
 
     def _check_fractional_counts(self, y: Floats, in_response: Mask, in_totals: Mask | None) -> None:
@@ -167,14 +167,22 @@ class _ResponseReader:
             self.warnings[message] = self.selection.cite(is_no_count)
 
 
+def _is_fractional(values: Floats, tolerance: float) -> Mask:
+    is_tiny = (tolerance < values) & (values < 0.5)  # a tiny positive value is no rounding error of 0
+    return is_tiny | (is_fraction(values) & (np.abs(values - np.rint(values)) > tolerance))
+
+
 def _fractional_rows(values: Floats, tolerance: float = 0.0) -> Mask | None:
     """Where the values are no whole numbers, or None if they all are."""
-    nearest = np.rint(values)
-    if (nearest == values).all():
+    if (np.rint(values) == values).all():
         return None
-    is_fractional = is_fraction(values) & (np.abs(values - nearest) > tolerance)
-    is_fractional |= (tolerance < values) & (values < 0.5)  # a tiny positive value is no rounding error of 0
+    is_fractional = _is_fractional(values, tolerance)
     return is_fractional if is_fractional.any() else None
+
+
+def _has_fractions(values: Floats, tolerance: float = 0.0) -> bool:
+    """Where there are any, the first rows nearly always show it, which spares a pass over a long column."""
+    return any(_fractional_rows(rows, tolerance) is not None for rows in (values[:_FIRST_ROWS], values))
 
 
 def _point_may_mark_thousands(y: Floats, is_fractional: Mask) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from poisreg.arrays import Floats, Integers
+from poisreg.arrays import Floats, Integers, Mask
 from poisreg.design.block import Block
 from poisreg.design.blocks import over_blocks
 from poisreg.design.sums import add
@@ -25,7 +25,7 @@ class Totals(NamedTuple):
 
     influences: Influences
     shifts: list[Shifts]  # one for each part of the formula
-    counted_rows: Floats  # those that are not at their limit
+    presence: Floats  # positive if some of the cluster's rows are not at their limit
 
 
 class Clusters(NamedTuple):
@@ -35,7 +35,7 @@ class Clusters(NamedTuple):
     @property
     def number(self) -> int:
         """A cluster whose rows are all at their limit says nothing about any finite estimate, and does not count."""
-        return int(np.count_nonzero(self.totals.counted_rows))
+        return int(np.count_nonzero(self.totals.presence))
 
     def merged(self, other: "Clusters") -> "Clusters":
         pairs = zip(self.labels, other.labels, strict=True)
@@ -84,9 +84,7 @@ def _sum_partition(
 
     def subtotals_in(block: Block, *codes_by_grouping: Integers) -> tuple[list[_Subtotals], ScoreSums]:
         rows = functions(block)
-        is_counted = np.ones(len(block))
-        if model.df.has_rows_at_limit:
-            is_counted[model.observations(block).is_at_limit] = 0
+        is_counted = ~model.observations(block).is_at_limit if model.df.has_rows_at_limit else None
         # Only the ways themselves are searched for blind spots, and not their intersection.
         subtotals = [
             _subtotals(rows, is_counted, codes, with_shifts=place < len(columns))
@@ -104,14 +102,15 @@ def _sum_partition(
     return ClusterSums(clusters, reduce(add, score_sums))
 
 
-def _subtotals(rows: RowContributions, is_counted: Floats, codes: Integers, with_shifts: bool) -> _Subtotals:
+def _subtotals(rows: RowContributions, is_counted: Mask | None, codes: Integers, with_shifts: bool) -> _Subtotals:
     groups, present = pd.factorize(codes)
     count = len(present)
     shifts = []
     if with_shifts:
         for part, information in rows.information.items():
             shifts.append(Shifts(rows.by_group(information, groups, count), _sum_by(groups, information[part], count)))
-    totals = Totals(rows.by_group(rows.scores, groups, count), shifts, _sum_by(groups, is_counted, count))
+    presence = np.ones(count) if is_counted is None else _sum_by(groups, is_counted.astype(float), count)
+    totals = Totals(rows.by_group(rows.scores, groups, count), shifts, presence)
     return _Subtotals(present, totals)
 
 
@@ -153,7 +152,7 @@ def _added(pieces: Sequence[Totals], codes: Integers, count: int) -> Totals:
         for part in zip(*(piece.shifts for piece in pieces), strict=True)
     ]
     influences = added_influences([piece.influences for piece in pieces])
-    return Totals(influences, shifts, added_values([piece.counted_rows for piece in pieces]))
+    return Totals(influences, shifts, added_values([piece.presence for piece in pieces]))
 
 
 def _sum_by(groups: Integers, values: Floats, count: int) -> Floats:

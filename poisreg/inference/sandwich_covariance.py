@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from poisreg.arrays import Floats, Integers, Mask
+from poisreg.arrays import Floats, Integers, Mask, with_nan_for
 from poisreg.design.block import Block
 from poisreg.design.design import Design
 from poisreg.errors import listing, warn
@@ -56,10 +56,10 @@ class SandwichCovariance(Covariance):
 
     def among(self, columns: Integers) -> Floats:
         self._warn_of_parameters(columns)
-        return _with_nan_for(super().among(columns), self._is_blind[columns])
+        return with_nan_for(super().among(columns), self._is_blind[columns])
 
     def of(self, combinations: Floats) -> Floats:
-        return _with_nan_for(super().of(combinations), self._blind_combinations(combinations))
+        return with_nan_for(super().of(combinations), self._blind_combinations(combinations))
 
     def variances_of(self, combinations: Floats) -> Floats:
         return np.where(self._blind_combinations(combinations), np.nan, super().variances_of(combinations))
@@ -141,10 +141,3 @@ class SandwichCovariance(Covariance):
         if message not in self._warnings:
             self._warnings.add(message)
             warn(message)
-
-
-def _with_nan_for(matrix: Floats, is_blind: Mask) -> Floats:
-    if is_blind.any():
-        matrix[is_blind] = np.nan
-        matrix[:, is_blind] = np.nan
-    return matrix

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from poisreg.arrays import Floats
+from poisreg.arrays import Floats, with_nan_for
 from poisreg.effects.comparisons import relative_to
 from poisreg.effects.pairs import RATIO_LINKS
 from poisreg.effects.uncertainty import error_remarks
@@ -37,9 +37,7 @@ def vcov(model: Model, errors: ErrorChoice) -> pd.DataFrame:
     columns = model.parameters.coefficients
     matrix = chosen_covariance(model, errors).among(columns)
     has_no_estimate = ~model.parameters.is_regular[columns]
-    matrix[has_no_estimate, :] = np.nan
-    matrix[:, has_no_estimate] = np.nan
-    return square_table(model, matrix)
+    return square_table(model, with_nan_for(matrix, has_no_estimate))
 
 
 def confint(model: Model, parm: object, level: float, method: str | None, errors: ErrorChoice) -> pd.DataFrame:
