@@ -117,7 +117,8 @@ class Shifts(NamedTuple):
 
 def with_full_leverage(leverages: Floats) -> Integers:
     """The places of the leverages that are 1."""
-    return np.flatnonzero(np.abs(leverages - 1) < _FULL_LEVERAGE)
+    (places,) = (np.abs(leverages - 1) < _FULL_LEVERAGE).nonzero()
+    return places
 
 
 class ExactFits(NamedTuple):
@@ -181,11 +182,13 @@ class EstimatingFunctions:
     def __call__(self, block: Block) -> RowContributions:
         scores, information = self._scores_and_information(block)
         design = self.model.problem.design
-        score_sums: ByPredictor = {name: np.zeros(design.layout.width) for name in design.predictors}
-        score_sums |= {name: block.transposed_times(score) for name, score in scores.items()}
+        score_sums = {
+            name: block.transposed_times(scores[name]) if name in scores else np.zeros(design.layout.width)
+            for name in design.predictors
+        }
         sums = ScoreSums(
             score=design.score(score_sums),
-            squared_scores=float(scores["mean"] @ scores["mean"]),
+            squared_scores=float(scores["mean"].dot(scores["mean"])),
             information=float(np.abs(information["mean"]["mean"]).sum()),
         )
         return RowContributions(

@@ -53,7 +53,7 @@ class FactoredMatrix:
             f"The covariance of {len(columns):,} coefficients",
             "The standard errors alone are in std_errors and summary().",
         )
-        matrix = self._symmetric_product(self._left_factor[columns], self.right[columns])
+        matrix = self._symmetric_product(self._left_factor.take(columns, axis=0), self.right.take(columns, axis=0))
         if self.sparse_part is not None:
             return matrix + self.sparse_part[columns][:, columns].toarray()
         matrix[np.diag_indices(len(columns))] += self.diagonal[columns]

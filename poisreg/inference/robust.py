@@ -146,7 +146,7 @@ def _noise(model: Model, sums: ScoreSums) -> float:
     if model.glm and model.glm.deviance == 0:
         return np.inf
     inverse = model.solution.inverse
-    usual_ratio = np.divide(sums.squared_scores, sums.information)
-    rounding = usual_ratio * (_ROUNDING + _ROUNDING_PER_ROOT_CONDITION * np.sqrt(inverse.largest_inflation))
-    stopping_error = _STOPPING_MARGIN * sums.score @ inverse.times(sums.score)
+    usual_ratio = sums.squared_scores / sums.information if sums.information else 0.0
+    rounding = usual_ratio * (_ROUNDING + _ROUNDING_PER_ROOT_CONDITION * inverse.largest_inflation**0.5)
+    stopping_error = _STOPPING_MARGIN * sums.score.dot(inverse.times(sums.score))
     return float(min(rounding + stopping_error, _MOST_NOISE * usual_ratio))
