@@ -1,6 +1,7 @@
 """The functions that fit models. Each reads its arguments into a model frame, fits a model, and wraps it in a fit."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import pandas as pd
@@ -23,6 +24,7 @@ from poisreg.frame.model_frame import ModelFrame, model_frame
 from poisreg.frame.spec import for_hurdle, model_spec, warn_of_idle_contrasts
 from poisreg.frame.table import open_data
 from poisreg.inference.coefficients import read_coefficients
+from poisreg.inference.error_choice import ErrorChoice, chosen_covariance, read_default_errors
 from poisreg.models.counts import CountModel
 from poisreg.models.glm import GlmModel
 from poisreg.models.linear import LinearModel
@@ -51,6 +53,8 @@ class _FrameArguments(NamedTuple):
     contrasts: object = None
     na_action: object = "omit"
     env: object = None
+    vcov: object = None
+    cluster: object = None
 
 
 @guarded
@@ -65,6 +69,8 @@ def glm(
     subset: object = None,
     contrasts: Mapping[str, object] | None = None,
     na_action: str = "omit",
+    vcov: object = None,
+    cluster: object = None,
     start: ArrayLike | None = None,
     control: Control | None = None,
     env: Mapping[str, object] | None = None,
@@ -86,6 +92,9 @@ def glm(
         contrasts: By variable, such as `{"g": "contr.sum"}`: treatment, sum, helmert, poly, SAS, or a matrix.
         na_action: "omit" drops rows with missing values, "exclude" also keeps their place in per-row
             results, and "fail" refuses them.
+        vcov: "HC0" to "HC3", for robust errors in `std_errors` and in every method that is not asked for others.
+        cluster: Likewise, for errors that allow for dependence within groups: a column, "a:b" for the
+            combinations of two, or ["a", "b"] for two ways of clustering.
         start: Starting coefficients.
         control: A `Control`, with the settings of the iterations.
         env: Further names for the formula: values and functions.
@@ -104,7 +113,7 @@ def glm(
         raise ArgumentError(f"The {family.name} is no GLM family. Use zeroinfl(), hurdle() or zerotrunc().")
     family = read_family(family)
     control = _read_control(control)
-    arguments = _FrameArguments(weights, offset, exposure, subset, contrasts, na_action, env)
+    arguments = _FrameArguments(weights, offset, exposure, subset, contrasts, na_action, env, vcov, cluster)
     frame = _read_frame(formula, data, family, arguments, control)
     model = GlmModel.fit(frame, family, control, _read_start(start, frame))
     _report(model)
@@ -122,6 +131,8 @@ def lm(
     subset: object = None,
     contrasts: Mapping[str, object] | None = None,
     na_action: str = "omit",
+    vcov: object = None,
+    cluster: object = None,
     start: ArrayLike | None = None,
     control: Control | None = None,
     env: Mapping[str, object] | None = None,
@@ -131,7 +142,7 @@ def lm(
     Args:
         formula, data: As in `glm`.
         weights: Precisions: the variance of a row is sigma^2 over its weight.
-        offset, subset, contrasts, na_action, start, control, env: As in `glm`.
+        offset, subset, contrasts, na_action, vcov, cluster, start, control, env: As in `glm`.
         exposure: Refused, since it has no meaning under the identity link of this model.
 
     Returns:
@@ -143,7 +154,7 @@ def lm(
         {'(Intercept)': -3.94, 'W': 0.24}
     """
     control = _read_control(control)
-    arguments = _FrameArguments(weights, offset, exposure, subset, contrasts, na_action, env)
+    arguments = _FrameArguments(weights, offset, exposure, subset, contrasts, na_action, env, vcov, cluster)
     frame = _read_frame(formula, data, _GAUSSIAN, arguments, control)
     model = LinearModel.fit(frame, _GAUSSIAN, control, _read_start(start, frame))
     _report(model)
@@ -162,6 +173,8 @@ def glm_nb(
     subset: object = None,
     contrasts: Mapping[str, object] | None = None,
     na_action: str = "omit",
+    vcov: object = None,
+    cluster: object = None,
     start: ArrayLike | None = None,
     control: Control | None = None,
     env: Mapping[str, object] | None = None,
@@ -174,7 +187,7 @@ def glm_nb(
     Args:
         formula, data: As in `glm`.
         link: "log", "sqrt" or "identity".
-        weights, offset, exposure, subset, contrasts, na_action, start, control, env: As in `glm`.
+        weights, offset, exposure, subset, contrasts, na_action, vcov, cluster, start, control, env: As in `glm`.
 
     Returns:
         The fit, with its `theta` and `theta_se`.
@@ -186,7 +199,7 @@ def glm_nb(
     """
     link = choose("link", link, ("log", "sqrt", "identity"))
     control = _read_control(control)
-    arguments = _FrameArguments(weights, offset, exposure, subset, contrasts, na_action, env)
+    arguments = _FrameArguments(weights, offset, exposure, subset, contrasts, na_action, env, vcov, cluster)
     # The family only gives the response and the weights their meaning, which any finite theta does.
     frame = _read_frame(formula, data, negative_binomial(1, link), arguments, control)
     model = NegativeBinomialModel.fit(frame, NegativeBinomial(LINKS[link]), control, _read_start(start, frame))
@@ -207,6 +220,8 @@ def zeroinfl(
     subset: object = None,
     contrasts: Mapping[str, object] | None = None,
     na_action: str = "omit",
+    vcov: object = None,
+    cluster: object = None,
     start: ArrayLike | None = None,
     control: Control | None = None,
     env: Mapping[str, object] | None = None,
@@ -219,7 +234,7 @@ def zeroinfl(
         dist: The distribution of the counts: "poisson", "negbin" or "geometric".
         link: For the probability of an excess zero: "logit", "probit", "cloglog" or "cauchit".
         offset, exposure: As in `glm`. They belong to the count part.
-        weights, subset, contrasts, na_action, start, control, env: As in `glm`.
+        weights, subset, contrasts, na_action, vcov, cluster, start, control, env: As in `glm`.
 
     Returns:
         The fit. The names of its coefficients begin with `count_` or `zero_`.
@@ -232,7 +247,7 @@ def zeroinfl(
     dist = choose("dist", dist, COUNT_DISTRIBUTIONS)
     link = choose("link", link, PROBABILITY_LINKS)
     distribution = ZeroInflated(COUNT_DISTRIBUTIONS[dist], LINKS[link])
-    arguments = _FrameArguments(weights, offset, exposure, subset, contrasts, na_action, env)
+    arguments = _FrameArguments(weights, offset, exposure, subset, contrasts, na_action, env, vcov, cluster)
     model = _fit_counts(formula, data, distribution, arguments, start, _read_control(control))
     return TwoPartFit(model, Call(zeroinfl, {"dist": dist, "link": link}))
 
@@ -250,6 +265,8 @@ def hurdle(
     subset: object = None,
     contrasts: Mapping[str, object] | None = None,
     na_action: str = "omit",
+    vcov: object = None,
+    cluster: object = None,
     start: ArrayLike | None = None,
     control: Control | None = None,
     env: Mapping[str, object] | None = None,
@@ -264,7 +281,7 @@ def hurdle(
         offset: As in `glm`. It belongs to the count part.
         exposure: Multiplies the mean of the count part. With `exposure="t"` the zero part gets the term `log(t)`,
             unless it already uses `t` or takes that term out with `- log(t)`.
-        weights, subset, contrasts, na_action, start, control, env: As in `glm`.
+        weights, subset, contrasts, na_action, vcov, cluster, start, control, env: As in `glm`.
 
     Returns:
         The fit. The names of its coefficients begin with `count_` or `zero_`.
@@ -277,7 +294,7 @@ def hurdle(
     dist = choose("dist", dist, COUNT_DISTRIBUTIONS)
     link = choose("link", link, PROBABILITY_LINKS)
     distribution = Hurdle(COUNT_DISTRIBUTIONS[dist], LINKS[link])
-    arguments = _FrameArguments(weights, offset, exposure, subset, contrasts, na_action, env)
+    arguments = _FrameArguments(weights, offset, exposure, subset, contrasts, na_action, env, vcov, cluster)
     model = _fit_counts(formula, data, distribution, arguments, start, _read_control(control))
     return TwoPartFit(model, Call(hurdle, {"dist": dist, "link": link}))
 
@@ -294,6 +311,8 @@ def zerotrunc(
     subset: object = None,
     contrasts: Mapping[str, object] | None = None,
     na_action: str = "omit",
+    vcov: object = None,
+    cluster: object = None,
     start: ArrayLike | None = None,
     control: Control | None = None,
     env: Mapping[str, object] | None = None,
@@ -303,7 +322,7 @@ def zerotrunc(
     Args:
         formula, data: As in `glm`.
         dist: The distribution f of the counts before truncation: "poisson", "negbin" or "geometric".
-        weights, offset, exposure, subset, contrasts, na_action, start, control, env: As in `glm`.
+        weights, offset, exposure, subset, contrasts, na_action, vcov, cluster, start, control, env: As in `glm`.
 
     Returns:
         The fit. Its coefficients describe the log of the mean before truncation.
@@ -315,7 +334,7 @@ def zerotrunc(
     """
     dist = choose("dist", dist, COUNT_DISTRIBUTIONS)
     distribution = ZeroTruncated(COUNT_DISTRIBUTIONS[dist])
-    arguments = _FrameArguments(weights, offset, exposure, subset, contrasts, na_action, env)
+    arguments = _FrameArguments(weights, offset, exposure, subset, contrasts, na_action, env, vcov, cluster)
     model = _fit_counts(formula, data, distribution, arguments, start, _read_control(control))
     return TwoPartFit(model, Call(zerotrunc, {"dist": dist}))
 
@@ -384,6 +403,8 @@ def _read_frame(
     spec = model_spec(formula, family, arguments._asdict(), least_count)
     if distribution and distribution.is_hurdle:
         spec = for_hurdle(spec)
+    if errors := read_default_errors(arguments.vcov, arguments.cluster, source.names):
+        spec = replace(spec, errors=errors)
     warn_of_idle_contrasts(spec)
 
     frame = model_frame(spec, source, control.threads)
@@ -409,3 +430,5 @@ def _report(model: Model) -> None:
         for number, iterate in enumerate(model.solution.history, 1):
             print(summaries.iteration(number, iterate.objective, model.objective_is_deviance))
     warn_of_notes(model)
+    if model.frame.spec.errors:
+        chosen_covariance(model, ErrorChoice())  # so that errors which cannot be had are refused where they are chosen

@@ -80,7 +80,8 @@ def _can_be_written_out(model: Model) -> bool:
     frame = model.frame
     spec = frame.spec
     has_named_contrasts = all(contrast == Contrast(contrast.scheme) for contrast in spec.contrasts.values())
-    return frame.weight_meaning is WeightMeaning.FREQUENCIES and has_named_contrasts and not spec.env
+    has_arrays = bool(spec.env) or bool(spec.errors and "<cluster>" in spec.errors.labels.get("cluster", ""))
+    return frame.weight_meaning is WeightMeaning.FREQUENCIES and has_named_contrasts and not has_arrays
 
 
 def _call(model: Model, function: str, formula: str, new_arguments: list[str]) -> str:
@@ -94,6 +95,8 @@ def _call(model: Model, function: str, formula: str, new_arguments: list[str]) -
         arguments.append(f"contrasts={_quoted(contrasts)}")
     if spec.na_action != "omit":
         arguments.append(f"na_action={_quoted(spec.na_action)}")
+    if spec.errors:
+        arguments += [f"{name}={label}" for name, label in spec.errors.labels.items()]
     return f"{function}({', '.join(arguments)})"
 
 

@@ -8,6 +8,7 @@ from poisreg.diagnostics.collinearity import unplanned_inflation
 from poisreg.diagnostics.curvature import MissedCurve, missed_curve
 from poisreg.diagnostics.dispersion import (
     can_show_dispersion,
+    is_overdispersed,
     measure_dispersion,
     reported_ratio,
     shape_fitted_to_variance,
@@ -30,6 +31,8 @@ _SEVERE_INFLATION = 100.0
 _NOTABLE_INFLATION = 5.0  # the textbooks' rule of thumb
 _MOST_OF_CURVE = 0.8  # one row that explains this share of a curve's fall in deviance is the simpler explanation
 _SMALLEST_P_VALUE = 1e-4  # the tails are approximate, so smaller ones are shown as a bound
+
+_ALLOWED_FOR = "which the fit's robust errors allow for"
 
 _OVERDISPERSION = "Overdispersion"
 _UNDERDISPERSION = "Underdispersion"
@@ -63,10 +66,9 @@ def findings(model: Model) -> list[Finding]:
     if model.glm and model.family.estimates_dispersion and model.glm.deviance == 0:
         report.append(_ok("Residuals", "The fit is exact, so there are no residuals to check."))
     else:
-        dispersion = _dispersion(model)
-        report.append(dispersion)
+        report.append(_dispersion(model))
         if model.family.is_for_counts and model.frame.has_counts and allows_zeros(model.distribution):
-            report.append(_zeros(model, is_overdispersed=dispersion.is_problem and dispersion.topic == _OVERDISPERSION))
+            report.append(_zeros(model))
         report += _curvature_and_outliers(model)
     if collinearity := _collinearity(model):
         report.append(collinearity)
@@ -108,6 +110,8 @@ def _dispersion(model: Model) -> Finding:
 
     subject = "The variance of the positive counts" if _has_zero_part(model) else "The variance"
     text = f"{subject} is {format_number(reported_ratio(model, dispersion), 3)} times what the model assumes"
+    if model.frame.spec.errors and (dispersion.is_too_large or dispersion.is_too_small):
+        return _ok(_OVERDISPERSION if dispersion.is_too_large else _UNDERDISPERSION, f"{text}, {_ALLOWED_FOR}.")
     if dispersion.is_too_large:
         return _problem(_OVERDISPERSION, text + _consequence(model, "small"), advice.for_overdispersion(model))
     if dispersion.is_too_small:
@@ -127,6 +131,8 @@ def _consequence(model: Model, small_or_large: str) -> str:
 
 def _estimated_dispersion(model: Model) -> Finding:
     dispersion = format_number(model.dispersion, 3)
+    if model.frame.spec.errors:
+        return _ok(_OVERDISPERSION, f"The dispersion is estimated at {dispersion}, {_ALLOWED_FOR}.")
     if model.df.is_frequency_table:
         return _ok(
             _OVERDISPERSION,
@@ -141,14 +147,18 @@ def _estimated_dispersion(model: Model) -> Finding:
 
 def _dispersion_without_counts(model: Model) -> Finding:
     ratio = pearson_dispersion(model)
+    topic = _OVERDISPERSION if ratio > 1 else _UNDERDISPERSION
     text = (
         f"The response is no count, so nothing ties its variance to the model's: it is {format_number(ratio, 3)} "
-        "times that. The estimates hold, but the standard errors should come from the data."
+        "times that"
     )
-    return _problem(_OVERDISPERSION if ratio > 1 else _UNDERDISPERSION, text, advice.ROBUST_ERRORS)
+    if model.frame.spec.errors:
+        return _ok(topic, f"{text}, {_ALLOWED_FOR}.")
+    text += ". The estimates hold, but the standard errors should come from the data."
+    return _problem(topic, text, advice.ROBUST_ERRORS)
 
 
-def _zeros(model: Model, is_overdispersed: bool) -> Finding:
+def _zeros(model: Model) -> Finding:
     zeros = measure_zeros(model)
     text = f"{format_number(zeros.observed)} observed, where the model expects {zeros.expected:,.1f}"
     if zeros.dispersion is not None:
@@ -167,7 +177,7 @@ def _zeros(model: Model, is_overdispersed: bool) -> Finding:
     if zeros.observed <= max(_NOTABLE_EXCESS * zeros.expected, 1):
         return _ok(_ZEROS, f"{text}, too few more to matter ({_p_text(p_value)}).")
     text += f", which is more than chance ({_p_text(p_value)})."
-    return _problem(_ZEROS, text, advice.for_excess_zeros(model, is_overdispersed))
+    return _problem(_ZEROS, text, advice.for_excess_zeros(model, is_overdispersed(model)))
 
 
 def _curvature_and_outliers(model: Model) -> list[Finding]:

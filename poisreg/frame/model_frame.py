@@ -213,7 +213,9 @@ def model_frame(
     if not quiet:
         for message in dict.fromkeys(message for part in spec.formula.parts for message in part.warnings):
             warn(message)
-    data = data.for_fit(spec.names)
+    names_for_errors = list(spec.errors.names) if spec.errors else []
+    data = data.for_fit(spec.names + names_for_errors)
+    data.keep(names_for_errors)
     variables = data.evaluate(partial(evaluate_for_fit, spec), spec.names, state, threads)
 
     contents = variables.reduce(Contents.of, Contents.merged)
@@ -226,7 +228,7 @@ def model_frame(
 
     partitions = variables.map(partial(pack, columns, variables.threads))
     if isinstance(data, DataTable) and isinstance(partitions, InMemory):
-        data.detach(spec.names, _copies_in_block(spec, columns, partitions.item))
+        data.detach(spec.names + names_for_errors, _copies_in_block(spec, columns, partitions.item))
     return ModelFrame(
         spec, data, state, columns, partitions, contents.nobs, contents.dropped, contents.fractions, threads
     )

@@ -46,7 +46,9 @@ def read_response(
     """From the response's `value` and the `weights` in all rows of the table. It adds to `warnings`."""
     assert spec.formula.response and spec.family
     family = spec.family
-    reader = _ResponseReader(spec.formula.response.label, family, spec.least_count, selection, warnings)
+    has_robust_errors = spec.errors is not None
+    label = spec.formula.response.label
+    reader = _ResponseReader(label, family, spec.least_count, has_robust_errors, selection, warnings)
     value = selection.at_kept(value)
     if weights is not None:
         weights = selection.at_kept(weights)
@@ -73,6 +75,7 @@ class _ResponseReader:
     label: str
     family: Family
     least_count: int | None
+    has_robust_errors: bool  # they need only the mean to be right, and so hold for fractions too
     selection: RowSelection
     warnings: RowWarnings
 
@@ -134,7 +137,7 @@ class _ResponseReader:
 
         if in_response is not None and isinstance(self.family.density, CountDensity):
             self._check_fractional_counts(y, in_response, _fractional_rows(totals))
-        if has_fractional_totals and isinstance(self.family.density, BinomialDensity):
+        if has_fractional_totals and isinstance(self.family.density, BinomialDensity) and not self.has_robust_errors:
             message = (
                 f"The response {self.label} gives a non-integer number of successes in {{}}. With proportions, "
                 "give the numbers of trials as weights, or use quasibinomial."
@@ -152,6 +155,8 @@ class _ResponseReader:
             remedy += ' If a point marks thousands, read the file with thousands=".".'
         if self.least_count is not None:
             self._refuse(in_response, "is not a whole number", remedy)
+        if self.has_robust_errors:
+            return
 
         is_no_count = in_response
         if self.family.has_poisson_variance:
@@ -162,7 +167,7 @@ class _ResponseReader:
         if is_no_count.any():
             message = (
                 f"The response {self.label} is not a whole number in {{}}, so it is no count and the standard "
-                f"errors do not hold. {remedy} For other non-integer data use quasipoisson."
+                f'errors do not hold. {remedy} For other non-integer data use quasipoisson, or vcov="HC1".'
             )
             self.warnings[message] = self.selection.cite(is_no_count)
 

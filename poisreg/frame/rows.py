@@ -96,7 +96,9 @@ class RowSelection:
             values = values.take(self.kept)
         is_missing = pd.isna(values)
         if is_missing.any():
-            raise DataError(f"The {argument} {name} is missing in {self.cite(is_missing)}.")
+            raise DataError(
+                f"The {argument} {name} is missing in {self.cite(is_missing)}. Fill it in, or fit without those rows."
+            )
         return values
 
     def assignable(self) -> "RowSelection":

@@ -16,6 +16,7 @@ from poisreg.formula.parser import parse_expression
 from poisreg.formula.syntax import Name, Node
 from poisreg.frame import exposure
 from poisreg.frame.copies import private_copy
+from poisreg.frame.default_errors import DefaultErrors
 from poisreg.predictors import Predictor
 
 Part = TypeVar("Part")
@@ -43,6 +44,7 @@ class ModelSpec:
     least_count: int | None = None  # 0, or 1 under truncation, where the response must be whole numbers
     also_required: tuple[Node, ...] = ()  # not in the model, but rows where they are missing are dropped
     written_formula: Formula | None = None  # set where `formula` has a term that the user did not write
+    errors: DefaultErrors | None = None  # None where the fit's errors are the model's own
 
     @cached_property
     def offsets(self) -> dict[Predictor, tuple[Node, ...]]:

@@ -49,6 +49,9 @@ class DataSource(ABC):
     def with_other_columns(self, data: object) -> "DataSource":
         """The model's columns, with further ones from `data`, which must hold the same rows."""
 
+    def keep(self, names: Sequence[str]) -> None:  # noqa: B027, since a pickle of Dask's partitions holds no column
+        """Have a pickle hold these columns too, though no formula reads them."""
+
     def has_same_rows(self, other: "DataSource") -> bool:
         """Whether the two are known to agree in their labels, and in the columns that the model has read."""
         return False
@@ -219,6 +222,11 @@ class DataTable(DataSource):
         other._evaluated = dict(self._evaluated)
         other._missing_marks = dict(self._missing_marks)
         return other
+
+    def keep(self, names: Sequence[str]) -> None:
+        for name in names:
+            self.column(name)
+            self._evaluated[name] = None
 
     def has_same_rows(self, other: DataSource) -> bool:
         if not (isinstance(other, DataTable) and self.index.equals(other.index)):

@@ -1,4 +1,4 @@
-"""Reads `cluster=`, and sums the rows' influences on the estimates within each cluster."""
+"""Sums the rows' influences on the estimates within each cluster."""
 
 from collections.abc import Sequence
 from functools import partial, reduce
@@ -12,7 +12,8 @@ from poisreg.arrays import Floats, Integers, Mask
 from poisreg.design.block import Block
 from poisreg.design.blocks import over_blocks
 from poisreg.design.sums import add
-from poisreg.errors import ArgumentError
+from poisreg.frame.model_frame import ModelFrame
+from poisreg.inference.cluster_ways import Way
 from poisreg.inference.estimating import EstimatingFunctions, Influences, RowContributions, ScoreSums, Shifts
 
 Labels: TypeAlias = Any  # an array of NumPy's or of pandas', of whatever type the user's column has
@@ -59,27 +60,20 @@ class _Subtotals(NamedTuple):
     totals: Totals
 
 
-def read_ways(cluster: object, rows: int) -> list[object]:
-    """One or two clustering columns, each as a name or as values."""
-    # A list with an item for each row is one column of values.
-    ways = list(cluster) if isinstance(cluster, list | tuple) and len(cluster) < rows else [cluster]
-    if not 1 <= len(ways) <= 2:
-        raise ArgumentError('cluster takes one or two columns, as in cluster=["firm", "year"].')
-    return ways
-
-
-def sum_by_cluster(functions: EstimatingFunctions, ways: list[object], data: object) -> ClusterSums:
+def sum_by_cluster(functions: EstimatingFunctions, ways: list[Way], frame: ModelFrame) -> ClusterSums:
     """Each partition numbers its own clusters, and the partitions' totals are then matched by label."""
-    partitions = functions.model.frame.with_data(data).blocks_with_columns(ways, "cluster")
-    return partitions.reduce(partial(_sum_partition, functions, partitions.threads), ClusterSums.merged)
+    partitions = frame.blocks_with_columns([column for way in ways for column in way.columns], "cluster")
+    widths = [len(way.columns) for way in ways]
+    return partitions.reduce(partial(_sum_partition, functions, widths, partitions.threads), ClusterSums.merged)
 
 
 def _sum_partition(
-    functions: EstimatingFunctions, threads: int | None, partition: tuple[Block, list[Labels]]
+    functions: EstimatingFunctions, widths: list[int], threads: int | None, partition: tuple[Block, list[Labels]]
 ) -> ClusterSums:
+    """`widths` has the number of columns of each way of clustering."""
     model = functions.model
     all_rows, columns = partition
-    groupings = [columns] if len(columns) == 1 else [columns[:1], columns[1:], columns]
+    groupings = [columns] if len(widths) == 1 else [columns[: widths[0]], columns[widths[0] :], columns]
     row_codes, labels = zip(*(_numbered(grouping) for grouping in groupings), strict=True)
 
     def subtotals_in(block: Block, *codes_by_grouping: Integers) -> tuple[list[_Subtotals], ScoreSums]:
@@ -87,7 +81,7 @@ def _sum_partition(
         is_counted = ~model.observations(block).is_at_limit if model.df.has_rows_at_limit else None
         # Only the ways themselves are searched for blind spots, and not their intersection.
         subtotals = [
-            _subtotals(rows, is_counted, codes, with_shifts=place < len(columns))
+            _subtotals(rows, is_counted, codes, with_shifts=place < len(widths))
             for place, codes in enumerate(codes_by_grouping)
         ]
         return subtotals, rows.sums
@@ -160,11 +154,12 @@ def _sum_by(groups: Integers, values: Floats, count: int) -> Floats:
 
 
 def _numbered(columns: Sequence[Labels]) -> tuple[Integers, list[Labels]]:
-    """A code for each row's combination of one or two labels, and each code's labels."""
-    first_codes, first_labels = pd.factorize(columns[0])
-    if len(columns) == 1:
-        return first_codes, [first_labels]
-    second_codes, second_labels = pd.factorize(columns[1])
-    size = max(len(second_labels), 1)  # a partition may have no rows
-    codes, pairs = pd.factorize(first_codes * size + second_codes)
-    return codes, [first_labels.take(pairs // size), second_labels.take(pairs % size)]
+    """A code for each row's combination of labels, and for each column the label of each code."""
+    codes, first_labels = pd.factorize(columns[0])
+    labels = [first_labels]
+    for column in columns[1:]:
+        further_codes, further_labels = pd.factorize(column)
+        size = max(len(further_labels), 1)  # a partition may have no rows
+        codes, pairs = pd.factorize(codes * size + further_codes)
+        labels = [*(earlier.take(pairs // size) for earlier in labels), further_labels.take(pairs % size)]
+    return codes, labels

@@ -1,11 +1,18 @@
 """The one place that reads `dispersion=`, `vcov=` and `cluster=`."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
 
 from poisreg.errors import ArgumentError, choose
+from poisreg.frame.copies import private_copy
+from poisreg.frame.default_errors import DefaultErrors
+from poisreg.inference.cluster_ways import read_ways, split_ways
 from poisreg.inference.covariance import Covariance, at_dispersion, default_interval_df
 from poisreg.inference.given_covariance import read_covariance
-from poisreg.inference.robust import sandwich
+from poisreg.inference.robust import Sandwich, sandwich
 from poisreg.inference.sandwich_covariance import SandwichCovariance
 from poisreg.models.model import Model
 
@@ -14,13 +21,18 @@ _VCOV_NAMES = ("model", "HC0", "HC1", "HC2", "HC3")
 
 @dataclass(frozen=True, eq=False)
 class ErrorChoice:
-    """How a user asks for standard errors to be found. Every method that uses one takes these keywords."""
+    """How a user asks for standard errors to be found. Every method that uses one takes these keywords.
+
+    With none of them the errors are those chosen with the fit. `chosen_covariance` sees to that, and code that reads
+    the fields itself calls `for_fit` first.
+    """
 
     dispersion: object = None  # a number, "pearson" or "deviance"
     vcov: object = None  # "model", "HC0" to "HC3", or a matrix
     cluster: object = None  # one or two columns
     data: object = None  # the frame that holds the clusters, for a fit that was pickled
     repeats_rows: bool = False  # a sandwich takes a row of frequency w as w rows; R's takes it as one
+    comes_from_fit: bool = False  # the method was given no keyword, and these are the fitting function's
 
     def __post_init__(self) -> None:
         if self.is_robust and self.dispersion is not None:
@@ -38,9 +50,54 @@ class ErrorChoice:
         """Whether the errors do not come from the likelihood."""
         return self.vcov_name != "model" or self.cluster is not None
 
+    @property
+    def is_unstated(self) -> bool:
+        return self.dispersion is None and self.vcov is None and self.cluster is None
+
+    def for_fit(self, *models: Model) -> "ErrorChoice":
+        """This choice, or if it is unstated that of the fit. Of nested fits, the largest that has one counts."""
+        with_errors = [model for model in models if model.frame.spec.errors]
+        if not (self.is_unstated and with_errors):
+            return self
+        default = max(with_errors, key=lambda model: model.parameter_count).frame.spec.errors
+        assert default
+        return replace(self, vcov=default.vcov, cluster=default.cluster, comes_from_fit=True)
+
+    def is_default_of(self, model: Model) -> bool:
+        """Whether `for_fit` took these errors from this very model, and not from another in a test of several."""
+        default = model.frame.spec.errors
+        if not (self.comes_from_fit and default):
+            return False
+        return self.vcov is default.vcov and self.cluster is default.cluster
+
+
+def read_default_errors(vcov: object, cluster: object, column_names: Collection[str]) -> DefaultErrors | None:
+    """What a fit keeps of the fitting function's keywords; None if they ask for the model's own errors."""
+    if vcov is None and cluster is None:
+        return None
+    errors = ErrorChoice(vcov=vcov, cluster=cluster)
+    if not errors.is_robust:
+        return None
+    if errors.vcov_name is None:
+        raise ArgumentError(
+            'A fitting function takes vcov="HC0" to "HC3". A matrix would not hold for a refit, so give it to a '
+            "method, as in summary(vcov=matrix)."
+        )
+    if cluster is None:
+        return DefaultErrors(vcov, cluster, names=(), is_by_position=False)
+    columns = [column for way in read_ways(cluster, column_names) for column in way.columns]
+    names = tuple(column for column in columns if isinstance(column, str) and column in column_names)
+    is_by_position = not all(isinstance(column, str | pd.Series) for column in columns)
+    # The user may edit the labels later.
+    ways = [
+        np.array(way, object) if isinstance(way, list | tuple) else private_copy(way) for way in split_ways(cluster)
+    ]
+    return DefaultErrors(vcov, ways[0] if len(ways) == 1 else ways, names, is_by_position)
+
 
 def chosen_covariance(model: Model, errors: ErrorChoice) -> Covariance:
-    """The covariance that a user's keywords ask for."""
+    """The covariance that a user's keywords ask for, or else the one that was chosen with the fit."""
+    errors = errors.for_fit(model)
     if not errors.is_robust:
         return at_dispersion(model, errors.dispersion)
     df = default_interval_df(model)
@@ -51,7 +108,13 @@ def chosen_covariance(model: Model, errors: ErrorChoice) -> Covariance:
         return Covariance(
             **vars(matrix), dispersion=model.dispersion, df=df, interval_df=df, robust="from the given matrix"
         )
-    robust = sandwich(model, errors.vcov_name, errors.cluster, errors.data, errors.repeats_rows)
+    is_default = errors.is_default_of(model)
+    if is_default and isinstance(model.default_sandwich, Sandwich):
+        robust = model.default_sandwich
+    else:
+        robust = sandwich(model, errors.vcov_name, errors.cluster, errors.data, errors.repeats_rows)
+    if is_default:
+        model.default_sandwich = robust
     if robust.clusters is not None:
         df = robust.clusters - 1
     return SandwichCovariance(

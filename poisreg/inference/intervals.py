@@ -19,7 +19,9 @@ def interval_method(model: Model, method: object, covariance: Covariance) -> str
         return "wald" if covariance.robust or model.is_linear else "profile"
     chosen = choose("method", method, ("profile", "wald"))
     if chosen == "profile" and covariance.robust:
-        raise ArgumentError('A profile rests on the likelihood, so it has no robust form. Use method="wald".')
+        raise ArgumentError(
+            'A profile rests on the likelihood, so it has no robust form. Use method="wald", or vcov="model".'
+        )
     return chosen
 
 

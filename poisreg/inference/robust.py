@@ -8,7 +8,8 @@ from poisreg.arrays import Floats
 from poisreg.design.block import Block
 from poisreg.errors import ArgumentError, DataError, counted
 from poisreg.inference.blind_spots import BlindSpots
-from poisreg.inference.clusters import read_ways, sum_by_cluster
+from poisreg.inference.cluster_ways import read_ways
+from poisreg.inference.clusters import sum_by_cluster
 from poisreg.inference.estimating import EstimatingFunctions, ExactFits, Meat, ScoreSums, with_full_leverage
 from poisreg.inference.factored import FactoredMatrix
 from poisreg.models.model import Model
@@ -80,9 +81,10 @@ def _by_row(model: Model, estimator: str, repeats_rows: bool) -> Sandwich:
 
 
 def _by_cluster(model: Model, estimator: str, cluster: object, data: object) -> Sandwich:
-    ways = read_ways(cluster, model.frame.nobs)
+    frame = model.frame.with_data(data)
+    ways = read_ways(cluster, frame.data.names)
     inverse = model.solution.inverse
-    groupings, sums = sum_by_cluster(EstimatingFunctions(model), ways, data)
+    groupings, sums = sum_by_cluster(EstimatingFunctions(model), ways, frame)
     fewest = min(clusters.number for clusters in groupings)
     if fewest < 2:
         rows = "All rows that are not fitted perfectly" if model.solution.separation else "All rows"
@@ -101,15 +103,14 @@ def _by_cluster(model: Model, estimator: str, cluster: object, data: object) -> 
     has_fixed_effects = False
     cause = "the clusters' residuals cancel in them, as when each cluster has coefficients of its own"
     for way, clusters in zip(ways, groupings, strict=False):
-        name = way if isinstance(way, str) else "the given labels"
-        descriptions.append(f"{name} ({clusters.number:,} clusters)")
+        descriptions.append(f"{way.label} ({clusters.number:,} clusters)")
         for shifts in clusters.totals.shifts:
             fits = shifts.fitted_exactly(inverse)
             exact_fits.append(fits)
             has_fixed_effects |= fits.number == clusters.number
             if fits.number:
                 which = "each" if fits.number == clusters.number else f"{fits.number:,}"
-                cause = f"the model has a dummy for {which} of the clusters of {name}, so their residuals cancel"
+                cause = f"the model has a dummy for {which} of the clusters of {way.label}, so their residuals cancel"
     matrix = meat.sandwich(inverse)
     blind_spots = _blind_spots(model, matrix, exact_fits, sums, cause, has_fixed_effects)
     return Sandwich(matrix, f"clustered by {' and '.join(descriptions)}", blind_spots, fewest)

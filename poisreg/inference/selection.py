@@ -35,7 +35,7 @@ from poisreg.progress import progress
 _CURRENT = "<none>"  # R's label for the row of the model as it is
 _MOST_STEPS = 1000  # as in R
 _SAME_CRITERION = 1e-7  # R's allowance for a step that leaves AIC as it is
-_MODEL_ERRORS = ErrorChoice()
+_MODEL_ERRORS = ErrorChoice(vcov="model")
 
 
 class _Candidate(NamedTuple):
@@ -241,7 +241,8 @@ def _table(model: Model, candidates: list[_Candidate], test: str, penalty: float
     added_df = np.array([0, *(candidate.df for candidate in candidates)])
     df = below_first_row(abs(candidate.df) for candidate in candidates)
     falls = below_first_row(_fall_to_larger(model, current, candidate) for candidate in candidates)
-    dispersion = model.dispersion if test == "Wald" else likelihood_dispersion(model, errors)
+    compares_likelihoods = not (test == "Wald" or (test == NO_TEST and errors.is_robust))
+    dispersion = likelihood_dispersion(model, errors) if compares_likelihoods else model.dispersion
     # The changes in -2 log-likelihood.
     if estimates_variance_anew(model, errors):
         changes = model.frame.nobs * np.log(objectives / current)

@@ -36,7 +36,10 @@ def read_test(model: Model, test: object, default: str, errors: ErrorChoice) -> 
 def likelihood_dispersion(model: Model, errors: ErrorChoice) -> float:
     """What a difference of deviance is divided by."""
     if errors.is_robust:
-        raise ArgumentError("A test that compares likelihoods has no robust form. Use the Wald test.")
+        remedy = "Use the Wald test"
+        if errors.comes_from_fit:
+            remedy += ', or set the robust errors of the fit aside with vcov="model"'
+        raise ArgumentError(f"A test that compares likelihoods has no robust form. {remedy}.")
     return dispersion_of(model, errors.dispersion)
 
 

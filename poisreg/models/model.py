@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar, Literal, Self
 
@@ -37,6 +37,8 @@ class Model(ABC):
     solution: Solution
     control: Control
     maxima: Maxima | None = None  # where the likelihood was found to have, or may have, several
+    # inference/ keeps here the robust errors that were chosen with the fit, since every method needs them.
+    default_sandwich: object = field(default=None, init=False)
 
     # Whether R would call it `lm`, whose tests and intervals are exact and whose tables have their own form.
     is_linear: ClassVar[bool] = False

@@ -40,6 +40,8 @@ class Call:
             arguments["contrasts"] = _contrasts_text(spec.contrasts)
         if spec.na_action != "omit":
             arguments["na_action"] = json.dumps(spec.na_action)
+        if spec.errors:
+            arguments |= spec.errors.labels
         listed = ", ".join(f"{name} = {text}" for name, text in arguments.items())
         return f"{self.function.__name__}({listed})"
 
@@ -51,7 +53,7 @@ class Call:
         """What the fitting function returns for the arguments of `model`, with these changes."""
         spec = model.frame.spec
         formula = _updated_formula(spec, formula_change)
-        arguments = {**self.choices, **_arguments_of(model, formula), **changes}
+        arguments = {**self.choices, **_arguments_of(model, formula), **_errors_kept(spec, changes), **changes}
 
         added_env = {} if changes.get("env") is None else changes["env"]
         if not isinstance(added_env, Mapping):
@@ -63,6 +65,8 @@ class Call:
             data = open_data(changes["data"])
             replaced = [_env_name(argument) for argument in ROW_ARGUMENTS if argument in changes]
             _refuse_stale_arrays(model.frame, data, [*replaced, *added_env])
+            if spec.errors and spec.errors.is_by_position and arguments.get("cluster") is spec.errors.cluster:
+                _require_same_rows("cluster", model.frame, data)
             arguments["data"] = data
         return self.function(formula, **arguments)
 
@@ -110,6 +114,13 @@ def _arguments_of(model: Model, formula: Formula) -> dict[str, object]:
     return arguments
 
 
+def _errors_kept(spec: ModelSpec, changes: Mapping[str, object]) -> dict[str, object]:
+    """The fit's `vcov=` and `cluster=`, unless the change is back to the model's own errors."""
+    vcov = changes.get("vcov")
+    goes_back = isinstance(vcov, str) and vcov.casefold() == "model"
+    return {} if goes_back or spec.errors is None else spec.errors.keywords
+
+
 def _env_name(argument: str) -> str:
     """The name under which an argument such as `weights` is kept in `env`, if it was given as an array."""
     return f"({argument})"
@@ -120,7 +131,10 @@ def _refuse_stale_arrays(frame: ModelFrame, data: DataSource, replaced: Collecti
     for name, value in frame.spec.env.items():
         is_array = frame.formula_state.is_outside_vector(name) and not isinstance(value, pd.Series)
         is_replaced = name in replaced or name in data.names
-        if is_array and not is_replaced and not frame.data.has_same_rows(data):
-            raise DataError(
-                f"{name.strip('()')} was given as an array for the old rows. Give it again along with the new data."
-            )
+        if is_array and not is_replaced:
+            _require_same_rows(name.strip("()"), frame, data)
+
+
+def _require_same_rows(array_name: str, frame: ModelFrame, data: DataSource) -> None:
+    if not frame.data.has_same_rows(data):
+        raise DataError(f"{array_name} was given as an array for the old rows. Give it again along with the new data.")

@@ -23,6 +23,7 @@ def anova_of_one(model: Model, model_label: str, type: object, test: object, err
     if not isinstance(type, int | str) or type not in _ANOVA_TYPES:
         raise ArgumentError(f"type must be 1, 2 or 3, not {type!r}.")
     anova_type = _ANOVA_TYPES[type]
+    errors = errors.for_fit(model)
     test_name = read_test(model, test, anova.default_test(model, anova_type, errors), errors)
     response = str(model.frame.spec.formula.response)
     if anova_type == 1:
@@ -47,6 +48,7 @@ def _dispersion_source(errors: ErrorChoice) -> str:
 def anova_of_several(models: Sequence[Model], calls: Sequence[str], test: object, errors: ErrorChoice) -> Table:
     """Models with a deviance are listed by their formulas. Others may differ in more, and are listed by their calls."""
     largest = max(models, key=lambda model: model.parameter_count)
+    errors = errors.for_fit(*models)
     test_name = read_test(largest, test, anova.default_test(largest, 1, errors), errors)
     have_deviance = all(model.objective_is_deviance for model in models)
     labels = [formula_text(model) for model in models] if have_deviance else calls
@@ -55,6 +57,7 @@ def anova_of_several(models: Sequence[Model], calls: Sequence[str], test: object
 
 
 def drop1(model: Model, scope: object, test: object, penalty: float, errors: ErrorChoice) -> Table:
+    errors = errors.for_fit(model)
     test_name = read_test(model, test, NO_TEST, errors)
     table = selection.drop1(model, scope, test_name, penalty, errors)
     heading = headings.single_terms("deletions", formula_text(model))
@@ -63,6 +66,7 @@ def drop1(model: Model, scope: object, test: object, penalty: float, errors: Err
 
 def add1(model: Model, scope: object, test: object, penalty: float, errors: ErrorChoice) -> Table:
     model = _with_data(model, errors.data)
+    errors = errors.for_fit(model)
     test_name = read_test(model, test, NO_TEST, errors)
     table = selection.add1(model, scope, test_name, penalty, errors)
     heading = headings.single_terms("additions", formula_text(model))

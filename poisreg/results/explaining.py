@@ -17,7 +17,7 @@ _OVERDISPERSED = "The counts are overdispersed: they vary more than the model al
 
 def explain(model: Model, level: float, errors: ErrorChoice) -> str:
     """Each effect in a sentence with its interval, and then a remark on any errors that are not the model's."""
-    if errors.dispersion is None and errors.vcov is None and errors.cluster is None:
+    if errors.for_fit(model).is_unstated:
         covariance, remarks = _default_errors(model)
     else:
         covariance = chosen_covariance(model, errors)

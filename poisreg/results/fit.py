@@ -23,7 +23,7 @@ from poisreg.errors import choose
 from poisreg.families.family import Family
 from poisreg.inference import hypotheses, likelihood, prediction
 from poisreg.inference.coefficients import coefficient_vector
-from poisreg.inference.covariance import model_based, standard_errors
+from poisreg.inference.covariance import standard_errors
 from poisreg.inference.error_choice import ErrorChoice, chosen_covariance
 from poisreg.inference.profile_curves import coefficient_intervals, profile_curves
 from poisreg.models.model import Model, ResidualType
@@ -170,7 +170,7 @@ class Fit(Printout):
     @property
     @guarded
     def std_errors(self) -> pd.Series:
-        """The model-based standard errors by name. `summary` and `tidy` can give robust ones.
+        """The standard errors by name: the model's own, unless the fit was given `vcov=` or `cluster=`.
 
         Examples:
             >>> from poisreg import datasets, glm
@@ -179,7 +179,7 @@ class Fit(Printout):
             {'(Intercept)': 0.542, 'W': 0.02}
         """
         model = self._model
-        return by_coefficient(model, standard_errors(model, model_based(model, model.dispersion)), "std_error")
+        return by_coefficient(model, standard_errors(model, chosen_covariance(model, ErrorChoice())), "std_error")
 
     @property
     @guarded
@@ -509,7 +509,8 @@ class Fit(Printout):
     ) -> Summary:
         """R's summary: the table of coefficients, and the figures of the fit.
 
-        Every method that uses a standard error takes the last four arguments.
+        Every method that uses a standard error takes the last four arguments. With none of them it uses the errors
+        that were chosen with the fit. Any of the first three replaces that choice as a whole.
 
         Args:
             correlation: Also show the correlations of the estimates.
@@ -517,7 +518,8 @@ class Fit(Printout):
             dispersion: A number, "pearson" or "deviance", in place of the fit's own.
             vcov: "model" for the model's own errors, "HC0" to "HC3" for the sandwich estimators, or the covariance
                 matrix of the coefficients.
-            cluster: One or two columns, for errors that allow for dependence within their groups.
+            cluster: One or two columns, for errors that allow for dependence within their groups. "a:b" has a
+                cluster for each combination of a and b.
             data: The frame that holds the clusters, for a fit that was pickled.
 
         Returns:
@@ -538,7 +540,7 @@ class Fit(Printout):
     @guarded
     def vcov(
         self,
-        kind: object = "model",
+        kind: object = None,
         cluster: object = None,
         *,
         dispersion: float | str | None = None,
@@ -547,7 +549,7 @@ class Fit(Printout):
         """The covariance matrix of the coefficients.
 
         Args:
-            kind: "model", or "HC0" to "HC3" for the sandwich estimators.
+            kind: "model", or "HC0" to "HC3" for the sandwich estimators. By default the errors of the fit.
             cluster: One or two columns, with the defaults of R's `sandwich::vcovCL`.
             dispersion: A number, "pearson" or "deviance", in place of the fit's own.
             data: The frame that holds the clusters, for a fit that was pickled.

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from poisreg.inference.covariance import Covariance
+from poisreg.inference.error_choice import ErrorChoice, chosen_covariance
 from poisreg.inference.tails import f_tail
 from poisreg.models.linear import LinearModel
 from poisreg.models.parameters import columns_of
@@ -33,7 +35,7 @@ class LinearSummary(Summary):
 
     def _overall_test_lines(self) -> list[str]:
         model = self._model
-        statistic = self._overall_f_statistic()
+        statistic = _overall_f_statistic(model, self._covariance)
         df = (model.df_model, int(self._covariance.interval_df))
         p_value = float(f_tail(statistic, *df))
         lines = summaries.explained(model.r_squared, model.adjusted_r_squared, statistic, df, p_value)
@@ -41,16 +43,15 @@ class LinearSummary(Summary):
             lines += summaries.too_few_clusters(int(self._covariance.most_restrictions))
         return lines
 
-    def _overall_f_statistic(self) -> float:
-        """That of all terms together. With robust errors it is Wald's statistic over its degrees of freedom."""
-        model = self._model
-        covariance = self._covariance
-        if not covariance.robust:
-            return model.f_statistic * model.dispersion / covariance.dispersion
-        columns = np.intersect1d(columns_of(model.parameters.effect_terms), model.solution.estimated)
-        if covariance.obstacle_to_test(columns):
-            return np.nan
-        return covariance.distance(columns, model.parameters.estimates[columns]) / model.df_model
+
+def _overall_f_statistic(model: LinearModel, covariance: Covariance) -> float:
+    """That of all terms together. With robust errors it is Wald's statistic over its degrees of freedom."""
+    if not covariance.robust:
+        return model.f_statistic * model.dispersion / covariance.dispersion
+    columns = np.intersect1d(columns_of(model.parameters.effect_terms), model.solution.estimated)
+    if not model.df_model or covariance.obstacle_to_test(columns):
+        return np.nan
+    return covariance.distance(columns, model.parameters.estimates[columns]) / model.df_model
 
 
 class LinearFit(RegressionFit):
@@ -114,13 +115,16 @@ class LinearFit(RegressionFit):
     def f_statistic(self) -> float:
         """The F statistic of all terms together, on `df_null - df_residual` and `df_residual` degrees of freedom.
 
+        For a fit with robust errors it is the Wald test's, as in `summary`.
+
         Examples:
             >>> from poisreg import datasets, lm
             >>> fit = lm("Wt ~ W", datasets.load("crabs"))
             >>> round(fit.f_statistic, 2)
             630.09
         """
-        return self._model.f_statistic
+        covariance = chosen_covariance(self._model, ErrorChoice())
+        return _overall_f_statistic(self._model, covariance) if covariance.robust else self._model.f_statistic
 
     def _figures(self) -> dict[str, float]:
         return super()._figures() | {

@@ -67,7 +67,8 @@ def lr_test(
     Args:
         small, large: Nested fits to the same rows, in either order.
         dispersion: A number, "pearson" or "deviance", by which the statistic is divided.
-        vcov, cluster, data: A likelihood ratio has no robust form, so for robust errors use `wald_test`.
+        vcov, cluster, data: A likelihood ratio has no robust form, so for robust errors use `wald_test`. Fits
+            that were made with them need `vcov="model"` here.
 
     Returns:
         The test, with its `statistic`, `df` and `p_value`.
@@ -83,7 +84,7 @@ def lr_test(
         Large: Sa ~ W + C
     """
     first, second = _models_of([small, large])
-    errors = ErrorChoice(dispersion, vcov, cluster, data)
+    errors = ErrorChoice(dispersion, vcov, cluster, data).for_fit(first, second)
     return _naming_errors(nested_tests.lr_test(first, second, errors), [first, second], errors)
 
 
@@ -113,7 +114,8 @@ def wald_test(
         0.399
     """
     first, second = _models_of([small, large])
-    return nested_tests.wald_test(first, second, ErrorChoice(dispersion, vcov, cluster, data))
+    errors = ErrorChoice(dispersion, vcov, cluster, data).for_fit(first, second)
+    return nested_tests.wald_test(first, second, errors)
 
 
 @guarded
@@ -142,7 +144,7 @@ def score_test(
         0.035
     """
     first, second = _models_of([small, large])
-    errors = ErrorChoice(dispersion, vcov, cluster, data)
+    errors = ErrorChoice(dispersion, vcov, cluster, data).for_fit(first, second)
     return _naming_errors(nested_tests.score_test(first, second, errors), [first, second], errors)
 
 
