@@ -1,6 +1,7 @@
 """Limits on formulas and designs. Each lies above real use, and turns a runaway into a quick error."""
 
 from poisreg.errors import LimitError
+from poisreg.machine import free_bytes
 
 # Reading a formula
 FORMULA_CHARACTERS = 50_000  # ten for each of the most terms
@@ -50,11 +51,8 @@ def require_memory(doubles: float, subject: str, remedy: str) -> None:
     needed_bytes = _BYTES_PER_DOUBLE * float(doubles)
     if needed_bytes < _ALWAYS_AVAILABLE_BYTES:
         return
-    import psutil  # slow to import, and small fits never get here
-
-    free_bytes = psutil.virtual_memory().available
-    if needed_bytes > free_bytes:
+    free = free_bytes()
+    if needed_bytes > free:
         raise LimitError(
-            f"{subject} needs about {needed_bytes / 1e9:,.1f} GB of memory, "
-            f"and {free_bytes / 1e9:,.1f} GB are free. {remedy}"
+            f"{subject} needs about {needed_bytes / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB are free. {remedy}"
         )

@@ -27,6 +27,9 @@ _BLOCK_ENTRIES = 2**19  # 4 MB of doubles, so that a block's arrays stay near th
 _WORKING_COLUMNS = 8  # about so many vectors (eta, mu, W and the like) are formed for a block
 _FEWEST_ROWS = 2048  # with fewer, a block's fixed costs outweigh what the cache saves
 _FEWEST_WIDE_ROWS = 64  # the same where a visit forms wide matrices, whose memory matters more
+# OpenBLAS starts no threads for a smaller Z, or for fewer multiplications in Z'WZ. Limiting it would only cost time.
+_UNTHREADED_ENTRIES = 8192
+_UNTHREADED_MULTIPLICATIONS = 2**18
 
 
 class Blocks:
@@ -38,6 +41,7 @@ class Blocks:
         if isinstance(partitions, InMemory) and _block_length(partitions.item) == len(partitions.item):
             self._only_block = written_out_if_small(partitions.item)
         self.is_small = self._only_block is not None
+        self._is_too_small_for_threads = self._only_block is not None and _is_too_small_for_threads(self._only_block)
 
     def reduce(
         self,
@@ -53,11 +57,14 @@ class Blocks:
         """
         block = self._only_block
         if block is not None and not companions and (not width or _block_length(block, width) == len(block)):
-            return visit(block)
+            if self._is_too_small_for_threads:
+                return visit(block)
+            with single_threaded_blas():
+                return visit(block)
         over_partition = partial(_reduce_partition, visit, merge, width, self._partitions.threads)
-        if self.is_small:
-            return self._beside(companions).reduce(over_partition, merge)
-        with single_threaded_blas():
+        with self.busy():
+            if self.is_small:
+                return self._beside(companions).reduce(over_partition, merge)
             return self._beside(companions).reduce(partial(_unless_empty, over_partition), merge)
 
     def changed(self, change: Callable[..., Block], *companions: "Blocks") -> "Blocks":
@@ -68,8 +75,12 @@ class Blocks:
         return Blocks(self._beside(companions).map(partial(_change_partition, change)))
 
     def busy(self) -> AbstractContextManager[None]:
-        """To be held over a run of passes: idle BLAS threads spin, and would take cores from the next pass."""
-        return nullcontext() if self.is_small else single_threaded_blas()
+        """Holds BLAS to one thread, over a run of passes and the algebra between them.
+
+        Its idle threads spin, and would take cores from the next pass. On a shared machine each product would also
+        wait until all of them have had their turn.
+        """
+        return nullcontext() if self._is_too_small_for_threads else single_threaded_blas()
 
     def _beside(self, companions: Sequence["Blocks"]) -> Partitions[tuple[Block, ...]]:
         return self._partitions.zip(*(companion._partitions for companion in companions))
@@ -104,6 +115,11 @@ def _block_length(rows: Block, width: int = 0) -> int:
         return len(rows)
     pairs_of_blocks = ceil(len(rows) / (2 * longest))  # an even number leaves neither of two cores idle
     return ceil(len(rows) / (2 * pairs_of_blocks))
+
+
+def _is_too_small_for_threads(rows: Block) -> bool:
+    entries = len(rows) * rows.layout.width
+    return entries <= _UNTHREADED_ENTRIES and entries * rows.layout.width <= _UNTHREADED_MULTIPLICATIONS
 
 
 def _reduce_partition(

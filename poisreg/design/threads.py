@@ -3,14 +3,17 @@
 import os
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
+from poisreg.machine import usable_cores
+
 if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
+
     from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
@@ -23,15 +26,22 @@ _limiting_blas = threading.Lock()
 
 def in_order(function: Callable[[Item], Result], items: Iterable[Item], threads: int | None) -> Iterator[Result]:
     """`map` on threads; None means one for each core. Results keep their order, so no sum depends on timing."""
-    if threads is None:
-        threads = _available_cores()
     # NumPy's error state belongs to a thread, so the caller's does not reach the pool.
     quiet_function = np.errstate(all="ignore")(function)
     with single_threaded_blas():
-        if threads == 1:
-            yield from map(quiet_function, items)
-        else:
-            yield from _pool(threads).map(quiet_function, items)
+        items = list(items)
+        try:
+            results = _started(quiet_function, items, threads)
+        except RuntimeError:  # no thread can start in a browser, or once the main thread has ended
+            _pool.cache_clear()  # and with it the work that was queued
+            results = map(quiet_function, items)
+        yield from results
+
+
+def _started(function: Callable[[Item], Result], items: list[Item], threads: int | None) -> Iterator[Result]:
+    """The results to come. What `function` raises comes with them, and not from this call."""
+    threads = threads or usable_cores()
+    return map(function, items) if threads == 1 else _pool(threads).map(function, items)
 
 
 def over_columns(
@@ -60,12 +70,6 @@ def single_threaded_blas() -> Iterator[None]:
         _limiting_blas.release()
 
 
-def _available_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
 @cache
 def _blas() -> "ThreadpoolController":
     from threadpoolctl import ThreadpoolController
@@ -74,7 +78,9 @@ def _blas() -> "ThreadpoolController":
 
 
 @cache
-def _pool(threads: int) -> ThreadPoolExecutor:
+def _pool(threads: int) -> "ThreadPoolExecutor":
+    from concurrent.futures import ThreadPoolExecutor  # even this fails once the main thread has ended
+
     return ThreadPoolExecutor(threads, thread_name_prefix="poisreg")
 
 

@@ -14,7 +14,7 @@ class Control:
         epsilon: Stop when the deviance changes by less than this share of itself, as R does.
         maxit: The most iterations. R's 25 steps of IRLS come first, then Newton steps.
         trace: Print the deviance after each step.
-        threads: Threads for large data; by default one for each core. Results do not depend on it.
+        threads: Threads for large data; by default one for each usable core. Results do not depend on it.
 
     >>> from poisreg import datasets, glm
     >>> glm("Sa ~ W", datasets.load("crabs"), "poisson", control=Control(epsilon=1e-3)).iterations

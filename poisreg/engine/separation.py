@@ -58,6 +58,13 @@ def with_separation(
     """The same fit if its maximum exists; else its limit, with the separated rows at infinity."""
     if not may_be_infinite(problem, solution):
         return problem, solution
+    with problem.blocks.busy():
+        return _at_any_limit(problem, solution, control, maximise)
+
+
+def _at_any_limit(
+    problem: Problem, solution: Solution, control: Control, maximise: Maximise
+) -> tuple[Problem, Solution]:
     # These refits are no steps that the user counted, so a small maxit does not bind them.
     control = replace(control, maxit=max(control.maxit, Control().maxit))
 

@@ -8,6 +8,7 @@ from typing import ParamSpec, TypeVar
 import numpy as np
 
 from poisreg.errors import ArgumentError, suggestion
+from poisreg.models.model import Model
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -25,13 +26,18 @@ def guarded(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
 
     Overflow and 0/0 are expected in the package, which checks its results instead, so NumPy's warnings are silenced.
     Arguments that do not match the signature raise an `ArgumentError` with a hint.
+    Where the first argument is a fit, as in its methods, BLAS is held to one thread unless the fit is tiny.
     """
 
     @wraps(function)
     def guarded_function(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        model = getattr(arguments[0], "_model", None) if arguments else None
         try:
             with np.errstate(all="ignore"):
-                return function(*arguments, **keywords)
+                if not isinstance(model, Model):
+                    return function(*arguments, **keywords)
+                with model.frame.blocks.busy():
+                    return function(*arguments, **keywords)
         except TypeError as error:
             if _accepts(function, arguments, keywords):
                 raise  # the fault lies deeper

@@ -66,3 +66,22 @@ except ZeroDivisionError as error:
 for _ in in_order(abs, [1, 2, 3], 2):
     break
 """)
+
+
+def test_one_block_of_middling_size_and_the_methods_of_its_fit():
+    run("""
+from poisreg.engine import normal_equations
+from poisreg.inference.factored import FactoredMatrix
+
+seen = []
+
+def watch(owner, name):
+    function = getattr(owner, name)
+    setattr(owner, name, lambda *arguments: seen.extend(blas_threads()) or function(*arguments))
+
+watch(normal_equations, "invert")
+watch(FactoredMatrix, "among")
+rows = np.arange(5000)
+glm("y ~ x + factor(g)", {"y": rows % 5, "x": rows % 7, "g": rows % 31}, "poisson").vcov()
+assert set(seen) <= {1}
+""")

@@ -105,6 +105,7 @@ def test_names_are_escaped_in_every_result():
 
 
 def test_slow_work_shows_a_bar(monkeypatch, capsys):
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     fit = FITS["poisson"]("x + g", DATA)
     fit.confint()
     assert not capsys.readouterr().err
