@@ -10,7 +10,7 @@ import pandas as pd
 
 from poisreg.errors import choose
 from poisreg.report.layout import LINE_WIDTH
-from poisreg.report.printouts import Prose
+from poisreg.report.prose import Paragraph, Prose
 
 __all__ = ["describe", "load", "names"]
 
@@ -69,15 +69,20 @@ def describe(name: str) -> str:
         ...
     """
     entry = _entry(name)
+    title = f"{entry.name}: {entry.title}"
+    source = f"Source: {entry.source}"
     width = max(map(len, entry.columns))
     column_lines = [f"  {column:<{width}}  {meaning}" for column, meaning in entry.columns.items()]
-    paragraphs = [
-        f"{entry.name}: {entry.title}",
+    passages = [
+        title,
         textwrap.fill(entry.about, LINE_WIDTH),
         "\n".join(column_lines),
-        textwrap.fill(f"Source: {entry.source}", LINE_WIDTH),
+        textwrap.fill(source, LINE_WIDTH),
     ]
-    return Prose("\n\n".join(paragraphs))
+
+    column_items = [Paragraph(f"{column}: {meaning}", is_list_item=True) for column, meaning in entry.columns.items()]
+    paragraphs = [Paragraph(title), Paragraph(entry.about), *column_items, Paragraph(source)]
+    return Prose.of(paragraphs, text="\n\n".join(passages))
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from poisreg.inference.covariance import Covariance
 from poisreg.inference.tails import critical_value
 from poisreg.models.model import Model
 from poisreg.progress import progress
-from poisreg.report.layout import wrapped
+from poisreg.report.prose import Paragraph, Prose
 
 SPOKEN_DIGITS = 3  # as many as one would say aloud
 _NEAR_ONE = 0.1  # nearer than this, three digits would show little or nothing of a ratio's distance from 1
@@ -24,18 +24,18 @@ _LEAST_FIXED = 1e-4
 _GREATEST_FIXED = 1e6
 
 
-def explanation(model: Model, covariance: Covariance, level: float, remarks: Sequence[str]) -> str:
+def explanation(model: Model, covariance: Covariance, level: float, remarks: Sequence[str]) -> Prose:
     """A list with a sentence for each effect, and then the remarks."""
     critical_value(level)  # refuses a bad level, also where no sentence has an interval
     statements = term_changes(model)
     if not statements:
-        return "The model has no predictors, so there are no effects to explain."
+        return Prose.of([Paragraph("The model has no predictors, so there are no effects to explain.")])
     scales = predictor_scales(model)
 
-    lines = []
+    paragraphs = []
     has_other_predictors = len({statement.data_columns for statement in statements}) > 1
     if has_other_predictors:
-        lines.append("With the other predictors held fixed:")
+        paragraphs.append(Paragraph("With the other predictors held fixed:"))
     for statement in progress(statements, "Explaining"):
         scale = scales[statement.predictor]
         if isinstance(statement, Referral):
@@ -43,10 +43,8 @@ def explanation(model: Model, covariance: Covariance, level: float, remarks: Seq
         else:
             effect = combination_interval(model, covariance, statement.combination, level)
             sentence = _effect_sentence(statement, effect, scale, level)
-        lines += wrapped(sentence, bullet="- ")
-    for remark in remarks:
-        lines += wrapped(remark)
-    return "\n".join(lines)
+        paragraphs.append(Paragraph(sentence, is_list_item=True))
+    return Prose.of([*paragraphs, *map(Paragraph, remarks)])
 
 
 def _effect_sentence(change: TermChange, effect: EstimateWithInterval, scale: EffectScale, level: float) -> str:

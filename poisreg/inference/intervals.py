@@ -41,9 +41,8 @@ def intervals(model: Model, columns: Integers, level: float, method: object, cov
     return np.column_stack([estimates - margins, estimates + margins])
 
 
-def matching_p_values(model: Model, method: object, covariance: Covariance) -> Floats:
-    """For each coefficient, the p-value that is below 0.05 exactly where its 95% interval leaves out 0."""
-    columns = model.parameters.coefficients
+def matching_p_values(model: Model, method: object, covariance: Covariance, columns: Integers) -> Floats:
+    """For each parameter in `columns`, the p-value that is below 0.05 exactly where its 95% interval leaves out 0."""
     if _uses_profile(model, method, covariance):
         profiles = (Profile(model, column, covariance.dispersion) for column in progress(columns.tolist(), "Testing"))
         statistics = np.array([profile.least_critical_value_covering(0.0) for profile in profiles])

@@ -117,31 +117,39 @@ class GlmModel(Model):
 
     @cached_property
     def loglik(self) -> float:
+        if self.family.density is None:
+            return np.nan
+        if not self._likeliest_dispersion:  # a perfect fit
+            return np.inf
+        return self.frame.blocks.reduce(lambda block: float(self.row_logliks(block).sum()))
+
+    def row_logliks(self, block: Block) -> Floats:
+        return self._logliks(block, self.predictors(block), self._likeliest_dispersion)
+
+    @cached_property
+    def _likeliest_dispersion(self) -> float:
         """As in R, a density's dispersion is taken here as the mean deviance, which is near its maximum."""
         density = self.family.density
         if not (density and density.is_continuous):
-            return self._loglik(self.problem, self.solution.beta, dispersion=1.0)
-        if not self.glm.deviance:
-            return np.inf
+            return 1.0
         if density.is_normal:
             size = float(self.frame.nobs)
         else:
             size = self.frame.blocks.reduce(lambda block: float(block.row_weights().sum()))
-        return self._loglik(self.problem, self.solution.beta, self.glm.deviance / size)
+        return self.glm.deviance / size
 
     def loglik_at(self, beta: Floats) -> float:
         problem = self.problem.without_directions()
         deviance = problem.objective(beta)
-        return self._loglik(problem, beta, self.dispersion) if np.isfinite(deviance) else -deviance
-
-    def _loglik(self, problem: Problem, beta: Floats, dispersion: float) -> float:
-        density = self.family.density
-        if density is None:
+        if not np.isfinite(deviance):
+            return -deviance
+        if self.family.density is None:
             return np.nan
         predictors = problem.predictors(beta)
+        dispersion = self.dispersion
+        return self.frame.blocks.reduce(lambda block: float(self._logliks(block, predictors(block), dispersion).sum()))
 
-        def total(block: Block) -> float:
-            mu = block.exposed(self.family.link.linkinv(predictors(block)["mean"]))
-            return float(density.loglik(block.y, mu, block.row_weights(), block.trials, dispersion).sum())
-
-        return self.frame.blocks.reduce(total)
+    def _logliks(self, block: Block, eta: Etas, dispersion: float) -> Floats:
+        assert self.family.density
+        mu = block.exposed(self.family.link.linkinv(eta["mean"]))
+        return self.family.density.loglik(block.y, mu, block.row_weights(), block.trials, dispersion)

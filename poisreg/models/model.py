@@ -140,6 +140,11 @@ class Model(ABC):
     def residuals(self, block: Block, kind: ResidualType) -> Floats:
         """A model with no `glm` has only Pearson and response residuals."""
 
+    def row_logliks(self, block: Block) -> Floats:
+        """What each row, with its weight, adds to `loglik`."""
+        assert self.distribution
+        return block.weighted(self.distribution.log_probability(block.y, self.predictors(block)))
+
     @abstractmethod
     def scores(self, block: Block) -> dict[Predictor, Floats]:
         """Each row's derivative of the log-likelihood by each predictor, at a dispersion of 1."""

@@ -2,6 +2,7 @@
 
 import html
 import re
+import unicodedata
 from collections.abc import Callable
 
 import pandas as pd
@@ -12,6 +13,9 @@ from poisreg.report.tables import ANOVA_DIGITS
 
 _DIGITS = ANOVA_DIGITS  # the most that any printout shows
 _P_VALUE_DIGITS = 3  # as in a summary
+
+# These HTML classes keep MathJax 2 and 3 from reading names with dollar signs as mathematics.
+NOT_MATHEMATICS = "tex2jax_ignore mathjax_ignore"
 
 _CONTROL_RUN = re.compile(f"{CONTROL_CHARACTER}+")
 _MARKDOWN_ESCAPES = str.maketrans(
@@ -33,16 +37,26 @@ _LATEX_ESCAPES = str.maketrans(
         **{character: "\\" + character for character in "&%$#_{}"},
         # At the start of a row these would be read as arguments of the line break before it.
         **{character: "{" + character + "}" for character in "[]*"},
+        # Signs that are common in labels, and at which pdfLaTeX stops.
+        "≤": r"\ensuremath{\leq}",
+        "≥": r"\ensuremath{\geq}",
+        "≠": r"\ensuremath{\neq}",
+        "≈": r"\ensuremath{\approx}",
+        "∞": r"\ensuremath{\infty}",
+        "\N{MINUS SIGN}": r"\ensuremath{-}",
+        **{digit: rf"\textsubscript{{{value}}}" for value, digit in enumerate("₀₁₂₃₄₅₆₇₈₉")},
     }
 )
+# A Greek letter alone is a symbol, as in μg. These are the ones that LaTeX has a command for.
+_GREEK_SYMBOL = re.compile(r"(?<![\u0370-\u03ff])[\u03b1-\u03be\u03c0\u03c1\u03c3-\u03c9ΓΔΘΛΞΠΣΦΨΩ](?![\u0370-\u03ff])")
+_LATEX_LIGATURE = re.compile(r"([-,'])(?=\1)")  # two in a row would become a dash or a quotation mark
 
 
 def html_table(caption: str, frame: pd.DataFrame) -> str:
     table = _tabulated(frame, "unsafehtml", html.escape)  # tabulate's name for HTML that is already escaped
-    # The classes keep MathJax 2 and 3 from reading names with dollar signs as mathematics.
-    opening = '<table class="tex2jax_ignore mathjax_ignore">'
+    opening = f'<table class="{NOT_MATHEMATICS}">'
     if caption:
-        opening += f"\n<caption>{html.escape(_one_line(caption))}</caption>"
+        opening += f"\n<caption>{html.escape(one_line(caption))}</caption>"
     return table.replace("<table>", opening, 1)
 
 
@@ -50,7 +64,7 @@ def markdown_table(caption: str, frame: pd.DataFrame) -> str:
     table = _tabulated(frame, "pipe", escape_markdown)
     if not caption:
         return table
-    return f"**{escape_markdown(_one_line(caption))}**\n\n{table}"
+    return f"**{escape_markdown(one_line(caption))}**\n\n{table}"
 
 
 def latex_table(caption: str, frame: pd.DataFrame) -> str:
@@ -60,7 +74,7 @@ def latex_table(caption: str, frame: pd.DataFrame) -> str:
         table = table.replace(r"\hline", rule, 1)
     if not caption:
         return table
-    return r"\textbf{" + escape_latex(_one_line(caption)) + "}\n\n" + table
+    return r"\textbf{" + escape_latex(one_line(caption)) + "}\n\n" + table
 
 
 def _tabulated(frame: pd.DataFrame, table_format: str, escape: Callable[[str], str]) -> str:
@@ -79,8 +93,8 @@ def _tabulated(frame: pd.DataFrame, table_format: str, escape: Callable[[str], s
     if not rows:  # tabulate would lose count of the columns
         rows = [("",) * len(headers)]
     return tabulate(
-        [[escape(_one_line(cell)) for cell in row] for row in rows],
-        [escape(_one_line(header)) for header in headers],
+        [[escape(one_line(cell)) for cell in row] for row in rows],
+        [escape(one_line(header)) for header in headers],
         tablefmt=table_format,
         colalign=alignments,
         disable_numparse=True,
@@ -99,7 +113,7 @@ def _has_default_index(frame: pd.DataFrame) -> bool:
     return isinstance(index, pd.RangeIndex) and index.start == 0 and index.step == 1 and index.name is None
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     return _CONTROL_RUN.sub(" ", text).strip()
 
 
@@ -109,4 +123,11 @@ def escape_markdown(text: str) -> str:
 
 def escape_latex(text: str) -> str:
     escaped = text.translate(_LATEX_ESCAPES)
-    return re.sub("-(?=-)", "-{}", escaped)  # two hyphens in a row would become a dash
+    escaped = _GREEK_SYMBOL.sub(_greek_command, escaped)
+    return _LATEX_LIGATURE.sub(r"\1{}", escaped)
+
+
+def _greek_command(match: re.Match[str]) -> str:
+    letter = match.group()
+    name = unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
+    return rf"\ensuremath{{\{name.capitalize() if letter.isupper() else name}}}"

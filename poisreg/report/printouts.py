@@ -1,4 +1,4 @@
-"""The results that print: a table with its heading, a single test, and prose."""
+"""The results that print: a table with its heading, and a single test."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from poisreg.formatting import format_number, format_p_values
-from poisreg.report.display import Printout, preformatted
+from poisreg.report.display import Printout
 from poisreg.report.tables import anova_table, without_row_labels
 
 # The significant digits with which R prints a single test.
@@ -104,23 +104,6 @@ class TestResult(Printout):
         if self.table is not None:
             frames.append(("", self.table))
         return frames
-
-
-class Prose(str):
-    """A string that shows as plain text at the prompt and in notebooks, with no quotes or escapes.
-
-    It is what `Fit.explain` and `datasets.describe` return, and it has every method of `str`.
-
-    Examples:
-        >>> Prose("Doubling x multiplies the expected y by 1.5.")
-        Doubling x multiplies the expected y by 1.5.
-    """
-
-    def __repr__(self) -> str:
-        return str(self)
-
-    def _repr_html_(self) -> str:
-        return preformatted(self)
 
 
 def _caption(lines: Sequence[str]) -> str:

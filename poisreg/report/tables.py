@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from poisreg.arrays import Floats
 from poisreg.formatting import decimals_for, format_numbers, format_p_values, round_decimals, zap_small
 from poisreg.report.cells import as_floats, column_cells, is_numeric, label_texts
-from poisreg.report.layout import named_vector, text_matrix, wrapped
+from poisreg.report.layout import named_vector, text_matrix
 
 # The significant digits that R shows by default.
 SUMMARY_DIGITS = 4
@@ -101,16 +101,6 @@ def plain_table(frame: pd.DataFrame, digits: int = SUMMARY_DIGITS, index: bool =
 
 def without_row_labels(frame: pd.DataFrame) -> str:
     return plain_table(frame, index=False)
-
-
-def findings_list(findings: pd.DataFrame) -> str:
-    """The table of `Fit.check` as a list: a paragraph for each finding, and the call to try next."""
-    lines = []
-    for topic, is_problem, text, next_call in findings.itertuples(index=False):
-        lines += wrapped(f"{topic}: {text}", bullet="[!]  " if is_problem else "[ok] ")
-        if next_call:
-            lines.append(f"     Try: {next_call}")
-    return "\n".join(lines)
 
 
 def has_stars(p_values: ArrayLike) -> bool:

@@ -74,7 +74,7 @@ def rate_ratios(model: Model, level: float, method: str | None, errors: ErrorCho
             "estimate": np.exp(model.parameters.estimates[columns]),
             "conf_low": np.exp(lower),
             "conf_high": np.exp(upper),
-            "p_value": matching_p_values(model, method, covariance),
+            "p_value": matching_p_values(model, method, covariance, columns),
             "relative_to": relative_to(model),
         }
     )

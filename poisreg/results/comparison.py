@@ -1,31 +1,37 @@
-"""The result of `compare()`: fits side by side."""
+"""The result of `compare()`: fits side by side, as a table for a paper."""
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
+import numpy as np
 import pandas as pd
 
-from poisreg.formatting import decimals_for, format_number
-from poisreg.inference.covariance import Covariance, standard_errors
+from poisreg.inference import criteria
+from poisreg.inference.covariance import Covariance
 from poisreg.inference.error_choice import ErrorChoice, chosen_covariance
-from poisreg.models.model import Model
-from poisreg.report import summaries
-from poisreg.report.display import Printout
-from poisreg.report.layout import text_matrix
-from poisreg.report.tables import SUMMARY_DIGITS
+from poisreg.report import paper_html, paper_latex, paper_table, summaries
+from poisreg.report.annotated_frame import with_remarks
+from poisreg.report.markup import one_line
+from poisreg.report.paper_table import Cell, PaperTable, Row
+from poisreg.results.comparing import notes
+from poisreg.results.comparing.estimates import Estimate, as_cell, estimates_of, is_at_limit
+from poisreg.results.comparing.figures import figure_rows, relabelled
+from poisreg.results.comparing.options import TableOptions
+from poisreg.results.comparing.rows import PART_TITLES, CoefficientRows
+from poisreg.results.comparing.terms import SharedTerm, chosen_terms, known_names, shared_terms, unknown_name
 from poisreg.results.fit import Fit
 from poisreg.results.guards import guarded
 
-_LIKELIHOOD_TITLES = {"loglik": "Log-likelihood", "aic": "AIC", "bic": "BIC"}
-_ERROR_DIGITS = 3  # an estimate is shown to the last of these digits of its standard error
-_MOST_DECIMALS = 8  # beyond this, scientific notation is shorter
+_ABSENT = Estimate(np.nan, np.nan, np.nan, np.nan, np.nan)
 
 
-class Comparison(Printout):
-    """Fits side by side, as `compare` returns them.
+class Comparison:
+    """Fits side by side, as `compare` returns them. It prints as text, and in a notebook it is an HTML table.
 
     Attributes:
-        table: One row for each coefficient, with each fit's `estimate` and `std_error`.
+        table: The numbers, unrounded: one row for each coefficient, with each fit's `estimate` and `std_error`.
+            Intervals add `conf_low` and `conf_high`, and stars add `p_value`.
 
     Examples:
         >>> from poisreg import compare, datasets, glm
@@ -37,100 +43,180 @@ class Comparison(Printout):
         W              0.164     0.020    0.164     0.036
     """
 
-    def __init__(self, fits: Sequence[Fit], errors: ErrorChoice) -> None:
-        self._fits = {f"Model {number}": fit for number, fit in enumerate(fits, 1)}
-        covariances = {label: chosen_covariance(fit._model, errors) for label, fit in self._fits.items()}
-        estimates = {label: _estimates(fit._model, covariances[label]) for label, fit in self._fits.items()}
-        self.table = pd.concat(estimates, axis=1, sort=False)
-        self._remarks = _remarks_on_errors(covariances)
+    def __init__(self, fits: Mapping[str, Fit], options: TableOptions, errors: ErrorChoice) -> None:
+        self._options = options
+        self._models = {name: fit._model for name, fit in fits.items()}
+        self._calls = {name: fit._call.short_text(fit._model) for name, fit in fits.items()}
+        self._obstacle = criteria.obstacle_to_ranking(list(self._models.values()))
+        self._figures = self._with_ranks(pd.DataFrame([fit._figures() for fit in fits.values()], list(fits)))
+
+        all_terms = shared_terms(self._models)
+        figures = figure_rows(list(self._models.values()), self._figures, options.figures, not self._obstacle)
+        self._require_known_labels(all_terms, figures)
+
+        terms = all_terms if options.terms is None else chosen_terms(all_terms, options.terms)
+        covariances = {name: chosen_covariance(model, errors) for name, model in self._models.items()}
+        self._estimates = {name: self._estimates_of(name, covariances[name], terms) for name in fits}
+        self.table = self._as_frame(terms)
+        self._paper_table = PaperTable(
+            headers=list(fits),
+            estimates=CoefficientRows(list(fits), options.labels, self._cell).of(terms),
+            figures=[relabelled(row, options.labels) for row in figures],
+            notes=self._notes(covariances, terms),
+        )
+
+    # What users call
 
     @guarded
     def glance(self) -> pd.DataFrame:
-        """The figures of all the fits.
+        """The figures of all the fits, and their ranking by AIC.
 
         Returns:
-            One row for each fit, with the columns of `Fit.glance`.
+            One row for each fit, with the columns of `Fit.glance`. `delta_aic` is the fit's AIC less the smallest, and
+            `aic_weight` its Akaike weight. `delta_aicc` and `aicc_weight` are the same for AICc. These four are NaN
+            for a fit with no finite AIC, and for all if their likelihoods cannot be compared.
 
         Examples:
             >>> from poisreg import compare, datasets, glm
             >>> fit = glm("Sa ~ W", datasets.load("crabs"), "poisson")
-            >>> compare(fit, fit.update(". ~ . + C")).glance()[["df", "aic"]].round(1)
-                     df    aic
-            Model 1   2  927.2
-            Model 2   5  924.6
+            >>> compare(fit, fit.update(". ~ . + C")).glance()[["df", "aic", "delta_aic", "aic_weight"]].round(2)
+                     df     aic  delta_aic  aic_weight
+            Model 1   2  927.18       2.53        0.22
+            Model 2   5  924.64       0.00        0.78
         """
-        return pd.DataFrame([fit._figures() for fit in self._fits.values()], list(self._fits))
-
-    def _cells(self) -> pd.DataFrame:
-        """The table as text: the coefficients, and below them the figures of the fits."""
-        labels = list(self._fits)
-        coefficient_cells = {}
-        for label in labels:
-            rows = self.table[label].to_numpy()
-            coefficient_cells[label] = [_with_error(estimate, error) for estimate, error in rows]
-        figure_cells = pd.DataFrame(self._figure_cells(), labels).T
-        return pd.concat([pd.DataFrame(coefficient_cells, self.table.index), figure_cells])
-
-    def _figure_cells(self) -> dict[str, list[str]]:
-        """By the title of each row. A cell is empty where a fit has no such figure."""
-        figures = self.glance()
-        cells = {}
-        for fit in self._fits.values():
-            shape = fit._model.parameters.shape
-            if shape:
-                values = figures[shape.name]
-                cells[shape.name] = ["" if math.isnan(v) else format_number(v, SUMMARY_DIGITS) for v in values]
-        cells["Df"] = [format_number(df) for df in figures["df"]]
-        for name, title in _LIKELIHOOD_TITLES.items():
-            cells[title] = ["" if math.isnan(value) else f"{value:.2f}" for value in figures[name]]
-        return cells
+        return with_remarks(self._figures.copy(), self._note_on_ranking())
 
     @guarded
-    def _text(self) -> str:
-        calls = []
-        for label, fit in self._fits.items():
-            calls += summaries.call(fit._call.short_text(fit._model), prefix=f"{label}: ")
-        cells = self._cells()
-        spaced_columns = [[f"  {cell}" for cell in cells[label]] for label in self._fits]
-        header, *rows = text_matrix(cells.index.tolist(), list(self._fits), spaced_columns).split("\n")
-        rows.insert(len(self.table), "")  # between the coefficients and the figures
-        return "\n".join([*calls, "", header, *rows, "Standard errors are in brackets.", *self._remarks])
+    def to_html(self) -> str:
+        """The table as HTML, which also pastes into a word processor.
+
+        Returns:
+            A `<table>` element with its notes. It needs no style sheet, and takes the colours of the page around it.
+
+        Examples:
+            >>> from poisreg import compare, datasets, glm
+            >>> print(compare(glm("Sa ~ W", datasets.load("crabs"), "poisson")).to_html())
+            <table ...>
+            ...
+            </table>
+        """
+        return paper_html.as_html(self._paper_table)
 
     @guarded
-    def _frames(self) -> list[tuple[str, pd.DataFrame]]:
-        caption = ". ".join(["Estimates, with standard errors in brackets", *self._remarks])
-        return [(caption, self._cells())]
+    def to_markdown(self) -> str:
+        """The table as Markdown.
+
+        Returns:
+            A pipe table, and a paragraph of notes.
+
+        Examples:
+            >>> from poisreg import compare, datasets, glm
+            >>> fit = glm("Sa ~ W", datasets.load("crabs"), "poisson")
+            >>> print(compare({"Poisson": fit}, digits=2, figures="nobs").to_markdown())
+            |             |   Poisson    |
+            |:------------|:------------:|
+            | (Intercept) | -3.30 (0.54) |
+            | W           | 0.16 (0.02)  |
+            | N           |     173      |
+            <BLANKLINE>
+            Model-based standard errors are in brackets.
+        """
+        return paper_table.as_markdown(self._paper_table)
+
+    @guarded
+    def to_latex(self) -> str:
+        r"""The table as LaTeX, for the booktabs package.
+
+        Returns:
+            A `tabular` environment and a paragraph of notes, to go inside your own `table` with its caption.
+
+        Examples:
+            >>> from poisreg import compare, datasets, glm
+            >>> print(compare(glm("Sa ~ W", datasets.load("crabs"), "poisson")).to_latex())
+            \begin{tabular}{lc}
+            ...
+            W & 0.1640 \\
+             & (0.0200) \\
+            ...
+        """
+        return paper_latex.as_latex(self._paper_table)
+
+    def __repr__(self) -> str:
+        calls = [
+            line for name, call in self._calls.items() for line in summaries.call(call, prefix=f"{one_line(name)}: ")
+        ]
+        return "\n".join([*calls, "", paper_table.as_text(self._paper_table)])
+
+    def _repr_html_(self) -> str:
+        return paper_html.in_notebook(self._paper_table, [f"{name}: {call}" for name, call in self._calls.items()])
+
+    # The numbers
+
+    def _with_ranks(self, figures: pd.DataFrame) -> pd.DataFrame:
+        for criterion in ("aic", "aicc"):
+            values = np.full(len(figures), np.nan) if self._obstacle else figures[criterion].to_numpy(dtype=float)
+            differences = criteria.differences_from_best(values)
+            figures[f"delta_{criterion}"] = differences
+            figures[f"{criterion}_weight"] = criteria.akaike_weights(differences)
+        return figures
+
+    def _estimates_of(self, fit_name: str, covariance: Covariance, terms: Sequence[SharedTerm]) -> dict[int, Estimate]:
+        """Only of the coefficients that are shown, since a profile interval takes refits."""
+        shown = [row for term in terms for row in term.coefficients if fit_name in row.columns]
+        columns = np.array([row.columns[fit_name] for row in shown], dtype=np.intp)
+        return estimates_of(self._models[fit_name], covariance, columns, self._options)
+
+    def _as_frame(self, terms: Sequence[SharedTerm]) -> pd.DataFrame:
+        fields = ["estimate", "std_error"]
+        if self._options.shows_intervals:
+            fields += ["conf_low", "conf_high"]
+        if self._options.star_levels:
+            fields.append("p_value")
+        rows = {row: term.full_name(row) for term in terms for row in term.coefficients if row.columns}
+        names = _distinct(list(rows.values()))
+        frames = {}
+        for fit_name, estimates in self._estimates.items():
+            numbers = [estimates[row.columns[fit_name]] if fit_name in row.columns else _ABSENT for row in rows]
+            frames[fit_name] = pd.DataFrame(numbers, names, list(Estimate._fields), dtype=float)[fields]
+        return pd.concat(frames, axis=1)
+
+    # The words
+
+    def _cell(self, fit_name: str, column: int) -> Cell:
+        return as_cell(self._estimates[fit_name][column], self._options)
+
+    def _require_known_labels(self, terms: Sequence[SharedTerm], figures: Sequence[Row]) -> None:
+        if not self._options.labels:
+            return
+        responses = [str(model.frame.spec.formula.response) for model in self._models.values()]
+        others = {*responses, *(row.label for row in figures), *PART_TITLES.values()}
+        known = known_names(terms, with_variables=True)
+        for name in self._options.labels:
+            if name not in others and name not in known:
+                raise unknown_name("labels", name, known)
+
+    def _notes(self, covariances: Mapping[str, Covariance], terms: Sequence[SharedTerm]) -> list[str]:
+        options = self._options
+        lines = notes.note_on_ratios(self._models, terms) if options.exponentiate else []
+        lines += notes.notes_on_errors(self._models, covariances, options)
+        lines += notes.note_on_stars(options.star_levels)
+        lines += notes.note_on_zero_parts(self._models, terms)
+        shown = [numbers for estimates in self._estimates.values() for numbers in estimates.values()]
+        if any(math.isnan(numbers.estimate) for numbers in shown):
+            lines.append("NA: the data do not determine the coefficient.")
+        if any(is_at_limit(numbers, options) for numbers in shown):
+            lines.append(f"{'0 or Inf' if options.exponentiate else 'Inf'}: no finite estimate exists (separation).")
+        return [*lines, *notes.note_on_convergence(self._models), *self._note_on_ranking()]
+
+    def _note_on_ranking(self) -> list[str]:
+        return [f"Likelihoods cannot be compared: {self._obstacle}."] if self._obstacle else []
 
 
-def _estimates(model: Model, covariance: Covariance) -> pd.DataFrame:
-    # Without its prefix, a count part lines up with the coefficients of one-part models.
-    names = pd.Series(model.parameters.names).str.removeprefix(model.frame.columns.prefixes["mean"])
-    # A name that is repeated gets a prime for each time that it came before.
-    primes = names.groupby(names).cumcount().map(lambda earlier: "'" * earlier)
-    columns = model.parameters.coefficients
-    return pd.DataFrame(
-        {"estimate": model.parameters.estimates[columns], "std_error": standard_errors(model, covariance)[columns]},
-        index=pd.Index(names + primes).rename(None),
-    )
-
-
-def _remarks_on_errors(covariances: dict[str, Covariance]) -> list[str]:
-    """Which errors are shown: said once if it is the same for all fits, and otherwise for each."""
-    first, *others = covariances.values()
-    if all(other.remarks == first.remarks for other in others):
-        return first.remarks
-    return [f"{remark} ({label})" for label, covariance in covariances.items() for remark in covariance.remarks]
-
-
-def _with_error(estimate: float, error: float) -> str:
-    """Such as "0.1640 (0.0200)". It is empty for a coefficient that the fit does not have."""
-    if math.isnan(estimate):
-        return ""
-    if math.isnan(error) and math.isfinite(estimate):
-        return f"{format_number(estimate, SUMMARY_DIGITS)} (NaN)"
-    if not error > 0:  # the estimate is infinite, or the fit is perfect
-        return format_number(estimate, SUMMARY_DIGITS)
-    decimals = decimals_for(error, _ERROR_DIGITS)
-    if decimals > _MOST_DECIMALS:
-        return f"{estimate:.3e} ({error:.2e})"
-    return f"{estimate:.{decimals}f} ({error:.{decimals}f})"
+def _distinct(names: Sequence[str]) -> list[str]:
+    """A name that is repeated gets a prime for each time that it came before."""
+    earlier: Counter[str] = Counter()
+    distinct = []
+    for name in names:
+        distinct.append(name + "'" * earlier[name])
+        earlier[name] += 1
+    return distinct

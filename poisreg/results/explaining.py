@@ -11,11 +11,12 @@ from poisreg.formatting import format_number
 from poisreg.inference.covariance import Covariance
 from poisreg.inference.error_choice import ErrorChoice, chosen_covariance
 from poisreg.models.model import Model
+from poisreg.report.prose import Prose
 
 _OVERDISPERSED = "The counts are overdispersed: they vary more than the model allows"
 
 
-def explain(model: Model, level: float, errors: ErrorChoice) -> str:
+def explain(model: Model, level: float, errors: ErrorChoice) -> Prose:
     """Each effect in a sentence with its interval, and then a remark on any errors that are not the model's."""
     if errors.for_fit(model).is_unstated:
         covariance, remarks = _default_errors(model)

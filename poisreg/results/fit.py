@@ -21,7 +21,7 @@ from poisreg.effects.slopes import average_slopes
 from poisreg.effects.uncertainty import error_remarks
 from poisreg.errors import choose
 from poisreg.families.family import Family
-from poisreg.inference import hypotheses, likelihood, prediction
+from poisreg.inference import criteria, hypotheses, likelihood, prediction
 from poisreg.inference.coefficients import coefficient_vector
 from poisreg.inference.covariance import standard_errors
 from poisreg.inference.error_choice import ErrorChoice, chosen_covariance
@@ -29,8 +29,8 @@ from poisreg.inference.profile_curves import coefficient_intervals, profile_curv
 from poisreg.models.model import Model, ResidualType
 from poisreg.report.annotated_frame import with_remarks
 from poisreg.report.display import Printout
-from poisreg.report.printouts import Prose, Table, TestResult
-from poisreg.report.tables import findings_list
+from poisreg.report.printouts import Table, TestResult
+from poisreg.report.prose import CheckReport, Prose
 from poisreg.results import coefficient_tables, deviance_tables, predictions
 from poisreg.results.call import Call, formula_text
 from poisreg.results.coefficient_tables import by_coefficient, square_table
@@ -83,6 +83,7 @@ class Fit(Printout):
             "bic": self.bic,
             "nobs": self.nobs,
             "df_residual": self.df_residual,
+            "aicc": self.aicc,
         }
         shape = self._model.parameters.shape
         if shape:
@@ -261,6 +262,21 @@ class Fit(Printout):
 
     @property
     @guarded
+    def aicc(self) -> float:
+        """AIC with the correction for small samples, 2k (k + 1) / (n - k - 1); infinite unless n > k + 1.
+
+        A row of a frequency table counts in n as often as it was observed.
+
+        Examples:
+            >>> from poisreg import datasets, glm
+            >>> fit = glm("Sa ~ W", datasets.load("crabs"), "poisson")
+            >>> round(fit.aicc, 2)
+            927.25
+        """
+        return criteria.aicc(self._model)
+
+    @property
+    @guarded
     def bic(self) -> float:
         """The Bayesian information criterion, -2 loglik + log(nobs) k for k parameters; NaN for a quasi family.
 
@@ -278,7 +294,7 @@ class Fit(Printout):
 
         Returns:
             One row, with `df` (the parameters, as AIC counts them), `loglik`, `aic`, `bic`, `nobs`, `df_residual`,
-            and those that the type of fit adds, such as `deviance` or `theta`.
+            `aicc`, and those that the type of fit adds, such as `deviance` or `theta`.
 
         Examples:
             >>> from poisreg import datasets, glm
@@ -874,7 +890,7 @@ class Fit(Printout):
             The counts are overdispersed: they vary more than the model allows, so the intervals are widened for a
             Pearson dispersion of 3.18.
         """
-        return Prose(explain(self._model, level, ErrorChoice(dispersion, vcov, cluster, data)))
+        return explain(self._model, level, ErrorChoice(dispersion, vcov, cluster, data))
 
     @guarded
     def check(self) -> Table:
@@ -893,7 +909,7 @@ class Fit(Printout):
             True
         """
         table = pd.DataFrame(findings(self._model), columns=Finding._fields)
-        return Table(table, heading=[f"Checks of {self.formula}", ""], layout=findings_list)
+        return CheckReport(table, f"Checks of {self.formula}")
 
     @guarded
     def emmeans(

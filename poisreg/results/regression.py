@@ -1,5 +1,6 @@
 """What GLMs and linear models share: deviance, influence, and the choice of terms."""
 
+import math
 from typing import Self
 
 import pandas as pd
@@ -34,6 +35,7 @@ class RegressionFit(Fit):
             "null_deviance": self.null_deviance,
             "df_null": self.df_null,
             "dispersion": self.dispersion,
+            "deviance_explained": self.deviance_explained,
         }
 
     def _row_results(self) -> list[pd.Series]:
@@ -69,6 +71,23 @@ class RegressionFit(Fit):
             632.79
         """
         return glm_statistics(self._model).null_deviance
+
+    @property
+    @guarded
+    def deviance_explained(self) -> float:
+        """The share of the null deviance that the terms explain, 1 - deviance / null_deviance.
+
+        For `lm` it is R-squared. Each family has its own deviance, so the share ranks only fits of one family.
+
+        Examples:
+            >>> from poisreg import datasets, glm
+            >>> fit = glm("Sa ~ W", datasets.load("crabs"), "poisson")
+            >>> round(fit.deviance_explained, 3)
+            0.103
+        """
+        if not 0 < self.null_deviance < math.inf:
+            return math.nan
+        return max(1 - self.deviance / self.null_deviance, 0.0)  # with no terms, rounding could make it negative
 
     @property
     @guarded

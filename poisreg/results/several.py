@@ -1,13 +1,13 @@
 """The functions that take several fits."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from poisreg.errors import ArgumentError, warn
-from poisreg.inference import nested_tests
+from poisreg.errors import ArgumentError, quoted
+from poisreg.inference import nested_tests, vuong
 from poisreg.inference.error_choice import ErrorChoice, chosen_covariance
-from poisreg.inference.nesting import require_same_rows
 from poisreg.models.model import Model
 from poisreg.report.printouts import Table, TestResult
+from poisreg.results.comparing.options import read_options
 from poisreg.results.comparison import Comparison
 from poisreg.results.deviance_tables import anova_of_several
 from poisreg.results.fit import Fit
@@ -149,51 +149,121 @@ def score_test(
 
 
 @guarded
-def compare(
-    *fits: Fit, dispersion: float | str | None = None, vcov: object = None, cluster: object = None, data: object = None
-) -> Comparison:
-    """Coefficients and standard errors side by side, with the log-likelihood, AIC and BIC.
+def vuong_test(a: Fit, b: Fit) -> TestResult:
+    """Vuong's test of whether two fits that are not nested are equally near to the truth, as `pscl::vuong`.
 
     Args:
-        *fits: Fits to the same rows and the same response. They need not be nested.
-        dispersion, vcov, cluster, data: The choice of standard errors, as in `Fit.summary`.
+        a, b: Fits with a likelihood, to the same rows and the same response.
 
     Returns:
-        A comparison that prints as a table, with a column for each fit.
+        The test. Its `statistic` is the uncorrected z, which is positive where `a` fits better, and its `p_value` is
+        two-sided. Its `table` also has z with the penalties of AIC and BIC.
+
+    Examples:
+        >>> from poisreg import datasets, glm_nb, hurdle
+        >>> crabs = datasets.load("crabs")
+        >>> test = vuong_test(glm_nb("Sa ~ W", crabs), hurdle("Sa ~ W", crabs))
+        >>> round(test.statistic, 2), round(test.p_value, 2)
+        (-0.96, 0.34)
+    """
+    first, second = _models_of([a, b])
+    return vuong.vuong_test(first, second)
+
+
+@guarded
+def compare(
+    *fits: Fit | Mapping[str, Fit],
+    exponentiate: bool = False,
+    show: str = "std_error",
+    terms: str | Sequence[str] | None = None,
+    labels: Mapping[str, str] | None = None,
+    digits: int | None = None,
+    stars: bool | Sequence[float] = False,
+    figures: str | Sequence[str] | None = None,
+    level: float = 0.95,
+    method: str | None = None,
+    dispersion: float | str | None = None,
+    vcov: object = None,
+    cluster: object = None,
+    data: object = None,
+) -> Comparison:
+    """Fits side by side, as a table for a paper: their coefficients, N, the log-likelihood, AIC and BIC.
+
+    Args:
+        *fits: The fits, or one dict of names and fits. They need not be nested. If they differ in their rows or their
+            response, the likelihood's rows are left out.
+        exponentiate: Show exp(coefficient), such as a rate ratio. A standard error is then that of the ratio.
+        show: What stands in brackets: "std_error" or "interval".
+        terms: The terms or coefficients to show, in this order; by default all. A plain name stands for both parts
+            of a two-part fit, and one such as "zero_x" for one.
+        labels: New names for variables, terms, coefficients, responses and figures. A factor with a label becomes a
+            heading above its levels, the reference level included.
+        digits: The decimals of the estimates; by default as many as each standard error makes worth reading.
+        stars: True for stars at p < 0.05, 0.01 and 0.001, or a list of other levels. Beside intervals, the
+            p-values are those that agree with them, as in `rate_ratios`.
+        figures: The rows beneath the coefficients: any columns of `Comparison.glance`, "response", "family" or "link".
+        level, method: The coverage of the intervals and how they are found, as in `Fit.confint`.
+        dispersion, vcov, cluster, data: The choice of standard errors, as in `Fit.summary`; by default each fit's own.
+
+    Returns:
+        A comparison that prints as a table, with a column for each fit. It exports to HTML, Markdown and LaTeX.
 
     Examples:
         >>> from poisreg import datasets, glm, glm_nb
         >>> crabs = datasets.load("crabs")
-        >>> compare(glm("Sa ~ W", crabs, "poisson"), glm_nb("Sa ~ W", crabs))
-        Model 1: glm(Sa ~ W, family = poisson(link = "log"))
-        Model 2: glm_nb(Sa ~ W, link = "log")
+        >>> fits = {"Poisson": glm("Sa ~ W", crabs, "poisson"), "NB": glm_nb("Sa ~ W", crabs)}
+        >>> compare(fits, exponentiate=True, show="interval", terms="W", labels={"W": "Width (cm)"}, digits=2)
+        Poisson: glm(Sa ~ W, family = poisson(link = "log"))
+        NB: glm_nb(Sa ~ W, link = "log")
         <BLANKLINE>
-                                 Model 1           Model 2
-        (Intercept)       -3.305 (0.542)      -4.05 (1.17)
-        W                0.1640 (0.0200)   0.1921 (0.0441)
+                                 Poisson                  NB
+        Width (cm)     1.18 (1.13, 1.23)   1.21 (1.10, 1.33)
         <BLANKLINE>
-        theta                                       0.9046
-        Df                             2                 3
-        Log-likelihood           -461.59           -375.65
-        AIC                       927.18            757.29
-        BIC                       933.48            766.75
-        Standard errors are in brackets.
+        Family                   Poisson   negative binomial
+        N                            173                 173
+        theta                                         0.9046
+        Df                             2                   3
+        Log-likelihood           -461.59             -375.65
+        AIC                       927.18              757.29
+        BIC                       933.48              766.75
+        Estimates are rate ratios.
+        95% confidence intervals are in brackets: profile likelihood, with model-based
+        errors.
     """
-    models = _models_of(fits)
-    for other in models[1:]:
-        require_same_rows(models[0], other)
-    densities = [model.family.density for model in models if model.family.density]
-    are_continuous = [density.is_continuous for density in densities]
-    if any(are_continuous) and not all(are_continuous):
-        warn("Some of these likelihoods are densities and some are probabilities, so their AICs cannot be compared.")
-    return Comparison(fits, ErrorChoice(dispersion, vcov, cluster, data))
+    options = read_options(
+        exponentiate=exponentiate,
+        show=show,
+        level=level,
+        method=method,
+        terms=terms,
+        labels=labels,
+        digits=digits,
+        stars=stars,
+        figures=figures,
+    )
+    return Comparison(_named_fits(fits), options, ErrorChoice(dispersion, vcov, cluster, data))
+
+
+def _named_fits(arguments: Sequence[object]) -> dict[str, Fit]:
+    """Under the keys of the one dict that was given, or else numbered."""
+    if len(arguments) == 1 and isinstance(arguments[0], Mapping):
+        names = [str(name) for name in arguments[0]]
+        if len(set(names)) < len(names):
+            raise ArgumentError(f"Each fit needs a name of its own, and these print alike: {quoted(arguments[0])}.")
+        return dict(zip(names, _as_fits(list(arguments[0].values())), strict=True))
+    return {f"Model {number}": fit for number, fit in enumerate(_as_fits(arguments), 1)}
+
+
+def _as_fits(arguments: Sequence[object]) -> list[Fit]:
+    fits = [argument for argument in arguments if isinstance(argument, Fit)]
+    if not fits or len(fits) < len(arguments):
+        type_names = ", ".join(type(argument).__name__ for argument in arguments) or "nothing"
+        raise ArgumentError(f"Fitted models are needed here, each as its own argument, not {type_names}.")
+    return fits
 
 
 def _models_of(fits: Sequence[Fit]) -> list[Model]:
-    if not fits or not all(isinstance(fit, Fit) for fit in fits):
-        type_names = ", ".join(type(fit).__name__ for fit in fits) or "nothing"
-        raise ArgumentError(f"Fitted models are needed here, each as its own argument, not {type_names}.")
-    return [fit._model for fit in fits]
+    return [fit._model for fit in _as_fits(fits)]
 
 
 def _naming_errors(test: TestResult, models: Sequence[Model], errors: ErrorChoice) -> TestResult:
