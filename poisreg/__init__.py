@@ -28,6 +28,7 @@ from poisreg.fitting import glm, glm_nb, hurdle, lm, model_matrix, zeroinfl, zer
 from poisreg.results.fit import Fit
 from poisreg.results.glm import GlmFit
 from poisreg.results.linear import LinearFit
+from poisreg.results.series import newey_west
 from poisreg.results.several import anova, compare, lr_test, score_test, wald_test
 from poisreg.results.two_part import TwoPartFit
 
@@ -61,6 +62,7 @@ __all__ = [
     "lr_test",
     "model_matrix",
     "negative_binomial",
+    "newey_west",
     "poisson",
     "quasi",
     "quasibinomial",

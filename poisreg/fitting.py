@@ -92,7 +92,8 @@ def glm(
         contrasts: By variable, such as `{"g": "contr.sum"}`: treatment, sum, helmert, poly, SAS, or a matrix.
         na_action: "omit" drops rows with missing values, "exclude" also keeps their place in per-row
             results, and "fail" refuses them.
-        vcov: "HC0" to "HC3", for robust errors in `std_errors` and in every method that is not asked for others.
+        vcov: "HC0" to "HC3", "CR3" or `newey_west(lag)`, for robust errors in `std_errors` and in every method that
+            is not asked for others.
         cluster: Likewise, for errors that allow for dependence within groups: a column, "a:b" for the
             combinations of two, or ["a", "b"] for two ways of clustering.
         start: Starting coefficients.

@@ -15,6 +15,7 @@ TOTALS_IN_R = {
     "gala": (30, "Species", 2557),
     "insurance": (64, "Claims", 3151),
     "quine": (146, "Days", 2403),
+    "seatbelts": (192, "DriversKilled", 23578),
     "ships": (40, "incidents", 356),
     "warpbreaks": (54, "breaks", 1520),
 }

@@ -80,7 +80,7 @@ def _can_be_written_out(model: Model) -> bool:
     frame = model.frame
     spec = frame.spec
     has_named_contrasts = all(contrast == Contrast(contrast.scheme) for contrast in spec.contrasts.values())
-    has_arrays = bool(spec.env) or bool(spec.errors and "<cluster>" in spec.errors.labels.get("cluster", ""))
+    has_arrays = bool(spec.env) or bool(spec.errors and spec.errors.has_values)
     return frame.weight_meaning is WeightMeaning.FREQUENCIES and has_named_contrasts and not has_arrays
 
 

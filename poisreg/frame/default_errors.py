@@ -9,7 +9,8 @@ class DefaultErrors(NamedTuple):
     vcov: object
     cluster: object
     names: tuple[str, ...]  # the columns of the data that they read, which a pickle must keep
-    is_by_position: bool  # some labels came as an array, and so belong to these rows alone
+    has_values: bool  # some labels or times were given as values, and not by the name of a column
+    is_by_position: bool  # some of those have no index, and so belong to these rows alone
 
     @property
     def keywords(self) -> dict[str, object]:

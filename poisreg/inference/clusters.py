@@ -11,6 +11,7 @@ from scipy import sparse
 from poisreg.arrays import Floats, Integers, Mask
 from poisreg.design.block import Block
 from poisreg.design.blocks import over_blocks
+from poisreg.design.partitions import InMemory, Partitions
 from poisreg.design.sums import add
 from poisreg.frame.model_frame import ModelFrame
 from poisreg.inference.cluster_ways import Way
@@ -62,19 +63,37 @@ class _Subtotals(NamedTuple):
 
 def sum_by_cluster(functions: EstimatingFunctions, ways: list[Way], frame: ModelFrame) -> ClusterSums:
     """Each partition numbers its own clusters, and the partitions' totals are then matched by label."""
-    partitions = frame.blocks_with_columns([column for way in ways for column in way.columns], "cluster")
+    partitions = _with_labels(ways, frame)
     widths = [len(way.columns) for way in ways]
     return partitions.reduce(partial(_sum_partition, functions, widths, partitions.threads), ClusterSums.merged)
+
+
+def cluster_codes(ways: list[Way], frame: ModelFrame) -> list[Integers]:
+    """For each of the groupings in `ClusterSums`, the number of each row's cluster. The rows must be in memory."""
+    partitions = _with_labels(ways, frame)
+    assert isinstance(partitions, InMemory)
+    _, columns = partitions.item
+    numberings = map(_numbered, _groupings(columns, [len(way.columns) for way in ways]))
+    return [codes for codes, _ in numberings]
+
+
+def _with_labels(ways: list[Way], frame: ModelFrame) -> Partitions[tuple[Block, list[Labels]]]:
+    return frame.blocks_with_columns([column for way in ways for column in way.columns], "cluster")
+
+
+def _groupings(columns: list[Labels], widths: list[int]) -> list[list[Labels]]:
+    """The columns of each way, which has as many as `widths` says, and for two ways then all of them."""
+    if len(widths) == 1:
+        return [columns]
+    return [columns[: widths[0]], columns[widths[0] :], columns]
 
 
 def _sum_partition(
     functions: EstimatingFunctions, widths: list[int], threads: int | None, partition: tuple[Block, list[Labels]]
 ) -> ClusterSums:
-    """`widths` has the number of columns of each way of clustering."""
     model = functions.model
     all_rows, columns = partition
-    groupings = [columns] if len(widths) == 1 else [columns[: widths[0]], columns[widths[0] :], columns]
-    row_codes, labels = zip(*(_numbered(grouping) for grouping in groupings), strict=True)
+    row_codes, labels = zip(*(_numbered(grouping) for grouping in _groupings(columns, widths)), strict=True)
 
     def subtotals_in(block: Block, *codes_by_grouping: Integers) -> tuple[list[_Subtotals], ScoreSums]:
         rows = functions(block)

@@ -14,9 +14,10 @@ from poisreg.inference.covariance import Covariance, at_dispersion, default_inte
 from poisreg.inference.given_covariance import read_covariance
 from poisreg.inference.robust import Sandwich, sandwich
 from poisreg.inference.sandwich_covariance import SandwichCovariance
+from poisreg.inference.series import NeweyWest
 from poisreg.models.model import Model
 
-_VCOV_NAMES = ("model", "HC0", "HC1", "HC2", "HC3")
+_VCOV_NAMES = ("model", "HC0", "HC1", "HC2", "HC3", "CR3")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,7 @@ class ErrorChoice:
     """
 
     dispersion: object = None  # a number, "pearson" or "deviance"
-    vcov: object = None  # "model", "HC0" to "HC3", or a matrix
+    vcov: object = None  # one of `_VCOV_NAMES`, a `NeweyWest`, or a matrix
     cluster: object = None  # one or two columns
     data: object = None  # the frame that holds the clusters, for a fit that was pickled
     repeats_rows: bool = False  # a sandwich takes a row of frequency w as w rows; R's takes it as one
@@ -39,16 +40,18 @@ class ErrorChoice:
             raise ArgumentError("Robust errors do not depend on the dispersion. Give dispersion= or them, not both.")
 
     @property
-    def vcov_name(self) -> str | None:
-        """One of `_VCOV_NAMES`, or None for a matrix."""
+    def estimator(self) -> str | NeweyWest | None:
+        """What `vcov` asks for; None if it is a matrix."""
         if self.vcov is None:
             return "model"
+        if isinstance(self.vcov, NeweyWest):
+            return self.vcov
         return choose("vcov", self.vcov, _VCOV_NAMES) if isinstance(self.vcov, str) else None
 
     @property
     def is_robust(self) -> bool:
         """Whether the errors do not come from the likelihood."""
-        return self.vcov_name != "model" or self.cluster is not None
+        return self.estimator != "model" or self.cluster is not None
 
     @property
     def is_unstated(self) -> bool:
@@ -78,21 +81,30 @@ def read_default_errors(vcov: object, cluster: object, column_names: Collection[
     errors = ErrorChoice(vcov=vcov, cluster=cluster)
     if not errors.is_robust:
         return None
-    if errors.vcov_name is None:
+    if errors.estimator is None:
         raise ArgumentError(
-            'A fitting function takes vcov="HC0" to "HC3". A matrix would not hold for a refit, so give it to a '
-            "method, as in summary(vcov=matrix)."
+            'A fitting function takes vcov="HC0" to "HC3", or newey_west(lag). A matrix would not hold for a refit, '
+            "so give it to a method, as in summary(vcov=matrix)."
         )
-    if cluster is None:
-        return DefaultErrors(vcov, cluster, names=(), is_by_position=False)
-    columns = [column for way in read_ways(cluster, column_names) for column in way.columns]
-    names = tuple(column for column in columns if isinstance(column, str) and column in column_names)
-    is_by_position = not all(isinstance(column, str | pd.Series) for column in columns)
-    # The user may edit the labels later.
-    ways = [
-        np.array(way, object) if isinstance(way, list | tuple) else private_copy(way) for way in split_ways(cluster)
-    ]
-    return DefaultErrors(vcov, ways[0] if len(ways) == 1 else ways, names, is_by_position)
+    columns = []
+    if isinstance(vcov, NeweyWest) and vcov.order_by is not None:
+        columns.append(vcov.order_by)
+    if cluster is not None:
+        columns += [column for way in read_ways(cluster, column_names) for column in way.columns]
+        ways = [_private_labels(way) for way in split_ways(cluster)]
+        cluster = ways[0] if len(ways) == 1 else ways
+    return DefaultErrors(
+        vcov,
+        cluster,
+        names=tuple(column for column in columns if isinstance(column, str) and column in column_names),
+        has_values=not all(isinstance(column, str) for column in columns),
+        is_by_position=not all(isinstance(column, str | pd.Series) for column in columns),
+    )
+
+
+def _private_labels(way: object) -> object:
+    """The user may edit the labels later. A list of them must not pass for a list of ways."""
+    return np.array(way, object) if isinstance(way, list | tuple) else private_copy(way)
 
 
 def chosen_covariance(model: Model, errors: ErrorChoice) -> Covariance:
@@ -101,7 +113,7 @@ def chosen_covariance(model: Model, errors: ErrorChoice) -> Covariance:
     if not errors.is_robust:
         return at_dispersion(model, errors.dispersion)
     df = default_interval_df(model)
-    if errors.vcov_name is None:
+    if errors.estimator is None:
         if errors.cluster is not None:
             raise ArgumentError("A matrix given as vcov is used as it is, so cluster= has no meaning beside it.")
         matrix = read_covariance(model, errors.vcov)
@@ -112,7 +124,7 @@ def chosen_covariance(model: Model, errors: ErrorChoice) -> Covariance:
     if is_default and isinstance(model.default_sandwich, Sandwich):
         robust = model.default_sandwich
     else:
-        robust = sandwich(model, errors.vcov_name, errors.cluster, errors.data, errors.repeats_rows)
+        robust = sandwich(model, errors.estimator, errors.cluster, errors.data, errors.repeats_rows)
     if is_default:
         model.default_sandwich = robust
     if robust.clusters is not None:
@@ -126,4 +138,5 @@ def chosen_covariance(model: Model, errors: ErrorChoice) -> Covariance:
         model=model,
         blind_spots=robust.blind_spots,
         clusters=robust.clusters,
+        advice=robust.advice,
     )

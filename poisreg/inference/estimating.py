@@ -23,7 +23,7 @@ from poisreg.predictors import Predictor, entry
 ByPredictor = dict[Predictor, Floats]
 
 _SMALL_MATRIX = 20_000  # entries; a dense product of this size takes less time than setting up a sparse one
-_FULL_LEVERAGE = 1e-6  # the distance from 1; a leverage is good to 1e-8 in a well-conditioned design
+FULL_LEVERAGE = 1e-6  # the distance from 1; a leverage is good to 1e-8 in a well-conditioned design
 
 
 @dataclass(eq=False)
@@ -117,7 +117,7 @@ class Shifts(NamedTuple):
 
 def with_full_leverage(leverages: Floats) -> Integers:
     """The places of the leverages that are 1."""
-    (places,) = (np.abs(leverages - 1) < _FULL_LEVERAGE).nonzero()
+    (places,) = (np.abs(leverages - 1) < FULL_LEVERAGE).nonzero()
     return places
 
 

@@ -16,7 +16,9 @@ def read_covariance(model: Model, matrix: object) -> FactoredMatrix:
         matrix = _in_order(_in_order(matrix, names, "rows").T, names, "columns").T
     values = numbers_or_none(matrix, dimensions=0)
     if values is None or values.shape != (len(names), len(names)):
-        raise ArgumentError(f'vcov must be "model", "HC0" to "HC3", or a {len(names)} x {len(names)} matrix.')
+        raise ArgumentError(
+            f'vcov must be "model", "HC0" to "HC3", newey_west(lag), or a {len(names)} x {len(names)} matrix.'
+        )
 
     parameters = model.parameters
     whole = np.zeros((parameters.size, parameters.size))

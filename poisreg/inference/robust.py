@@ -6,15 +6,27 @@ import numpy as np
 
 from poisreg.arrays import Floats
 from poisreg.design.block import Block
+from poisreg.engine.inverse import Inverse
 from poisreg.errors import ArgumentError, DataError, counted
 from poisreg.inference.blind_spots import BlindSpots
-from poisreg.inference.cluster_ways import read_ways
-from poisreg.inference.clusters import sum_by_cluster
-from poisreg.inference.estimating import EstimatingFunctions, ExactFits, Meat, ScoreSums, with_full_leverage
+from poisreg.inference.cluster_leverage import corrected_meats
+from poisreg.inference.cluster_ways import Way, read_ways
+from poisreg.inference.clusters import Clusters, cluster_codes, sum_by_cluster
+from poisreg.inference.estimating import (
+    EstimatingFunctions,
+    ExactFits,
+    Meat,
+    RowContributions,
+    ScoreSums,
+    with_full_leverage,
+)
 from poisreg.inference.factored import FactoredMatrix
+from poisreg.inference.series import NeweyWest, bartlett_meat, order_in_time
 from poisreg.models.model import Model
 
-_LEVERAGE_POWERS = {"HC2": 0.5, "HC3": 1.0}  # each residual is divided by (1 - h) to this power
+_LEVERAGE_POWERS = {"HC2": 0.5, "HC3": 1.0, "CR3": 1.0}  # each residual is divided by (1 - h) to this power
+_FEW_CLUSTERS = 20  # with fewer, 95% intervals without a correction for leverage cover about 90%
+_MOST_OVERSTATED = 1.25  # a standard error over the jackknife's; beyond this a 95% interval is a 99% one
 # The next three are ratios of a robust to a model-based variance, relative to the usual ratio in that fit.
 _ROUNDING = 1e-12  # of a well-conditioned fit
 _ROUNDING_PER_ROOT_CONDITION = 1e-15  # a few units in the last place, which collinearity magnifies
@@ -27,18 +39,25 @@ class Sandwich(NamedTuple):
     description: str
     blind_spots: BlindSpots
     clusters: int | None  # for two ways, the smaller number
+    advice: str = ""  # on a better choice of errors, for the summary
 
 
-def sandwich(model: Model, estimator: str, cluster: object, data: object, repeats_rows: bool) -> Sandwich:
+def sandwich(model: Model, estimator: str | NeweyWest, cluster: object, data: object, repeats_rows: bool) -> Sandwich:
     """B M B, for the inverse information B and the sum M of the scores' outer products, by row or by cluster.
 
-    `estimator` is "HC0" to "HC3". With clusters it may be "model", for R's default: HC1 for `lm`, and else HC0.
+    `estimator` is a value of `vcov=`. With clusters it may be "model", for R's default: HC1 for `lm`, and else HC0.
     """
-    if estimator in _LEVERAGE_POWERS and (cluster is not None or not model.glm):
-        where = "with clusters" if cluster is not None else "for this model, which has no hat values"
-        raise ArgumentError(f"{estimator} is not available {where}. Use HC0 or HC1.")
+    if estimator in _LEVERAGE_POWERS and not model.glm:
+        raise ArgumentError(f"{estimator} is not available for this model, which has no hat values. Use HC0 or HC1.")
     if (model.df.observations if repeats_rows else model.df.residual) <= 0:
         raise ArgumentError("The fit is saturated, so no residuals are left to base robust errors on.")
+    if isinstance(estimator, NeweyWest):
+        if cluster is not None:
+            raise ArgumentError(
+                "newey_west() is for one series, and clusters already allow for any dependence within each of several. "
+                "Give one of them, and take the other out of a fit as in update(cluster=None)."
+            )
+        return _over_time(model, estimator, data)
     return _by_row(model, estimator, repeats_rows) if cluster is None else _by_cluster(model, estimator, cluster, data)
 
 
@@ -72,38 +91,99 @@ def _by_row(model: Model, estimator: str, repeats_rows: bool) -> Sandwich:
         )
     if estimator == "HC1":
         meat = meat.times(model.df.counted_rows / max(model.df.error, 1))
-    cause = "the rows that bear on them have no residuals, as when all responses of a level are equal"
-    if exact_rows:
-        cause = f"the model fits {counted(exact_rows, 'row')} exactly (leverage 1), as it does a level's only row"
     matrix = meat.sandwich(inverse)
-    blind_spots = _blind_spots(model, matrix, exact_fits, sums, cause, has_fixed_effects=False)
+    blind_spots = _blind_spots(model, matrix, exact_fits, sums, _cause_in_rows(exact_rows), has_fixed_effects=False)
     return Sandwich(matrix, f"heteroskedasticity-consistent ({estimator})", blind_spots, None)
+
+
+def _cause_in_rows(exact_rows: int) -> str:
+    if exact_rows:
+        return f"the model fits {counted(exact_rows, 'row')} exactly (leverage 1), as it does a level's only row"
+    return "the rows that bear on them have no residuals, as when all responses of a level are equal"
+
+
+def _over_time(model: Model, estimator: NeweyWest, data: object) -> Sandwich:
+    frame = model.frame.with_data(data)
+    order = order_in_time(frame, estimator.order_by, "newey_west()")
+    functions = EstimatingFunctions(model)
+    rows = _all_rows(functions, "newey_west()")
+    matrix = bartlett_meat(rows.by_row(rows.scores).rows(order), estimator.lag).sandwich(functions.inverse)
+    exact_fits = [rows.shifts(part).fitted_exactly(functions.inverse) for part in rows.information]
+    cause = _cause_in_rows(max(fits.number for fits in exact_fits))
+    blind_spots = _blind_spots(model, matrix, exact_fits, rows.sums, cause, has_fixed_effects=False)
+    return Sandwich(matrix, estimator.description, blind_spots, None)
+
+
+def _all_rows(functions: EstimatingFunctions, purpose: str) -> RowContributions:
+    """For errors that are no sum over blocks."""
+    frame = functions.model.frame
+    block = frame.in_memory(purpose).block
+    frame.require_room(2 * functions.width, purpose, "Use HC0 or HC1.")
+    return functions(block[:])  # a slice has its codes in the type that the products need
 
 
 def _by_cluster(model: Model, estimator: str, cluster: object, data: object) -> Sandwich:
     frame = model.frame.with_data(data)
     ways = read_ways(cluster, frame.data.names)
-    inverse = model.solution.inverse
-    groupings, sums = sum_by_cluster(EstimatingFunctions(model), ways, frame)
+    functions = EstimatingFunctions(model)
+    inverse = functions.inverse
+    all_rows = _all_rows(functions, f"{estimator} with clusters") if estimator in _LEVERAGE_POWERS else None
+    groupings, sums = sum_by_cluster(functions, ways, frame)
     fewest = min(clusters.number for clusters in groupings)
     if fewest < 2:
         rows = "All rows that are not fitted perfectly" if model.solution.separation else "All rows"
         raise DataError(f"{rows} are in one cluster, and clustered errors need several.")
 
-    meats = [clusters.totals.influences.meat().times(clusters.number / (clusters.number - 1)) for clusters in groupings]
-    meat = meats[0]
-    if len(ways) == 2:
-        # Each way's meat, less that of their intersection (Cameron, Gelbach and Miller, 2011).
-        meat = meats[0] + meats[1] + meats[2].times(-1.0)
-    if estimator == "HC1" or (estimator == "model" and model.is_linear):
-        meat = meat.times((model.df.counted_rows - 1) / max(model.df.error, 1))
+    named_ways = [f"{way.label} ({clusters.number:,} clusters)" for way, clusters in zip(ways, groupings, strict=False)]
+    description = f"clustered by {' and '.join(named_ways)}"
+    exact_fits, cause, has_fixed_effects = _clusters_with_dummies(ways, groupings, inverse)
+    if all_rows is None:
+        matrix = _uncorrected_meat(model, estimator, groupings).sandwich(inverse)
+    else:
+        power = _LEVERAGE_POWERS[estimator]
+        corrected = [corrected_meats(all_rows, codes, inverse, power) for codes in cluster_codes(ways, frame)]
+        exact_fits += [meats.exact_fits for meats in corrected[: len(ways)]]
+        of_residuals = _of_all_ways([meats.of_residuals for meats in corrected]).sandwich(inverse)
+        of_scores = _of_all_ways([meats.of_scores for meats in corrected]).sandwich(inverse)
+        matrix = of_residuals if estimator == "CR3" else of_scores
+        description += f", {estimator}"
+    blind_spots = _blind_spots(model, matrix, exact_fits, sums, cause, has_fixed_effects)
+    if all_rows is None:
+        advice = _advice_on_few_clusters(model, fewest)
+    else:
+        advice = _advice_on_overstated_errors(estimator, blind_spots, of_residuals)
+    return Sandwich(matrix, description, blind_spots, fewest, advice)
 
-    descriptions = []
+
+def _uncorrected_meat(model: Model, estimator: str, groupings: list[Clusters]) -> Meat:
+    meats = [clusters.totals.influences.meat().times(clusters.number / (clusters.number - 1)) for clusters in groupings]
+    meat = _of_all_ways(meats)
+    if estimator == "HC1" or (estimator == "model" and model.is_linear):
+        return meat.times((model.df.counted_rows - 1) / max(model.df.error, 1))
+    return meat
+
+
+def _of_all_ways(meats: list[Meat]) -> Meat:
+    """For two ways, each one's meat less that of their intersection (Cameron, Gelbach and Miller, 2011)."""
+    if len(meats) == 1:
+        return meats[0]
+    first, second, intersection = meats
+    return first + second + intersection.times(-1.0)
+
+
+class _Dummies(NamedTuple):
+    """What follows where the model has a dummy for some of the clusters."""
+
+    exact_fits: list[ExactFits]
+    cause: str  # of any blind spot
+    has_fixed_effects: bool
+
+
+def _clusters_with_dummies(ways: list[Way], groupings: list[Clusters], inverse: Inverse) -> _Dummies:
     exact_fits = []
     has_fixed_effects = False
     cause = "the clusters' residuals cancel in them, as when each cluster has coefficients of its own"
     for way, clusters in zip(ways, groupings, strict=False):
-        descriptions.append(f"{way.label} ({clusters.number:,} clusters)")
         for shifts in clusters.totals.shifts:
             fits = shifts.fitted_exactly(inverse)
             exact_fits.append(fits)
@@ -111,9 +191,29 @@ def _by_cluster(model: Model, estimator: str, cluster: object, data: object) -> 
             if fits.number:
                 which = "each" if fits.number == clusters.number else f"{fits.number:,}"
                 cause = f"the model has a dummy for {which} of the clusters of {way.label}, so their residuals cancel"
-    matrix = meat.sandwich(inverse)
-    blind_spots = _blind_spots(model, matrix, exact_fits, sums, cause, has_fixed_effects)
-    return Sandwich(matrix, f"clustered by {' and '.join(descriptions)}", blind_spots, fewest)
+    return _Dummies(exact_fits, cause, has_fixed_effects)
+
+
+def _advice_on_few_clusters(model: Model, clusters: int) -> str:
+    if clusters >= _FEW_CLUSTERS:
+        return ""
+    advice = f"With only {clusters} clusters these standard errors tend to be too small."
+    if model.glm and model.frame.is_in_memory:
+        advice += ' To correct for that, give vcov="HC3" together with cluster=.'
+    return advice
+
+
+def _advice_on_overstated_errors(estimator: str, blind_spots: BlindSpots, of_residuals: FactoredMatrix) -> str:
+    """R corrects the weighted residuals, which passes those of heavy rows on to light ones."""
+    variances = of_residuals.variances()
+    is_judged = (variances > 0) & ~blind_spots.are_blind(FactoredMatrix.variances)
+    ratio = np.sqrt((blind_spots.robust.variances()[is_judged] / variances[is_judged]).max(initial=0))
+    if ratio <= _MOST_OVERSTATED:
+        return ""
+    return (
+        f"As in R's vcovCL, {estimator} overstates standard errors where the means or weights within a cluster differ "
+        f'widely: here up to {ratio:.1f} times. vcov="CR3" is the jackknife of the clusters, which does not.'
+    )
 
 
 def _blind_spots(

@@ -25,6 +25,7 @@ class SandwichCovariance(Covariance):
     model: Model
     blind_spots: BlindSpots
     clusters: int | None
+    advice: str
     _warnings: set[str] = field(default_factory=set)
 
     @cached_property
@@ -43,7 +44,8 @@ class SandwichCovariance(Covariance):
 
     @property
     def notes(self) -> list[str]:
-        return [self._blind_message] if self._is_blind.any() else []
+        notes = [self._blind_message] if self._is_blind.any() else []
+        return [*notes, self.advice] if self.advice else notes
 
     @property
     def most_restrictions(self) -> float:

@@ -65,8 +65,10 @@ class Call:
             data = open_data(changes["data"])
             replaced = [_env_name(argument) for argument in ROW_ARGUMENTS if argument in changes]
             _refuse_stale_arrays(model.frame, data, [*replaced, *added_env])
-            if spec.errors and spec.errors.is_by_position and arguments.get("cluster") is spec.errors.cluster:
-                _require_same_rows("cluster", model.frame, data)
+            if spec.errors and spec.errors.is_by_position:
+                argument = "vcov" if spec.errors.cluster is None else "cluster"
+                if argument in arguments and argument not in changes:
+                    _require_same_rows("order_by" if argument == "vcov" else argument, model.frame, data)
             arguments["data"] = data
         return self.function(formula, **arguments)
 

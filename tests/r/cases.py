@@ -110,6 +110,45 @@ def _selection():
         yield from on("poisson gamma lm", f"step-{name}", f"invisible({r})", f"printed(lambda: {python})", "text")
 
 
+def _leverage_of_clusters():
+    for kind in ("HC2", "HC3"):
+        for ways, theirs, ours in (("one", "~ firm", '"firm"'), ("two", "~ firm + year", '["firm", "year"]')):
+            code = f'sandwich::vcovCL(fit, {theirs}, "{kind}")[2, ]', f'fit.vcov("{kind}", {ours}).iloc[1]'
+            yield from on(REGRESSIONS, f"cluster-{ways}-{kind}", *code)
+        code = f'sandwich::vcovCL(fit, ~ region, "{kind}")', f'fit.vcov("{kind}", "region").iloc'
+        yield Case(
+            f"many-levels/cluster-{kind}",
+            f"{code[0]}[c(1, 2, 50, 124), c(2, 50)]",
+            f"{code[1]}[[0, 1, 49, 123], [1, 49]]",
+            data="panel",
+            call=glm_call("y ~ x + unit + year", "poisson()"),
+        )
+    jackknife = 'sandwich::vcovJK(fit, ~ firm, center = "estimate") * 25 / 24'
+    yield from on("lm", "cluster-jackknife", jackknife, 'fit.vcov("CR3", "firm")')
+
+
+def _series():
+    for name, theirs, ours in (("as-given", "3", "3"), ("ordered", "7, d$z + d$x / 1e4", "7, d.z + d.x / 1e4")):
+        code = f"sandwich::NeweyWest(fit, {theirs}, prewhite = FALSE)", f"fit.vcov(newey_west({ours}))"
+        yield from on(REGRESSIONS, f"newey-west-{name}", *code)
+    code = "diag(sandwich::NeweyWest(fit, 3, prewhite = FALSE))", "np.diag(fit.vcov(newey_west(3)))"
+    yield from on("hurdle", "newey-west", *code)
+    yield Case(
+        "newey-west-table",
+        "lmtest::coeftest(fit, sandwich::NeweyWest(fit, 12, prewhite = FALSE))[, 1:4]",
+        'fit.update(data=d[::-1], vcov=newey_west(12, "time")).summary().coefficients',
+        data="seatbelts",
+        call=glm_call("DriversKilled ~ law + time + factor(month)", "poisson()", exposure="kms"),
+    )
+    yield Case(
+        "many-levels/newey-west",
+        "sandwich::NeweyWest(fit, 8, prewhite = FALSE)[c(1, 2, 50, 124), c(2, 50, 51)]",
+        "fit.vcov(newey_west(8)).iloc[[0, 1, 49, 123], [1, 49, 50]]",
+        data="panel",
+        call=glm_call("y ~ x + unit + year", "poisson()"),
+    )
+
+
 def _clusters():
     for ways, theirs, ours in (("one", "~ firm", '"firm"'), ("two", "~ firm + year", '["firm", "year"]')):
         code = f"sandwich::vcovCL(fit, {theirs})[2, ]", f"fit.vcov(cluster={ours}).iloc[1]"
@@ -218,5 +257,17 @@ def _effects():
     )
 
 
-_GROUPS = (model_cases, corner_cases, _updates, _nested, _hypotheses, _selection, _clusters, _truncated, _effects)
+_GROUPS = (
+    model_cases,
+    corner_cases,
+    _updates,
+    _nested,
+    _hypotheses,
+    _selection,
+    _clusters,
+    _truncated,
+    _effects,
+    _leverage_of_clusters,
+    _series,
+)
 CASES = [case for group in _GROUPS for case in group()]
