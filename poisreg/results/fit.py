@@ -532,8 +532,8 @@ class Fit(Printout):
             correlation: Also show the correlations of the estimates.
             show_residuals: Also show the quantiles of a GLM's deviance residuals.
             dispersion: A number, "pearson" or "deviance", in place of the fit's own.
-            vcov: "model" for the model's own errors, "HC0" to "HC3" for the sandwich estimators, or the covariance
-                matrix of the coefficients.
+            vcov: "model" for the model's own errors, "HC0" to "HC3" for the sandwich estimators, "CR3" for the
+                jackknife of clusters, `newey_west(lag)` for a series, or the covariance matrix of the coefficients.
             cluster: One or two columns, for errors that allow for dependence within their groups. "a:b" has a
                 cluster for each combination of a and b.
             data: The frame that holds the clusters, for a fit that was pickled.
@@ -565,7 +565,7 @@ class Fit(Printout):
         """The covariance matrix of the coefficients.
 
         Args:
-            kind: "model", or "HC0" to "HC3" for the sandwich estimators. By default the errors of the fit.
+            kind: As `vcov` in `summary`, such as "HC3". By default the errors of the fit.
             cluster: One or two columns, with the defaults of R's `sandwich::vcovCL`.
             dispersion: A number, "pearson" or "deviance", in place of the fit's own.
             data: The frame that holds the clusters, for a fit that was pickled.
