@@ -14,6 +14,7 @@ _HEAVY_RULE = "2px solid"
 _LIGHT_RULE = "1px solid"
 _INDENT = 1.2  # of a label beneath a heading, in em
 _LABEL_MARGIN = 0.5  # in em
+_STAR_WIDTH = 0.5  # in em, in the widest of the common fonts
 
 _TABLE_STYLE = (
     "border-collapse: collapse; border: none; table-layout: auto; width: auto; margin: 0; color: inherit; "
@@ -35,7 +36,8 @@ def as_html(table: PaperTable) -> str:
     """A `<table>` element, with the notes at its foot."""
     lines = [f'<table class="{NOT_MATHEMATICS}" style="{_TABLE_STYLE}">']
     lines += _section("thead", _HEAVY_RULE, [_header_row(table.headers)])
-    lines += _section("tbody", _LIGHT_RULE, [_estimate_row(row) for row in table.estimates])
+    most_stars = max((len(cell.stars) for row in table.estimates for cell in row.cells), default=0)
+    lines += _section("tbody", _LIGHT_RULE, [_estimate_row(row, most_stars) for row in table.estimates])
     lines += _section("tbody", _LIGHT_RULE, [_figure_row(row) for row in table.figures])
     lines += _section("tfoot", _HEAVY_RULE, [_notes_row(table)])
     return "\n".join([*lines, "</table>"])
@@ -65,16 +67,22 @@ def _header_row(headers: Sequence[str]) -> str:
     return _row([_cell("td", "", _HEADER_STYLE), *cells])
 
 
-def _estimate_row(row: Row) -> str:
+def _estimate_row(row: Row, most_stars: int) -> str:
     cells = [_label_cell(row)]
     for cell in row.cells:
         cells.append(_cell("td", _text(cell.value), _VALUE_STYLE))
-        cells.append(_cell("td", _stars_and_uncertainty(cell), _UNCERTAINTY_STYLE))
+        cells.append(_cell("td", _stars_and_uncertainty(cell, most_stars), _UNCERTAINTY_STYLE))
     return _row(cells)
 
 
-def _stars_and_uncertainty(cell: Cell) -> str:
-    return f"{cell.stars}&nbsp;{_text(cell.uncertainty)}" if cell.uncertainty else cell.stars
+def _stars_and_uncertainty(cell: Cell, most_stars: int) -> str:
+    """All stars get the same room, so that the brackets line up."""
+    if not cell.uncertainty:
+        return cell.stars
+    stars = cell.stars
+    if most_stars:
+        stars = f'<span style="display: inline-block; min-width: {_STAR_WIDTH * most_stars:g}em">{stars}</span>'
+    return f"{stars}&nbsp;{_text(cell.uncertainty)}"
 
 
 def _figure_row(row: Row) -> str:

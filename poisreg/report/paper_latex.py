@@ -10,6 +10,7 @@ from poisreg.report.markup import escape_latex, one_line
 from poisreg.report.paper_table import Cell, PaperTable, Row
 
 _NEGATIVE_NUMBER = re.compile(r"(?<![\w.)}-])-\d+(\.\d+)?")  # and not the hyphen in a name or an exponent
+_STAR_ENTRY = re.compile(r"(\*+) p < (\d\.\d+)")
 
 
 def as_latex(table: PaperTable) -> str:
@@ -22,8 +23,14 @@ def as_latex(table: PaperTable) -> str:
         for row in section:
             lines += _lines_of(row)
     lines += [r"\bottomrule", r"\end{tabular}", ""]
-    lines.append(rf"\smallskip{{\footnotesize {_text(' '.join(table.notes))}\par}}")
+    lines.append(rf"\smallskip{{\footnotesize {' '.join(map(_note, table.notes))}\par}}")
     return "\n".join(lines)
+
+
+def _note(note: str) -> str:
+    """The key to the stars is set as mathematics, which also keeps each entry on one line."""
+    is_key = not _STAR_ENTRY.sub("", note).strip(", .")
+    return _STAR_ENTRY.sub(r"$^{\1}p<\2$", note) if is_key else _text(note)
 
 
 def _lines_of(row: Row) -> list[str]:
