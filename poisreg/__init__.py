@@ -29,7 +29,7 @@ from poisreg.results.fit import Fit
 from poisreg.results.glm import GlmFit
 from poisreg.results.linear import LinearFit
 from poisreg.results.series import newey_west
-from poisreg.results.several import anova, compare, lr_test, score_test, wald_test
+from poisreg.results.several import anova, compare, lr_test, score_test, vuong_test, wald_test
 from poisreg.results.two_part import TwoPartFit
 
 __version__ = "0.2.0"
@@ -69,6 +69,7 @@ __all__ = [
     "quasipoisson",
     "score_test",
     "tweedie",
+    "vuong_test",
     "wald_test",
     "zeroinfl",
     "zerotrunc",

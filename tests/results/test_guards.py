@@ -13,7 +13,7 @@ DATA = counts()
 FIT = pr.glm("y ~ x + g", DATA, "poisson")
 
 FUNCTIONS = [pr.glm, pr.lm, pr.glm_nb, pr.zeroinfl, pr.hurdle, pr.zerotrunc, pr.model_matrix]
-FUNCTIONS += [pr.anova, pr.lr_test, pr.wald_test, pr.score_test, pr.compare]
+FUNCTIONS += [pr.anova, pr.lr_test, pr.wald_test, pr.score_test, pr.vuong_test, pr.compare]
 MEMBERS = {
     member.fget if isinstance(member, property) else member
     for fit_class in (pr.GlmFit, pr.LinearFit, pr.TwoPartFit)

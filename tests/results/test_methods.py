@@ -139,7 +139,7 @@ def test_slow_work_shows_a_bar(monkeypatch, capsys):
         ("pr.hurdle('y ~ x', data).drop1(1)", "not a term"),
         ("pr.lr_test(fit, fit.update('. ~ z'))", "nested"),
         ("pr.lr_test(fit, fit.update('. ~ . + z', exposure='t'))", "nested"),
-        ("pr.lr_test(fit, fit.update(subset='x > 2'))", "different rows"),
+        ("pr.vuong_test(fit, fit.update(subset='x > 2'))", "different rows"),
     ],
 )
 def test_a_refusal_names_its_cause(call, cause):
