@@ -1,27 +1,20 @@
-"""The cells of a table of marginal means, and the combinations of the other factors' levels that each averages over."""
+"""The combinations of the other factors' levels that each marginal mean averages over, and their weights."""
 
 from collections.abc import Iterator, Sequence
-from math import prod
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from poisreg.arrays import Floats
 from poisreg.design.block import Block
-from poisreg.effects.combinations import (
-    AllowedCombinations,
-    OuterFactors,
-    is_among,
-    is_on_grid,
-    row_combinations,
-    with_outer_factors,
-)
+from poisreg.effects.cells import Cells
+from poisreg.effects.combinations import AllowedCombinations, is_among, is_on_grid, row_combinations
 from poisreg.effects.expected import ExpectedResponse
 from poisreg.effects.expressions import columns_behind
-from poisreg.effects.grid import ReferenceGrid
-from poisreg.errors import ArgumentError
+from poisreg.effects.proportions import WEIGHT, observed_proportions
+from poisreg.errors import ArgumentError, listing
 
-_MOST_MEANS = 5000  # each holds a gradient in all the parameters
 # Columns beside those of the factors. No formula can spell these names without backticks.
 _CELL = "(cell)"
 _SHARE = "(share)"
@@ -29,33 +22,30 @@ _NEXT_SHARE = "(next share)"
 
 
 class Averaging:
-    """Equal weights for the levels of each factor; for a nested factor, for its levels within those around it.
+    """Equal weights for the levels of each factor, or weights in proportion to their rows.
 
     A level whose rows are all at their limit, as a site with only zeros, would take every mean there with it.
     It is left out, unless a cell has nothing else to average over.
 
     Attributes:
-        compared: The columns whose settings are compared.
-        by: The columns within whose settings they are compared.
-        cells: The combinations of both, each of which gets a mean.
-        averaged: The other columns with several settings.
+        expected: What is averaged: the response, or one part of it.
+        averaged: The columns with several settings, other than those of the cells.
         left_out: The levels that are left out, in words.
     """
 
-    def __init__(self, grid: ReferenceGrid, compared: list[str], by: list[str], nesting: OuterFactors) -> None:
-        self.grid = grid
-        self.nesting = nesting
-        self.by = [name for name in with_outer_factors(by, nesting) if name not in compared]
-        self.compared = [name for name in with_outer_factors(compared, nesting) if name not in self.by]
-        self._cell_factors = [*self.compared, *self.by]
+    def __init__(self, cells: Cells, expected: ExpectedResponse, is_proportional: bool = False) -> None:
+        self.cells = cells
+        self.grid = cells.grid
+        self.expected = expected
+        self.is_proportional = is_proportional
         self.averaged = [
-            name for name, column in grid.columns.items() if column.varies and name not in self._cell_factors
+            name for name, column in self.grid.columns.items() if column.varies and name not in cells.factors
         ]
-        self._allowed = AllowedCombinations(grid, nesting)
-        self.cells = self._cells()
+        self._allowed = AllowedCombinations(self.grid, cells.nesting)
         self.left_out: list[str] = []
+        model = self.grid.model
         # A level with only zeros has no rows in a hurdle's count part, where it shows as an aliased column.
-        if grid.model.solution.separation or (grid.model.is_hurdle and grid.model.solution.aliased):
+        if model.solution.separation or (model.is_hurdle and model.solution.aliased):
             self._leave_out_levels_at_limit()
 
     def rows_by_cell(self, names: Sequence[str]) -> Iterator[tuple[Block, Floats]]:
@@ -63,46 +53,81 @@ class Averaging:
 
         Only the columns in `names` are averaged over, so the rows serve only what depends on no others.
         """
-        rows = self.cells.copy()
+        rows = self.cells.codes.copy()
         rows[_CELL] = np.arange(len(rows))
         rows[_SHARE] = 1.0
-        for frame in self._allowed.frames_for([name for name in self.averaged if name in names]):
-            rows = self._allowed.joined(rows, frame.assign(**{_NEXT_SHARE: self._shares(frame)}))
+        for frame in self._combinations_with_shares([name for name in self.averaged if name in names]):
+            rows = self._allowed.joined(rows, frame)
             rows[_SHARE] *= rows.pop(_NEXT_SHARE)
+        counts = np.bincount(rows[_CELL], minlength=len(self.cells))
+        if not counts.all():
+            raise ArgumentError(
+                "No row has the levels that some of these means average over, so there are no proportions to weigh "
+                'them by. Choose other levels with at=, or use weights="equal".'
+            )
         rows = rows.sort_values(_CELL, kind="stable")
         block = self.grid.block_at(rows)
         shares = rows[_SHARE].to_numpy()
         start = 0
-        for count in np.bincount(rows[_CELL]):
+        for count in counts:
             cell = slice(start, start + count)
             yield block[cell], shares[cell]
             start += count
 
-    def _cells(self) -> pd.DataFrame:
-        """In R's order, with the first factor varying fastest."""
-        factors = self._cell_factors
-        frames = [frame.filter(items=factors).drop_duplicates() for frame in self._allowed.frames_for(factors)]
-        count = prod(len(frame) for frame in frames)
-        if count > _MOST_MEANS:
-            raise ArgumentError(
-                f"That is {count:,} means, and the limit is {_MOST_MEANS:,}. Choose some levels with at=."
-            )
-        return self._allowed.joined(*frames)[factors].sort_values(factors[::-1], ignore_index=True)
+    def remarks(self) -> list[str]:
+        """What is averaged over, and what is left out."""
+        remarks = []
+        if self.averaged:
+            remarks.append(f"Results are averaged over the levels of: {', '.join(self.averaged)}")
+            if self.is_proportional:
+                remarks.append("Levels are weighted in proportion to their frequencies in the data")
+        if self.left_out:
+            remarks.append(f"Left out of the average, with all rows at their limit: {listing(self.left_out)}")
+        for inner, outer in self.cells.nesting.items():
+            remarks.append(f"{inner} is nested in {', '.join(outer)}")
+        return remarks
 
-    def _shares(self, combinations: pd.DataFrame) -> Floats:
-        """The weight of each combination within its cell. A region weighs the same however many sites it has."""
+    # The weights
+
+    def _combinations_with_shares(self, names: list[str]) -> list[pd.DataFrame]:
+        """Frames whose crossing gives the combinations of these columns. Their shares multiply."""
+        if not (self.is_proportional and names):
+            frames = self._allowed.frames_for(names)
+            return [self._with_shares(frame, self._equal_weights(frame)) for frame in frames]
+        joint = self._joint_proportions
+        kept = [name for name in (*self.cells.factors, *names) if name in joint]
+        marginal = joint.groupby(kept)[WEIGHT].sum().reset_index()
+        return [self._with_shares(marginal[kept], marginal[WEIGHT])]
+
+    def _equal_weights(self, combinations: pd.DataFrame) -> pd.Series:
+        """A region weighs the same however many sites it has."""
+        nesting = self.cells.nesting
         weights = pd.Series(1.0, index=combinations.index)
         for name in combinations.columns:
-            if name in self.nesting:
-                weights /= combinations.groupby(self.nesting[name])[name].transform("nunique")
-        cell_codes = [combinations[name] for name in self._cell_factors if name in combinations]
+            if name in nesting:
+                weights /= combinations.groupby(nesting[name])[name].transform("nunique")
+        return weights
+
+    @cached_property
+    def _joint_proportions(self) -> pd.DataFrame:
+        """The allowed combinations of all averaged columns that occur in the data, each with a `WEIGHT`."""
+        joint = pd.DataFrame({_SHARE: [1.0]})
+        for proportions in observed_proportions(self.cells, self.averaged):
+            joint = self._allowed.joined(joint, proportions)
+            joint[_SHARE] *= joint.pop(WEIGHT)
+        joint = self._allowed.joined(joint, *self._allowed.frames_for(self.averaged))
+        return joint.rename(columns={_SHARE: WEIGHT})
+
+    def _with_shares(self, combinations: pd.DataFrame, weights: pd.Series) -> pd.DataFrame:
+        """The combinations, with their weights scaled to add up to 1 within each cell."""
+        cell_codes = [combinations[name] for name in self.cells.factors if name in combinations]
         totals = weights.groupby(cell_codes).transform("sum") if cell_codes else weights.sum()
-        return (weights / totals).to_numpy()
+        return combinations.assign(**{_NEXT_SHARE: weights / totals})
 
     # Levels at their limit
 
     def _leave_out_levels_at_limit(self) -> None:
-        is_at_limit = ExpectedResponse(self.grid.model).rows_at_limit(self.grid.rows.block)
+        is_at_limit = self.expected.rows_at_limit(self.grid.rows.block)
         is_kept = np.ones(len(is_at_limit), bool)
         for names in self._factor_sets():
             rows = row_combinations(self.grid, names)
@@ -121,7 +146,7 @@ class Averaging:
         """Each factor that is averaged over, and then the factors of each interaction, apart from those compared."""
         columns = self.grid.columns
         factors = [name for name in self.averaged if columns[name].is_discrete and not columns[name].is_chosen]
-        by_factors = [name for name in self.by if columns[name].is_discrete]
+        by_factors = [name for name in self.cells.by if columns[name].is_discrete]
         factor_sets = [[name] for name in factors]
         for term in self.grid.model.parameters.terms:
             names = [name for name in columns_behind(self.grid.frame, term) if name in factors + by_factors]
@@ -133,7 +158,7 @@ class Averaging:
         """Stop averaging over these combinations wherever a cell has others, and return those that went."""
         allowed = self._allowed.joined(*self._allowed.frames_for(list(at_limit.columns)))
         is_dropped = is_among(allowed, at_limit)
-        if cell_factors := [name for name in self._cell_factors if name in allowed]:
+        if cell_factors := [name for name in self.cells.factors if name in allowed]:
             cells_with_others = allowed.loc[~is_dropped, cell_factors]
             is_dropped = is_dropped & is_among(allowed, cells_with_others)
         elif is_dropped.all():

@@ -1,25 +1,28 @@
-"""For each term, a change in the data whose effect one number describes, or else the reason why there is none."""
+"""For each term, a change in the data whose effect one number describes, or else the reason why there is none.
 
+A variable in an interaction has such an effect once the variables that it interacts with, its moderators, are held.
+"""
+
+from collections.abc import Mapping
 from enum import Enum, auto
+from functools import reduce
+from itertools import product
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
 from poisreg.arrays import Floats
-from poisreg.design.block import Block
-from poisreg.design.sums import Largest, Smallest
-from poisreg.effects.expressions import columns_behind, function_name, spoken, unwrapped
-from poisreg.effects.response import log_base
-from poisreg.formula.columns import TermColumns
-from poisreg.formula.contrasts import Coding
-from poisreg.formula.syntax import Name
+from poisreg.effects.expressions import columns_behind, columns_named, data_columns
+from poisreg.effects.variables import Change, HeldValue, SpokenVariable
+from poisreg.formula.columns import TermColumns, TermVariable
 from poisreg.models.model import Model
 from poisreg.models.parameters import Term
 from poisreg.predictors import Predictor
 
-_MOST_LEVELS = 12  # more sentences than this on one factor are better read as a table
-_SAME_VALUE = 1e-6  # as a share of the column's range, which allows for rounding in the design
-_VALUE_FORMAT = ".12g"  # every digit of the data, and none of that rounding
+_MOST_SENTENCES = 11  # on one variable, as for a factor of a dozen levels; more are better read as a table
+_MOST_SENTENCES_ASKED_FOR = 100  # on a variable that the user names
+_MOST_SENTENCES_AT_QUARTILES = 6  # beyond this, a number is held at its median alone
 
 
 class TermChange(NamedTuple):
@@ -49,13 +52,14 @@ class Referral(NamedTuple):
     complication: Complication
 
 
-def term_changes(model: Model) -> list[TermChange | Referral]:
-    """What can be said of each term but the intercepts, in the order of the formula."""
+def term_changes(model: Model, terms: object = None) -> list[TermChange | Referral]:
+    """What can be said of the predictors in a user's `terms`, or of all, in the order of the formula."""
+    named = set(columns_named(model.frame, terms, model.frame.spec.formula.variables))
     statements: dict[object, TermChange | Referral] = {}
     for term, term_columns in terms_with_columns(model):
-        if not term.key:
+        if not term.key or (named and named.isdisjoint(columns_behind(model.frame, term))):
             continue
-        for statement in _statements_on(model, term, term_columns):
+        for statement in _statements_on(model, term, term_columns.label, named):
             # Terms in the same columns, as x and I(x^2), share one referral.
             subject = frozenset(statement.data_columns) or term.label
             words = statement.words if isinstance(statement, TermChange) else ""
@@ -76,94 +80,114 @@ def entangled_terms(model: Model, term: Term) -> list[Term]:
     return [other for other in others if names.intersection(columns_behind(model.frame, other))]
 
 
-def _statements_on(model: Model, term: Term, term_columns: TermColumns) -> list[TermChange | Referral]:
+def _statements_on(model: Model, term: Term, label: str, named: set[str]) -> list[TermChange | Referral]:
     names = tuple(columns_behind(model.frame, term))
     entangled = entangled_terms(model, term)
     if any(set(names) < set(columns_behind(model.frame, other)) for other in entangled):
         return []  # the widest term over these columns speaks for the others
-    if complication := _complication(model, term, is_entangled=bool(entangled)):
-        return [Referral(term.predictor, names, term_columns.label, complication)]
-    coding = term_columns.variables[0].coding
-    changes = _numeric_change(model, term) if coding is None else _level_changes(model, term, coding)
-    return [TermChange(term.predictor, names, words, combination) for words, combination in changes.items()]
+
+    most_sentences = _MOST_SENTENCES_ASKED_FOR if named else _MOST_SENTENCES
+    statements: list[TermChange | Referral] = []
+    for variable in term.key:
+        if not named or named.intersection(_columns_of(model, variable)):
+            statements += _changes_of(model, term.predictor, variable, most_sentences)
+    if len(term.key) == 1 and statements:
+        return statements
+    return [Referral(term.predictor, names, label, _complication(model, term)), *statements]
 
 
-def _complication(model: Model, term: Term, is_entangled: bool) -> Complication | None:
-    levels = model.frame.columns.types[term.key[0]].levels
+def _complication(model: Model, term: Term) -> Complication:
     is_interaction = len(term.key) > 1
-    is_basis = not levels and len(term.columns) > 1
-    if is_entangled or is_interaction or is_basis:
-        if len(columns_behind(model.frame, term)) < 2:
-            return Complication.CURVE
-        return Complication.INTERACTION if is_interaction else Complication.SHARED_TERM
-    return Complication.MANY_LEVELS if len(levels) > _MOST_LEVELS else None
+    if not is_interaction and _moves_alone(model, term.predictor, term.key[0]):
+        return Complication.MANY_LEVELS
+    if len(columns_behind(model.frame, term)) < 2:
+        return Complication.CURVE
+    return Complication.INTERACTION if is_interaction else Complication.SHARED_TERM
 
 
-def _level_changes(model: Model, term: Term, coding: Coding) -> dict[str, Floats]:
-    """From the reference to each other level: the difference of their rows of X, whatever the contrasts."""
-    (label,) = term.key
-    factor = model.frame.columns.types[label]
-    assert factor.contrast
-    rows = np.zeros((len(factor.levels), model.parameters.size))
-    rows[coding.levels, term.columns[coding.columns]] = coding.values
-    reference = factor.contrast.reference(factor.levels) or factor.levels[0]
-    reference_row = rows[factor.levels.index(reference)]
-    return {
-        _going_from(label, reference, level): row - reference_row
-        for level, row in zip(factor.levels, rows, strict=True)
-        if level != reference
-    }
+def _changes_of(model: Model, predictor: Predictor, label: str, most_sentences: int) -> list[TermChange]:
+    """Each change of one variable at each setting of its moderators. There are none if they would be too many."""
+    terms = [
+        (term, term_columns)
+        for term, term_columns in terms_with_columns(model)
+        if term.predictor == predictor and label in term.key
+    ]
+    moderators = list(dict.fromkeys(other for term, _ in terms for other in term.key if other != label))
+    if not (_moves_alone(model, predictor, label) and _can_be_held(model, moderators)):
+        return []
+    changes = SpokenVariable(model.frame, label).changes()
+    if len(changes) > most_sentences:
+        return []
+    held_values = _held_values(model, moderators, len(changes))
+    if len(changes) * prod(map(len, held_values)) > most_sentences:
+        return []
+
+    names = tuple(_columns_of(model, label))
+    statements = []
+    for change, held in product(changes, product(*held_values)):
+        values = {moderator: one.value for moderator, one in zip(moderators, held, strict=True)}
+        combination = np.zeros(model.parameters.size)
+        for term, term_columns in terms:
+            start = _row_of(term_columns, values | {label: change.start})
+            end = _row_of(term_columns, values | {label: change.end})
+            combination[term.columns] = end - start
+        statements.append(TermChange(predictor, names, _in_words(change, held), combination))
+    return statements
 
 
-def _numeric_change(model: Model, term: Term) -> dict[str, Floats]:
-    words, distance = _most_natural_change(model, term)
-    combination = np.zeros(model.parameters.size)
-    combination[term.columns] = distance
-    return {words: combination}
+def _columns_of(model: Model, label: str) -> list[str]:
+    return data_columns(model.frame, [model.frame.spec.formula.variables[label]])
 
 
-def _most_natural_change(model: Model, term: Term) -> tuple[str, float]:
-    """The change in a number that reads best, and how far it moves the term's column of X."""
-    (label,) = term.key
-    variable = model.frame.spec.formula.variables[label]
-    node = unwrapped(variable)
-    if base := log_base(model.frame, node):
-        doubled = spoken(node.children[0])
-        if function_name(node) == "log1p":
-            doubled = f"1 + {doubled}"
-        return f"Doubling {doubled}", np.log(2) / np.log(base)
-    if function_name(node) == "scale" and len(node.children) == 1:
-        return f"Each extra standard deviation of {node.children[0].label}", 1.0
-    if isinstance(variable, Name) and (values := _only_two_values(model, term)):
-        low, high = values
-        return _going_from(label, format(low, _VALUE_FORMAT), format(high, _VALUE_FORMAT)), high - low
-    return f"Each extra unit of {label}", 1.0
+def _moves_alone(model: Model, predictor: Predictor, label: str) -> bool:
+    """Whether the variable can change while the predictor's other variables stay, as x cannot beside I(x^2)."""
+    labels = {other for term in model.parameters.terms if term.predictor == predictor for other in term.key}
+    names = set(_columns_of(model, label))
+    return _has_one_value(model, label) and all(
+        names.isdisjoint(_columns_of(model, other)) for other in labels - {label}
+    )
 
 
-def _going_from(label: str, start: str, end: str) -> str:
-    return f"Going from {label} = {start} to {label} = {end}"
+def _can_be_held(model: Model, labels: list[str]) -> bool:
+    """Whether each of these variables can have a value of its own."""
+    names = [name for label in labels for name in _columns_of(model, label)]
+    return len(set(names)) == len(names) and all(_has_one_value(model, label) for label in labels)
 
 
-def _only_two_values(model: Model, term: Term) -> tuple[float, float] | None:
-    """The values of a term's one column, if it has just two. It sums over blocks, since the rows may be on Dask."""
-    design = model.problem.design
-    unit_vector = np.zeros(design.size)
-    unit_vector[term.columns] = 1
-    selector = design.expand(unit_vector)[term.predictor]  # a block times this is the column
+def _has_one_value(model: Model, label: str) -> bool:
+    """True of a factor and of a plain number, but not of a basis such as poly(x, 2)."""
+    variable_type = model.frame.columns.types[label]
+    return bool(variable_type.levels) or len(variable_type.suffixes) == 1
 
-    def extremes(block: Block) -> tuple[Smallest, Largest]:
-        values = block.times(selector)
-        return Smallest(values.min()), Largest(values.max())
 
-    smallest, largest = model.frame.blocks.reduce(extremes)
-    low = float(smallest) + 0.0  # adding 0.0 turns -0.0 into 0.0
-    high = float(largest)
-    margin = _SAME_VALUE * (high - low)
+def _held_values(model: Model, moderators: list[str], change_count: int) -> list[list[HeldValue]]:
+    """For each moderator, the values at which the changes are described."""
+    variables = [SpokenVariable(model.frame, label) for label in moderators]
+    in_full = [variable.held_values(is_brief=False) for variable in variables]
+    if change_count * prod(map(len, in_full)) <= _MOST_SENTENCES_AT_QUARTILES:
+        return in_full
+    return [variable.held_values(is_brief=True) for variable in variables]
 
-    def count_between(block: Block) -> int:
-        values = block.times(selector)
-        return int(np.count_nonzero((values > low + margin) & (values < high - margin)))
 
-    if low == high or model.frame.blocks.reduce(count_between):
-        return None
-    return low, high
+def _row_of(term: TermColumns, values: Mapping[str, float]) -> Floats:
+    """A term's columns of X, in a row with these values. Its first variable varies fastest."""
+    rows = [_coded(variable, values[variable.label]) for variable in reversed(term.variables)]
+    return reduce(np.kron, rows)
+
+
+def _coded(variable: TermVariable, value: float) -> Floats:
+    """A number as it is, and a level as its row of the contrast matrix."""
+    coding = variable.coding
+    if coding is None:
+        return np.array([value], float)
+    row = np.zeros(variable.width)
+    is_of_level = coding.levels == value
+    row[coding.columns[is_of_level]] = coding.values[is_of_level]
+    return row
+
+
+def _in_words(change: Change, held: tuple[HeldValue, ...]) -> str:
+    """Such as "Doubling x", or "At g = a, doubling x"."""
+    if held:
+        return f"At {' and '.join(one.words for one in held)}, {change.words}"
+    return change.words[0].upper() + change.words[1:]

@@ -31,6 +31,10 @@ class GridColumn:
         return not isinstance(self.observed, Factor | Logical)
 
     @property
+    def are_dates(self) -> bool:
+        return isinstance(self.observed, Times) and self.observed.are_dates
+
+    @property
     def varies(self) -> bool:
         """Whether it has more than one setting."""
         return len(self.labels) > 1
@@ -50,7 +54,7 @@ class GridColumn:
         return replace(self.observed, values=values) if isinstance(self.observed, Times) else values
 
     def label_texts(self) -> list[str]:
-        if isinstance(self.observed, Times) and self.observed.are_dates:
+        if self.are_dates:
             return [label if isinstance(label, str) else self._text_of(label) for label in self.labels]
         return [label_of(label) for label in self.labels]
 
@@ -141,3 +145,12 @@ def factor_column(name: str, observed: Factor | Logical) -> GridColumn:
 def number_column(name: str, observed: Value) -> GridColumn:
     """A column of numbers, whose settings are still to be chosen."""
     return GridColumn(name, observed, settings=observed, labels=[])
+
+
+def rounded_apart(values: Floats) -> Floats:
+    """Ascending values for a reader: to two digits of their least distance from each other or from zero."""
+    distances = np.abs(np.append(np.diff(values), values))
+    if not distances.any():
+        return values
+    leading_exponent = int(np.floor(np.log10(distances[distances > 0].min())))
+    return values.round(max(1 - leading_exponent, 0)) + 0.0  # adding 0.0 turns -0.0 into 0.0

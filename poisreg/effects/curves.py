@@ -8,12 +8,14 @@ import pandas as pd
 
 from poisreg.arrays import Floats
 from poisreg.effects.averaging import Averaging
-from poisreg.effects.columns import GridColumn
-from poisreg.effects.combinations import nested_factors, with_outer_factors
+from poisreg.effects.cells import Cells
+from poisreg.effects.columns import GridColumn, rounded_apart
+from poisreg.effects.combinations import with_outer_factors
+from poisreg.effects.expected import ExpectedResponse
 from poisreg.effects.expressions import function_name
 from poisreg.effects.grid import ReferenceGrid, level_combinations
-from poisreg.effects.means import cell_means, grid_for_means
-from poisreg.effects.offsets import offset_columns, offset_nodes, offset_words, varying_offset_columns
+from poisreg.effects.means import grid_for_means, marginal_means
+from poisreg.effects.offsets import exposure_columns, offset_nodes, offset_words, varying_exposure_columns
 from poisreg.effects.response import Transformation
 from poisreg.errors import ArgumentError, listing
 from poisreg.formula.values import Times
@@ -55,8 +57,7 @@ class EffectCurves:
 
 def effect_curves(model: Model, covariance: Covariance, term: object, by: object, level: float) -> EffectCurves:
     """The means along `term`, with a curve for each setting of `by` and of any other columns of `term`."""
-    grid = grid_for_means(model, "plot_effect()")
-    nesting = nested_factors(grid)
+    grid, nesting = grid_for_means(model, "plot_effect()", None, None)
     names = grid.column_names(term)
     if not names:
         raise ArgumentError("plot_effect() needs the name of a predictor.")
@@ -70,15 +71,16 @@ def effect_curves(model: Model, covariance: Covariance, term: object, by: object
     for name in by_names:
         if not grid.columns[name].is_discrete:
             grid.columns[name] = _at_typical_values(grid.columns[name])
-    averaging = Averaging(grid, [x_name], by_names[::-1], nesting)  # in the legend the last varies fastest
+    cells = Cells(grid, [x_name], by_names[::-1], nesting)  # in the legend the last varies fastest
+    averaging = Averaging(cells, ExpectedResponse(model))
     groups = _groups(averaging, by_names)
 
-    means = cell_means(averaging, covariance)
+    means = marginal_means(averaging, covariance)
     table = means.on_response_scale(level)
     y = means.transformation.back(_response_at_held_offsets(grid))
     return EffectCurves(
         name=x_name,
-        y_label=_response_label(model, means.transformation) + offset_words(grid).axis_suffix,
+        y_label=_response_label(model, means.transformation) + offset_words(grid, None).axis_suffix,
         scale=scale,
         levels=grid.columns[x_name].label_texts() if scale == "levels" else [],
         by=", ".join(by_names),
@@ -91,7 +93,7 @@ def _groups(averaging: Averaging, by_names: list[str]) -> list[dict[str, int]]:
     """For each curve, the codes of the columns that tell it from the others."""
     if not by_names:
         return [{}]
-    combinations = averaging.cells[by_names].drop_duplicates().to_numpy()
+    combinations = averaging.cells.codes[by_names].drop_duplicates().to_numpy()
     if len(combinations) > _MOST_CURVES:
         raise ArgumentError(
             f"{listing(by_names)} would make {len(combinations):,} curves, and at most {_MOST_CURVES} can be told "
@@ -105,11 +107,11 @@ def _group_curve(averaging: Averaging, means: pd.DataFrame, y: Floats, group: di
     grid = averaging.grid
     names = list(group)
     codes = np.array(list(group.values()), np.intp)
-    is_cell_in_group = np.all(averaging.cells[names].to_numpy() == codes, axis=1)
+    is_cell_in_group = np.all(averaging.cells.codes[names].to_numpy() == codes, axis=1)
     is_row_in_group = np.all(codes == level_combinations(grid, names).T, axis=1)
 
-    x_column = grid.columns[averaging.compared[0]]
-    cell_codes = averaging.cells[x_column.name].to_numpy()[is_cell_in_group]
+    x_column = grid.columns[averaging.cells.compared[0]]
+    cell_codes = averaging.cells.codes[x_column.name].to_numpy()[is_cell_in_group]
     if x_column.codes is None:
         positions = np.array(x_column.labels, float)[cell_codes]
         x = x_column.numbers().astype(float)
@@ -150,17 +152,8 @@ def _at_typical_values(column: GridColumn) -> GridColumn:
     values = np.nanquantile(observed, _MIDDLES_OF_THIRDS, method="nearest")
     if values[0] == values[-1]:  # most rows share one value
         values = np.nanquantile(observed, [0, 0.5, 1], method="nearest")
-    rounded = _rounded_for_legend(values).clip(np.nanmin(observed), np.nanmax(observed))
+    rounded = rounded_apart(values).clip(np.nanmin(observed), np.nanmax(observed))
     return replace(column.at_numbers(np.unique(rounded)), is_chosen=True)
-
-
-def _rounded_for_legend(values: Floats) -> Floats:
-    """To two digits of their least distance from each other or from zero, which keeps them apart."""
-    distances = np.abs(np.append(np.diff(values), values))
-    if not distances.any():
-        return values
-    leading_exponent = int(np.floor(np.log10(distances[distances > 0].min())))
-    return values.round(max(1 - leading_exponent, 0))
 
 
 def _response_label(model: Model, transformation: Transformation) -> str:
@@ -174,13 +167,13 @@ def _response_at_held_offsets(grid: ReferenceGrid) -> Floats:
     model = grid.model
     block = grid.rows.block
     y = block.y if block.exposure is None else block.y / block.exposure
-    if not offset_nodes(model) or (grid.with_offsets and varying_offset_columns(grid)):
+    if not offset_nodes(model) or varying_exposure_columns(grid):
         return y
     link = model.family.link
-    if not grid.with_offsets:
+    if not grid.exposures:
         return link.mean(link.linkfun(y) - block.offsets["mean"])
 
-    held = grid.rows.block_at({name: grid.columns[name].settings for name in offset_columns(model)})
+    held = grid.rows.block_at({name: grid.columns[name].settings for name in exposure_columns(grid)})
     if model.glm:
         return link.mean(link.linkfun(y) - block.offsets["mean"] + held.offsets["mean"])
     # With no one link scale to move along, each response is scaled as its mean is.

@@ -1,15 +1,18 @@
 """The expected response of some rows, and a weighted sum of it with the gradient that the delta method needs."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from poisreg.arrays import Floats, Mask
 from poisreg.design.block import Block
+from poisreg.errors import ArgumentError, choose, counted
+from poisreg.families.links import LOG, Link
 from poisreg.inference.estimability import undetermined_rows
 from poisreg.inference.prediction import gradients
 from poisreg.models.model import Model
-from poisreg.predictors import Etas
+from poisreg.predictors import Etas, Predictor
 
 # Links keep a mean at its limit just above 0, so that it is safe to divide by. None keeps it above this.
 _ZERO_MEAN = 1e-30
@@ -20,17 +23,57 @@ class SumOfMeans(NamedTuple):
     gradient: Floats  # by all the parameters
 
 
-class ExpectedResponse:
-    """E(y) for any rows of the design, also where estimates are infinite or missing."""
+def on_link_scale(means: Sequence[SumOfMeans], link: Link) -> tuple[Floats, Floats]:
+    """The link of each mean, and the gradients of those as rows."""
+    mu = np.array([mean.value for mean in means])
+    eta = link.linkfun(mu)
+    return eta, np.array([mean.gradient for mean in means]) / link.mu_eta(eta, mu)[:, np.newaxis]
 
-    def __init__(self, model: Model) -> None:
+
+def unknown_mean_remarks(weights: Floats) -> list[str]:
+    """The line under a table on the rows that `weights_where_known` leaves out, if there are any."""
+    if rows := int(np.count_nonzero(weights == 0)):
+        return [f"Left out of the average, with no estimate of the mean: {counted(rows, 'row')}"]
+    return []
+
+
+def read_part(model: Model, part: object) -> Predictor | None:
+    """The linear predictor that a user means by `part=`; None for the response as a whole."""
+    if part is None:
+        return None
+    name = choose("part", part, ("count", "zero"))
+    distribution = model.distribution
+    has_zero_part = distribution is not None and "zero" in distribution.predictors
+    is_truncated = distribution is not None and distribution.is_truncated
+    if has_zero_part or (is_truncated and name == "count"):
+        return "mean" if name == "count" else "zero"
+    raise ArgumentError(f"This model has no {name} part, as fits of zeroinfl() and hurdle() have. Leave out part=.")
+
+
+class ExpectedResponse:
+    """E(y) for any rows of the design, also where estimates are infinite or missing.
+
+    With a `part`, it is what that linear predictor alone models: the count's mean before any truncation or inflation,
+    or the probability of the zero part.
+    """
+
+    def __init__(self, model: Model, part: Predictor | None = None) -> None:
         self.model = model
+        self.part = part
         self._undetermined_in = undetermined_rows(model)
+
+    @property
+    def link(self) -> Link:
+        """The scale on which means are compared. Two parts share no link, so their product takes the log."""
+        model = self.model
+        if self.part and model.distribution:
+            return model.distribution.links[self.part]
+        return model.family.link if model.glm else LOG
 
     def means(self, block: Block) -> Floats:
         """Per unit of any exposure that is no offset. NaN where the data do not determine the mean."""
         eta = self.model.predictors(block)
-        means = self.model.moments(self._nan_where_undetermined(block, eta)).mean
+        means = self._mean_at(self._nan_where_undetermined(block, eta))
         return np.where(self._is_surely_zero(eta), 0, means)
 
     def rows_at_limit(self, block: Block) -> Mask:
@@ -41,7 +84,14 @@ class ExpectedResponse:
         """
         if self.model.glm:
             return np.isinf(self.model.predictors(block)["mean"])
-        return ~(self.means(block) > 0)
+        means = self.means(block)
+        if self.part == "zero":  # a probability of 0 or 1 can be averaged like any other
+            return np.isnan(means)
+        return ~np.isfinite(np.log(means))
+
+    def weights_where_known(self, block: Block, weights: Floats) -> Floats:
+        """Zero in a group of zeros that a hurdle's count part knows nothing of, which would make every average NaN."""
+        return np.where(np.isnan(self.means(block)), 0, weights) if self.model.is_hurdle else weights
 
     def weighted_sum(self, block: Block, weights: Floats) -> SumOfMeans:
         """The sum of w mu over the rows, at their exposures. A row of weight 0 needs no mean.
@@ -54,23 +104,27 @@ class ExpectedResponse:
         eta = self._nan_where_undetermined(block, eta)
 
         def means_at(eta: Etas) -> Floats:
-            return np.where(adds_nothing, 0, model.moments(eta).mean)
+            return np.where(adds_nothing, 0, self._mean_at(eta))
 
         means = means_at(eta)
-        if model.glm:
-            is_flat = adds_nothing | np.isinf(eta["mean"])
-            mu_eta: Etas = {predictor: np.zeros(len(block)) for predictor in eta}  # a shape does not move the mean
-            mu_eta["mean"] = np.where(is_flat, 0, model.family.link.mu_eta(eta["mean"], means))
+        if model.glm or self.part:
+            moving = self.part or "mean"
+            is_flat = adds_nothing | np.isinf(eta[moving])
+            mu_eta: Etas = {predictor: np.zeros(len(block)) for predictor in eta}  # no other predictor moves the mean
+            mu_eta[moving] = np.where(is_flat, 0, self.link.mu_eta(eta[moving], means))
         else:
             mu_eta = gradients(means_at, eta)
         weights = block.exposed(weights)
         sums = {predictor: block.transposed_times(weights * mu_eta[predictor]) for predictor in mu_eta}
         return SumOfMeans(float(means @ weights), model.problem.design.score(sums))
 
+    def _mean_at(self, eta: Etas) -> Floats:
+        return self.link.mean(eta[self.part]) if self.part else self.model.moments(eta).mean
+
     def _is_surely_zero(self, eta: Etas) -> Mask:
         """Either of two parts can explain a group of zeros. The data leave open which does, but the mean is 0."""
         model = self.model
-        if model.glm or not model.solution.separation:
+        if model.glm or self.part or not model.solution.separation:
             return np.zeros(len(eta["mean"]), bool)
         is_infinite = np.isinf([eta[predictor] for predictor in model.frame.columns.terms])
         return is_infinite.any(axis=0) & (model.moments(eta).mean < _ZERO_MEAN)

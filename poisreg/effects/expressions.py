@@ -1,9 +1,11 @@
 """What the form of an expression shows: the columns that it reads, and whether it is a logarithm or a step."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
+from poisreg.errors import ArgumentError, listing, suggestion
 from poisreg.formula.syntax import Bracket, Chain, FunctionCall, Name, Node, Unary
 from poisreg.frame.model_frame import ModelFrame
+from poisreg.inference.coefficients import MOST_NAMES_LISTED
 from poisreg.models.parameters import Term
 
 # These give each distinct value a level of its own, and know no other values.
@@ -28,6 +30,44 @@ def columns_behind(frame: ModelFrame, term: Term) -> list[str]:
     """The data's columns that a term reads: x and g for log(x):g."""
     variables = frame.spec.formula.variables
     return data_columns(frame, [variables[label] for label in term.key])
+
+
+def explanatory_columns(frame: ModelFrame) -> list[str]:
+    """The columns behind the terms that the user wrote, which the exposure in a hurdle's zero part is not."""
+    formula = frame.spec.written_formula or frame.spec.formula
+    return data_columns(frame, formula.variables.values())
+
+
+def names_given(names: object) -> list[str]:
+    """What a user gave as one name, as a list of names, or as None."""
+    if names is None:
+        return []
+    if isinstance(names, str | bytes) or not isinstance(names, Iterable):
+        names = [names]
+    texts = []
+    for name in names:
+        if not isinstance(name, str):
+            raise ArgumentError(f'Predictors are given by name, as in "x" or ["x", "g"], not as {name!r}.')
+        texts.append(name)
+    return texts
+
+
+def columns_named(frame: ModelFrame, terms: object, nodes: Mapping[str, Node]) -> list[str]:
+    """The columns behind `nodes` that a user means by a name, a term such as log(x) or a:b, or a list of those."""
+    known = data_columns(frame, nodes.values())
+    names = []
+    for term in names_given(terms):
+        is_whole = term in known or term in nodes
+        labels = [term] if is_whole else [label.strip() for label in term.replace("*", ":").split(":")]
+        for label in labels:
+            candidates = nodes[label].names() if label in nodes else [label]
+            if not any(name in known for name in candidates):
+                raise ArgumentError(
+                    f"{label} is not a predictor of the model.{suggestion(label, known)} "
+                    f"It has {listing(explanatory_columns(frame), MOST_NAMES_LISTED) or 'none'}."
+                )
+            names += [name for name in candidates if name in known]
+    return list(dict.fromkeys(names))
 
 
 def function_name(node: Node) -> str:

@@ -1,5 +1,6 @@
-"""The fit's own rows, and what they would be if some columns had other values."""
+"""Rows of data, such as the fit's own, and what they would be if some columns had other values."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 
 import numpy as np
@@ -8,6 +9,7 @@ from poisreg.arrays import Floats
 from poisreg.design.block import Block
 from poisreg.effects.expressions import data_columns
 from poisreg.errors import ArgumentError, listing
+from poisreg.formula.convert import to_value
 from poisreg.formula.evaluate import Scope
 from poisreg.formula.syntax import Name, Node
 from poisreg.formula.values import Value, is_clean, numbers, take
@@ -15,57 +17,92 @@ from poisreg.frame.model_frame import ModelFrame
 from poisreg.frame.weights import WeightMeaning
 
 
-class FittedRows:
-    """The rows must be in memory. `purpose` names the method, for the error if they are not.
+class ChangeableRows(ABC):
+    """Rows in memory, over which effects are averaged.
 
     Attributes:
-        block: The rows as they were fitted.
+        count: The number of rows.
+        multipliers: The exposures that are no offsets.
         nodes: The expressions that a row's expected response rests on, by label.
     """
 
-    def __init__(self, frame: ModelFrame, purpose: str) -> None:
+    count: int
+
+    def __init__(self, frame: ModelFrame) -> None:
         self._frame = frame
+        self.multipliers = _multipliers(frame)
+        self.nodes = frame.spec.predictor_nodes | {node.label: node for node in self.multipliers}
+
+    @abstractmethod
+    def observed(self, node: Node) -> Value:
+        """An expression's value in each row."""
+
+    @abstractmethod
+    def weights(self) -> Floats:
+        """How much each row counts in an average."""
+
+    def evaluate_with(self, node: Node, changed_columns: Mapping[str, Value]) -> Value:
+        """An expression's value in each row, after some of the data's columns are changed."""
+        unchanged = [name for name in data_columns(self._frame, [node]) if name not in changed_columns]
+        columns = {name: self.observed(Name(name)) for name in unchanged}
+        return self._frame.scope_over({**columns, **changed_columns}, self.count).variable(node)
+
+    def value_at(self, node: Node, settings: Mapping[str, Value]) -> Value:
+        """An expression's value in each row, with each of these columns at one value throughout."""
+        first = np.zeros(self.count, np.intp)
+        changed_columns = {name: take(settings[name], first) for name in node.names() if name in settings}
+        return self.evaluate_with(node, changed_columns) if changed_columns else self.observed(node)
+
+    def block_at(self, settings: Mapping[str, Value]) -> Block:
+        """The rows of the design, with each of these columns at one value throughout."""
+        return self.block_with({label: self.value_at(node, settings) for label, node in self.nodes.items()})
+
+    def block_with(self, changed_nodes: Mapping[str, Value]) -> Block:
+        """The rows of the design with their offsets and exposures, and with new values for some of `nodes`."""
+        values = {label: self.observed(node) for label, node in self.nodes.items() if label not in changed_nodes}
+        values.update(changed_nodes)
+        block = checked_block(self._frame, values, self.count)
+        if self.multipliers:
+            block.exposure = np.prod([numbers(values[node.label]) for node in self.multipliers], axis=0)
+        return block
+
+
+class FittedRows(ChangeableRows):
+    """The fit's own rows. `purpose` names the method, for the error if they are not in memory.
+
+    Attributes:
+        block: The rows as they were fitted.
+    """
+
+    def __init__(self, frame: ModelFrame, purpose: str) -> None:
+        super().__init__(frame)
         packed = frame.in_memory(purpose)
+        self.count = frame.nobs
         self.block = packed.block
         self._selection = packed.selection
         self._scope = Scope(packed.selection.table, frame.spec.env, frame.formula_state.copy())
         self._observed: dict[str, Value] = {}
-        self._multipliers = _multipliers(frame)
-        self.nodes = frame.spec.predictor_nodes | {node.label: node for node in self._multipliers}
+
+    def observed(self, node: Node) -> Value:
+        if node.label not in self._observed:
+            self._observed[node.label] = self._selection.at_kept(self._scope.variable(node))
+        return self._observed[node.label]
+
+    def weights(self) -> Floats:
+        """The prior weights. Those of a rate are exposures instead: they turn it into the count of one observation."""
+        if self._frame.weight_meaning is WeightMeaning.EXPOSURES:
+            return np.ones(self.count)
+        return self.block.row_weights()
 
     def frequencies(self) -> Floats:
         """How many observations each row stands for."""
         if self._frame.weight_meaning is WeightMeaning.FREQUENCIES:
             return self.block.row_weights()
-        return np.ones(self._frame.nobs)
+        return np.ones(self.count)
 
-    def observed(self, node: Node) -> Value:
-        """An expression's value in each row."""
-        if node.label not in self._observed:
-            self._observed[node.label] = self._selection.at_kept(self._scope.variable(node))
-        return self._observed[node.label]
-
-    def evaluate_with(self, node: Node, changed_columns: Mapping[str, Value]) -> Value:
-        """An expression's value in each row, after some of the data's columns are changed."""
-        columns = {name: self.observed(Name(name)) for name in data_columns(self._frame, [node])}
-        columns.update(changed_columns)
-        return self._frame.scope_over(columns, self._frame.nobs).variable(node)
-
-    def block_at(self, settings: Mapping[str, Value]) -> Block:
-        """The rows of the design, with each of these columns at one value throughout."""
-        first = np.zeros(self._frame.nobs, np.intp)
-        changed_columns = {name: take(setting, first) for name, setting in settings.items()}
-        affected = [node for node in self.nodes.values() if any(name in settings for name in node.names())]
-        return self.block_with({node.label: self.evaluate_with(node, changed_columns) for node in affected})
-
-    def block_with(self, changed_nodes: Mapping[str, Value]) -> Block:
-        """The rows of the design with their offsets and exposures, and with new values for some of `nodes`."""
-        values = {label: self.observed(node) for label, node in self.nodes.items()}
-        values.update(changed_nodes)
-        block = checked_block(self._frame, values, self._frame.nobs)
-        if self._multipliers:
-            block.exposure = np.prod([numbers(values[node.label]) for node in self._multipliers], axis=0)
-        return block
+    def other_column(self, name: str, argument: str) -> Value:
+        """Any column of the data that a user names in `argument`. The model need not read it."""
+        return to_value(self._selection.complete_column(name, argument), name)
 
 
 def _multipliers(frame: ModelFrame) -> list[Node]:

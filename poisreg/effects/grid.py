@@ -1,6 +1,7 @@
 """The reference grid: the columns that a model reads, each with its settings, and rows of the design made from them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,15 +9,22 @@ import pandas as pd
 from poisreg.arrays import Floats, Integers, Mask
 from poisreg.design.block import Block
 from poisreg.effects.columns import GridColumn, factor_column, number_column
-from poisreg.effects.expressions import calls_user_function, data_columns, is_step, is_used_as_labels
+from poisreg.effects.expressions import (
+    calls_user_function,
+    columns_named,
+    data_columns,
+    explanatory_columns,
+    is_step,
+    is_used_as_labels,
+)
 from poisreg.effects.fitted_rows import FittedRows, checked_block
-from poisreg.errors import ArgumentError, listing, suggestion, warn
+from poisreg.errors import ArgumentError, warn
 from poisreg.formula.evaluate import Scope
 from poisreg.formula.levels import LOGICAL_LEVELS, labelled
 from poisreg.formula.syntax import Name, Node
-from poisreg.formula.values import Factor, Logical, Value, take
-from poisreg.inference.coefficients import MOST_NAMES_LISTED
+from poisreg.formula.values import Factor, Logical, Value, numbers, take
 from poisreg.models.model import Model
+from poisreg.predictors import Predictor
 
 # A number that is both cut into bands and used as it is gets averaged over its values, as in R. With more values
 # than this the grid would be too large, and it is held at its mean.
@@ -27,22 +35,19 @@ class ReferenceGrid:
     """As in R's emmeans, a factor has a setting for each level, and a number is held at its mean.
 
     Attributes:
-        with_offsets: Whether the columns behind the offsets are on the grid too. If not, its offsets are 0.
+        exposures: The offsets, or the exposure that is none, whose columns are on the grid too. Other offsets are 0.
         explanatory: The names of the columns behind the terms that the user wrote.
-        columns: Those, and any behind the offsets, with their settings.
+        columns: Those, and any behind the exposures, with their settings.
     """
 
-    def __init__(self, model: Model, purpose: str, with_offsets: bool = False) -> None:
+    def __init__(self, model: Model, purpose: str, exposures: Sequence[Node] = ()) -> None:
         self.model = model
         self.frame = model.frame
-        self.with_offsets = with_offsets
+        self.exposures = exposures
         self.rows = FittedRows(self.frame, purpose)
         self._warned: set[str] = set()
-        spec = self.frame.spec
-        self._nodes = spec.predictor_nodes if with_offsets else spec.formula.variables
-        # The exposure in a hurdle's zero part is a term, but not one that the user wrote.
-        written_formula = spec.written_formula or spec.formula
-        self.explanatory = data_columns(self.frame, written_formula.variables.values())
+        self._nodes = self.frame.spec.formula.variables | {node.label: node for node in exposures}
+        self.explanatory = explanatory_columns(self.frame)
         self.columns = {name: self._default_column(name) for name in data_columns(self.frame, self._nodes.values())}
 
     # The settings
@@ -77,11 +82,9 @@ class ReferenceGrid:
         """As in R, an explanatory number's mean takes no weights. A typical exposure is that of the observations."""
         return np.ones(self.frame.nobs) if name in self.explanatory else self.rows.frequencies()
 
-    def choose(self, at: Mapping[str, object] | None) -> None:
-        """Replace some columns' settings by a user's."""
-        if not (at is None or isinstance(at, Mapping)):
-            raise ArgumentError('at must be a dict of values by column, such as {"x": [1, 2]}.')
-        for key, choice in (at or {}).items():
+    def choose(self, at: Mapping[str, object]) -> None:
+        """Replace some columns' settings by a user's, as `read_at` gives them."""
+        for key, choice in at.items():
             name = self.column_names(key)[0]
             self.columns[name] = self.columns[name].at_chosen(choice)
 
@@ -113,31 +116,7 @@ class ReferenceGrid:
 
     def column_names(self, terms: object) -> list[str]:
         """The columns that a user means by a name, a term such as log(x) or a:b, or a list of those."""
-        if terms is None:
-            return []
-        is_list = pd.api.types.is_list_like(terms)
-        names = []
-        for term in terms if is_list and isinstance(terms, Iterable) else [terms]:
-            if not isinstance(term, str):
-                raise ArgumentError(f'Predictors are given by name, as in "x" or ["x", "g"], not as {terms!r}.')
-            for label in self._variable_labels(term):
-                names += self._columns_in(label)
-        return list(dict.fromkeys(names))
-
-    def _variable_labels(self, term: str) -> list[str]:
-        if term in self.columns or term in self._nodes:
-            return [term]
-        return [label.strip() for label in term.replace("*", ":").split(":")]
-
-    def _columns_in(self, label: str) -> list[str]:
-        candidates = self._nodes[label].names() if label in self._nodes else [label]
-        names = [name for name in candidates if name in self.columns]
-        if not names:
-            raise ArgumentError(
-                f"{label} is not a predictor of the model.{suggestion(label, self.columns)} "
-                f"It has {listing(self.explanatory, MOST_NAMES_LISTED) or 'none'}."
-            )
-        return names
+        return columns_named(self.frame, terms, self._nodes)
 
     # Rows of the grid
 
@@ -158,7 +137,35 @@ class ReferenceGrid:
             if message not in self._warned:
                 self._warned.add(message)
                 warn(message.replace("{}", "the reference grid"))
-        return checked_block(self.frame, values, len(combinations))
+        block = checked_block(self.frame, values, len(combinations))
+        return replace(block, offsets=self._offsets_among(values), exposure=self._direct_exposure_among(values))
+
+    def _offsets_among(self, values: Mapping[str, Value]) -> dict[Predictor, Floats]:
+        """Only those on the grid. A term log(t) has the label of the offset log(t), but must not pass for it."""
+        offsets = {}
+        for predictor, nodes in self.frame.spec.offsets.items():
+            if on_grid := [numbers(values[node.label]) for node in nodes if node in self.exposures]:
+                offsets[predictor] = np.sum(on_grid, axis=0)
+        return offsets
+
+    def _direct_exposure_among(self, values: Mapping[str, Value]) -> Floats | None:
+        node = self.frame.spec.direct_exposure
+        if node is None or node not in self.exposures:
+            return None
+        exposures = numbers(values[node.label])
+        if (exposures <= 0).any():
+            raise ArgumentError(f"The exposure {node.label} must be positive in at=.")
+        return exposures
+
+
+def read_at(model: Model, at: object) -> dict[str, object]:
+    """A user's `at=`. An exposure or an offset that was given as an array goes by the name of its argument."""
+    if at is None:
+        return {}
+    if not isinstance(at, Mapping):
+        raise ArgumentError('at must be a dict of values by column, such as {"x": [1, 2]}.')
+    known = data_columns(model.frame, model.frame.spec.predictor_nodes.values())
+    return {f"({key})" if key not in known and f"({key})" in known else key: choice for key, choice in at.items()}
 
 
 def level_combinations(grid: ReferenceGrid, names: list[str]) -> Integers:

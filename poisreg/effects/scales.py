@@ -28,12 +28,31 @@ def predictor_scales(model: Model) -> dict[Predictor, EffectScale]:
     distribution = model.distribution
     if distribution is None or "zero" not in distribution.predictors:
         return {"mean": mean_scale}
-    event = f"a positive {response}" if distribution.is_hurdle else "an excess zero"
-    zero_scale = _probability_scale(distribution.links["zero"], event)
+    zero_scale = _probability_scale(distribution.links["zero"], _zero_part_event(model))
     return {
         "mean": mean_scale._replace(where=" in the count part"),
         "zero": zero_scale._replace(where=" in the zero part"),
     }
+
+
+def part_in_words(model: Model, part: Predictor) -> str:
+    """What one part of a two-part or truncated model gives."""
+    if part == "zero":
+        return f"the zero part: the probability of {_zero_part_event(model)}"
+    return f"the count part: the expected {model.frame.spec.formula.response}{_count_part_condition(model)}"
+
+
+def _zero_part_event(model: Model) -> str:
+    return f"a positive {model.frame.spec.formula.response}" if model.is_hurdle else "an excess zero"
+
+
+def _count_part_condition(model: Model) -> str:
+    """What sets the mean of a count part apart from that of the response; empty for other models."""
+    if model.distribution and model.distribution.is_inflated:
+        return " among rows that are not excess zeros"
+    if model.distribution and model.distribution.is_truncated:
+        return " before truncation at zero"
+    return ""
 
 
 def _mean_in_words(model: Model, response: str) -> str:
@@ -47,11 +66,7 @@ def _mean_in_words(model: Model, response: str) -> str:
         words = f"the expected {response} at a given offset"
     else:
         words = f"the expected {response}"
-    if model.distribution and model.distribution.is_inflated:
-        words += " among rows that are not excess zeros"
-    elif model.distribution and model.distribution.is_truncated:
-        words += " before truncation at zero"
-    return words
+    return words + _count_part_condition(model)
 
 
 def _success_in_words(model: Model, response: str) -> str:

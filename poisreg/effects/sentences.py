@@ -7,6 +7,7 @@ import numpy as np
 
 from poisreg.arrays import Floats
 from poisreg.effects.changes import Complication, Referral, TermChange, term_changes
+from poisreg.effects.expressions import columns_behind
 from poisreg.effects.scales import EffectScale, predictor_scales
 from poisreg.effects.uncertainty import EstimateWithInterval, combination_interval
 from poisreg.formatting import decimals_for, format_number
@@ -24,17 +25,16 @@ _LEAST_FIXED = 1e-4
 _GREATEST_FIXED = 1e6
 
 
-def explanation(model: Model, covariance: Covariance, level: float, remarks: Sequence[str]) -> Prose:
+def explanation(model: Model, covariance: Covariance, terms: object, level: float, remarks: Sequence[str]) -> Prose:
     """A list with a sentence for each effect, and then the remarks."""
     critical_value(level)  # refuses a bad level, also where no sentence has an interval
-    statements = term_changes(model)
+    statements = term_changes(model, terms)
     if not statements:
         return Prose.of([Paragraph("The model has no predictors, so there are no effects to explain.")])
     scales = predictor_scales(model)
 
     paragraphs = []
-    has_other_predictors = len({statement.data_columns for statement in statements}) > 1
-    if has_other_predictors:
+    if _has_other_predictors(model):
         paragraphs.append(Paragraph("With the other predictors held fixed:"))
     for statement in progress(statements, "Explaining"):
         scale = scales[statement.predictor]
@@ -45,6 +45,12 @@ def explanation(model: Model, covariance: Covariance, level: float, remarks: Seq
             sentence = _effect_sentence(statement, effect, scale, level)
         paragraphs.append(Paragraph(sentence, is_list_item=True))
     return Prose.of([*paragraphs, *map(Paragraph, remarks)])
+
+
+def _has_other_predictors(model: Model) -> bool:
+    """Whether the sentences leave any predictor unmentioned. Those on a lone interaction name all its columns."""
+    column_sets = [set(columns_behind(model.frame, term)) for term in model.parameters.effect_terms]
+    return set().union(*column_sets) not in column_sets
 
 
 def _effect_sentence(change: TermChange, effect: EstimateWithInterval, scale: EffectScale, level: float) -> str:

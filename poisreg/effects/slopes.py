@@ -10,15 +10,14 @@ import numpy as np
 import pandas as pd
 
 from poisreg.arrays import Floats
-from poisreg.design.block import Block
+from poisreg.design.block import Block, RowChoice
 from poisreg.effects.columns import GridColumn
-from poisreg.effects.expected import ExpectedResponse, SumOfMeans
+from poisreg.effects.expected import ExpectedResponse, SumOfMeans, unknown_mean_remarks
 from poisreg.effects.grid import ReferenceGrid
+from poisreg.effects.groups import row_groups
 from poisreg.effects.shifts import ShiftedVariables, shifted_variables
 from poisreg.effects.uncertainty import delta_method_errors, error_remarks, wald_columns
-from poisreg.errors import counted
 from poisreg.formula.values import take
-from poisreg.frame.weights import WeightMeaning
 from poisreg.inference.covariance import Covariance
 from poisreg.inference.estimability import combination_estimates
 from poisreg.inference.tails import critical_value
@@ -32,6 +31,7 @@ _MOST_BANDS = 100
 class _MarginalEffect(NamedTuple):
     term: str
     contrast: str  # "dY/dX", or two levels as in "b - a"
+    group: int  # of the rows that it is averaged over
     estimate: float
     gradient: Floats  # by all the parameters
     is_infinite: bool  # on the link scale
@@ -43,18 +43,22 @@ class _MarginalEffect(NamedTuple):
 
 
 class _Scenario(NamedTuple):
-    """The fit's rows with one column changed, and the weighted sum of their means."""
+    """One group's rows with one column changed, their weights, and the weighted sum of their means."""
 
     block: Block
+    weights: Floats
     total: SumOfMeans
 
 
-def average_slopes(model: Model, covariance: Covariance, terms: object, level: float) -> tuple[pd.DataFrame, list[str]]:
+def average_slopes(
+    model: Model, covariance: Covariance, terms: object, by: object, level: float
+) -> tuple[pd.DataFrame, list[str]]:
     """A tidy table of the average marginal effects of the columns in `terms`, or of all, and the lines under it."""
     df = covariance.interval_df
     critical = critical_value(level, df)
     grid = ReferenceGrid(model, "slopes()")
-    averages = _RowAverages(grid)
+    groups = row_groups(grid, by)
+    averages = _RowAverages(grid, groups.rows)
     effects = []
     for name in progress(grid.column_names(terms) or grid.explanatory, "Averaging"):
         effects += averages.effects_of(grid.columns[name])
@@ -63,61 +67,56 @@ def average_slopes(model: Model, covariance: Covariance, terms: object, level: f
     gradients = np.array([effect.gradient for effect in effects]).reshape(len(effects), model.parameters.size)
     errors = delta_method_errors(covariance, gradients, np.array([effect.has_error for effect in effects], bool))
     labels = pd.DataFrame([(effect.term, effect.contrast) for effect in effects], columns=["term", "contrast"])
-    table = labels.assign(**wald_columns(estimates, errors, df, critical))
-
-    remarks = []
-    if rows_left_out := int(np.count_nonzero(averages.shares == 0)):
-        remarks.append(f"Left out of the average, with no estimate of the mean: {counted(rows_left_out, 'row')}")
-    return table, remarks + error_remarks(model, covariance)
+    group_labels = groups.labels.iloc[[effect.group for effect in effects]].reset_index(drop=True)
+    tests = pd.DataFrame(wald_columns(estimates, errors, df, critical))
+    remarks = [*unknown_mean_remarks(averages.weights), *error_remarks(model, covariance)]
+    return pd.concat([labels, group_labels, tests], axis=1), remarks
 
 
 class _RowAverages:
-    """Differences between scenarios, averaged with each row's share of the observations."""
+    """Differences between scenarios, averaged within each group with each row's share of its observations."""
 
-    def __init__(self, grid: ReferenceGrid) -> None:
+    def __init__(self, grid: ReferenceGrid, groups: list[RowChoice]) -> None:
         self.grid = grid
         self.model = grid.model
+        self.groups = groups
         self.expected = ExpectedResponse(grid.model)
-        block = grid.rows.block
-        # The weights of a rate are exposures: they turn it into a count, and each row is still one observation.
-        is_rate = grid.frame.weight_meaning is WeightMeaning.EXPOSURES
-        weights = np.ones(len(block)) if is_rate else block.row_weights()
-        if grid.model.is_hurdle:
-            # Its count part knows nothing of a group of zeros, whose missing means would make every average NaN.
-            weights = np.where(np.isnan(self.expected.means(block)), 0, weights)
-        self.shares = weights / weights.sum()
+        self.weights = self.expected.weights_where_known(grid.rows.block, grid.rows.weights())
+        self.shares = np.empty(len(self.weights))
+        for rows in groups:
+            self.shares[rows] = self.weights[rows] / self.weights[rows].sum()
 
     def effects_of(self, column: GridColumn) -> list[_MarginalEffect]:
         if not column.is_number or (column.is_discrete and column.has_two_values()):
             return self._contrasts(column)
         shifted = shifted_variables(self.grid, column)
         if shifted.above:
-            return [self._derivative(column, shifted)]
+            return self._derivatives(column, shifted)
         return self._contrasts(column if column.is_discrete else self._in_bands(column))
 
-    def _derivative(self, column: GridColumn, shifted: ShiftedVariables) -> _MarginalEffect:
+    def _derivatives(self, column: GridColumn, shifted: ShiftedVariables) -> list[_MarginalEffect]:
         """The average of (mu(x + h) - mu(x - h)) / 2h."""
         # A missing value that the formula fills in does not move.
         weights = np.where(np.isnan(shifted.widths), 0, self.shares / shifted.widths)
-        low = self._scenario(self.grid.rows.block_with(shifted.below), weights)
-        high = self._scenario(self.grid.rows.block_with(shifted.above), weights)
-        effect = self._difference(column.name, "dY/dX", low, high, weights)
+        lows = self._scenarios(self.grid.rows.block_with(shifted.below), weights)
+        highs = self._scenarios(self.grid.rows.block_with(shifted.above), weights)
+        effects = self._differences(column.name, "dY/dX", lows, highs)
         # An infinite coefficient makes the mean itself a step, which a tiny shift meets only by chance.
-        return effect._replace(estimate=np.nan) if effect.is_infinite else effect
+        return [effect._replace(estimate=np.nan) if effect.is_infinite else effect for effect in effects]
 
     def _contrasts(self, column: GridColumn) -> list[_MarginalEffect]:
         """The change from the first setting to each other one."""
 
-        def all_rows_at(code: int) -> _Scenario:
+        def all_rows_at(code: int) -> list[_Scenario]:
             setting = take(column.settings, np.array([code]))
-            return self._scenario(self.grid.rows.block_at({column.name: setting}), self.shares)
+            return self._scenarios(self.grid.rows.block_at({column.name: setting}), self.shares)
 
         first_label, *other_labels = column.label_texts()
-        reference = all_rows_at(0)
-        return [
-            self._difference(column.name, f"{label} - {first_label}", reference, all_rows_at(code), self.shares)
-            for code, label in enumerate(other_labels, start=1)
-        ]
+        references = all_rows_at(0)
+        effects = []
+        for code, label in enumerate(other_labels, start=1):
+            effects += self._differences(column.name, f"{label} - {first_label}", references, all_rows_at(code))
+        return effects
 
     def _in_bands(self, column: GridColumn) -> GridColumn:
         """The settings between which a number is compared, if it enters only through steps."""
@@ -128,15 +127,25 @@ class _RowAverages:
         values = column.numbers()
         return column.at_numbers(np.array([np.nanmin(values), np.nanmax(values)]))
 
-    def _scenario(self, block: Block, weights: Floats) -> _Scenario:
-        return _Scenario(block, self.expected.weighted_sum(block, weights))
+    def _scenarios(self, block: Block, weights: Floats) -> list[_Scenario]:
+        """One for each group."""
+        scenarios = []
+        for rows in self.groups:
+            group_block = block[rows]
+            total = self.expected.weighted_sum(group_block, weights[rows])
+            scenarios.append(_Scenario(group_block, weights[rows], total))
+        return scenarios
 
-    def _difference(
-        self, term: str, contrast: str, low: _Scenario, high: _Scenario, weights: Floats
-    ) -> _MarginalEffect:
-        estimate = high.total.value - low.total.value
-        gradient = high.total.gradient - low.total.gradient
-        return _MarginalEffect(term, contrast, estimate, gradient, self._is_infinite(low.block, high.block, weights))
+    def _differences(
+        self, term: str, contrast: str, lows: list[_Scenario], highs: list[_Scenario]
+    ) -> list[_MarginalEffect]:
+        effects = []
+        for group, (low, high) in enumerate(zip(lows, highs, strict=True)):
+            estimate = high.total.value - low.total.value
+            gradient = high.total.gradient - low.total.gradient
+            is_infinite = self._is_infinite(low.block, high.block, low.weights)
+            effects.append(_MarginalEffect(term, contrast, group, estimate, gradient, is_infinite))
+        return effects
 
     def _is_infinite(self, low: Block, high: Block, weights: Floats) -> bool:
         """Whether the change takes a row to or from its limit, or moves a linear predictor infinitely far."""

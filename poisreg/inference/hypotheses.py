@@ -29,7 +29,7 @@ def wald_result(name: str, statistic: float, df: int, covariance: Covariance) ->
 
 
 def linear_hypothesis(
-    model: Model, covariance: Covariance, hypothesis: object, rhs: object, level: float
+    model: Model, covariance: Covariance, hypothesis: object, rhs: object, level: float, exponentiate: bool
 ) -> TestResult:
     """The joint test of all rows of C beta = d, with each row's estimate and interval."""
     names = model.parameters.names.tolist()
@@ -64,6 +64,10 @@ def linear_hypothesis(
             "conf_high": estimates + margins,
         }
     )
+    if exponentiate:
+        columns = ["null_value", "estimate", "conf_low", "conf_high"]
+        test.table[columns] = np.exp(test.table[columns])
+        test.remarks = [*test.remarks, "Values are exponentiated; the standard error is that of the log"]
     return test
 
 

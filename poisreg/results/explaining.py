@@ -16,14 +16,14 @@ from poisreg.report.prose import Prose
 _OVERDISPERSED = "The counts are overdispersed: they vary more than the model allows"
 
 
-def explain(model: Model, level: float, errors: ErrorChoice) -> Prose:
+def explain(model: Model, terms: object, level: float, errors: ErrorChoice) -> Prose:
     """Each effect in a sentence with its interval, and then a remark on any errors that are not the model's."""
     if errors.for_fit(model).is_unstated:
         covariance, remarks = _default_errors(model)
     else:
         covariance = chosen_covariance(model, errors)
         remarks = [f"{remark}." for remark in error_remarks(model, covariance)]
-    return explanation(model, covariance, level, remarks)
+    return explanation(model, covariance, terms, level, remarks)
 
 
 def _default_errors(model: Model) -> tuple[Covariance, list[str]]:

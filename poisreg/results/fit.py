@@ -17,6 +17,7 @@ from poisreg.diagnostics.panels import Panels
 from poisreg.diagnostics.simulation import Seed
 from poisreg.effects.curves import effect_curves
 from poisreg.effects.means import emmeans
+from poisreg.effects.rates import standardized_rates
 from poisreg.effects.slopes import average_slopes
 from poisreg.effects.uncertainty import error_remarks
 from poisreg.errors import choose
@@ -726,6 +727,7 @@ class Fit(Printout):
         rhs: object = None,
         level: float = 0.95,
         *,
+        exponentiate: bool = False,
         dispersion: float | str | None = None,
         vcov: object = None,
         cluster: object = None,
@@ -737,6 +739,8 @@ class Fit(Printout):
             hypothesis: An equation in the names of the coefficients, a list of them, or the matrix C.
             rhs: The vector d that goes with a matrix; by default zeros.
             level: The coverage of the intervals.
+            exponentiate: Give exp() of each null value, estimate and limit, which under the log or the logit is a
+                ratio. As in `tidy`, the standard error stays.
             dispersion, vcov, cluster, data: The choice of standard errors, as in `summary`.
 
         Returns:
@@ -749,8 +753,9 @@ class Fit(Printout):
             >>> test.df, round(test.p_value, 4)
             (1, 0.0039)
         """
+        require_true_or_false(exponentiate=exponentiate)
         covariance = chosen_covariance(self._model, ErrorChoice(dispersion, vcov, cluster, data))
-        return hypotheses.linear_hypothesis(self._model, covariance, hypothesis, rhs, level)
+        return hypotheses.linear_hypothesis(self._model, covariance, hypothesis, rhs, level, exponentiate)
 
     # The likelihood, and the way to its maximum
 
@@ -865,6 +870,7 @@ class Fit(Printout):
         self,
         level: float = 0.95,
         *,
+        terms: Names | None = None,
         dispersion: float | str | None = None,
         vcov: object = None,
         cluster: object = None,
@@ -872,11 +878,13 @@ class Fit(Printout):
     ) -> Prose:
         """Each effect in a plain sentence, with its interval.
 
+        A predictor in an interaction gets a sentence for each level of the other, or for each quartile of a number.
         If `check()` finds the counts overdispersed, the intervals allow for that, unless you choose the errors
         yourself. `vcov="model"` gives the model's own.
 
         Args:
             level: The coverage of the intervals.
+            terms: The columns or terms to explain; by default all. Those that you name may have many more levels.
             dispersion, vcov, cluster, data: The choice of standard errors, as in `summary`.
 
         Returns:
@@ -890,7 +898,7 @@ class Fit(Printout):
             The counts are overdispersed: they vary more than the model allows, so the intervals are widened for a
             Pearson dispersion of 3.18.
         """
-        return explain(self._model, level, ErrorChoice(dispersion, vcov, cluster, data))
+        return explain(self._model, terms, level, ErrorChoice(dispersion, vcov, cluster, data))
 
     @guarded
     def check(self) -> Table:
@@ -919,6 +927,8 @@ class Fit(Printout):
         at: Mapping[str, object] | None = None,
         level: float = 0.95,
         *,
+        weights: str = "equal",
+        part: str | None = None,
         dispersion: float | str | None = None,
         vcov: object = None,
         cluster: object = None,
@@ -926,15 +936,18 @@ class Fit(Printout):
     ) -> MarginalMeans:
         """Estimated marginal means, as in R's emmeans with `type = "response"`.
 
-        Other factors are averaged over with equal weights, but for levels whose rows are all at their limit.
+        Other factors are averaged over, but for levels whose rows are all at their limit.
         Other numbers are held at their means. A response such as log(y) is transformed back. Means are per unit
         of exposure where they are proportional to it, and otherwise at the mean exposure.
 
         Args:
             terms: The column, or columns, whose levels get a mean each. A nested factor brings those around it.
             by: Columns whose levels split the means into groups, within which `pairs()` compares.
-            at: Values for any column, in place of its levels or its mean.
+            at: Values for any column, in place of its levels or its mean. That may be the exposure.
             level: The coverage of the intervals.
+            weights: Of the levels that are averaged over: "equal", or "proportional" to their frequencies in the data.
+            part: One part of a two-part model. "count" gives its mean before any inflation or truncation. "zero"
+                gives the probability of an excess zero, or in a hurdle that of a positive count.
             dispersion, vcov, cluster, data: The choice of standard errors, as in `summary`.
 
         Returns:
@@ -950,12 +963,62 @@ class Fit(Printout):
             2       H      21.6        1.1      19.5       23.8
         """
         covariance = chosen_covariance(self._model, ErrorChoice(dispersion, vcov, cluster, data))
-        return MarginalMeans(emmeans(self._model, covariance, terms, by, at), level)
+        return MarginalMeans(emmeans(self._model, covariance, terms, by, at, weights, part), level)
+
+    @guarded
+    def standardized_rates(
+        self,
+        term: Names,
+        by: Names | None = None,
+        *,
+        population: object = None,
+        per: float = 1,
+        weights: str | None = None,
+        at: Mapping[str, object] | None = None,
+        level: float = 0.95,
+        dispersion: float | str | None = None,
+        vcov: object = None,
+        cluster: object = None,
+        data: object = None,
+    ) -> MarginalMeans:
+        """For each level, the events predicted if every row had that level, over the total exposure.
+
+        With no exposure these are means, or risks. Intervals are built on the log scale, for risks on the logit
+        scale, and for a Gaussian response on its own. They take the population as fixed.
+
+        Args:
+            term: The column, or columns, whose levels get a rate each.
+            by: Further columns that are set for every row, and within whose levels `pairs()` compares. All the
+                rates are then of one population.
+            population: A standard population in place of the fit's rows: a frame or a dict with the other predictors,
+                and with the exposure column, which weights its rows.
+            per: The amount of exposure that a rate is for, such as 100_000.
+            weights: A column of `population` that says how many each row stands for, as a model with no exposure
+                needs. By default its rows have the fit's weights and trials, if it has their columns.
+            at: The values of a number in `term` or `by`, some of a factor's levels, or one value for all rows.
+            level: The coverage of the intervals.
+            dispersion, vcov, cluster, data: The choice of standard errors, as in `summary`.
+
+        Returns:
+            The rates, with their numbers in `table` and their ratios or differences in `pairs()`.
+
+        Examples:
+            >>> from poisreg import datasets, glm
+            >>> fit = glm("y ~ age + smoke", datasets.load("breslow"), "poisson", exposure="n")
+            >>> fit.standardized_rates("smoke", per=100_000).table.round(1)
+               smoke  estimate  std_error  conf_low  conf_high
+            0    0.0     299.2       29.8     246.1      363.7
+            1    1.0     426.5       17.0     394.5      461.2
+        """
+        covariance = chosen_covariance(self._model, ErrorChoice(dispersion, vcov, cluster, data))
+        rates = standardized_rates(self._model, covariance, term, by, at, population, weights, per)
+        return MarginalMeans(rates, level)
 
     @guarded
     def slopes(
         self,
         terms: Names | None = None,
+        by: Names | None = None,
         level: float = 0.95,
         *,
         dispersion: float | str | None = None,
@@ -971,11 +1034,12 @@ class Fit(Printout):
 
         Args:
             terms: The columns whose effects are wanted; by default all predictors.
+            by: Columns of the data, in the model or not. Each effect is averaged within each of their groups.
             level: The coverage of the intervals.
             dispersion, vcov, cluster, data: The choice of standard errors, as in `summary`.
 
         Returns:
-            One row for each effect, with its estimate, standard error, test and interval.
+            One row for each effect and group, with its estimate, standard error, test and interval.
 
         Examples:
             >>> from poisreg import datasets, glm
@@ -985,7 +1049,7 @@ class Fit(Printout):
             0    W     0.479      0.062
         """
         covariance = chosen_covariance(self._model, ErrorChoice(dispersion, vcov, cluster, data))
-        table, remarks = average_slopes(self._model, covariance, terms, level)
+        table, remarks = average_slopes(self._model, covariance, terms, by, level)
         return with_remarks(table, remarks)
 
     # Plots. Each imports plots/ only when it is called, since matplotlib is optional and slow to import.

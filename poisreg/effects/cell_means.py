@@ -1,0 +1,119 @@
+"""A table of means with their gradients, from which come their standard errors, intervals and comparisons."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from poisreg.arrays import Floats, Integers
+from poisreg.effects.cells import Cells
+from poisreg.effects.response import Transformation
+from poisreg.effects.uncertainty import delta_method_errors, error_remarks
+from poisreg.families.links import Link
+from poisreg.formatting import format_number
+from poisreg.inference.covariance import Covariance
+from poisreg.inference.estimability import combination_estimates
+from poisreg.inference.prediction import band
+from poisreg.inference.tails import critical_value
+
+_ROUNDING = 1e-12  # relative, in an average over some thousands of levels
+
+
+@dataclass(eq=False)
+class CellMeans:
+    """One mean for each cell, on the scale of `link`, where it is close to normal."""
+
+    cells: Cells
+    estimates: Floats
+    gradients: Floats  # cells x parameters
+    covariance: Covariance  # of the parameters
+    link: Link
+    transformation: Transformation  # of the response, by the formula
+    description: list[str]  # the lines that say what these are means of
+    # Only where the estimates are gradients @ beta + offsets, as the marginal means of a GLM are.
+    offsets: Floats | None = None
+    # Of the means on the scale of the response, such as the 100,000 of a rate per 100,000.
+    multipliers: Floats | None = None
+
+    @property
+    def df(self) -> float:
+        """Of the t distribution for intervals and tests; inf for the normal.
+
+        R's emmeans uses t for the Gaussian and Gamma families too, though not for the quasi families.
+        """
+        density = self.cells.grid.model.family.density
+        return self.covariance.df if density and density.is_continuous else self.covariance.interval_df
+
+    def table(self, level: float) -> pd.DataFrame:
+        return pd.concat([self.cells.labels(), self.on_response_scale(level)], axis=1)
+
+    def on_response_scale(self, level: float) -> pd.DataFrame:
+        """The means with delta-method errors, and intervals that are transformed back from the link scale."""
+        link_errors = delta_method_errors(self.covariance, self.gradients, np.isfinite(self.estimates))
+        margins = critical_value(level, self.df) * link_errors
+        ends = self.as_response(np.array(band(self.link, self.estimates, margins)))
+        return pd.DataFrame(
+            {
+                "estimate": self.responses(),
+                "std_error": link_errors * np.abs(self._response_derivatives()),
+                "conf_low": ends.min(axis=0),
+                "conf_high": ends.max(axis=0),
+            }
+        )
+
+    def responses(self) -> Floats:
+        """The means on the scale of the response."""
+        return self.as_response(self.link.mean(self.estimates))
+
+    def as_response(self, mu: Floats) -> Floats:
+        return self._multiplied(self.transformation.back(mu))
+
+    def _response_derivatives(self) -> Floats:
+        """Of `responses()` by the estimates."""
+        mu = self.link.mean(self.estimates)
+        return self._multiplied(self.link.mu_eta(self.estimates, mu) * self.transformation.back_derivative(mu))
+
+    def _multiplied(self, values: Floats) -> Floats:
+        return values if self.multipliers is None else values * self.multipliers
+
+    def on_scale_of(self, link: Link) -> "CellMeans":
+        """The same means under another link, by the delta method, as `regrid` in R's emmeans gives them."""
+        responses = self.responses()
+        estimates = link.linkfun(responses)
+        derivatives = self._response_derivatives() / link.mu_eta(estimates, responses)
+        # A mean at its limit, such as 0, may be finite on the new scale, but it has no standard error on any.
+        derivatives[~np.isfinite(self.estimates)] = np.nan
+        return replace(
+            self,
+            estimates=estimates,
+            gradients=self.gradients * derivatives[:, np.newaxis],
+            link=link,
+            transformation=Transformation(self.transformation.original),
+            offsets=None,
+            multipliers=None,
+        )
+
+    def differences(self, cell: int, others: Integers) -> tuple[Floats, Floats]:
+        """One cell's mean less each of the others, on the link scale, and the standard errors of those."""
+        differences = self.estimates[cell] - self.estimates[others]
+        contrasts = self.gradients[cell] - self.gradients[others]
+        # Rounding must not pass for a weight on an infinite coefficient.
+        contrasts[np.abs(contrasts) < _ROUNDING * np.abs(self.gradients[cell])] = 0
+        if self.offsets is not None and not np.isfinite(self.estimates[cell]):
+            # What leaves two means without a finite estimate may cancel between them.
+            model = self.cells.grid.model
+            differences = combination_estimates(model, contrasts) + self.offsets[cell] - self.offsets[others]
+        has_error = np.isfinite(differences) & np.isfinite(contrasts).all(axis=1)
+        return differences, delta_method_errors(self.covariance, contrasts, has_error)
+
+    def remarks(self, level: float) -> list[str]:
+        """The lines under the table of means."""
+        remarks = list(self.description)
+        if self.transformation.function:
+            response = self.cells.grid.frame.spec.formula.response
+            remarks.append(f"Means of {response} are back-transformed to the scale of {self.transformation.original}")
+        return remarks + self.interval_remarks(level)
+
+    def interval_remarks(self, level: float) -> list[str]:
+        errors = error_remarks(self.cells.grid.model, self.covariance)
+        return [*errors, f"Confidence level used: {format_number(level)}"]
