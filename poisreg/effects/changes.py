@@ -131,7 +131,8 @@ def _changes_of(model: Model, predictor: Predictor, label: str, most_sentences: 
             start = _row_of(term_columns, values | {label: change.start})
             end = _row_of(term_columns, values | {label: change.end})
             combination[term.columns] = end - start
-        statements.append(TermChange(predictor, names, _in_words(change, held), combination))
+        if combination.any():  # in x + x:z the formula gives z no effect at x = 0
+            statements.append(TermChange(predictor, names, _in_words(change, held), combination))
     return statements
 
 

@@ -148,9 +148,11 @@ def number_column(name: str, observed: Value) -> GridColumn:
 
 
 def rounded_apart(values: Floats) -> Floats:
-    """Ascending values for a reader: to two digits of their least distance from each other or from zero."""
-    distances = np.abs(np.append(np.diff(values), values))
-    if not distances.any():
-        return values
-    leading_exponent = int(np.floor(np.log10(distances[distances > 0].min())))
-    return values.round(max(1 - leading_exponent, 0)) + 0.0  # adding 0.0 turns -0.0 into 0.0
+    """Values for a reader: each to two digits of its distance from zero or from the nearest other, or whole."""
+    rounded = []
+    for value in values:
+        distances = np.abs(np.append(values, 0) - value)
+        nearest = distances[distances > 0].min(initial=np.inf)
+        decimals = 1 - int(np.floor(np.log10(nearest))) if np.isfinite(nearest) else 0
+        rounded.append(round(value, max(decimals, 0)))
+    return np.array(rounded) + 0.0  # adding 0.0 turns -0.0 into 0.0

@@ -35,6 +35,23 @@ class HeldValue(NamedTuple):
     value: float
 
 
+class _StoredNumber(NamedTuple):
+    frame: ModelFrame
+    values_in: Callable[[Block], Floats]  # gives its values in a block of that frame
+
+
+def _stored_in(frame: ModelFrame, label: str) -> _StoredNumber | None:
+    columns = frame.columns
+    alone = ((label, 0),)
+    if alone in columns.numeric:
+        place = columns.numeric.index(alone)
+        return _StoredNumber(frame, lambda block: block.numeric[place])
+    if alone in columns.multipliers:
+        place = columns.multipliers.index(alone)
+        return _StoredNumber(frame, lambda block: block.multipliers[place])
+    return None
+
+
 class SpokenVariable:
     """A factor, or a single number such as x or log(x). A basis such as poly(x, 2) has no one value to speak of."""
 
@@ -62,16 +79,14 @@ class SpokenVariable:
             return [HeldValue(f"{self.label} = {level}", code) for code, level in enumerate(self._type.levels)]
         if self._two_values:
             return [HeldValue(f"{self.label} = {value:{_VALUE_FORMAT}}", value) for value in self._two_values]
-        if self._values_in is None:
-            return []
         low, median, high = self._quartiles
         return [median] if is_brief else list(dict.fromkeys([low, median, high]))
 
     @cached_property
     def _quartiles(self) -> list[HeldValue]:
         """Where most rows share one value, the extremes take the place of the outer two."""
-        assert self._values_in
-        least, lower, median, upper, greatest = self._frame.five_numbers(self._values_in)
+        frame, values_in = self._stored
+        least, lower, median, upper, greatest = frame.five_numbers(values_in)
         return self._as_round_values(np.array([lower, median, upper] if lower < upper else [least, median, greatest]))
 
     def _as_round_values(self, values: Floats) -> list[HeldValue]:
@@ -100,30 +115,27 @@ class SpokenVariable:
         return f"going from {self.label} = {start} to {self.label} = {end}"
 
     @cached_property
-    def _values_in(self) -> Callable[[Block], Floats] | None:
-        """Gives a number's values in a block. None if blocks hold only its products with other numbers."""
-        columns = self._frame.columns
-        alone = ((self.label, 0),)
-        if alone in columns.numeric:
-            place = columns.numeric.index(alone)
-            return lambda block: block.numeric[place]
-        if alone in columns.multipliers:
-            place = columns.multipliers.index(alone)
-            return lambda block: block.multipliers[place]
-        return None
+    def _stored(self) -> _StoredNumber:
+        """Blocks hold x:z as one product. If that is all they have of x, the rows are packed again with x alone."""
+        frame = self._frame
+        if stored := _stored_in(frame, self.label):
+            return stored
+        stored = _stored_in(frame.with_formula(frame.spec.formula.updated(f". ~ . + {self.label}")), self.label)
+        assert stored
+        return stored
 
     @cached_property
     def _two_values(self) -> tuple[float, float] | None:
         """The values of a column of the data, if it has just two."""
-        values_in = self._values_in
-        if values_in is None or not isinstance(self._written, Name):
+        if not isinstance(self._written, Name):
             return None
+        frame, values_in = self._stored
 
         def extremes(block: Block) -> tuple[Smallest, Largest]:
             values = values_in(block)
             return Smallest(values.min()), Largest(values.max())
 
-        smallest, largest = self._frame.blocks.reduce(extremes)
+        smallest, largest = frame.blocks.reduce(extremes)
         low = float(smallest) + 0.0  # adding 0.0 turns -0.0 into 0.0
         high = float(largest)
         margin = _SAME_VALUE * (high - low)
@@ -132,6 +144,6 @@ class SpokenVariable:
             values = values_in(block)
             return int(np.count_nonzero((values > low + margin) & (values < high - margin)))
 
-        if low == high or self._frame.blocks.reduce(count_between):
+        if low == high or frame.blocks.reduce(count_between):
             return None
         return low, high

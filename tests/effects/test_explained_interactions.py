@@ -61,6 +61,17 @@ def test_all_moderators_are_held_at_once():
     assert ratio == pytest.approx(high / low, abs=0.006)
 
 
+def test_a_moderator_needs_no_term_of_its_own():
+    data = DATA.assign(treated=1.0 * (DATA.h == "v"))
+    fit = poisson("treated + treated:w", data)
+    text = said(fit)
+    expected = np.exp(fit.coef["treated"] + 2 * fit.coef["treated:w"])
+    assert quoted_numbers(text, "At w = 2, going from treated = 0")[0] == pytest.approx(expected, abs=0.006)
+    assert "At treated = 0" not in text
+    assert said(poisson("treated + treated:w", dd.from_pandas(data, 2))) == text
+    assert "At w = 2, going from treated = 0" in said(pr.hurdle("y ~ x | treated + treated:w", data))
+
+
 def test_a_curve_gets_no_number_at_any_level():
     assert "multiplies" not in said(poisson("h * ns(x, 3)"))
     assert "unit of x" not in said(poisson("h * x + I(x^2)"))

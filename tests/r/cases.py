@@ -3,6 +3,7 @@
 from tests.r.calls import Call
 from tests.r.case import Case
 from tests.r.checks import R_TIGHT, TIGHT, model_cases
+from tests.r.contrasts import contrast_cases
 from tests.r.corners import corner_cases
 from tests.r.fits import GLMS, REGRESSIONS, glm_call, on
 
@@ -267,6 +268,7 @@ _GROUPS = (
     _clusters,
     _truncated,
     _effects,
+    contrast_cases,
     _leverage_of_clusters,
     _series,
 )
