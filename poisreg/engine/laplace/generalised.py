@@ -1,0 +1,156 @@
+"""The likelihood surface of a generalised linear mixed model. Its x is (gamma, kappa, the Lambdas' parameters).
+
+The coefficients are beta = start + P gamma, where the columns of XP are orthogonal. A shape such as theta has its
+boundary at infinity, so it is written as 1 / theta = sinh(kappa)^2. Near 0, kappa is the standard deviation of the
+gamma mixture and has its boundary there, like any other. Far from 0 it is linear in log(theta).
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from poisreg.arrays import Floats, as_dense
+from poisreg.design.block import Block
+from poisreg.design.groupings import added
+from poisreg.engine.laplace.approximation import Approximation, Laplace
+from poisreg.engine.laplace.random_design import RandomDesign
+from poisreg.engine.laplace.roots import Roots
+from poisreg.engine.laplace.row_likelihoods import RowLikelihood
+from poisreg.engine.laplace.surface import EXACT_MODES, Point, Surface
+from poisreg.engine.problem import Problem
+from poisreg.predictors import Etas, Pair, entry
+
+_LEAST_EXTRA_VARIANCE = 1e-10  # a share of a count's variance; below it the score of the shape loses its digits
+_LEAST_STARTING_KAPPA = 0.1  # at 0 the slope is 0, so the search could not leave
+
+
+class ShapeCoordinate(NamedTuple):
+    column: int  # of its log, in the design
+    side: float  # of its boundary: 1 where that is at infinity, and -1 where it is at 0
+    least_kappa: float
+
+    @classmethod
+    def of(cls, column: int, boundary: float, mean_count: float) -> "ShapeCoordinate":
+        return cls(column, float(np.sign(boundary)), float(np.sqrt(_LEAST_EXTRA_VARIANCE / max(mean_count, 1))))
+
+    def log_shape(self, kappa: float) -> float:
+        if not kappa:
+            return self.side * np.inf
+        return float(-2 * self.side * np.log(np.sinh(max(abs(kappa), self.least_kappa))))
+
+    def slope(self, kappa: float) -> float:
+        """Of the log shape by kappa. Below `least_kappa` it makes the gradient fall in a line to 0."""
+        size = max(abs(kappa), self.least_kappa)
+        return float(-2 * self.side / np.tanh(size) * kappa / size)
+
+    def kappa(self, log_shape: float) -> float:
+        return float(np.arcsinh(np.exp(-self.side * log_shape / 2)))
+
+
+@dataclass(eq=False)
+class LaplacePoint(Point):
+    fixed: Etas  # X beta plus the offset
+    approximation: Approximation
+
+
+@dataclass(eq=False)
+class GeneralisedSurface(Surface):
+    problem: Problem
+    rows: Block
+    design: RandomDesign
+    roots: Roots
+    likelihood: RowLikelihood
+    integral: Laplace
+    origin: Floats  # beta at gamma = 0
+    basis: Floats  # P, with a row for every column of the design
+    shape: ShapeCoordinate | None
+
+    def __post_init__(self) -> None:
+        self.row_count = len(self.rows)
+        self.coefficient_count = self.basis.shape[1]
+        self.size = self.coefficient_count + (1 if self.shape else 0) + self.roots.size
+        expanded = self.problem.design.expand(self.basis)
+        self._expanded = {name: as_dense(part) for name, part in expanded.items() if name != "dispersion"}
+
+    @property
+    def zero_at_boundary(self) -> list[int]:
+        return [self.coefficient_count] if self.shape else []
+
+    def start(self) -> Floats:
+        x = np.zeros(self.size)
+        if self.shape:
+            x[self.coefficient_count] = max(self.shape.kappa(self.origin[self.shape.column]), _LEAST_STARTING_KAPPA)
+        return x
+
+    def at(self, x: Floats, near: Point | None = None, tolerance: float = EXACT_MODES) -> LaplacePoint | None:
+        assert near is None or isinstance(near, LaplacePoint)
+        gamma = x[: self.coefficient_count]
+        beta = self.origin + self.basis.dot(gamma)
+        fixed = self._moved(near, gamma) if near else self.problem.predictors(beta)(self.rows)
+        if self.shape:
+            kappa = x[self.coefficient_count]
+            beta[self.shape.column] = self.shape.log_shape(kappa)
+            fixed["dispersion"] = np.array([beta[self.shape.column]], dtype=float)
+        lambdas = self.roots.lambdas(x[self.root_span])
+        laplace = self.integral.at(fixed, lambdas, near.approximation if near else None, tolerance)
+        if laplace is None:
+            return None
+
+        by_gamma = sum(self.rows.transposed_times(laplace.by_fixed[name]).dot(part) for name, part in self._expanded.items())
+        by_kappa = [laplace.by_fixed["dispersion"].sum() * self.shape.slope(kappa)] if self.shape else []
+        gradient = np.concatenate([by_gamma, by_kappa, self.roots.coordinates(laplace.by_lambdas)])
+        if not np.isfinite(laplace.value + gradient.sum()):
+            return None
+        return LaplacePoint(
+            x, laplace.value, gradient, beta, lambdas, laplace.u, laplace.cross, laplace.cholesky, laplace.inverse, fixed, laplace
+        )
+
+    def _moved(self, near: LaplacePoint, gamma: Floats) -> Etas:
+        """The fixed predictors, by their change. Anew, columns far from 0 would add rounding to every difference."""
+        change = gamma - near.x[: self.coefficient_count]
+        if not change.any():
+            return dict(near.fixed)
+        moved: Etas = {}
+        for name, part in self._expanded.items():
+            moved[name] = self.rows.times(part.dot(change))
+            moved[name] += near.fixed[name]
+        return moved
+
+    def jacobian(self, x: Floats) -> Floats:
+        """The derivatives of beta (rows) by x (columns)."""
+        jacobian = np.zeros((len(self.basis), self.size))
+        jacobian[:, : self.coefficient_count] = self.basis
+        if self.shape:
+            jacobian[self.shape.column, self.coefficient_count] = self.shape.slope(x[self.coefficient_count])
+        return jacobian
+
+    def scoring_matrix(self, point: Point) -> Floats:
+        """X'V^-1 X for the coefficients, where V^-1 = W - WA H^-1 A'W, beside the information on the Lambdas."""
+        assert isinstance(point, LaplacePoint)
+        eta = added(point.fixed, self.design.times(self.design.pattern.scaled(point.lambdas, point.u)))
+        rows = self.likelihood.at(eta)
+        matrix = np.zeros((self.size, self.size))
+        count = self.coefficient_count
+        matrix[:count, :count] = self._coefficient_information(point, rows.information)
+        if self.shape:
+            # The variance of the score, from each row's square; a weight counts once and not squared.
+            scores = point.approximation.scores["dispersion"] * self.shape.slope(point.x[count])
+            matrix[count, count] = (np.square(scores) / self.rows.row_weights()).sum()
+        matrix[self.root_span, self.root_span] = self.root_information(point)
+        return matrix
+
+    def _coefficient_information(self, point: Point, information: dict[Pair, Floats]) -> Floats:
+        count = self.coefficient_count
+        without_effects = np.zeros((count, count))
+        layout = self.rows.layout
+        for (a, b), weights in information.items():
+            if "dispersion" not in (a, b):
+                part = self._expanded[a].T @ (layout.assemble(self.rows.cross(weights)) @ self._expanded[b])
+                without_effects += part if a == b else part + part.T
+        sums = np.zeros((count, self.design.pattern.size))
+        for name, part in self._expanded.items():
+            weights_by_predictor = {g.predictor: entry(information, g.predictor, name) for g in self.design.groupings}
+            sums += self.design.column_sums(weights_by_predictor, self.rows, part)
+        scaled = self.design.pattern.scaled([factor.T for factor in point.lambdas], sums)
+        return without_effects - scaled @ point.cholesky.solve(scaled).T

@@ -1,0 +1,171 @@
+"""The likelihood surface of a linear mixed model, by ML or REML. Its x is (log sigma, the Lambdas' parameters).
+
+For normal rows the Laplace approximation is exact, and W = weights / sigma^2 does not depend on the modes. So Z'WZ
+and Z'WX are summed once, and the best coefficients are those of generalised least squares. With V the covariance of
+the response, and r^2 the weighted residual sum of squares plus |u|^2,
+
+    -2 loglik = r^2 + log|H| + n log(2 pi sigma^2) - sum(log(weights))
+
+REML integrates over the coefficients too, which adds log|X'V^-1 X| - p log(2 pi).
+"""
+
+from copy import copy
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.linalg import lapack
+
+from poisreg.arrays import Floats, as_dense
+from poisreg.design.block import Block
+from poisreg.engine.laplace.random_design import RandomDesign, log_determinant_slopes
+from poisreg.engine.laplace.roots import Roots
+from poisreg.engine.laplace.surface import EXACT_MODES, Point, Surface
+from poisreg.engine.problem import Problem
+from poisreg.families.gamma_function import LOG_TWO_PI
+
+_STARTING_LOG_SIGMA = -0.35  # half of the variance, with the other half left to the groups
+
+
+@dataclass(eq=False)
+class LinearPoint(Point):
+    sigma: float
+    covariance_root: Floats  # R such that RR' is the covariance of beta, (X'V^-1 X)^-1
+    shrinkage: Floats  # for each column of R, how far the modes fall as beta moves along it
+
+
+class LinearSurface(Surface):
+    """The response is divided by `unit`, its residual standard deviation, and so are sigma and the Lambdas."""
+
+    def __init__(
+        self, problem: Problem, rows: Block, design: RandomDesign, roots: Roots, origin: Floats, basis: Floats, unit: float, is_reml: bool
+    ) -> None:
+        """The coefficients are `origin` plus `unit` times a combination of the columns of `basis`."""
+        self.rows = rows
+        self.design = design
+        self.roots = roots
+        self.unit = unit
+        self.is_reml = is_reml
+        self.size = 1 + roots.size
+        self.row_count = len(rows)
+        self.origin = origin
+        self.basis = basis
+
+        self._weights = rows.row_weights()
+        self._expanded = as_dense(problem.design.expand(basis)["mean"])
+        self._response = (rows.y - problem.predictors(origin)(rows)["mean"]) / unit
+        self._zz = design.cross({("mean", "mean"): self._weights})
+        self._xz = design.column_sums({"mean": self._weights}, rows, self._expanded)
+        self._xx = self._column_products()
+        self._sum_response()
+        self._constant = len(rows) * (LOG_TWO_PI / 2 + np.log(unit)) - np.log(self._weights).sum() / 2
+        used_rows = basis[basis.any(axis=1)]
+        self._reml_constant = -basis.shape[1] * (LOG_TWO_PI / 2 + np.log(unit)) - np.linalg.slogdet(used_rows).logabsdet
+
+    def _column_products(self) -> Floats:
+        """X'WX. The basis makes it a multiple of I."""
+        return self._weights.sum() * np.eye(self.basis.shape[1])
+
+    def _sum_response(self) -> None:
+        weighted = self._weights * self._response
+        self._xy = self.rows.transposed_times(weighted).dot(self._expanded)
+        self._zy = self.design.transposed_times({"mean": weighted})
+
+    def by_maximum_likelihood(self) -> Self:
+        surface = copy(self)
+        surface.is_reml = False
+        return surface
+
+    def restricted(self, gamma: Floats, directions: Floats) -> Self:
+        """The ML surface on which the coefficients move from `gamma` only along orthonormal `directions`."""
+        surface = self.by_maximum_likelihood()
+        surface.origin = self.origin + self.unit * self.basis.dot(gamma)
+        surface.basis = self.basis @ directions
+        surface._response = self._response - self.rows.times(self._expanded.dot(gamma))
+        surface._expanded = self._expanded @ directions
+        surface._xz = directions.T @ self._xz
+        surface._xx = surface._column_products()
+        surface._sum_response()
+        return surface
+
+    def start(self) -> Floats:
+        x = np.zeros(self.size)
+        x[0] = _STARTING_LOG_SIGMA + np.log(self._weights.mean()) / 2
+        return x
+
+    def at(self, x: Floats, near: Point | None = None, tolerance: float = EXACT_MODES) -> LinearPoint | None:
+        design = self.design
+        pattern = design.pattern
+        precision = np.exp(-2 * x[0])
+        lambdas = self.roots.lambdas(x[self.root_span])
+        transposed = [factor.T for factor in lambdas]
+        cross = {pair: precision * blocks for pair, blocks in self._zz.items()}
+        cholesky = design.cholesky(lambdas, cross)
+        if cholesky is None:
+            return None
+
+        # Generalised least squares, with V^-1 = W - WA H^-1 A'W.
+        scaled_xz = pattern.scaled(transposed, precision * self._xz)
+        modes_of_x = cholesky.solve(scaled_xz)
+        modes_of_y = cholesky.solve(pattern.scaled(transposed, precision * self._zy))
+        root = _inverse_root(precision * self._xx - scaled_xz @ modes_of_x.T)
+        if root is None:
+            return None
+        gamma = root.dot((precision * self._xy - scaled_xz.dot(modes_of_y)).dot(root))
+        u = modes_of_y - gamma.dot(modes_of_x)
+        residuals = self._response - self.rows.times(self._expanded.dot(gamma))
+        residuals -= design.times(pattern.scaled(lambdas, u))["mean"]
+        scores = precision * self._weights * residuals
+        sum_of_squares = scores.dot(residuals) + u.dot(u)
+
+        value = (sum_of_squares + cholesky.log_determinant) / 2 + self.row_count * x[0] + self._constant
+        inverse = cholesky.inverse_on_pattern()
+        by_lambdas = log_determinant_slopes(lambdas, cross, inverse)
+        pattern.add_outer_products(by_lambdas, -design.transposed_times({"mean": scores}), u)
+        df = self.row_count
+        shrinkage = root.T @ modes_of_x
+        if self.is_reml:
+            value += self._reml_constant - np.log(root.diagonal()).sum()
+            unexplained = root.T @ (precision * self._xz) - pattern.times(cross, pattern.scaled(lambdas, shrinkage))
+            for of_column, shrunk in zip(unexplained, shrinkage, strict=True):
+                pattern.add_outer_products(by_lambdas, -of_column, shrunk)
+            df -= len(gamma)
+
+        by_roots = self.roots.coordinates(by_lambdas)
+        # Scaling sigma and all Lambdas by c adds df log(c) and divides r^2 by c^2, which gives the last derivative.
+        by_log_sigma = df - sum_of_squares - by_roots.dot(x[self.root_span])
+        if not np.isfinite(value + by_log_sigma):
+            return None
+        return LinearPoint(
+            x=x,
+            value=float(value),
+            gradient=np.append(by_log_sigma, by_roots),
+            beta=self.origin + self.unit * self.basis.dot(gamma),
+            lambdas=lambdas,
+            u=u,
+            cross=cross,
+            cholesky=cholesky,
+            inverse=inverse,
+            sigma=float(self.unit * np.exp(x[0])),
+            covariance_root=self.unit * self.basis @ root,
+            shrinkage=shrinkage,
+        )
+
+    def scoring_matrix(self, point: Point) -> Floats:
+        matrix = np.zeros((self.size, self.size))
+        effective_parameters = sum(
+            blocks.shape[0] * blocks.shape[2] - np.trace(blocks).sum()
+            for (first, second), blocks in point.inverse.items()
+            if first == second
+        )
+        matrix[0, 0] = 2 * (self.row_count - effective_parameters)
+        matrix[self.root_span, self.root_span] = self.root_information(point)
+        return matrix
+
+
+def _inverse_root(matrix: Floats) -> Floats | None:
+    """The triangle R such that RR' is the inverse; None if the matrix is not positive definite."""
+    if not len(matrix):
+        return matrix
+    triangle, failed = lapack.dpotrf(matrix)
+    return None if failed else lapack.dtrtri(triangle)[0]

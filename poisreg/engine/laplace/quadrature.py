@@ -1,0 +1,76 @@
+"""Adaptive Gauss-Hermite quadrature, for a model with a single random effect (Liu and Pierce, 1994).
+
+The integral is then a product of one for each group. Each is summed over nodes that are centred at the group's mode
+and spaced by its curvature. With one node, that is the Laplace approximation.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from poisreg.arrays import Floats
+from poisreg.design.groupings import added
+from poisreg.engine.laplace.approximation import Approximation, Laplace
+from poisreg.predictors import Etas, Predictor
+
+MOST_NODES = 100  # as in lme4; 25 give all the printed digits on nearly any data
+
+
+@dataclass(eq=False)
+class Quadrature(Laplace):
+    node_count: int
+    row_logliks: Callable[[Etas], Floats]  # up to terms that the random effect does not change
+
+    def at(self, fixed: Etas, lambdas: list[Floats], near: Approximation | None, tolerance: float) -> Approximation | None:
+        modes = self.modes(fixed, lambdas, near, tolerance)
+        if modes is None:
+            return None
+        [groups] = self.design.pattern.groups
+        sd = lambdas[0].item()
+        mode = modes.trial.u
+        spacing = 1 / np.sqrt(modes.cholesky.factor[0, 0].ravel())
+        standard_nodes, weights = special.roots_hermitenorm(self.node_count)
+        nodes = mode + np.outer(standard_nodes, spacing)  # nodes x groups
+
+        def eta_at(u: Floats) -> Etas:
+            return added(fixed, self.design.times(sd * u))
+
+        def log_integrand(u: Floats) -> Floats:
+            # Under a restricted link an outer node may give no valid mean, and then has no probability.
+            return np.nan_to_num(groups.sums(self.row_logliks(eta_at(u))), nan=-np.inf) - u * u / 2
+
+        log_weights = np.log(weights / weights.sum()) + standard_nodes**2 / 2
+        log_terms = np.array([log_integrand(u) for u in nodes]) - log_integrand(mode) + log_weights[:, None]
+        log_ratios = special.logsumexp(log_terms, axis=0)  # of each group's integral to its Laplace approximation
+        shares = np.exp(log_terms - log_ratios)
+
+        # The derivatives are expectations over the nodes, each of which moves with the mode and the spacing.
+        mean_scores = {name: np.zeros(len(groups.codes)) for name in fixed}
+        by_sd = 0.0
+        pull = np.zeros(groups.size)
+        stretch = np.ones(groups.size)
+        for u, share in zip(nodes, shares, strict=True):
+            scores = self._scores(eta_at(np.where(share > 0, u, mode)))
+            score_sums = self.design.transposed_times(scores)
+            slope = sd * score_sums - u  # of the log integrand
+            for name, total in mean_scores.items():
+                total += groups.spread(share) * scores[name]
+            by_sd += (share * score_sums).dot(u)
+            pull += share * slope
+            stretch += share * slope * (u - mode)
+
+        approximation = self.around(modes, fixed, lambdas, stretch, pull)
+        approximation.value -= log_ratios.sum()
+        for name, total in mean_scores.items():
+            approximation.by_fixed[name] += approximation.scores[name] - total
+        approximation.by_lambdas[0] += modes.score_sums.dot(mode) - by_sd
+        return approximation
+
+    def _scores(self, eta: Etas) -> dict[Predictor, Floats]:
+        """By every predictor."""
+        rows = self.likelihood.at(eta)
+        if rows.scores.keys() == eta.keys():
+            return rows.scores
+        return rows.completed({("mean", "mean"): np.zeros(1)}).scores

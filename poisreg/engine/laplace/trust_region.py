@@ -1,0 +1,163 @@
+"""A quasi-Newton descent on a likelihood surface, whose steps stay within a trust region.
+
+The curvature is updated from the gradients by BFGS. Where progress is slow, and at the end, the true Hessian takes
+its place. That tells a minimum from a saddle, such as a variance that sits at 0 but ought to grow.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.linalg import lapack
+
+from poisreg.arrays import Floats
+from poisreg.engine.laplace.surface import Point, Surface
+from poisreg.engine.solution import Iterate
+from poisreg.progress import progress
+
+# Each of these is a fall in -loglik that a step promises. One of d means a distance of sqrt(2 d) standard errors.
+TOLERANCE = 5e-10
+_LAST_STEP = 1e-8  # the Hessian is then that of the minimum, to the printed digits
+_STALLED_AT_MINIMUM = 1e-4  # where rounding stops every step, this much may be left
+_SHARE_FOR_MODES = 1e-6  # their error then disturbs the gradient by a thousandth
+_LOOSEST_MODES = 1e-2
+
+_ROUNDING = 1e-13  # of a sum over the rows, as a share of it
+_RADIUS = 1.0  # a factor of e in a typical mean
+_POOR_SHARE = 0.25  # of the promised fall; the region shrinks below this, and grows above 1 minus it
+_PATIENCE = 10  # steps of BFGS, beyond one for each parameter, before the true Hessian is worth its cost
+_FLAT = 1e-12  # an eigenvalue of this size beside the largest is rounding
+_NEAR_SADDLE = 1e-2  # a Lambda so near to singular has too small a slope to show that it ought to grow
+_BISECTIONS = 60
+
+
+@dataclass(eq=False)
+class Descent:
+    """Where a descent ended."""
+
+    point: Point
+    curvature: Floats  # the Hessian there if `is_exact`, and else an approximation
+    is_exact: bool = False
+    converged: bool = False
+    history: list[Iterate] = field(default_factory=list)
+
+
+def descend(
+    surface: Surface, point: Point, curvature: Floats, max_steps: int, directions: Floats | None = None, needs_hessian: bool = False
+) -> Descent:
+    """The nearest minimum from `point`, moving only along the orthonormal columns of `directions` if any are given."""
+    descent = Descent(point, curvature)
+    radius = _RADIUS
+    patience = _PATIENCE + surface.size
+    steps_left = patience
+    for _ in progress(range(3 * max_steps), "Fitting"):  # a step may be refused, or the Hessian be taken
+        step, promised = _best_step(descent, radius, directions)
+        if descent.is_exact and promised < _LAST_STEP:
+            return _finished(surface, descent, step, directions)
+        has_arrived = promised < TOLERANCE
+        if has_arrived and radius >= _RADIUS / 100 and not (needs_hessian or _may_be_saddle(surface, descent.point)):
+            descent.converged = True
+            return descent
+        if not descent.is_exact and (has_arrived or steps_left <= 0):
+            _take_hessian(surface, descent)
+            radius = max(radius, _RADIUS / 4)
+            steps_left = patience
+            continue
+        if len(descent.history) >= max_steps:
+            break
+
+        current = descent.point
+        trial = surface.at(current.x + step, current, min(_SHARE_FOR_MODES * promised, _LOOSEST_MODES))
+        rounding = _ROUNDING * (abs(current.value) + surface.row_count)
+        share = (current.value - trial.value + rounding) / promised if trial else -np.inf
+        length = float(np.linalg.norm(step))
+        if share < _POOR_SHARE:
+            radius = length / 3
+            steps_left -= 2
+        elif share > 1 - _POOR_SHARE:
+            radius = max(radius, 2 * length)
+        if trial and share > 0:
+            is_convex = _update_curvature(descent, step, trial.gradient - current.gradient)
+            steps_left = steps_left - 1 if is_convex else 0
+            descent.point = trial
+            descent.history.append(Iterate(trial.beta, 2 * trial.value))
+    return descent
+
+
+def _take_hessian(surface: Surface, descent: Descent) -> None:
+    descent.point = surface.at(descent.point.x, descent.point) or descent.point
+    descent.curvature = surface.hessian(descent.point, descent.curvature)
+    descent.is_exact = True
+
+
+def _finished(surface: Surface, descent: Descent, step: Floats, directions: Floats | None) -> Descent:
+    """After a last Newton step, which doubles the digits."""
+    _, promised = _best_step(descent, _RADIUS, directions)
+    descent.converged = promised < _STALLED_AT_MINIMUM
+    last = surface.at(descent.point.x + step, descent.point)
+    if last and last.value < descent.point.value + _LAST_STEP + _ROUNDING * abs(last.value):
+        descent.point = last
+        descent.history.append(Iterate(last.beta, 2 * last.value))
+    return descent
+
+
+def _may_be_saddle(surface: Surface, point: Point) -> bool:
+    sizes = [np.linalg.svdvals(factor).min() for factor in point.lambdas]
+    return min([*sizes, *np.abs(point.x[surface.zero_at_boundary])]) < _NEAR_SADDLE
+
+
+def _update_curvature(descent: Descent, step: Floats, rise: Floats) -> bool:
+    """By BFGS, from the `rise` in the gradient along a step. False if the surface was not convex there."""
+    curvature = positive_definite(descent.curvature) if descent.is_exact else descent.curvature
+    expected_rise = curvature.dot(step)
+    is_convex = bool(step.dot(rise) > 0 and step.dot(expected_rise) > 0)
+    if is_convex:
+        curvature = curvature + np.outer(rise, rise / step.dot(rise))
+        curvature -= np.outer(expected_rise, expected_rise / step.dot(expected_rise))
+    descent.curvature = curvature
+    descent.is_exact = False
+    return is_convex
+
+
+def positive_definite(matrix: Floats) -> Floats:
+    """A symmetric matrix with its eigenvalues replaced by their sizes."""
+    _, failed = lapack.dpotrf(matrix)
+    if not failed:
+        return matrix
+    eigenvalues, eigenvectors = np.linalg.eigh(np.nan_to_num(matrix))
+    sizes = np.abs(eigenvalues)
+    return (eigenvectors * np.maximum(sizes, _FLAT * sizes.max())) @ eigenvectors.T
+
+
+def _best_step(descent: Descent, radius: float, directions: Floats | None) -> tuple[Floats, float]:
+    """The step within `radius` that lowers the quadratic approximation most, and by how much."""
+    gradient = descent.point.gradient
+    curvature = descent.curvature
+    if directions is not None:
+        gradient = gradient.dot(directions)
+        curvature = directions.T @ curvature @ directions
+    if not len(gradient):
+        return np.zeros(len(descent.point.x)), 0.0
+    _, step, failed = lapack.dposv(curvature, -gradient)
+    if failed or not step.dot(step) <= radius**2:
+        step = _step_on_sphere(gradient, curvature, radius)
+    promised = -float(step.dot(gradient + curvature.dot(step) / 2))
+    return (step if directions is None else directions.dot(step)), promised
+
+
+def _step_on_sphere(gradient: Floats, curvature: Floats, radius: float) -> Floats:
+    """-(curvature + shift I)^-1 gradient, for the shift that gives it the length `radius` (More and Sorensen, 1983)."""
+    eigenvalues, eigenvectors = np.linalg.eigh(curvature)
+    slopes = gradient.dot(eigenvectors)
+    shifted = eigenvalues - min(eigenvalues[0], 0)
+    # Newton's method on 1 / length, which is nearly linear in the shift, approaches its root from below.
+    shift = max(float((np.abs(slopes) / radius - shifted).max()), _FLAT * float(np.abs(eigenvalues).max()), _FLAT)
+    for _ in range(_BISECTIONS):
+        step = -slopes / (shifted + shift)
+        length = np.sqrt(step.dot(step))
+        if length < 1.01 * radius:
+            break
+        shift += (length / radius - 1) * length**2 / step.dot(step / (shifted + shift))
+    if eigenvalues[0] < 0 and length < radius:
+        # At a saddle the gradient has no part along the way down, which is the first eigenvector.
+        step[0] = np.copysign(np.sqrt(radius**2 - step[1:].dot(step[1:])), step[0])
+    return eigenvectors.dot(step)
