@@ -398,6 +398,12 @@ def _read_frame(
     if family and formula.response is None:
         raise FormulaError(f"The formula {formula.text} has no response on the left of ~.")
 
+    if formula.random_terms:
+        raise FormulaError(
+            f"{formula.random_terms[0].node} is a random effect, which is for glmer(), glmer_nb() and lmer(). "
+            "A logical 'or' is written I(a | b)."
+        )
+
     least_count = None
     if distribution:
         least_count = 0 if has_zero_part else 1

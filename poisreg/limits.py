@@ -23,6 +23,11 @@ CELLS = 20_000_000  # combinations of the levels in an interaction, where a numb
 DENSE_COEFFICIENTS = 10_000  # those outside the largest factor; their part of X'WX takes 800 MB
 JOINT_COEFFICIENTS = 5_000  # in vif() and in a Wald test with clusters; their covariance takes 200 MB
 
+# Mixed models
+EFFECTS_PER_GROUP = 30  # their covariance has 465 parameters, each of which costs a pass for the standard errors
+CROSSED_EFFECTS = 10_000  # those that cross the grouping with the most groups; their part of H takes 800 MB
+MIXED_COEFFICIENTS = 2_000  # each costs a pass for the standard errors
+
 _BYTES_PER_DOUBLE = 8
 _ALWAYS_AVAILABLE_BYTES = 2**27  # 128 MiB; for less, it is not worth asking the system
 _COPIES_OF_BASIS = 3  # room for a matrix and the working copies made while it is built
@@ -43,6 +48,14 @@ def require_dense(coefficients: int, subject: str) -> None:
         raise LimitError(
             f"{subject} needs the whole covariance of {coefficients:,} coefficients, and the limit is "
             f"{JOINT_COEFFICIENTS:,}. Likelihood-ratio tests have no such limit."
+        )
+
+
+def require_random_effects(group: str, effects: int) -> None:
+    if effects > EFFECTS_PER_GROUP:
+        raise LimitError(
+            f"Each group of {group} would have {effects:,} random effects, and the limit is {EFFECTS_PER_GROUP}. "
+            f"For a factor f, write (1 | {group}) + (1 | f:{group}) in place of (f | {group})."
         )
 
 

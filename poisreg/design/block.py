@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from poisreg.arrays import Floats, Integers, Mask
+from poisreg.design.groupings import Grouping
 from poisreg.design.layout import Indicators, Layout
 from poisreg.design.products import WIDE, SumByCode, inner_products, sum_by_code
 from poisreg.predictors import Predictor
@@ -27,6 +28,7 @@ class Block:
     weights: Floats | None = None  # R's prior weights, times any trials
     trials: Floats | None = None  # of a response cbind(successes, failures)
     exposure: Floats | None = None  # multiplies the mean, under a link where no offset can
+    groupings: tuple[Grouping, ...] = ()  # the random part of a mixed model
     _sums_by_group: dict[int, SumByCode] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
@@ -49,6 +51,7 @@ class Block:
             chosen(self.weights),
             chosen(self.trials),
             chosen(self.exposure),
+            tuple(grouping[rows] for grouping in self.groupings),
         )
 
     def row_weights(self) -> Floats:

@@ -33,6 +33,19 @@ class GlmLikelihood(Likelihood):
         residuals = self.family.variance_function.residuals(y, eta["mean"], self.family.link)
         return deviance(self.family, block, eta["mean"], residuals)
 
+    def loglik(self, block: Block, eta: Etas) -> float:
+        assert self.family.density
+        mu = block.exposed(self.family.link.linkinv(eta["mean"]))
+        return float(self.family.density.loglik(block.y, mu, block.row_weights(), block.trials, 1.0).sum())
+
+    def row_objectives(self, block: Block, eta: Etas) -> Floats:
+        y, weights = block.rates_and_weights()
+        variance_function = self.family.variance_function
+        deviances = 2 * variance_function.half_deviance(
+            y, variance_function.residuals(y, eta["mean"], self.family.link)
+        )
+        return deviances if weights is None else weights * deviances
+
     def expected_terms(self, block: Block, eta: Etas) -> RowTerms:
         return fisher_terms(self.family, block, eta)
 
@@ -73,6 +86,9 @@ class CountLikelihood(Likelihood):
 
     def objective(self, block: Block, eta: Etas) -> float:
         return self._objective_of(self.distribution.log_probability(block.y, eta), block, eta)
+
+    def row_objectives(self, block: Block, eta: Etas) -> Floats:
+        return -2 * block.weighted(self.distribution.log_probability(block.y, eta))
 
     def observed_terms(self, block: Block, eta: Etas) -> RowTerms:
         loglik, scores, information = self.distribution.derivatives(block.y, eta)

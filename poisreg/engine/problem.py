@@ -44,6 +44,14 @@ class Likelihood(ABC):
     def objective(self, block: Block, eta: Etas) -> float:
         """It is not finite where the predictors give no valid mean."""
 
+    def loglik(self, block: Block, eta: Etas) -> float:
+        """With all its constants, at a dispersion of 1."""
+        return -self.objective(block, eta) / 2
+
+    @abstractmethod
+    def row_objectives(self, block: Block, eta: Etas) -> Floats:
+        """Each row's share of the objective."""
+
     @abstractmethod
     def observed_terms(self, block: Block, eta: Etas) -> RowTerms:
         """With the observed information, for Newton's method."""

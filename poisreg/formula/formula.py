@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from poisreg.errors import FormulaError, quoted
 from poisreg.formula.parser import Sides, parse_formula
 from poisreg.formula.syntax import Bracket, Chain, Dot, FunctionCall, Name, Node, Number, joined, replace_dot
-from poisreg.formula.terms import Terms, expand
+from poisreg.formula.terms import RandomTerm, Terms, expand
 
 _NAMELESS = re.compile(r"Unnamed: \d+|\s*")  # as pandas and polars read an empty header
 
@@ -18,11 +18,26 @@ class Formula:
     response: Node | None
     parts: tuple[Terms, ...]  # the terms of the mean, and after a bar those of the zero part
     text: str
+    shares_terms: bool = False  # it was written, or last changed, with one right side for both parts
 
     @cached_property
     def variables(self) -> dict[str, Node]:
         """The variables that some term uses, by label."""
         return {label: node for part in self.parts for label, node in part.used.items()}
+
+    @cached_property
+    def random_terms(self) -> tuple[RandomTerm, ...]:
+        return tuple(term for part in self.parts for term in part.random)
+
+    @cached_property
+    def random_slopes(self) -> dict[str, Node]:
+        """The variables on the left of a random term's bar, by label."""
+        return {label: node for term in self.random_terms for label, node in term.effects.used.items()}
+
+    @cached_property
+    def groups(self) -> dict[str, Node]:
+        """Those on its right."""
+        return {node.label: node for term in self.random_terms for node in term.group}
 
     @cached_property
     def removed(self) -> tuple[Node, ...]:
@@ -45,7 +60,15 @@ class Formula:
         response = replace_dot(left, self.response) if left and self.response else self.response
         changes = _split_at_bar(right, len(self.parts))
         rights = [replace_dot(new, Bracket(old.written)) for new, old in zip(changes, self.parts, strict=True)]
-        return self.with_parts(rights, response)
+        return replace(self.with_parts(rights, response), shares_terms=not _has_bar(right))
+
+    def with_fixed_zero_part(self) -> "Formula":
+        """Without the random terms that the zero part has from the count part."""
+        count_part, zero_part = self.parts
+        written = replace(zero_part, random=()).simplified()
+        if _has_bar(parse_formula(self.text).right):
+            return self.with_parts([count_part.written, written])
+        return replace(self, parts=(count_part, replace(zero_part, random=(), written=written)))
 
     def with_parts(self, rights: Sequence[Node], response: Node | None = None) -> "Formula":
         """A formula with these right sides, spelt out term by term. By default the response stays."""
@@ -71,10 +94,12 @@ def _expanded_formula(sides: Sides, columns: tuple[str, ...], part_count: int) -
     if _has_dot(right):
         _refuse_dot_in_call(right)
         warnings = _nameless_column_warnings(right, columns)
-        right = replace_dot(right, _sum_of_other_columns(response, columns))
+        groups = _names_of_groups(right)
+        other_columns = [name for name in columns if name not in groups]
+        right = replace_dot(right, _sum_of_other_columns(response, other_columns))
     expanded = (expand(part, response) for part in _split_at_bar(right, part_count))
     parts = tuple(replace(part, warnings=warnings + part.warnings) for part in expanded)
-    return Formula(response, parts, text)
+    return Formula(response, parts, text, shares_terms=not _has_bar(right))
 
 
 @lru_cache(maxsize=256)
@@ -86,6 +111,14 @@ def _refuse_dot_in_call(right: Node) -> None:
     for node in right.walk():
         if isinstance(node, FunctionCall) and _has_dot(node):
             raise FormulaError(f"A dot stands for the other columns only as a term, not in {node.label}.")
+
+
+def _names_of_groups(right: Node) -> set[str]:
+    """A dot leaves them out, since a fixed effect for each group would leave nothing to its random one."""
+    random_terms = [
+        node.children[0] for node in right.walk() if isinstance(node, Bracket) and _has_bar(node.children[0])
+    ]
+    return {name for term in random_terms for name in term.children[-1].names()}
 
 
 def _sum_of_other_columns(response: Node | None, columns: Sequence[str]) -> Node:
@@ -105,14 +138,19 @@ def _nameless_column_warnings(right: Node, columns: Sequence[str]) -> tuple[str,
     )
 
 
+def _has_bar(right: Node) -> bool:
+    """Outside all brackets."""
+    return isinstance(right, Chain) and right.operators[0] in ("|", "||")
+
+
 def _split_at_bar(right: Node, part_count: int) -> Sequence[Node]:
     """One right side for each part. Without a bar, all parts have the same terms."""
-    if not (isinstance(right, Chain) and right.operators[0] == "|"):
+    if not _has_bar(right):
         return [right] * part_count
     if part_count == 1:
         raise FormulaError(
             "A formula with | has two parts, which is for zeroinfl() and hurdle(). For a logical 'or' write I(a | b). "
-            "If a random effect is meant: poisreg has no mixed models."
+            "A random effect stands in brackets, as in y ~ x + (1 | g), and is for glmer()."
         )
     if len(right.children) > part_count:
         raise FormulaError("The formula has too many parts. Write y ~ count terms | zero terms.")

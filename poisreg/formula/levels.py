@@ -33,20 +33,29 @@ def labelled(value: object, name: str = "") -> Factor:
     if isinstance(value, Logical):
         codes = np.where(np.isnan(value.values), -1, value.values)
         return Factor(codes.astype(np.int8), LOGICAL_LEVELS)
-    values = value.values if isinstance(value, Times) else numbers(value)
-    codes, distinct = _distinct_numbers(values)
-    check_level_count(name or "The factor", len(distinct), rows=len(values) if name else None)
+    codes, distinct = distinct_numbers(value, name)
+    check_level_count(name or "The factor", len(distinct), rows=len(codes) if name else None)
+    return merge_alike(Factor(codes, labels_of_numbers(distinct, like=value), name=name))
+
+
+def distinct_numbers(value: object, name: str) -> tuple[Integers, Floats]:
+    """The code of each number or date, and the distinct values in ascending order."""
     if isinstance(value, Times):
-        labels = time_labels(replace(value, values=distinct))
-    elif len(distinct) > 1 and EXACT_INTEGERS <= float(np.abs(distinct).max()) < _LARGEST_INTEGER_ID:
+        return _coded(value.values)
+    codes, distinct = _coded(numbers(value))
+    if len(distinct) > 1 and EXACT_INTEGERS <= float(np.abs(distinct).max()) < _LARGEST_INTEGER_ID:
         raise DataError(f"{name or 'A factor'} has numbers too long to tell apart. Convert the column to text.")
-    else:
-        labels = [label_of(number) for number in distinct.tolist()]
-    return merge_alike(Factor(codes, tuple(labels), name=name))
+    return codes, distinct
 
 
-def _distinct_numbers(values: Floats) -> tuple[Integers, Floats]:
-    """The code of each value, and the distinct values in ascending order."""
+def labels_of_numbers(distinct: Floats, like: object) -> tuple[str, ...]:
+    """As dates, if the vector `like` holds dates."""
+    if isinstance(like, Times):
+        return tuple(time_labels(replace(like, values=distinct)))
+    return tuple(label_of(number) for number in distinct.tolist())
+
+
+def _coded(values: Floats) -> tuple[Integers, Floats]:
     low = values.min(initial=np.inf)
     high = values.max(initial=-np.inf)
     # Whole numbers in a narrow range are counted, which is several times quicker than hashing.

@@ -59,8 +59,8 @@ def binary(symbol: str, left: object, right: object) -> Value:
     check_lengths(left, right)
     if symbol in _COMPARISONS:
         return _comparison(symbol, left, right)
-    if symbol in ("&", "|"):
-        return _logic(symbol, truth_values(left), truth_values(right))
+    if symbol in ("&", "|", "||"):
+        return _logic(symbol[0], truth_values(left), truth_values(right))
     if symbol == "-" and isinstance(left, Times) and isinstance(right, Times):
         return _time_difference(left, right)
     return _arithmetic(symbol, left, right)

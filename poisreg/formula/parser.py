@@ -36,7 +36,7 @@ _OTHER_SPELLINGS = {"**": "^", "//": "%/%", "%": "%%", "&&": "&", "||": "|", "an
 _COMPARISON = 3
 _PREFIX_PRECEDENCE = {"!": 2, "-": 8, "+": 8}
 _PRECEDENCE = {
-    "|": 0,
+    **dict.fromkeys(("|", "||"), 0),
     "&": 1,
     **dict.fromkeys(("==", "!=", "<", "<=", ">", ">="), _COMPARISON),
     **dict.fromkeys(("+", "-"), 4),
@@ -76,6 +76,7 @@ def parse_formula(text: str) -> Sides:
     if parser.next.text == _END:
         parser.fail('A formula needs a ~ between the response and the terms, as in "y ~ x"')
     parser.expect("~")
+    parser.is_among_terms = True
     right = parser.expression()
     parser.expect(_END)
     return Sides(left, right)
@@ -132,6 +133,7 @@ class _Parser:
         self.tokens = _tokens(text)
         self.position = 0
         self.depth = 0
+        self.is_among_terms = False  # and not in an expression. There (x || g) is not the same as (x | g).
 
     @property
     def next(self) -> _Token:
@@ -139,6 +141,8 @@ class _Parser:
 
     @property
     def next_operator(self) -> str:
+        if self.is_among_terms and self.next.text == "||":
+            return "||"
         return _OTHER_SPELLINGS.get(self.next.text, self.next.text)
 
     def take(self) -> _Token:
@@ -218,6 +222,8 @@ class _Parser:
 
     def arguments(self, closer: str) -> list[tuple[str | None, Node]]:
         arguments: list[tuple[str | None, Node]] = []
+        was_among_terms = self.is_among_terms
+        self.is_among_terms = False
         while self.next.text != closer:
             if arguments:
                 self.expect(closer if self.next.text == _END else ",")
@@ -227,6 +233,7 @@ class _Parser:
                 self.expect("=")
             arguments.append((keyword, self.expression()))
         self.expect(closer)
+        self.is_among_terms = was_among_terms
         return arguments
 
     def expect(self, text: str) -> None:

@@ -106,6 +106,12 @@ def level_warnings(name: str, levels: Sequence[str], left_out: Collection[str]) 
     return [f"{problem} {if_meant}" for problem in problems if problem]
 
 
+def group_warnings(name: str, levels: Sequence[str]) -> list[str]:
+    """As `level_warnings`, for the groups of a random term. Those may well be numbers and words side by side."""
+    problems = (_spelt_two_ways(name, levels), _missing_as_text(name, levels))
+    return [f"{problem} If that is meant, make the column a Categorical." for problem in problems if problem]
+
+
 def _spelt_two_ways(name: str, levels: Sequence[str]) -> str | None:
     spellings = defaultdict(list)
     for label in levels:

@@ -1,7 +1,7 @@
 """Expands the right side of a formula into R's terms: a * b becomes a + b + a:b.
 
 formulaic's operators multiply and nest the terms. Added here are R's rules for the intercept, for offsets and for
-the order of terms, and the limits on their number.
+the order of terms, lme4's random terms, and the limits on the number of terms.
 """
 
 from collections.abc import Iterable
@@ -25,6 +25,29 @@ _VARIABLES_PER_PRODUCT = 8  # a long term is slow to multiply, so each so many v
 
 
 @dataclass(frozen=True, eq=False)
+class RandomTerm:
+    """lme4's (effects | group): each group has its own intercept or slopes. With || they are uncorrelated."""
+
+    effects: "Terms"
+    group: tuple[Node, ...]  # the variables whose combinations are the groups
+    is_correlated: bool
+
+    @cached_property
+    def node(self) -> Node:
+        return Bracket(Chain([self.effects.written, joined(":", self.group)], ["|" if self.is_correlated else "||"]))
+
+    @property
+    def group_name(self) -> str:
+        return ":".join(node.label for node in self.group)
+
+    @property
+    def key(self) -> str:
+        """The same for two spellings of one term, such as (x | a:b) and (1 + x | b:a)."""
+        group = sorted(node.label for node in self.group)
+        return f"({self.effects.simplified()} | {group}, correlated: {self.is_correlated})"
+
+
+@dataclass(frozen=True, eq=False)
 class Terms:
     """One linear predictor's terms, in R's order."""
 
@@ -34,6 +57,7 @@ class Terms:
     offsets: tuple[Node, ...]
     warnings: tuple[str, ...]
     written: Node  # the expression that was expanded, which is what a dot stands for in `update`
+    random: tuple[RandomTerm, ...] = ()
 
     @cached_property
     def used(self) -> dict[str, Node]:
@@ -48,7 +72,8 @@ class Terms:
 
     def simplified(self) -> Node:
         """The terms spelt out one by one, as R's `update` leaves them."""
-        operands = [*map(self.node, self.terms), *self.offsets] or [Number(1)]
+        random_nodes = [term.node for term in self.random]
+        operands = [*map(self.node, self.terms), *random_nodes, *self.offsets] or [Number(1)]
         if self.intercept:
             return joined("+", operands)
         pluses = ["+"] * (len(operands) - 1)
@@ -65,6 +90,9 @@ def expand(right: Node, response: Node | None) -> Terms:
     warnings = expansion.warnings
     terms = _term_keys(expanded, variables)
 
+    random = tuple(expansion.random[label] for label, *others in terms if label in expansion.random and not others)
+    terms = [term for term in terms if term[0] not in expansion.random]
+
     offsets = {label: node for label, node in variables.items() if _is_offset(node) and node is not response}
     if any(len(term) > 1 and not offsets.keys().isdisjoint(term) for term in terms):
         warnings.append("An offset has no coefficient and cannot interact, so those terms are left out.")
@@ -74,12 +102,13 @@ def expand(right: Node, response: Node | None) -> Terms:
         terms.remove((response.label,))
         warnings.append(f"The response {response.label} is also on the right of ~, and is left out there.")
     return Terms(
-        variables={label: node for label, node in variables.items() if label not in offsets},
+        variables={label: node for label, node in variables.items() if label not in offsets | expansion.random},
         terms=tuple(sorted(terms, key=len)),
         intercept=expansion.intercept,
         offsets=tuple(offsets.values()),
         warnings=tuple(warnings),
         written=right,
+        random=random,
     )
 
 
@@ -113,6 +142,7 @@ class _Expansion:
 
     def __init__(self) -> None:
         self.variables: dict[str, Node] = {}
+        self.random: dict[str, RandomTerm] = {}  # by their keys, under which they are variables too
         self.intercept = True
         self.warnings: list[str] = []
         self.product_count = 0
@@ -121,6 +151,8 @@ class _Expansion:
         """`is_removed` holds under a minus, where 0 and 1 swap their meanings."""
         _refuse_misuse(node)
         match node:
+            case Chain(operators=["|" | "||"]):
+                return self.random_terms(node)
             case Bracket(children=[inside]) | Unary(operator="+", children=[inside]):
                 return self.terms_of(inside, is_removed)
             case Unary(operator="-", children=[inside]):
@@ -142,6 +174,24 @@ class _Expansion:
         self.variables.setdefault(node.label, node)
         return algebra.OrderedSet([algebra.Term([algebra.Factor(node.label)])])
 
+    def random_terms(self, node: Chain) -> _TermSet:
+        """(1 | a/b) has two, for the groups b:a and a."""
+        effects, groups = (expand(side, None) for side in node.children)
+        _refuse_faulty_random_term(node, effects, groups)
+        self.warnings += effects.warnings
+        is_nesting = any(isinstance(inner, Chain) and "/" in inner.operators for inner in node.children[1].walk())
+        keys = [key[::-1] for key in reversed(groups.terms)] if is_nesting else groups.terms
+        terms = []
+        for key in keys:
+            term = RandomTerm(effects, tuple(groups.variables[label] for label in key), node.operators == ("|",))
+            self.random.setdefault(term.key, term)
+            self.variables.setdefault(term.key, term.node)
+            terms.append(algebra.Term([algebra.Factor(term.key)]))
+        return algebra.OrderedSet(terms)
+
+    def fixed_among(self, terms: _TermSet) -> _TermSet:
+        return algebra.OrderedSet(term for term in terms if term.factors[0].expr not in self.random)
+
     def sum(self, node: Chain, is_removed: bool) -> _TermSet:
         # One running dict serves as the set, since a new set for each operand would take quadratic time.
         terms: dict[algebra.Term, None] = {}
@@ -161,7 +211,8 @@ class _Expansion:
             raise FormulaError(
                 f"In a formula ^ crosses terms and needs a whole number. For a power write I({node.label})."
             )
-        base_terms = self.terms_of(base, is_removed)
+        all_base_terms = self.terms_of(base, is_removed)
+        base_terms = self.fixed_among(all_base_terms)  # so that ". ^ 2" serves for a mixed model too
         if len(base_terms) == 1:
             self.warnings.append(
                 f"In a formula {node.label} means {base.label} crossed with itself, which is just "
@@ -171,9 +222,14 @@ class _Expansion:
         terms = base_terms
         for _ in range(highest_degree - 1):
             terms = self.product(":", base_terms, terms)
-        return terms
+        return algebra.OrderedSet([*terms, *all_base_terms])
 
     def product(self, operator: str, left: _TermSet, right: _TermSet) -> _TermSet:
+        if self.random and len(self.fixed_among(left)) + len(self.fixed_among(right)) < len(left) + len(right):
+            raise FormulaError(
+                f"A random term cannot take part in {operator}. Add it with +. For a slope of x that differs "
+                "between the groups g, write x + (x | g)."
+            )
         if not left:
             if right:
                 self.warnings.append(
@@ -201,6 +257,15 @@ class _Expansion:
             )
 
 
+def _refuse_faulty_random_term(node: Chain, effects: Terms, groups: Terms) -> None:
+    if effects.random or groups.random or effects.offsets or groups.offsets:
+        raise FormulaError(f"The random term ({node.label}) cannot hold an offset or another random term.")
+    if not groups.terms:
+        raise FormulaError(f"In ({node.label}) the groups come after the bar, as in (1 | g).")
+    if not (effects.terms or effects.intercept):
+        raise FormulaError(f"The random term ({node.label}) has no effect. Write (1 | g) or (0 + x | g).")
+
+
 def _refuse_misuse(node: Node) -> None:
     """Refuse what has a meaning in an expression, but none among terms."""
     match node:
@@ -213,11 +278,10 @@ def _refuse_misuse(node: Node) -> None:
             )
         case Text():
             raise FormulaError(f"{node.label} is text, not a term. Write a column's name bare, or in backticks.")
-        case Chain(operators=["|", *_]):
+        case Chain(operators=["|" | "||", _, *_]):
             raise FormulaError(
-                f"({node.label}) is a random effect, and poisreg has no mixed models. For groups, use a "
-                "factor as a term, or cluster=. A logical 'or' is written I(a | b), and the bar "
-                "between the two parts of zeroinfl() or hurdle() stands outside all brackets."
+                f"A random term has one bar, as in (1 | g), and ({node.label}) has more. "
+                "A logical 'or' is written I(a | b)."
             )
         case Chain(operators=["%in%"], children=[_, FunctionCall(function="c") | Text()]):
             raise FormulaError(f"In a formula %in% nests terms. To test for membership write I({node.label}).")

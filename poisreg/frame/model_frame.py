@@ -32,11 +32,12 @@ from poisreg.formula.syntax import Name
 from poisreg.formula.values import Value
 from poisreg.frame.columns import ModelColumns, model_columns
 from poisreg.frame.contents import Contents
+from poisreg.frame.groupings import GroupingColumns, learn_groupings, pack_with_groupings, require_group_columns
 from poisreg.frame.packing import pack
 from poisreg.frame.rows import ModelRows, ResultNames, RowSelection, give_warnings, merge_warnings
 from poisreg.frame.spec import ModelSpec, names_in
 from poisreg.frame.table import ColumnArray, DataSource, DataTable, ValueTable, open_data
-from poisreg.frame.variables import evaluate_for_fit, evaluate_new_rows, variables_of
+from poisreg.frame.variables import Variables, evaluate_for_fit, evaluate_new_rows, variables_of
 from poisreg.frame.weights import Fractions, WeightMeaning, weight_meaning
 
 # Roughly how many copies exist at once, of X'WX while it is factored and of Z'WZ's tables while they are summed.
@@ -57,6 +58,7 @@ class ModelFrame:
     dropped: Counter[str]  # rows, by reason
     fractions: Fractions
     threads: int | None  # as the user asked
+    groupings: tuple[GroupingColumns, ...] = ()  # of the random terms
 
     @cached_property
     def blocks(self) -> Blocks:
@@ -171,6 +173,8 @@ class ModelFrame:
         """Rows to predict for, with the fit's levels, centres and knots."""
         spec = self.spec
         source = open_data(data)
+        if spec.random == "fitted" and self.groupings:
+            require_group_columns(spec, source)
         names = names_in(spec.predictor_nodes)
         if with_weights:
             names += spec.extras["weights"].names()
@@ -179,7 +183,13 @@ class ModelFrame:
         # On Dask the warnings take a pass of their own, and only a B-spline can give any.
         if isinstance(variables, InMemory) or _has_b_spline(spec):
             give_warnings(variables.reduce(attrgetter("warnings"), merge_warnings))
-        return replace(self, data=source, partitions=variables.map(partial(pack, self.columns, variables.threads)))
+        return replace(self, data=source, partitions=variables.map(partial(self._packer(), variables.threads)))
+
+    def _packer(self) -> Callable[[int | None, Variables], ModelRows]:
+        """For rows other than the fit's."""
+        if not (self.groupings and self.spec.random != "zero"):
+            return partial(pack, self.columns)
+        return partial(pack_with_groupings, self.columns, self.groupings, self.spec.random)
 
     def scope_over(self, columns: Mapping[str, Value], rows: int) -> Scope:
         """Evaluates expressions on made-up columns, as on new rows."""
@@ -188,7 +198,7 @@ class ModelFrame:
     def block_from(self, values: Mapping[str, Value], rows: int) -> Block:
         """Made-up rows of the model matrix, from the values of its variables and of any offsets, by label."""
         variables = variables_of(RowSelection(ValueTable({}, rows)), values, self.spec)
-        return pack(self.columns, self.threads, variables).block
+        return self._packer()(self.threads, variables).block
 
     def with_formula(self, formula: Formula) -> "ModelFrame":
         """Other terms on the same rows."""
@@ -214,6 +224,11 @@ def model_frame(
         for message in dict.fromkeys(message for part in spec.formula.parts for message in part.warnings):
             warn(message)
     names_for_errors = list(spec.errors.names) if spec.errors else []
+    if spec.formula.random_terms and not isinstance(data, DataTable):
+        raise ArgumentError(
+            "A mixed model needs all rows in memory, and those of a Dask frame are never collected. Pass "
+            "data[columns].compute(), or use glm() with cluster=."
+        )
     data = data.for_fit(spec.names + names_for_errors)
     data.keep(names_for_errors)
     variables = data.evaluate(partial(evaluate_for_fit, spec), spec.names, state, threads)
@@ -227,10 +242,13 @@ def model_frame(
     _require_memory(columns, contents.nobs if isinstance(variables, InMemory) else 0)
 
     partitions = variables.map(partial(pack, columns, variables.threads))
-    if isinstance(data, DataTable) and isinstance(partitions, InMemory):
+    groupings: tuple[GroupingColumns, ...] = ()
+    if isinstance(data, DataTable) and isinstance(partitions, InMemory) and isinstance(variables, InMemory):
+        if spec.formula.random_terms:
+            groupings, partitions.item.block.groupings = learn_groupings(spec, variables.item, quiet)
         data.detach(spec.names + names_for_errors, _copies_in_block(spec, columns, partitions.item))
     return ModelFrame(
-        spec, data, state, columns, partitions, contents.nobs, contents.dropped, contents.fractions, threads
+        spec, data, state, columns, partitions, contents.nobs, contents.dropped, contents.fractions, threads, groupings
     )
 
 

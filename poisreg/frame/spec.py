@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,9 @@ from poisreg.frame.default_errors import DefaultErrors
 from poisreg.predictors import Predictor
 
 Part = TypeVar("Part")
+
+# Whose mean a mixed model predicts: that of each row's own group, of a typical group, or of all groups together.
+GroupChoice = Literal["fitted", "zero", "average"]
 
 ROW_ARGUMENTS = ("weights", "offset", "exposure", "subset")
 NA_ACTIONS = ("omit", "exclude", "fail")
@@ -45,6 +48,7 @@ class ModelSpec:
     also_required: tuple[Node, ...] = ()  # not in the model, but rows where they are missing are dropped
     written_formula: Formula | None = None  # set where `formula` has a term that the user did not write
     errors: DefaultErrors | None = None  # None where the fit's errors are the model's own
+    random: GroupChoice = "fitted"
 
     @cached_property
     def offsets(self) -> dict[Predictor, tuple[Node, ...]]:
@@ -70,12 +74,20 @@ class ModelSpec:
     @cached_property
     def predictor_nodes(self) -> dict[str, Node]:
         """What new rows must supply."""
-        return self.formula.variables | self.offset_nodes | _by_label(self.direct_exposure)
+        return self.formula.variables | self.random_nodes | self.offset_nodes | _by_label(self.direct_exposure)
+
+    @cached_property
+    def random_nodes(self) -> dict[str, Node]:
+        """What new rows must supply for the random terms."""
+        if self.random == "zero":
+            return {}
+        return self.formula.random_slopes | (self.formula.groups if self.random == "fitted" else {})
 
     @cached_property
     def model_nodes(self) -> dict[str, Node]:
         """All that enter the likelihood."""
-        return _by_label(self.formula.response, self.extras.get("weights")) | self.predictor_nodes
+        of_random_terms = self.formula.random_slopes | self.formula.groups
+        return _by_label(self.formula.response, self.extras.get("weights")) | self.predictor_nodes | of_random_terms
 
     @cached_property
     def nodes(self) -> dict[str, Node]:
@@ -184,7 +196,7 @@ def contrast_for(spec: ModelSpec, variable: Node) -> Contrast | None:
 
 
 def warn_of_idle_contrasts(spec: ModelSpec) -> None:
-    variables = spec.formula.variables
+    variables = spec.formula.variables | spec.formula.random_slopes
     for name in spec.contrasts:
         if _plain_spelling(name) in map(_plain_spelling, variables):
             continue

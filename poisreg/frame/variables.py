@@ -29,6 +29,7 @@ class Variables:
 
     selection: RowSelection
     values: dict[str, Value]  # of the variables in the terms, over all rows of the table
+    random_values: dict[str, Value]  # likewise, of those in any random terms
 
     # Over the kept rows:
     offsets: dict[Predictor, Floats]
@@ -46,6 +47,7 @@ def variables_of(selection: RowSelection, values: Mapping[str, Value], spec: Mod
     return Variables(
         selection,
         {label: values[label] for label in spec.formula.variables},
+        {label: values[label] for label in spec.random_nodes if label in values},
         {predictor: selection.at_kept(offset) for predictor, offset in offsets.items() if offset is not None},
     )
 
@@ -86,7 +88,7 @@ def evaluate_new_rows(
     spec: ModelSpec, table: DataTable, state: FormulaState, threads: int | None, with_offsets: bool, with_weights: bool
 ) -> Variables:
     """Rows to predict for. Those with a missing value stay in the results, as NaN."""
-    nodes = spec.predictor_nodes if with_offsets else spec.formula.variables
+    nodes = spec.predictor_nodes if with_offsets else spec.formula.variables | spec.random_nodes
     if with_weights:
         weights = spec.extras["weights"]
         _require_columns_of_weights(weights, table, spec)
@@ -104,7 +106,8 @@ def evaluate_new_rows(
         # An infinite offset is no fault here, since zero exposure predicts no events. An infinite term is.
         if with_offsets and spec.written_formula:
             _hide_zero_exposure(variables.values, exposure.log_of(spec.extras["exposure"]).label)
-        in_terms = {label: variables.values[label] for label in unclean if label in variables.values}
+        term_values = variables.random_values | variables.values
+        in_terms = {label: term_values[label] for label in unclean if label in term_values}
         refuse_infinite(in_terms, spec, table.index, is_complete)
 
     if with_offsets and spec.direct_exposure:

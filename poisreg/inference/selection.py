@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from poisreg.arrays import Floats
-from poisreg.errors import ArgumentError, listing, suggestion, warn
+from poisreg.errors import ArgumentError, FormulaError, listing, suggestion, warn
 from poisreg.formula.formula import Formula
 from poisreg.formula.syntax import Node, joined
 from poisreg.formula.terms import Terms
@@ -135,7 +135,15 @@ def _read_scope(model: Model, scope: object) -> Terms:
         scope = " + ".join(scope) or "1"
     if not isinstance(scope, str):
         raise ArgumentError('scope must be a formula, such as "~ . + x" or "~ .^2", or a list of terms.')
-    return model.frame.spec.formula.updated(scope if "~" in scope else f"~ {scope}").parts[0]
+    formula = model.frame.spec.formula
+    terms = formula.updated(scope if "~" in scope else f"~ {scope}").parts[0]
+    for term in terms.random:
+        if term.key not in [present.key for present in formula.random_terms]:
+            raise FormulaError(
+                f"{term.node} is a random effect, and a scope has only fixed terms. Fit it with glmer() or lmer(), "
+                "and compare the fits with anova()."
+            )
+    return terms
 
 
 def _read_bounds(model: Model, scope: object) -> tuple[Terms, Terms]:

@@ -30,7 +30,9 @@ _MOST_STEPS = 100  # Newton's method needs one to three from predicted modes, an
 _MOST_HALVINGS = 30
 _SAFE_MOVE = 3.0  # of an effect: a factor of 20 in a mean. A longer step may overshoot to where exp() is huge.
 _ROUNDING = 1e-13  # of a sum over the rows, as a share of it
-_ROUNDING_DECREMENT = 1e-8  # below this a step doubles the digits, so a decrement that stays is the rounding of huge counts
+_ROUNDING_DECREMENT = (
+    1e-8  # below this a step doubles the digits, so a decrement that stays is the rounding of huge counts
+)
 # With a border of this size, H takes longer to factor than the rows to pass over. An earlier H then steers the
 # steps, for as long as each leaves no more than a small share of the decrement.
 _COSTLY_BORDER = 150
@@ -79,24 +81,33 @@ class Laplace:
     design: RandomDesign
     likelihood: RowLikelihood
 
-    def at(self, fixed: Etas, lambdas: list[Floats], near: Approximation | None, tolerance: float) -> Approximation | None:
+    def at(
+        self, fixed: Etas, lambdas: list[Floats], near: Approximation | None, tolerance: float
+    ) -> Approximation | None:
         """None means that no modes were found. `tolerance` is for their Newton decrement."""
         modes = self.modes(fixed, lambdas, near, tolerance)
         return modes and self.around(modes, fixed, lambdas)
 
     def around(
-        self, modes: Modes, fixed: Etas, lambdas: list[Floats], stretch: Floats | None = None, pull: Floats | float = 0.0
+        self,
+        modes: Modes,
+        fixed: Etas,
+        lambdas: list[Floats],
+        stretch: Floats | None = None,
+        pull: Floats | float = 0.0,
     ) -> Approximation:
         """Quadrature gives `stretch` and `pull`: how much more its value depends on each log(H), and on each mode."""
         design = self.design
         pattern = design.pattern
         trial = modes.trial
         inverse = modes.cholesky.inverse_on_pattern()
-        stretched = inverse if stretch is None else {pair: stretch * blocks for pair, blocks in inverse.items()}
+        stretched: CellMatrix = inverse
+        if stretch is not None:
+            stretched = {pair: stretch * blocks for pair, blocks in inverse.items()}
         scores, information, t = trial.rows.completed(design.row_variances(sandwiched(lambdas, stretched)))
         v = modes.cholesky.solve(self.scaled_sums(lambdas, t) - pull)
         moves = design.times(pattern.scaled(lambdas, v))
-        r = {name: t[name] - weighted(information, name, moves) - scores[name] for name in fixed}
+        r: Etas = {name: t[name] - weighted(information, name, moves) - scores[name] for name in fixed}
 
         by_lambdas = log_determinant_slopes(lambdas, modes.cross, stretched)
         pattern.add_outer_products(by_lambdas, design.transposed_times(r), trial.u)
@@ -104,7 +115,18 @@ class Laplace:
         # The last term is what log|H| / 2 would gain from the step that is left to the exact modes.
         value = trial.penalised + modes.cholesky.log_determinant / 2 + v.dot(modes.gradient)
         return Approximation(
-            value, r, by_lambdas, fixed, lambdas, trial.u, trial.random, scores, information, modes.cross, modes.cholesky, inverse
+            value,
+            r,
+            by_lambdas,
+            fixed,
+            lambdas,
+            trial.u,
+            trial.random,
+            scores,
+            information,
+            modes.cross,
+            modes.cholesky,
+            inverse,
         )
 
     def scaled_sums(self, lambdas: list[Floats], values: dict[Predictor, Floats]) -> Floats:
@@ -157,7 +179,9 @@ class Laplace:
             return self._trial(fixed, lambdas, np.zeros(self.design.pattern.size)), None
 
         gaps = added({name: _finite_difference(near.fixed[name], fixed[name]) for name in fixed}, near.random)
-        scores_at_zero = {name: near.scores[name] + weighted(near.information, name, gaps) for name in near.random}
+        scores_at_zero: Etas = {
+            name: near.scores[name] + weighted(near.information, name, gaps) for name in near.random
+        }
         predicted = self._trial(fixed, lambdas, cholesky.solve(self.scaled_sums(lambdas, scores_at_zero)))
         # A long move can carry the prediction so far that every row is fitted badly.
         if predicted.penalised < near.value + len(near.by_fixed["mean"]):

@@ -153,7 +153,7 @@ class Cholesky:
     def inverse_on_pattern(self) -> CellMatrix:
         """With S = H^-1: S[pivot, b] = -sum over the later effects a of L'[pivot, a] S[a, b], plus 1 / D if b is it."""
         border = self.pattern.border
-        inverse = {pair: np.zeros(blocks.shape) for pair, blocks in self.factor.items()}
+        inverse: CellMatrix = {pair: np.zeros(blocks.shape) for pair, blocks in self.factor.items()}
         if border:
             self._invert_border(inverse)
         for pivot, following in reversed(self._pivots()):
@@ -161,7 +161,8 @@ class Cholesky:
                 self._subtract_paths_through(following, inverse, pivot, b)
             diagonal = 1 / _entries(self.factor, pivot, pivot)
             for a in following + border:
-                diagonal -= self._cells(pivot, a).first.sums(_entries(self.factor, pivot, a) * _entries(inverse, pivot, a))
+                paths = _entries(self.factor, pivot, a) * _entries(inverse, pivot, a)
+                diagonal -= self._cells(pivot, a).first.sums(paths)
             _entries(inverse, pivot, pivot)[:] = diagonal
         for (first, second), blocks in inverse.items():
             if first == second:

@@ -71,7 +71,7 @@ class GeneralisedSurface(Surface):
         self.coefficient_count = self.basis.shape[1]
         self.size = self.coefficient_count + (1 if self.shape else 0) + self.roots.size
         expanded = self.problem.design.expand(self.basis)
-        self._expanded = {name: as_dense(part) for name, part in expanded.items() if name != "dispersion"}
+        self._expanded: Etas = {name: as_dense(part) for name, part in expanded.items() if name != "dispersion"}
 
     @property
     def zero_at_boundary(self) -> list[int]:
@@ -89,7 +89,7 @@ class GeneralisedSurface(Surface):
         beta = self.origin + self.basis.dot(gamma)
         fixed = self._moved(near, gamma) if near else self.problem.predictors(beta)(self.rows)
         if self.shape:
-            kappa = x[self.coefficient_count]
+            kappa = x.item(self.coefficient_count)
             beta[self.shape.column] = self.shape.log_shape(kappa)
             fixed["dispersion"] = np.array([beta[self.shape.column]], dtype=float)
         lambdas = self.roots.lambdas(x[self.root_span])
@@ -97,13 +97,25 @@ class GeneralisedSurface(Surface):
         if laplace is None:
             return None
 
-        by_gamma = sum(self.rows.transposed_times(laplace.by_fixed[name]).dot(part) for name, part in self._expanded.items())
+        by_gamma = sum(
+            self.rows.transposed_times(laplace.by_fixed[name]).dot(part) for name, part in self._expanded.items()
+        )
         by_kappa = [laplace.by_fixed["dispersion"].sum() * self.shape.slope(kappa)] if self.shape else []
         gradient = np.concatenate([by_gamma, by_kappa, self.roots.coordinates(laplace.by_lambdas)])
         if not np.isfinite(laplace.value + gradient.sum()):
             return None
         return LaplacePoint(
-            x, laplace.value, gradient, beta, lambdas, laplace.u, laplace.cross, laplace.cholesky, laplace.inverse, fixed, laplace
+            x,
+            laplace.value,
+            gradient,
+            beta,
+            lambdas,
+            laplace.u,
+            laplace.cross,
+            laplace.cholesky,
+            laplace.inverse,
+            fixed,
+            laplace,
         )
 
     def _moved(self, near: LaplacePoint, gamma: Floats) -> Etas:
@@ -122,7 +134,7 @@ class GeneralisedSurface(Surface):
         jacobian = np.zeros((len(self.basis), self.size))
         jacobian[:, : self.coefficient_count] = self.basis
         if self.shape:
-            jacobian[self.shape.column, self.coefficient_count] = self.shape.slope(x[self.coefficient_count])
+            jacobian[self.shape.column, self.coefficient_count] = self.shape.slope(x.item(self.coefficient_count))
         return jacobian
 
     def scoring_matrix(self, point: Point) -> Floats:
@@ -135,7 +147,7 @@ class GeneralisedSurface(Surface):
         matrix[:count, :count] = self._coefficient_information(point, rows.information)
         if self.shape:
             # The variance of the score, from each row's square; a weight counts once and not squared.
-            scores = point.approximation.scores["dispersion"] * self.shape.slope(point.x[count])
+            scores = point.approximation.scores["dispersion"] * self.shape.slope(point.x.item(count))
             matrix[count, count] = (np.square(scores) / self.rows.row_weights()).sum()
         matrix[self.root_span, self.root_span] = self.root_information(point)
         return matrix
@@ -146,7 +158,7 @@ class GeneralisedSurface(Surface):
         layout = self.rows.layout
         for (a, b), weights in information.items():
             if "dispersion" not in (a, b):
-                part = self._expanded[a].T @ (layout.assemble(self.rows.cross(weights)) @ self._expanded[b])
+                part = self._expanded[a].T @ as_dense(layout.assemble(self.rows.cross(weights)) @ self._expanded[b])
                 without_effects += part if a == b else part + part.T
         sums = np.zeros((count, self.design.pattern.size))
         for name, part in self._expanded.items():

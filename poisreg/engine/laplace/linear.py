@@ -38,7 +38,15 @@ class LinearSurface(Surface):
     """The response is divided by `unit`, its residual standard deviation, and so are sigma and the Lambdas."""
 
     def __init__(
-        self, problem: Problem, rows: Block, design: RandomDesign, roots: Roots, origin: Floats, basis: Floats, unit: float, is_reml: bool
+        self,
+        problem: Problem,
+        rows: Block,
+        design: RandomDesign,
+        roots: Roots,
+        origin: Floats,
+        basis: Floats,
+        unit: float,
+        is_reml: bool,
     ) -> None:
         """The coefficients are `origin` plus `unit` times a combination of the columns of `basis`."""
         self.rows = rows

@@ -150,7 +150,9 @@ class Pattern:
         for (first, second), blocks in matrix.items():
             cells = self.cells[first, second]
             for i, j in np.ndindex(blocks.shape[:2]):
-                totals[first][..., i, :] += cells.first.sums(blocks[i, j] * cells.second.spread(parts[second][..., j, :]))
+                totals[first][..., i, :] += cells.first.sums(
+                    blocks[i, j] * cells.second.spread(parts[second][..., j, :])
+                )
                 if first != second:
                     from_first = cells.first.spread(parts[first][..., i, :])
                     totals[second][..., j, :] += cells.second.sums(blocks[i, j] * from_first)

@@ -29,7 +29,9 @@ class PooledPoisson(Laplace):
         pooled = [grouping[self._groups.examples] for grouping in design.groupings]
         super().__init__(RandomDesign(pooled), PoissonRows(self._totals, None))
 
-    def at(self, fixed: Etas, lambdas: list[Floats], near: Approximation | None, tolerance: float) -> Approximation | None:
+    def at(
+        self, fixed: Etas, lambdas: list[Floats], near: Approximation | None, tolerance: float
+    ) -> Approximation | None:
         rows = self._rows
         means = np.exp(fixed["mean"])
         if rows.weights is not None:

@@ -23,7 +23,9 @@ class Quadrature(Laplace):
     node_count: int
     row_logliks: Callable[[Etas], Floats]  # up to terms that the random effect does not change
 
-    def at(self, fixed: Etas, lambdas: list[Floats], near: Approximation | None, tolerance: float) -> Approximation | None:
+    def at(
+        self, fixed: Etas, lambdas: list[Floats], near: Approximation | None, tolerance: float
+    ) -> Approximation | None:
         modes = self.modes(fixed, lambdas, near, tolerance)
         if modes is None:
             return None

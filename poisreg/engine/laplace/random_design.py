@@ -53,7 +53,7 @@ class RandomDesign:
 
     def cross(self, information: dict[Pair, Floats]) -> CellMatrix:
         """Z'WZ."""
-        products = {}
+        products: CellMatrix = {}
         for (first, second), cells in self.pattern.cells.items():
             left = self.groupings[first]
             right = self.groupings[second]
@@ -90,7 +90,7 @@ class RandomDesign:
 
 def log_determinant_slopes(lambdas: Sequence[Floats], cross: CellMatrix, inverse: CellMatrix) -> list[Floats]:
     """The derivative of log|H| / 2 by each Lambda, with `cross` held: the diagonal blocks of Z'WZ Lambda H^-1."""
-    slopes = [np.zeros(factor.shape) for factor in lambdas]
+    slopes: list[Floats] = [np.zeros(factor.shape) for factor in lambdas]
     for (first, second), blocks in cross.items():
         height, width, cell_count = blocks.shape
         sums = blocks.reshape(-1, cell_count).dot(inverse[first, second].reshape(-1, cell_count).T)

@@ -176,7 +176,9 @@ class NegativeBinomialRows(RowLikelihood):
                 completion.determinant_slopes["dispersion"] = through_size - completion.determinant_slopes["mean"]
             return completion
 
-        loglik = self._weighted_y.dot(eta["mean"]) - size.dot(log_term) + self._frequencies.dot(self._gamma_rises(theta))
+        loglik = (
+            self._weighted_y.dot(eta["mean"]) - size.dot(log_term) + self._frequencies.dot(self._gamma_rises(theta))
+        )
         return RowsAt(float(loglik), {"mean": score}, {("mean", "mean"): weight}, completed)
 
     def _at_poisson(self, eta: Etas) -> RowsAt:

@@ -42,7 +42,12 @@ class Descent:
 
 
 def descend(
-    surface: Surface, point: Point, curvature: Floats, max_steps: int, directions: Floats | None = None, needs_hessian: bool = False
+    surface: Surface,
+    point: Point,
+    curvature: Floats,
+    max_steps: int,
+    directions: Floats | None = None,
+    needs_hessian: bool = False,
 ) -> Descent:
     """The nearest minimum from `point`, moving only along the orthonormal columns of `directions` if any are given."""
     descent = Descent(point, curvature)

@@ -1,0 +1,121 @@
+"""The groups of a random term: the combinations of its grouping variables that occur in the fit's rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from poisreg.arrays import Floats, Integers
+from poisreg.errors import DataError, quoted, suggestion, warn
+from poisreg.formula import suspect_text, text
+from poisreg.formula.levels import distinct_numbers, labelled, labels_of_numbers, positions
+from poisreg.formula.syntax import Name, Node
+from poisreg.formula.values import Factor, Logical, Times, Value
+
+HOW_TO_PREDICT = 'Use random="zero" for a typical group, or random="average" for the mean over all groups.'
+
+
+@dataclass(eq=False)
+class GroupLevels:
+    """The values that one variable takes. Any variable can be a grouping, whatever its type."""
+
+    values: tuple[str, ...] | Floats | Times  # numbers and dates get their labels only when somebody looks
+    is_text: bool = False  # and so in no order yet
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        if isinstance(self.values, tuple):
+            return self.values
+        numbers = self.values.values if isinstance(self.values, Times) else self.values
+        return labels_of_numbers(numbers, like=self.values)
+
+    def __len__(self) -> int:
+        return len(self.values.values if isinstance(self.values, Times) else self.values)
+
+    def ranks(self) -> Integers:
+        """Each level's place in R's order."""
+        return positions(self.labels, text.sort_labels(self.labels)) if self.is_text else np.arange(len(self))
+
+    def codes_of(self, value: Value, name: str) -> tuple[Integers, list[str]]:
+        """Each row's level, or -1 if it has another; and the labels of those others."""
+        codes, levels = _coded(value, name)
+        places = positions(levels.labels, self.labels)
+        return places[codes], [levels.labels[code] for code in np.flatnonzero(places < 0)]
+
+
+def _coded(value: Value, name: str) -> tuple[Integers, GroupLevels]:
+    if not isinstance(value, Factor | Logical):
+        codes, distinct = distinct_numbers(value, name)
+        return codes, GroupLevels(replace(value, values=distinct) if isinstance(value, Times) else distinct)
+    factor = labelled(value)
+    codes = factor.codes.astype(np.intp)
+    is_present = np.bincount(codes, minlength=len(factor.levels)) > 0
+    if is_present.all():
+        return codes, GroupLevels(factor.levels, factor.is_text)
+    present = tuple(factor.levels[code] for code in np.flatnonzero(is_present))
+    return (np.cumsum(is_present) - 1)[codes], GroupLevels(present, factor.is_text)
+
+
+@dataclass(eq=False)
+class Groups:
+    variables: tuple[str, ...]  # by label
+    levels: list[GroupLevels]  # of each variable
+    combinations: Integers  # variables x groups: the level of each variable in each group
+
+    @classmethod
+    def of(cls, nodes: Sequence[Node], values: Sequence[Value], quiet: bool) -> tuple["Groups", Integers]:
+        """The groups in these rows, and each row's group."""
+        coded = [_coded(value, node.label) for node, value in zip(nodes, values, strict=True)]
+        for node, (_, levels) in zip(nodes, coded, strict=True):
+            if levels.is_text and isinstance(node, Name) and not quiet:
+                for message in suspect_text.group_warnings(node.label, levels.labels):
+                    warn(message)
+
+        (codes, first_levels), *others = coded
+        combinations = np.arange(len(first_levels))[None]
+        for other_codes, levels in others:
+            codes, pairs = pd.factorize(codes * len(levels) + other_codes, sort=True)
+            combinations = np.vstack([combinations[:, pairs // len(levels)], pairs % len(levels)])
+        return cls(tuple(node.label for node in nodes), [levels for _, levels in coded], combinations), codes
+
+    @property
+    def name(self) -> str:
+        return ":".join(self.variables)
+
+    def __len__(self) -> int:
+        return int(self.combinations.shape[1])
+
+    def labels(self) -> list[str]:
+        """Such as "3:north"."""
+        by_variable = [
+            np.array(levels.labels, object)[codes] for levels, codes in zip(self.levels, self.combinations, strict=True)
+        ]
+        return [":".join(parts) for parts in zip(*by_variable, strict=True)]
+
+    def in_order(self) -> Integers:
+        """The groups in R's order, in which the first variable varies slowest."""
+        ranks = [levels.ranks()[codes] for levels, codes in zip(self.levels, self.combinations, strict=True)]
+        return np.lexsort(ranks[::-1])
+
+    def codes_of(self, values: Sequence[Value]) -> Integers:
+        """The group of each of some new rows."""
+        level_codes = []
+        for name, levels, value in zip(self.variables, self.levels, values, strict=True):
+            codes, unseen = levels.codes_of(value, name)
+            if unseen:
+                raise DataError(
+                    f"{name} has groups that the fit has not seen, and so has no effects for: {quoted(unseen)}."
+                    f"{suggestion(unseen[0], levels.labels)} {HOW_TO_PREDICT}"
+                )
+            level_codes.append(codes)
+        if len(level_codes) == 1:
+            return level_codes[0]
+
+        groups = pd.MultiIndex.from_arrays(list(self.combinations)).get_indexer(pd.MultiIndex.from_arrays(level_codes))
+        if (groups < 0).any():
+            row = np.argmin(groups)
+            label = ":".join(levels.labels[codes[row]] for levels, codes in zip(self.levels, level_codes, strict=True))
+            raise DataError(f"{self.name} has groups that the fit has not seen, such as {label!r}. {HOW_TO_PREDICT}")
+        return groups
