@@ -1,11 +1,14 @@
 """Confidence intervals for coefficients, Wald's or from the profile likelihood, and the test that each inverts."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from poisreg.arrays import Floats, Integers
 from poisreg.errors import ArgumentError, choose, warn
 from poisreg.inference.covariance import Covariance, standard_errors
 from poisreg.inference.profile import Profile
+from poisreg.inference.profile_series import profile_series
 from poisreg.inference.tails import critical_value, two_sided
 from poisreg.models.model import Model
 from poisreg.progress import progress
@@ -25,8 +28,26 @@ def interval_method(model: Model, method: object, covariance: Covariance) -> str
     return chosen
 
 
+class TestedIntervals(NamedTuple):
+    limits: Floats  # the lower and the upper end for each parameter
+    p_values: Floats  # below 0.05 exactly where the 95% interval leaves out 0
+
+
 def intervals(model: Model, columns: Integers, level: float, method: object, covariance: Covariance) -> Floats:
     """The lower and the upper end for each parameter in `columns`."""
+    return _intervals(model, columns, level, method, covariance, with_tests=False).limits
+
+
+def tested_intervals(
+    model: Model, columns: Integers, level: float, method: object, covariance: Covariance
+) -> TestedIntervals:
+    """With the test that each interval inverts."""
+    return _intervals(model, columns, level, method, covariance, with_tests=True)
+
+
+def _intervals(
+    model: Model, columns: Integers, level: float, method: object, covariance: Covariance, with_tests: bool
+) -> TestedIntervals:
     critical = critical_value(level, covariance.interval_df)
     if interval_method(model, method, covariance) == "profile" and _is_too_coarse(model, covariance):
         warn(
@@ -34,21 +55,33 @@ def intervals(model: Model, columns: Integers, level: float, method: object, cov
             "far more than the model allows: use a quasi family or negative binomial counts."
         )
     if _uses_profile(model, method, covariance):
-        profiles = (Profile(model, column, covariance.dispersion) for column in progress(columns.tolist(), "Profiling"))
-        return np.array([profile.interval(critical) for profile in profiles]).reshape(-1, 2)
+        return _profiled(model, columns, critical, covariance, with_tests)
     estimates = model.parameters.estimates[columns]
-    margins = critical * standard_errors(model, covariance)[columns]
-    return np.column_stack([estimates - margins, estimates + margins])
+    std_errors = standard_errors(model, covariance)[columns]
+    limits = np.column_stack([estimates - critical * std_errors, estimates + critical * std_errors])
+    return TestedIntervals(limits, two_sided(estimates / std_errors, covariance.interval_df))
 
 
-def matching_p_values(model: Model, method: object, covariance: Covariance, columns: Integers) -> Floats:
-    """For each parameter in `columns`, the p-value that is below 0.05 exactly where its 95% interval leaves out 0."""
-    if _uses_profile(model, method, covariance):
-        profiles = (Profile(model, column, covariance.dispersion) for column in progress(columns.tolist(), "Testing"))
-        statistics = np.array([profile.least_critical_value_covering(0.0) for profile in profiles])
-    else:
-        statistics = (model.parameters.estimates / standard_errors(model, covariance))[columns]
-    return two_sided(statistics, covariance.interval_df)
+def _profiled(
+    model: Model, columns: Integers, critical: float, covariance: Covariance, with_tests: bool
+) -> TestedIntervals:
+    """From the likelihood's series where that is exact enough, and by refits for what it leaves NaN."""
+    limits = np.full((len(columns), 2), np.nan)
+    p_values = np.full(len(columns), np.nan)
+    for places, series in profile_series(model, columns, covariance.dispersion):
+        limits[places] = series.limits(critical)
+        if with_tests:
+            p_values[places] = series.p_values(covariance.interval_df)
+
+    lacks_limit = np.isnan(limits).any(axis=1)
+    lacks_test = np.isnan(p_values) & with_tests
+    for place in progress(np.flatnonzero(lacks_limit | lacks_test).tolist(), "Profiling"):
+        profile = Profile(model, int(columns[place]), covariance.dispersion)
+        if lacks_limit[place]:
+            limits[place] = profile.interval(critical)
+        if lacks_test[place]:
+            p_values[place] = two_sided(profile.least_critical_value_covering(0.0), covariance.interval_df)
+    return TestedIntervals(limits, p_values)
 
 
 def _uses_profile(model: Model, method: object, covariance: Covariance) -> bool:

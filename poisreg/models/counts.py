@@ -30,6 +30,8 @@ _FITTED_EXACTLY = 1e-12  # such a row is at its limit, where its Pearson residua
 class CountModel(Model):
     """A zero-inflated, hurdle or zero-truncated model."""
 
+    is_sum_over_rows = True
+
     @classmethod
     def fit(
         cls,

@@ -25,6 +25,7 @@ from poisreg.predictors import Etas, Predictor
 @dataclass(eq=False)
 class GlmModel(Model):
     objective_is_deviance = True
+    is_sum_over_rows = True
     rank_tolerance: ClassVar[float] = R_GLM_RANK_TOLERANCE
 
     @classmethod

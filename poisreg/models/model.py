@@ -44,6 +44,9 @@ class Model(ABC):
     is_linear: ClassVar[bool] = False
     # Whether the objective is a deviance, so that likelihood ratios are differences of deviance.
     objective_is_deviance: ClassVar[bool] = False
+    # Whether all that is maximised is the sum of `problem.likelihood` over the rows, at X beta. Profiles then need
+    # few refits. It is not so where further effects are integrated or profiled out.
+    is_sum_over_rows: ClassVar[bool] = False
 
     # The estimates
 

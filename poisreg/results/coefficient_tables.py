@@ -11,7 +11,7 @@ from poisreg.errors import ArgumentError
 from poisreg.formatting import format_numbers
 from poisreg.inference.coefficients import positions, wald_rows
 from poisreg.inference.error_choice import ErrorChoice, chosen_covariance
-from poisreg.inference.intervals import intervals, matching_p_values
+from poisreg.inference.intervals import intervals, tested_intervals
 from poisreg.models.model import Model
 from poisreg.report.annotated_frame import with_remarks
 
@@ -67,14 +67,15 @@ def rate_ratios(model: Model, level: float, method: str | None, errors: ErrorCho
     _require_ratio_links(model)
     columns = model.parameters.coefficients
     covariance = chosen_covariance(model, errors)
-    lower, upper = intervals(model, columns, level, method, covariance).T
+    limits, p_values = tested_intervals(model, columns, level, method, covariance)
+    lower, upper = limits.T
     table = pd.DataFrame(
         {
             "term": model.parameters.names,
             "estimate": np.exp(model.parameters.estimates[columns]),
             "conf_low": np.exp(lower),
             "conf_high": np.exp(upper),
-            "p_value": matching_p_values(model, method, covariance, columns),
+            "p_value": p_values,
             "relative_to": relative_to(model),
         }
     )

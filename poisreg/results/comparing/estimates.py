@@ -9,7 +9,7 @@ from poisreg.arrays import Integers
 from poisreg.formatting import decimals_for, format_number
 from poisreg.inference.coefficients import wald_rows
 from poisreg.inference.covariance import Covariance
-from poisreg.inference.intervals import intervals, matching_p_values
+from poisreg.inference.intervals import intervals, tested_intervals
 from poisreg.models.model import Model
 from poisreg.report.paper_table import Cell
 from poisreg.results.comparing.options import TableOptions
@@ -40,10 +40,10 @@ def estimates_of(model: Model, covariance: Covariance, columns: Integers, option
     """By the column of the parameter, on the scale that is shown."""
     estimates, errors, _, p_values = wald_rows(model, covariance)[columns].T
     limits = np.full((len(columns), 2), np.nan)
-    if options.shows_intervals:
+    if options.shows_intervals and options.star_levels:  # the stars must not contradict the intervals beside them
+        limits, p_values = tested_intervals(model, columns, options.level, options.method, covariance)
+    elif options.shows_intervals:
         limits = intervals(model, columns, options.level, options.method, covariance)
-        if options.star_levels:  # the stars must not contradict the intervals beside them
-            p_values = matching_p_values(model, options.method, covariance, columns)
     if options.exponentiate:
         estimates = np.exp(estimates)
         errors = estimates * errors  # by the delta method
