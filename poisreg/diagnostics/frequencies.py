@@ -1,18 +1,15 @@
-"""The fitted distribution of counts against the data: probabilities, expected frequencies and quantile residuals."""
+"""The fitted distribution of counts against the data: probabilities and expected frequencies."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from poisreg.arrays import Floats
 from poisreg.design.block import Block
-from poisreg.design.blocks import over_blocks
 from poisreg.design.sums import Largest, Smallest
 from poisreg.diagnostics.adequacy import count_distribution
-from poisreg.diagnostics.simulation import Seed, generator
 from poisreg.errors import ArgumentError
 from poisreg.families.distribution import Distribution
 from poisreg.frame.model_frame import ModelFrame
@@ -25,7 +22,6 @@ _STARTS_AT_ZERO_UP_TO = 1_000  # beyond this, a table from 0 would be mostly emp
 _MOST_SINGLE_COUNTS = 10_000  # each costs a pass over the rows; a wider range is cut into classes
 _CLASSES = 1_000  # at most, for such a range
 _MOST_ASKED = 100_000  # more counts in at= are surely a slip, and would take minutes
-_UPPER_TAIL_FROM = 0.999  # above this, P(Y <= y) has lost digits that P(Y > y) still has
 
 
 def distribution_of_counts(model: Model, purpose: str) -> Distribution:
@@ -147,41 +143,3 @@ def count_table(model: Model, at: object) -> pd.DataFrame:
 
     frequencies = model.frame.blocks.reduce(frequencies_in)
     return pd.DataFrame(frequencies._asdict(), index=classes.labels.rename("count"))
-
-
-def quantile_residuals(model: Model, seed: Seed) -> pd.Series:
-    """One for each row, on the data's index."""
-    distribution_of_counts(model, "The quantile residual")
-    rows = model.frame.in_memory("Drawing quantile residuals")
-    residuals = rows.selection.labelled(quantile_residuals_of(model, rows.block, seed), "residual")
-    assert isinstance(residuals, pd.Series)
-    return residuals
-
-
-def quantile_residuals_of(model: Model, rows: Block, seed: Seed) -> Floats:
-    """Dunn and Smyth's (1996): the normal quantile of P(Y < y) + U P(Y = y), for a uniform U.
-
-    They are standard normal if the model is right. Each tail is taken from its own end, on the log scale, so that
-    the residual of an outlier stays finite.
-    """
-    distribution = distribution_of_counts(model, "The quantile residual")
-
-    def residuals_in(block: Block, uniform: Floats) -> Floats:
-        observations = model.observations(block)
-        y = observations.y
-        eta = observations.eta
-        log_probability = distribution.log_probability(y, eta)
-        below = np.where(y >= 1, distribution.at_most(np.maximum(y - 1, 0), eta), 0)
-        log_tail = np.logaddexp(np.log(below), np.log(uniform) + log_probability)
-
-        # The upper tail is P(Y > y) + (1 - U) P(Y = y).
-        is_high = log_tail > np.log(_UPPER_TAIL_FROM)
-        above = distribution.exceeds(y[is_high], {name: values[is_high] for name, values in eta.items()})
-        log_tail[is_high] = np.logaddexp(np.log(above), np.log1p(-uniform[is_high]) + log_probability[is_high])
-
-        # Rounding must not carry a tail to 1, whose quantile is infinite.
-        quantiles = special.ndtri_exp(np.minimum(log_tail, -np.finfo(float).eps))
-        return np.where(is_high, -quantiles, quantiles)
-
-    uniforms = generator(seed).random(len(rows))
-    return np.concatenate(list(over_blocks(residuals_in, rows, uniforms, threads=model.frame.threads)))

@@ -11,7 +11,7 @@ from scipy import special
 
 from poisreg.arrays import Floats, Integers
 from poisreg.diagnostics.adequacy import require_residual_df
-from poisreg.diagnostics.frequencies import quantile_residuals_of
+from poisreg.diagnostics.quantile_residuals import quantile_residuals_of
 from poisreg.diagnostics.simulation import Seed
 from poisreg.diagnostics.smoothers import ROBUST_STEPS, Polyline, loess, lowess
 from poisreg.errors import ArgumentError, counted, listing
@@ -104,7 +104,9 @@ class Panels:
         rows = self._row_of_each_observation()
         residuals = quantile_residuals_of(self._model, self._rows.block[rows], self._seed)
         x = theoretical_quantiles(residuals)
-        y = Coordinate("Randomised quantile residuals", residuals)
+        density = self._model.family.density
+        is_continuous = density is not None and density.is_continuous
+        y = Coordinate("Quantile residuals" if is_continuous else "Randomised quantile residuals", residuals)
         panel = self._scatter("Q-Q Quantile Residuals", x, y, extremeness=np.abs(residuals), row_of_point=rows)
         return replace(panel, line=(0, 1))
 

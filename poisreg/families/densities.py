@@ -21,6 +21,7 @@ _WHOLE_UP_TO = 1e-7  # R's allowance, relative to its size, for a count that ari
 class Density(ABC):
     is_continuous = True  # it then has a dispersion, which AIC counts as a parameter
     is_normal = False
+    has_chi_square_deviance = False  # exactly so, over the dispersion, which the deviance then estimates best
 
     @abstractmethod
     def loglik(self, y: Floats, mu: Floats, weights: Floats, trials: Floats | None, dispersion: float) -> Floats:
@@ -37,6 +38,7 @@ class Density(ABC):
 
 class NormalDensity(Density):
     is_normal = True
+    has_chi_square_deviance = True
 
     def loglik(self, y: Floats, mu: Floats, weights: Floats, trials: Floats | None, dispersion: float) -> Floats:
         variance = dispersion / weights
@@ -57,6 +59,8 @@ class GammaDensity(Density):
 
 
 class InverseGaussianDensity(Density):
+    has_chi_square_deviance = True
+
     def loglik(self, y: Floats, mu: Floats, weights: Floats, trials: Floats | None, dispersion: float) -> Floats:
         saturated = -0.5 * (LOG_TWO_PI + np.log(dispersion) + 3 * np.log(y))
         return weights * (saturated - _half_deviance(y, mu, power=3) / dispersion)

@@ -11,6 +11,7 @@ from poisreg.arrays import Floats
 from poisreg.families.densities import Density
 from poisreg.families.distribution import CountDistribution
 from poisreg.families.links import IDENTITY, LOG, LOGIT, Link, Power, ProbabilityLink
+from poisreg.families.tails import TailFunction
 from poisreg.families.variances import (
     BinomialVariance,
     ConstantVariance,
@@ -49,6 +50,7 @@ class Family:
     variance_function: VarianceFunction
     starting_means: StartingMeans
     density: Density | None = None
+    tails: TailFunction | None = None  # of a response that has a distribution, and is no count
     estimates_dispersion: bool = True
     has_default_test: bool = True  # R's anova has none for the families of MASS and statmod
     link_label: str = ""  # where R prints the link under another name

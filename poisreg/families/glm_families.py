@@ -18,6 +18,14 @@ from poisreg.families.densities import (
 from poisreg.families.distribution import Distribution
 from poisreg.families.family import Family, StartingMeans
 from poisreg.families.links import LINKS, Link, Power, ProbabilityLink, read_link
+from poisreg.families.tails import (
+    TailFunction,
+    binomial_tails,
+    compound_poisson_tails,
+    gamma_tails,
+    inverse_gaussian_tails,
+    normal_tails,
+)
 from poisreg.families.variances import (
     BinomialVariance,
     ConstantVariance,
@@ -131,6 +139,7 @@ def binomial(link: LinkChoice = "logit") -> Family:
         variance_function=BinomialVariance(),
         starting_means=_with_half_a_success,
         density=BinomialDensity(),
+        tails=binomial_tails,
         estimates_dispersion=False,
     )
 
@@ -164,7 +173,9 @@ def gaussian(link: LinkChoice = "identity") -> Family:
     1.0
     """
     link = read_link(link)
-    return Family("gaussian", _call("gaussian", link), link, ConstantVariance(), _unchanged, NormalDensity())
+    return Family(
+        "gaussian", _call("gaussian", link), link, ConstantVariance(), _unchanged, NormalDensity(), normal_tails
+    )
 
 
 def Gamma(link: LinkChoice = "inverse") -> Family:
@@ -180,7 +191,7 @@ def Gamma(link: LinkChoice = "inverse") -> Family:
     9.0
     """
     link = read_link(link)
-    return Family("Gamma", _call("Gamma", link), link, PowerVariance(2), _unchanged, GammaDensity())
+    return Family("Gamma", _call("Gamma", link), link, PowerVariance(2), _unchanged, GammaDensity(), gamma_tails)
 
 
 def inverse_gaussian(link: LinkChoice = "1/mu^2") -> Family:
@@ -197,7 +208,9 @@ def inverse_gaussian(link: LinkChoice = "1/mu^2") -> Family:
     """
     link = read_link(link)
     call = _call("inverse_gaussian", link)
-    return Family("inverse.gaussian", call, link, PowerVariance(3), _unchanged, InverseGaussianDensity())
+    return Family(
+        "inverse.gaussian", call, link, PowerVariance(3), _unchanged, InverseGaussianDensity(), inverse_gaussian_tails
+    )
 
 
 def negative_binomial(theta: float, link: LinkChoice = "log") -> Family:
@@ -260,6 +273,9 @@ def quasi(link: LinkChoice = "identity", variance: str = "constant") -> Family:
     return _checked(Family("quasi", call, link, variance_function, starting_means))
 
 
+_TWEEDIE_TAILS: dict[float, TailFunction] = {0: normal_tails, 2: gamma_tails, 3: inverse_gaussian_tails}
+
+
 def tweedie(var_power: float, link: LinkChoice | None = None) -> Family:
     """A variance of mu^var_power. Between 1 and 2 the response is continuous, with exact zeros.
 
@@ -284,6 +300,7 @@ def tweedie(var_power: float, link: LinkChoice | None = None) -> Family:
         link=link,
         variance_function=special_cases.get(power, PowerVariance(power)),
         starting_means=_zeros_raised,
+        tails=partial(compound_poisson_tails, power) if 1 < power < 2 else _TWEEDIE_TAILS.get(power),
         has_default_test=False,
         link_label=f"mu^{link.exponent if isinstance(link, Power) else 0:g}",
     )

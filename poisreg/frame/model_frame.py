@@ -183,9 +183,9 @@ class ModelFrame:
         # On Dask the warnings take a pass of their own, and only a B-spline can give any.
         if isinstance(variables, InMemory) or _has_b_spline(spec):
             give_warnings(variables.reduce(attrgetter("warnings"), merge_warnings))
-        return replace(self, data=source, partitions=variables.map(partial(self._packer(), variables.threads)))
+        return replace(self, data=source, partitions=variables.map(partial(self.packer(), variables.threads)))
 
-    def _packer(self) -> Callable[[int | None, Variables], ModelRows]:
+    def packer(self) -> Callable[[int | None, Variables], ModelRows]:
         """For rows other than the fit's."""
         if not (self.groupings and self.spec.random != "zero"):
             return partial(pack, self.columns)
@@ -198,7 +198,7 @@ class ModelFrame:
     def block_from(self, values: Mapping[str, Value], rows: int) -> Block:
         """Made-up rows of the model matrix, from the values of its variables and of any offsets, by label."""
         variables = variables_of(RowSelection(ValueTable({}, rows)), values, self.spec)
-        return self._packer()(self.threads, variables).block
+        return self.packer()(self.threads, variables).block
 
     def with_formula(self, formula: Formula) -> "ModelFrame":
         """Other terms on the same rows."""

@@ -52,13 +52,15 @@ def variables_of(selection: RowSelection, values: Mapping[str, Value], spec: Mod
     )
 
 
-def evaluate_for_fit(spec: ModelSpec, table: DataTable, state: FormulaState, threads: int | None) -> Variables:
-    """The rows of a fit, with their response checked."""
-    scope = Scope(table, spec.env, state)
+def evaluate_for_fit(
+    spec: ModelSpec, table: DataTable, state: FormulaState, threads: int | None, are_new: bool = False
+) -> Variables:
+    """The rows of a fit, with their response checked. With `are_new` they are rows to judge a finished fit by."""
+    scope = Scope(table, spec.env, state, new_rows=are_new)
     values = _evaluate(scope, table, spec)
     weights = _one_column(values, spec.extras["weights"]) if "weights" in spec.extras else None
     direct_exposures = _one_column(values, spec.direct_exposure) if spec.direct_exposure else None
-    if "exposure" in spec.extras:
+    if "exposure" in spec.extras and not are_new:
         _refuse_repeated_exposure(spec, scope, values)
 
     unclean = _unclean(values, table.rows, threads)

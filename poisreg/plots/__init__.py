@@ -10,12 +10,15 @@ except ImportError:
         'pip install "/path/to/poisreg[plot]", giving the folder of your copy of poisreg.'
     ) from None
 
+from poisreg.plots.calibration import draw_calibration
 from poisreg.plots.counts import draw_mean_variance, draw_rootogram
 from poisreg.plots.effects import draw_effect
 from poisreg.plots.estimates import draw_coefficients, draw_profiles
-from poisreg.plots.residuals import draw_residual_panels, draw_residuals
+from poisreg.plots.residuals import draw_autocorrelations, draw_residual_panels, draw_residuals
 
 __all__ = [
+    "draw_autocorrelations",
+    "draw_calibration",
     "draw_coefficients",
     "draw_effect",
     "draw_mean_variance",

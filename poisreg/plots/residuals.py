@@ -7,10 +7,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from poisreg.arrays import Floats, Mask
+from poisreg.diagnostics.autocorrelation import Autocorrelations
 from poisreg.diagnostics.panels import Panel
-from poisreg.plots.canvas import GREY, RED, axes_for, axes_for_panels, axes_or_figure, round_ticks
+from poisreg.plots.canvas import BLUE, GREY, RED, axes_for, axes_for_panels, axes_or_figure, round_ticks, text_colour
 from poisreg.plots.points import draw_points, draw_spikes, name_points
-from poisreg.plots.text import name_ticks, set_titles
+from poisreg.plots.text import add_notes, name_ticks, set_titles
 
 
 def draw_residual_panels(ax: object, panels: Sequence[Panel], title: str) -> Axes | Figure:
@@ -55,6 +56,23 @@ def draw_residuals(ax: object, panel: Panel) -> Axes:
         notes.append(panel.note)
     if notes:
         axes.set_xlabel(f"{axes.get_xlabel()}\n({'; '.join(notes)})")
+    return axes
+
+
+def draw_autocorrelations(ax: object, autocorrelations: Autocorrelations) -> Axes:
+    """A spike for each lag, as in R's `acf`. Lag 0 is left out, since its value of 1 would dwarf the rest."""
+    axes = axes_for(ax)
+    values = autocorrelations.values
+    lags = np.arange(1, len(values) + 1)
+    axes.vlines(lags, 0, values, color=text_colour(), linewidth=1.5)
+    axes.plot(lags, values, "o", color=text_colour(), markersize=3.5)
+    axes.axhline(0, color=GREY, linewidth=1)
+    for height in (-autocorrelations.bound, autocorrelations.bound):
+        axes.axhline(height, color=BLUE, linewidth=1, linestyle="--")
+    axes.set_xlim(0, len(values) + 1)
+    axes.xaxis.set_major_locator(round_ticks(12, integer=True))
+    set_titles(axes, f"Autocorrelation of the {autocorrelations.residuals}", autocorrelations.lag_label, "Correlation")
+    add_notes(axes, ["dashed: 95% bounds for independent residuals"])
     return axes
 
 

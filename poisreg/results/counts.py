@@ -5,10 +5,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from poisreg.diagnostics import count_curves, frequencies
-from poisreg.diagnostics.adequacy import count_distribution
 from poisreg.diagnostics.dispersion import dispersion_test
-from poisreg.diagnostics.panels import Panels
-from poisreg.diagnostics.simulation import Seed
 from poisreg.diagnostics.zeros import zero_test
 from poisreg.inference.error_choice import ErrorChoice
 from poisreg.report.printouts import TestResult
@@ -155,28 +152,6 @@ class CountFit(Fit):
             2           9.0      37.7
         """
         return frequencies.count_table(self._model, at)
-
-    @guarded
-    def plot_qq(self, *, seed: Seed = None, ax: object = None) -> "Axes":
-        """A normal Q-Q plot of randomised quantile residuals, which follow the diagonal if the model is right.
-
-        Args:
-            seed: An integer or a NumPy generator, to make the residuals repeatable.
-            ax: The matplotlib Axes to draw on; by default those of a new figure.
-
-        Returns:
-            The Axes.
-
-        Examples:
-            >>> from poisreg import datasets, glm
-            >>> fit = glm("Sa ~ W", datasets.load("crabs"), "poisson")
-            >>> fit.plot_qq(seed=1).get_ylabel()
-            'Randomised quantile residuals'
-        """
-        from poisreg import plots
-
-        count_distribution(self._model, "plot_qq()")
-        return plots.draw_residuals(ax, Panels(self._model, "plot_qq()", seed).quantile_qq())
 
     @guarded
     def plot_rootogram(self, *, ax: object = None) -> "Axes":

@@ -11,9 +11,13 @@ from numpy.typing import ArrayLike
 
 from poisreg.arrays import Floats
 from poisreg.design.block import Block
-from poisreg.diagnostics import frequencies, simulation
+from poisreg.diagnostics import simulation
+from poisreg.diagnostics.autocorrelation import autocorrelations
+from poisreg.diagnostics.calibration import calibration
 from poisreg.diagnostics.checks import Finding, findings
+from poisreg.diagnostics.evaluation import evaluate
 from poisreg.diagnostics.panels import Panels
+from poisreg.diagnostics.quantile_residuals import quantile_residuals
 from poisreg.diagnostics.simulation import Seed
 from poisreg.effects.curves import effect_curves
 from poisreg.effects.means import emmeans
@@ -33,6 +37,7 @@ from poisreg.report.display import Printout
 from poisreg.report.printouts import Table, TestResult
 from poisreg.report.prose import CheckReport, Prose
 from poisreg.results import coefficient_tables, deviance_tables, predictions
+from poisreg.results.augmenting import augment_new_rows, beside
 from poisreg.results.call import Call, formula_text
 from poisreg.results.coefficient_tables import by_coefficient, square_table
 from poisreg.results.explaining import explain
@@ -384,10 +389,10 @@ class Fit(Printout):
         """The residuals of the given type.
 
         Args:
-            type: "deviance", "pearson", "response", "working", or for counts "quantile". As in R, the default is
-                "deviance" for a GLM, "response" for `lm`, and "pearson" for a two-part or truncated fit, which has no
-                deviance or working residuals.
-            seed: For quantile residuals, which are randomised: an integer or a NumPy generator.
+            type: "deviance", "pearson", "response", "working", or for a family with a distribution "quantile". As
+                in R, the default is "deviance" for a GLM, "response" for `lm`, and "pearson" for a two-part or
+                truncated fit, which has no deviance or working residuals.
+            seed: For the quantile residuals of counts, which are randomised: an integer or a NumPy generator.
 
         Returns:
             One residual for each row.
@@ -401,7 +406,7 @@ class Fit(Printout):
         types = self._residual_types
         residual_type = types[0] if type is None else choose("type", type, types)
         if residual_type == "quantile":
-            return frequencies.quantile_residuals(self._model, seed)
+            return quantile_residuals(self._model, seed)
         return prediction.residuals(self._model, residual_type)
 
     @guarded
@@ -422,26 +427,54 @@ class Fit(Printout):
         return self._model.frame.model_matrix(self._model.parameters.names)
 
     @guarded
-    def augment(self) -> pd.DataFrame:
+    def augment(self, newdata: object = None) -> pd.DataFrame:
         """The data beside the fit's results for each row, as `broom::augment` gives them.
 
+        Args:
+            newdata: Other rows than the fit's own. They need no response.
+
         Returns:
-            The columns that the model uses, the fitted means, the residuals, and any measures of influence. A result
-            whose name is taken by a column of the data gets a trailing underscore.
+            For the fit's rows: the columns that the model uses, the fitted means, the residuals, and any measures of
+            influence. For new rows: all their columns, the predicted means as `fitted`, and the residuals if they have
+            the response and any weights. A result whose name is taken by a column gets a trailing underscore.
 
         Examples:
             >>> from poisreg import datasets, glm
             >>> fit = glm("Sa ~ W", datasets.load("crabs"), "poisson")
             >>> fit.augment().columns.tolist()
             ['Sa', 'W', 'fitted', 'residual', 'hat', 'cooks_distance', 'rstandard']
+            >>> fit.augment({"crab": ["small", "large"], "W": [22, 30]}).round(2)
+                crab   W  fitted
+            0  small  22    1.36
+            1  large  30    5.04
         """
-        table = self._model.frame.used_columns("augment()")
-        for column in self._row_results():
-            name = str(column.name)
-            while name in table:
-                name += "_"
-            table[name] = column.to_numpy()
-        return table
+        if newdata is None:
+            return beside(self._model.frame.used_columns("augment()"), self._row_results())
+        default_type = self._residual_types[0]
+        assert default_type != "quantile"
+        return augment_new_rows(self._model, newdata, default_type)
+
+    @guarded
+    def evaluate(self, newdata: object = None) -> pd.DataFrame:
+        """How well the fit predicts other rows, such as a hold-out sample. No parameter is estimated anew.
+
+        Args:
+            newdata: Rows with the response, the predictors, and any exposure and weights; by default the fit's own.
+                Incomplete rows do not count, and the fit's `subset` does not apply.
+
+        Returns:
+            One row with `nobs`, the `observed` and the `expected` total of the response times any weights, `loglik`
+            (NaN for a quasi family), and `deviance` where the model has one.
+
+        Examples:
+            >>> from poisreg import datasets, glm
+            >>> claims = datasets.load("insurance")
+            >>> fit = glm("Claims ~ District + Group", claims[::2], "poisson", exposure="Holders")
+            >>> fit.evaluate(claims[1::2]).round(1)
+               nobs  observed  expected  loglik  deviance
+            0    32    2469.0    3157.9  -204.7     231.8
+        """
+        return evaluate(self._model, newdata)
 
     @guarded
     def predict(
@@ -1101,6 +1134,83 @@ class Fit(Printout):
         from poisreg import plots
 
         return plots.draw_residuals(ax, self._panels_class(self._model, "plot_tukey_anscombe()").tukey_anscombe())
+
+    @guarded
+    def plot_qq(self, *, seed: Seed = None, ax: object = None) -> "Axes":
+        """A normal Q-Q plot of quantile residuals, which follow the diagonal if the model is right.
+
+        It needs a family with a distribution, which a quasi family has not.
+
+        Args:
+            seed: An integer or a NumPy generator, to make the randomised residuals of counts repeatable.
+            ax: The matplotlib Axes to draw on; by default those of a new figure.
+
+        Returns:
+            The Axes.
+
+        Examples:
+            >>> from poisreg import datasets, glm
+            >>> fit = glm("Sa ~ W", datasets.load("crabs"), "poisson")
+            >>> fit.plot_qq(seed=1).get_ylabel()
+            'Randomised quantile residuals'
+        """
+        from poisreg import plots
+
+        return plots.draw_residuals(ax, Panels(self._model, "plot_qq()", seed).quantile_qq())
+
+    @guarded
+    def plot_acf(
+        self, order_by: object = None, *, lags: int | None = None, ax: object = None, data: object = None
+    ) -> "Axes":
+        """The autocorrelations of the Pearson residuals, as R's `acf` gives them.
+
+        Spikes beyond the dashed bounds say that the rows are not independent. `newey_west` allows for that.
+
+        Args:
+            order_by: The column of times, or a time for each row. By default that of the fit's `newey_west`, or else
+                the rows as they stand.
+            lags: The greatest lag; by default 10 log10(nobs), as in R.
+            ax: The matplotlib Axes to draw on; by default those of a new figure.
+            data: The frame that holds the times, for a fit that was pickled.
+
+        Returns:
+            The Axes.
+
+        Examples:
+            >>> from poisreg import datasets, glm
+            >>> fit = glm("DriversKilled ~ law", datasets.load("seatbelts"), "poisson")
+            >>> fit.plot_acf("time").get_title()
+            'Autocorrelation of the Pearson residuals'
+        """
+        from poisreg import plots
+
+        return plots.draw_autocorrelations(ax, autocorrelations(self._model, order_by, lags, data))
+
+    @guarded
+    def plot_calibration(self, newdata: object = None, by: object = None, *, ax: object = None) -> "Axes":
+        """Observed against expected responses in groups of rows, with a bar for each group's exposure or size.
+
+        With an exposure both are rates. If the model is right, about 95% of the points lie in their shaded ranges.
+
+        Args:
+            newdata: Rows with their responses, as in `evaluate`. By default the fit's own.
+            by: A column to group by; one with over 24 numbers is cut into deciles. By default the groups are the
+                deciles of the prediction.
+            ax: The matplotlib Axes to draw on; by default those of a new figure.
+
+        Returns:
+            The Axes.
+
+        Examples:
+            >>> from poisreg import datasets, glm
+            >>> claims = datasets.load("insurance")
+            >>> fit = glm("Claims ~ District + Group", claims, "poisson", exposure="Holders")
+            >>> fit.plot_calibration(by="Age").get_ylabel()
+            'Claims per unit of Holders'
+        """
+        from poisreg import plots
+
+        return plots.draw_calibration(ax, calibration(self._model, newdata, by))
 
     @guarded
     def plot_effect(

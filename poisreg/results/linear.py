@@ -66,7 +66,7 @@ class LinearFit(RegressionFit):
 
     _model: LinearModel
     _summary_class = LinearSummary
-    _residual_types = ("response", "deviance", "pearson", "working")
+    _residual_types = ("response", "deviance", "pearson", "working", "quantile")
 
     def _prediction_types(self) -> tuple[str, ...]:
         return ("response", "link", "terms")

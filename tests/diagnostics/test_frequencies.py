@@ -63,6 +63,6 @@ def test_a_qq_plot_of_a_frequency_table_has_a_point_for_each_observation():
 @pytest.mark.parametrize(("y", "is_count"), [([1, 4, 2, 7], True), ([1.5, 4, 2, 7], False)])
 def test_a_refusal_names_the_count_models_only_if_they_would_take_the_response(family, y, is_count):
     fit = pr.glm("y ~ 1", {"y": y}, family)
-    for verb in (fit.count_table, lambda: fit.residuals("quantile")):
+    for verb in (fit.count_table, lambda: fit.predict(type="prob")):
         with pytest.raises(pr.ArgumentError, match="glm_nb" if is_count else "Pearson residuals"):
             verb()

@@ -240,7 +240,7 @@ def test_two_part_fits_have_the_panels_that_need_no_leverage(model):
 
 def test_a_linear_model_has_no_plots_for_counts():
     fit = lm("Sa ~ W", CRABS)
-    assert not any(hasattr(fit, name) for name in ("plot_qq", "plot_rootogram", "plot_mean_variance"))
+    assert not any(hasattr(fit, name) for name in ("plot_rootogram", "plot_mean_variance"))
 
 
 def test_plots_go_on_the_users_axes(crabs):

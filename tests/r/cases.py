@@ -150,6 +150,45 @@ def _series():
     )
 
 
+def _residuals_in_order():
+    code = 'acf(residuals(fit, "pearson")[order(d$z + d$x / 1e4)], plot = FALSE)$acf[-1]'
+    yield from on(
+        "poisson quasi lm nb hurdle", "acf", code, "fit.plot_acf(d.z + d.x / 1e4).lines[0].get_ydata()", rtol=1e-4
+    )
+    for name, call in (
+        ("gamma", glm_call("size ~ x + g", 'Gamma("log")', weights="v")),
+        ("inverse-gaussian", glm_call("size ~ x + g", 'inverse_gaussian("log")')),
+        ("normal", glm_call("level ~ x + g", "gaussian()", weights="v")),
+    ):
+        yield Case(
+            f"quantile-residuals/{name}", "statmod::qresid(fit)[1:20]", 'fit.residuals("quantile")[:20]', call=call
+        )
+
+
+def _held_out_rows():
+    """Each fit is made again on the first 100 rows, and judged by the others."""
+    setup = "fit <- update(fit, data = d[1:100, ]); new <- d[101:150, ]; mu <- predict(fit, new, type = 'response')\n"
+    python = "fit.update(data=d[:100]).evaluate(d[100:])"
+    for name, y, w, loglik in (
+        ("poisson", "claims", "1", "dpois(y, mu, log = TRUE)"),
+        ("quasi", "over", "w", "NA"),
+        ("binomial", "yes / n", "n", "dbinom(new$yes, w, mu, log = TRUE)"),
+        ("gamma", "size", "1", "dgamma(y, 100 / deviance(fit), scale = mu * deviance(fit) / 100, log = TRUE)"),
+        ("lm", "level", "v", "dnorm(y, mu, sqrt(deviance(fit) / 100 / w), log = TRUE)"),
+        ("nb", "over", "1", "dnbinom(y, fit$theta, mu = mu, log = TRUE)"),
+    ):
+        r = (
+            f"{setup}y <- with(new, {y}); w <- with(new, {w} + 0 * x)\n"
+            f"c(50, sum(w * y), sum(w * mu), sum({loglik}), sum(family(fit)$dev.resids(y, mu, w)))"
+        )
+        yield from on(name, "evaluate", r, python)
+    r = (
+        f"{setup}p <- predict(fit, new, type = 'prob', at = 0:50)[cbind(1:50, new$zi + 1)]\n"
+        "c(50, sum(new$zi), sum(mu), sum(log(p)))"
+    )
+    yield from on("zeroinfl hurdle", "evaluate", r, python, rtol=1e-4)
+
+
 def _clusters():
     for ways, theirs, ours in (("one", "~ firm", '"firm"'), ("two", "~ firm + year", '["firm", "year"]')):
         code = f"sandwich::vcovCL(fit, {theirs})[2, ]", f"fit.vcov(cluster={ours}).iloc[1]"
@@ -271,5 +310,7 @@ _GROUPS = (
     contrast_cases,
     _leverage_of_clusters,
     _series,
+    _residuals_in_order,
+    _held_out_rows,
 )
 CASES = [case for group in _GROUPS for case in group()]
