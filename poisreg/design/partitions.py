@@ -6,7 +6,7 @@ A frame in memory is a single partition. A Dask frame has many, which `frame/das
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import pandas as pd
 
@@ -23,6 +23,7 @@ class Partitions(ABC, Generic[Item]):
     """One item for each partition, such as its table or its part of the model matrix."""
 
     threads: int | None  # how many the work within one partition may use; None for one on each core
+    has_rows: ClassVar[bool] = True  # a model that was loaded from a file has none
 
     @abstractmethod
     def map(self, function: Callable[[Item], Result]) -> "Partitions[Result]":

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from poisreg.errors import DataError
 from poisreg.formula.text import numbered_labels, sort_labels
 from poisreg.formula.times import read_dates, read_durations, without_arrow
-from poisreg.formula.values import Factor, Logical, Matrix, Value, label_of, merge_alike
+from poisreg.formula.values import Factor, Logical, Matrix, Times, Value, label_of, merge_alike
 
 _Contents: TypeAlias = Literal["numbers", "logical", "dates", "durations", "intervals", "complex", "text"]
 
@@ -57,6 +57,8 @@ def to_value(source: object, name: str) -> Value:
         return source.astype(float, copy=False)
     if isinstance(source, np.ndarray) and source.ndim > 1 and not _is_one_column(source):
         return _from_matrix(source, name)
+    if isinstance(source, Logical | Times | Matrix | Factor):  # a constant of a saved model
+        return source
     return to_value(as_column(source, name), name)
 
 

@@ -7,7 +7,7 @@ such things in a model's `predvars` and `xlevels`. Here they are plain data, in 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
-from typing import Literal, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -123,7 +123,7 @@ class FormulaState:
     summaries: RowSummaries = field(default_factory=RowSummaries)
     levels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of the factor that it makes, in order
     quantiles: dict[str, Floats] = field(default_factory=dict)  # a spline's knots, a median or a trimmed mean
-    polynomials: dict[str, dict[str, object]] = field(default_factory=dict)  # formulaic's own record of a poly()
+    polynomials: dict[str, dict[str, Any]] = field(default_factory=dict)  # formulaic's own record of a poly()
     uses_other_rows: dict[str, bool] = field(default_factory=dict)  # only for a user's functions
 
     is_partition: bool = False  # whether the rows in hand are only one partition of the data

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from poisreg.formatting import format_number
 
@@ -117,10 +117,13 @@ def joined(operator: str, operands: Sequence[Node]) -> Node:
 
 def replace_dot(node: Node, replacement: Node) -> Node:
     """A copy of the tree with `replacement` for each dot."""
-    children = [replace_dot(child, replacement) for child in node.children]
+    return with_leaves(node, lambda leaf: replacement if isinstance(leaf, Dot) else leaf)
+
+
+def with_leaves(node: Node, change: Callable[[Node], Node]) -> Node:
+    """A copy of the tree in which each name, number, text or dot is what `change` makes of it."""
+    children = [with_leaves(child, change) for child in node.children]
     match node:
-        case Dot():
-            return replacement
         case FunctionCall():
             return FunctionCall(node.function, list(zip(node.keywords, children, strict=True)))
         case Bracket():
@@ -129,4 +132,4 @@ def replace_dot(node: Node, replacement: Node) -> Node:
             return Unary(node.operator, children[0])
         case Chain():
             return Chain(children, node.operators)
-    return node
+    return change(node)

@@ -120,15 +120,15 @@ class GlmModel(Model):
     def loglik(self) -> float:
         if self.family.density is None:
             return np.nan
-        if not self._likeliest_dispersion:  # a perfect fit
+        if not self.likeliest_dispersion:  # a perfect fit
             return np.inf
         return self.frame.blocks.reduce(lambda block: float(self.row_logliks(block).sum()))
 
     def row_logliks(self, block: Block) -> Floats:
-        return self._logliks(block, self.predictors(block), self._likeliest_dispersion)
+        return self._logliks(block, self.predictors(block), self.likeliest_dispersion)
 
     @cached_property
-    def _likeliest_dispersion(self) -> float:
+    def likeliest_dispersion(self) -> float:
         """As in R, a density's dispersion is taken here as the mean deviance, which is near its maximum."""
         density = self.family.density
         if not (density and density.is_continuous):

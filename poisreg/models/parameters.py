@@ -91,6 +91,13 @@ class Parameters:
         return [term for term in self.terms if term.key]
 
     @cached_property
+    def column_means(self) -> Floats:
+        """Of the model matrix in the fit's rows: one for each coefficient, and none for a shape."""
+        design = self.frame.columns.design
+        totals = self.frame.blocks.reduce(lambda block: block.transposed_times(np.ones(len(block))))
+        return design.score(dict.fromkeys(design.predictors, totals)) / self.frame.nobs
+
+    @cached_property
     def rank(self) -> int:
         return self.rank_of(self.solution)
 

@@ -99,12 +99,17 @@ def _basis_from_triangle(x: Floats, degree: int, R: Floats) -> Floats:
     p[k + 1] = (x - alpha[k]) p[k] - beta[k] p[k - 1]
     alpha[k] = R[k, k + 1] / R[k, k] - R[k - 1, k] / R[k - 1, k - 1]        beta[k] = (R[k, k] / R[k - 1, k - 1])^2
     """
-    lengths = np.abs(np.diag(R))
+    alpha, lengths = recurrence_from_triangle(R)
     if len(lengths) <= degree or (lengths <= _NOTHING_NEW * np.linalg.norm(R, axis=0)).any():
         raise FormulaError(_TOO_FEW_VALUES)
-    alpha = np.diff(np.diag(R, 1) / np.diag(R)[:-1], prepend=0.0)
     p = [np.ones_like(x), x - alpha[0]]
     for k in range(1, degree):
         beta = (lengths[k] / lengths[k - 1]) ** 2
         p.append((x - alpha[k]) * p[k] - beta * p[k - 1])
     return np.array(p[1:]) / lengths[1:, None]
+
+
+def recurrence_from_triangle(R: Floats) -> tuple[Floats, Floats]:
+    """The alpha of `_basis_from_triangle`, and the lengths of the polynomials."""
+    above_diagonal = np.diag(R, 1)
+    return np.diff(above_diagonal / np.diag(R)[: len(above_diagonal)], prepend=0.0), np.abs(np.diag(R))
