@@ -106,6 +106,16 @@ class Block:
         cell_sums = [self._sum_by_cell(run.group)(self._multiplied(values, run)) for run in self.layout.runs]
         return np.concatenate([numeric_sums, *cell_sums])
 
+    def transposed_times_matrix(self, matrix: Floats) -> Floats:
+        """Z'V, for V of rows x columns."""
+        parts: list[Floats] = [self.numeric @ matrix]
+        column_starts = np.arange(len(self) + 1)
+        for run in self.layout.runs:
+            values = self._multiplied(np.ones(len(self), matrix.dtype), run)
+            shape = (self.layout.cells[run.group], len(self))
+            parts.append(sparse.csc_array((values, self.codes[run.group], column_starts), shape=shape) @ matrix)
+        return np.vstack(parts, dtype=float)
+
     def cross(self, weights: Floats, in_single_precision: bool = False) -> list[Floats]:
         """The parts of Z'WZ on and below its diagonal. They add over blocks, and `Layout.assemble` joins them."""
         runs = self.layout.runs

@@ -11,6 +11,7 @@ from scipy import sparse
 from poisreg.arrays import DenseOrSparse, Floats, Integers, as_dense
 from poisreg.design.block import Block
 from poisreg.design.layout import Layout
+from poisreg.design.level_blocks import NO_LEVEL, LevelBlocks
 from poisreg.predictors import Etas, Pair, Predictor
 
 NO_COLUMNS: Integers = np.empty(0, np.intp)
@@ -40,6 +41,7 @@ class Design:
     # Indicator columns of the mean that share no row, so that their block of X'WX is diagonal.
     diagonal_block: Integers
     constant: frozenset[Predictor] = frozenset()  # the predictors that are one number for all rows
+    level_blocks: LevelBlocks | None = None  # in place of a diagonal block, where each level has several columns
 
     @cached_property
     def predictors(self) -> tuple[Predictor, ...]:
@@ -63,6 +65,11 @@ class Design:
     def columns(self) -> Integers:
         return np.arange(self.size)
 
+    @property
+    def eliminated(self) -> Integers:
+        """The columns of a large factor, which are solved for level by level."""
+        return self.level_blocks.columns if self.level_blocks else self.diagonal_block
+
     def within(self, predictor: Predictor, columns: Integers) -> Integers:
         """Those of `columns` that belong to one predictor, counted from its first."""
         span = self.spans[predictor]
@@ -76,7 +83,10 @@ class Design:
         diagonal_block = self.diagonal_block
         if len(diagonal_block):
             diagonal_block = np.flatnonzero(np.isin(columns, diagonal_block))
-        return Design(self.layout, codings, self.ones, diagonal_block, self.constant)
+        return replace(self, codings=codings, diagonal_block=diagonal_block, level_blocks=self._level_blocks(columns))
+
+    def _level_blocks(self, columns: Integers | slice) -> LevelBlocks | None:
+        return self.level_blocks and self.level_blocks.with_columns(self.level_blocks.level_of_column[columns])
 
     def alone(self, predictor: Predictor) -> "Design":
         """One predictor's columns, as those of the mean of a GLM."""
@@ -85,13 +95,18 @@ class Design:
             {"mean": self.codings[predictor]},
             self.ones,
             self.diagonal_block if predictor == "mean" else NO_COLUMNS,
+            level_blocks=self._level_blocks(self.spans[predictor]),
         )
 
     def for_predictors(self, predictors: tuple[Predictor, ...]) -> "Design":
         """The design of just these predictors. One that has no columns of its own gets an intercept."""
         codings = {name: self.codings.get(name, self.ones[:, None]) for name in predictors}
         constant = frozenset(name for name in predictors if name in self.constant or name not in self.codings)
-        return replace(self, codings=codings, constant=constant)
+        level_blocks = self.level_blocks
+        if level_blocks:
+            levels = {name: level_blocks.level_of_column[span] for name, span in self.spans.items()}
+            level_blocks = level_blocks.with_columns(np.hstack([levels.get(name, NO_LEVEL) for name in predictors]))
+        return replace(self, codings=codings, constant=constant, level_blocks=level_blocks)
 
     def expand(self, coefficients: Floats) -> dict[Predictor, Floats]:
         """T beta: for each predictor, the coefficients of Z that give X beta. `coefficients` may be a matrix."""
@@ -145,7 +160,7 @@ class Design:
         return sums
 
     def information(self, sums: CrossSums) -> DenseOrSparse:
-        """X'WX over all predictors. It is sparse only if the design has a diagonal block."""
+        """X'WX over all predictors. It is sparse only if the design has a large factor to eliminate."""
         parts = {pair: self._between(pair, pair_sums) for pair, pair_sums in sums.items()}
         if len(parts) == 1:
             return parts["mean", "mean"]
@@ -168,4 +183,4 @@ class Design:
         if isinstance(products_of_z, np.ndarray) and isinstance(left, np.ndarray) and isinstance(right, np.ndarray):
             return left.T.dot(products_of_z.dot(right))  # on small matrices `dot` takes half the time of `@`
         product = cast("DenseOrSparse", left.T @ (products_of_z @ right))  # the stubs lose the format
-        return product if len(self.diagonal_block) else as_dense(product)
+        return product if len(self.eliminated) else as_dense(product)

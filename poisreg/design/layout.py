@@ -11,6 +11,8 @@ from scipy import sparse
 from poisreg.arrays import DenseOrSparse, Floats
 
 _WIDEST_DENSE_PRODUCT = 1024  # columns; a wider Z'WZ is nearly all zeros, and slow to fill
+_WIDEST_DENSE_DIAGONAL = 300  # the same for one whose sums ...
+_MOSTLY_ZEROS = 0.02  # ... fill less than this share of it, as those of a single large factor do
 
 
 class Indicators(NamedTuple):
@@ -53,11 +55,16 @@ class Layout:
         spans = [slice(0, self.numeric_width), *self.spans]
         return [(rows, columns) for place, rows in enumerate(spans) for columns in spans[: place + 1]]
 
+    @cached_property
+    def _has_sparse_product(self) -> bool:
+        is_mostly_zeros = self.numeric_width * self.width + sum(self.table_sizes) < _MOSTLY_ZEROS * self.width**2
+        return self.width > (_WIDEST_DENSE_DIAGONAL if is_mostly_zeros else _WIDEST_DENSE_PRODUCT)
+
     def assemble(self, sums: list[Floats]) -> DenseOrSparse:
         """Z'WZ from the sums of `Block.cross`, of which a vector stands for a diagonal matrix."""
         if len(sums) == 1:
             return sums[0]
-        if self.width > _WIDEST_DENSE_PRODUCT:
+        if self._has_sparse_product:
             return self._assemble_sparse(sums)
         product = np.zeros((self.width, self.width))
         for (rows, columns), part in zip(self._lower_triangle, sums, strict=True):

@@ -127,7 +127,7 @@ def _regress_on_scores(g: MomentFunction) -> _ScoreRegression:
     information = design.information(sums.information)
     columns = g.null.estimated_columns
     columns = columns[information.diagonal()[columns] > 0]
-    inverse = invert(information[columns][:, columns], design.select(columns).diagonal_block)
+    inverse = invert(information[columns][:, columns], design.select(columns))
     inverse = inverse.embedded(columns, design.size)
     return _ScoreRegression(inverse, inverse.times(design.score(sums.covariances)), sums.variance_of_g)
 
@@ -148,7 +148,7 @@ def _sum_of_residuals(g: MomentFunction, regression: _ScoreRegression) -> _Resid
     design = g.null.design
     inverse = regression.inverse_information
     coefficients = design.expand(regression.coefficients)
-    roots = design.expand(inverse.root)
+    roots = design.expand(inverse.root_for_rows())
     diagonal = design.expand(inverse.diagonal)["mean"]
 
     def parameter_covariances(block: Block, slopes: dict[Predictor, Floats]) -> dict[Pair, Floats]:
@@ -180,7 +180,7 @@ def _sum_of_residuals(g: MomentFunction, regression: _ScoreRegression) -> _Resid
             fourth_cumulant=repeats.total(kept[4] * fourth_cumulants, weight_power=4),
         )
 
-    return g.null.model.frame.blocks.reduce(residual_sum, width=inverse.root.shape[1] * len(roots))
+    return g.null.model.frame.blocks.reduce(residual_sum, width=roots["mean"].shape[1] * len(roots))
 
 
 def _hat_values(expect: Expectations, covariances: dict[Pair, Floats]) -> Floats:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
@@ -9,11 +10,13 @@ from scipy import linalg, sparse
 from poisreg.arrays import Floats
 from poisreg.design.block import Block
 from poisreg.design.blocks import Blocks
-from poisreg.design.design import Design, compact
-from poisreg.design.layout import Layout
+from poisreg.design.design import NO_COLUMNS, Design, compact
+from poisreg.design.layout import Indicators, Layout
+from poisreg.design.level_blocks import NO_LEVEL, LevelBlocks
 from poisreg.engine.inverse import Inverse
 from poisreg.engine.problem import Problem, TermsOf
 from poisreg.engine.qr import RowWeights, centred_qr, cross_product
+from poisreg.engine.within_levels import LevelRoot
 from poisreg.predictors import Predictor
 
 _LEAST_WEIGHT = 1e-200  # keeps a row that counts in the QR, even where its working weight has underflowed
@@ -24,12 +27,16 @@ _CANCELS_TOO_MUCH = 1e9
 
 @dataclass(frozen=True, eq=False)
 class Basis:
-    """The diagonal block needs no basis. It stays as it is, and comes first among the new coordinates."""
+    """The diagonal block needs no basis. It stays as it is, and comes first among the new coordinates.
+
+    Level blocks get a basis for each level, and their coordinates keep the order of the columns.
+    """
 
     design: Design  # in the new coordinates
-    expanded: Floats  # Z @ expanded are the new numeric columns
+    expanded: Floats  # Z @ expanded are the new numeric columns, and then any for each level
     to_coefficients: sparse.csr_array  # from the new coordinates
     information_diagonal: Floats  # that of the original columns, when the basis was made
+    level_blocks: LevelBlocks | None = None  # of the original design
 
     @property
     def width(self) -> int:
@@ -37,11 +44,16 @@ class Basis:
 
     def applied_to(self, block: Block) -> Block:
         numeric = block.times(self.expanded).astype(float, copy=False).T
-        return replace(block, layout=self.design.layout, numeric=numeric)
+        if not self.level_blocks:
+            return replace(block, layout=self.design.layout, numeric=numeric)
+        numeric, by_level = np.split(numeric, [self.design.layout.numeric_width])
+        codes = [self.level_blocks.levels_of_rows(block)]
+        return replace(block, layout=self.design.layout, numeric=numeric, codes=codes, multipliers=by_level)
 
     def inverse_for_coefficients(self, inverse: Inverse) -> Inverse:
         back = self.to_coefficients
-        return replace(inverse, diagonal=back @ inverse.diagonal, root=back @ inverse.root)
+        by_level = inverse.by_level and replace(inverse.by_level, packed=back @ inverse.by_level.packed)
+        return replace(inverse, diagonal=back @ inverse.diagonal, root=back @ inverse.root, by_level=by_level)
 
 
 def orthonormal_basis(problem: Problem, design: Design, beta: Floats, terms: TermsOf) -> Basis:
@@ -52,34 +64,83 @@ def orthonormal_basis(problem: Problem, design: Design, beta: Floats, terms: Ter
         information = terms(block, predictors(block)).information[name, name]
         return np.abs(information) + _LEAST_WEIGHT * problem.counted_indicator(block, name)
 
-    bases = {}
-    squared_lengths = []
-    for name in design.predictors:
-        bases[name], squares = _orthonormalising(design.alone(name), problem.blocks, partial(weights, name))
-        squared_lengths.append(squares)
-    information_diagonal = np.concatenate(squared_lengths)
+    parts = {
+        name: _orthonormalising(design.alone(name), problem.blocks, partial(weights, name))
+        for name in design.predictors
+    }
+    information_diagonal = np.concatenate([part.squared_lengths for part in parts.values()])
+    columns = [design.codings[name] @ part.shared for name, part in parts.items()]
+    if design.level_blocks:
+        columns += [design.codings[name] @ part.by_level for name, part in parts.items()]
+        to_coefficients = sparse.block_diag([_as_square(part) for part in parts.values()], format="csr")
+        in_basis = _design_with_levels(design.level_blocks, parts)
+    else:
+        unchanged = sparse.eye_array(design.size, format="csc")[:, design.diagonal_block]
+        all_bases = sparse.block_diag([sparse.csr_array(part.shared) for part in parts.values()], format="csr")
+        to_coefficients = sparse.hstack([unchanged, all_bases], format="csr")
+        in_basis = _design_in_basis(design, {name: part.shared.shape[1] for name, part in parts.items()})
 
-    all_bases = sparse.block_diag([sparse.csr_array(basis) for basis in bases.values()], format="csr")
-    expanded = np.hstack([design.codings[name] @ basis for name, basis in bases.items()])
-    if (abs(all_bases).T @ np.sqrt(information_diagonal)).max(initial=0) > _CANCELS_TOO_MUCH:
+    expanded = np.hstack(columns)
+    term_sizes = abs(to_coefficients).T @ np.sqrt(information_diagonal)
+    if term_sizes[len(design.diagonal_block) :].max(initial=0) > _CANCELS_TOO_MUCH:
         expanded = expanded.astype(np.longdouble)
-    unchanged = sparse.eye_array(design.size, format="csc")[:, design.diagonal_block]
-    to_coefficients = sparse.hstack([unchanged, all_bases], format="csr")
-    widths = {name: basis.shape[1] for name, basis in bases.items()}
-    return Basis(_design_in_basis(design, widths), expanded, to_coefficients, information_diagonal)
+    return Basis(in_basis, expanded, to_coefficients, information_diagonal, design.level_blocks)
 
 
-def _orthonormalising(design: Design, blocks: Blocks, weights: RowWeights) -> tuple[Floats, Floats]:
-    """B such that the weighted X @ B is orthonormal, and orthogonal to the diagonal block; and diag(X'WX)."""
+class _PredictorBasis(NamedTuple):
+    """One predictor's weighted X times either matrix has orthonormal columns."""
+
+    shared: Floats  # a column for each of X's that is not eliminated, orthogonal to those that are
+    by_level: Floats  # a column for each slot of any level blocks, orthonormal within each level
+    level_blocks: LevelBlocks | None
+    squared_lengths: Floats  # diag(X'WX)
+
+
+def _orthonormalising(design: Design, blocks: Blocks, weights: RowWeights) -> _PredictorBasis:
     product = cross_product(design, blocks, weights)
     squared_lengths = product.diagonal()
-    rest, centring, triangle = centred_qr(design, blocks, weights, product)
-    if not len(rest):
-        return centring, squared_lengths
-    pivots = triangle.diagonal()
-    least_pivots = _LEAST_PIVOT * np.sqrt(squared_lengths[rest])
-    np.fill_diagonal(triangle, np.copysign(np.maximum(abs(pivots), least_pivots), pivots))
-    return linalg.solve_triangular(triangle, centring.T, trans="T", check_finite=False).T, squared_lengths
+    rest, shared, triangle = centred_qr(design, blocks, weights, product)
+    if len(rest):
+        pivots = triangle.diagonal()
+        least_pivots = _LEAST_PIVOT * np.sqrt(squared_lengths[rest])
+        np.fill_diagonal(triangle, np.copysign(np.maximum(abs(pivots), least_pivots), pivots))
+        shared = linalg.solve_triangular(triangle, shared.T, trans="T", check_finite=False).T
+    level_blocks = design.level_blocks
+    by_level = LevelRoot.of(product, level_blocks).packed if level_blocks else np.empty((design.size, 0))
+    return _PredictorBasis(shared, by_level, level_blocks, squared_lengths)
+
+
+def _as_square(part: _PredictorBasis) -> sparse.csr_array:
+    """From one predictor's new coordinates to its coefficients."""
+    shared = sparse.csr_array(part.shared)
+    if not part.level_blocks:
+        return shared
+    is_shared = part.level_blocks.level_of_column == NO_LEVEL
+    in_place = shared @ sparse.eye_array(len(is_shared), format="csr")[is_shared]
+    return sparse.csr_array(in_place + part.level_blocks.unpacked(part.by_level))
+
+
+def _design_with_levels(level_blocks: LevelBlocks, parts: dict[Predictor, _PredictorBasis]) -> Design:
+    """Z has the shared columns as numbers, and for each slot a run of the levels' indicators times a multiplier."""
+    levels = level_blocks.levels
+    width = sum(part.shared.shape[1] for part in parts.values())
+    slots = sum(part.by_level.shape[1] for part in parts.values())
+    layout = Layout(width, (levels,), tuple(Indicators(0, slot) for slot in range(slots)))
+    identity = sparse.eye_array(layout.width, format="csc")
+    codings = {}
+    first_number = 0
+    first_indicator = width
+    for name, part in parts.items():
+        in_z = np.full(len(part.shared), -1)  # the column of Z that each coordinate is
+        if part.level_blocks:
+            level, slot = part.level_blocks.places
+            in_z[part.level_blocks.columns] = first_indicator + slot * levels + level
+        in_z[in_z < 0] = first_number + np.arange(part.shared.shape[1])
+        codings[name] = compact(identity[:, in_z])
+        first_number += part.shared.shape[1]
+        first_indicator += part.by_level.shape[1] * levels
+    by_level = replace(level_blocks, group=0, level_of_cell=np.arange(levels))
+    return Design(layout, codings, np.empty(0), NO_COLUMNS, level_blocks=by_level)
 
 
 def _design_in_basis(design: Design, widths: dict[Predictor, int]) -> Design:

@@ -1,42 +1,60 @@
 """The inverse of an information matrix, in a form that stays small however large one factor is.
 
 The indicator columns of a factor share no row, so their block of X'WX is diagonal and is eliminated first. The
-inverse is then a diagonal plus PP', where P is only as wide as the other columns are many.
+inverse is then a diagonal plus PP', where P is only as wide as the other columns are many. Where each level has
+several columns, a small block for each level takes the place of the diagonal.
 """
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import lapack
 
 from poisreg.arrays import DenseOrSparse, Floats, Integers, as_dense
+from poisreg.design.design import Design
+from poisreg.engine.within_levels import LevelRoot
 
 # The normal equations lose about as many digits as the largest variance inflation factor has, and 8 can be spared.
 WELL_CONDITIONED = 1e8
 _SMALLEST_EIGENVALUE = 1e-14  # of a correlation matrix; a smaller one is rounding
+_RIDGE_FROM = 100  # columns, from which eigenvectors take ten times as long as Cholesky's method
+_RIDGE = 1e-11  # of the diagonal: above the rounding of a wide matrix, and far below a well-conditioned one's pivots
 
 
 @dataclass(eq=False, slots=True)
 class Inverse:
-    """diag(diagonal) + root @ root.T. `diagonal` is zero outside the design's diagonal block."""
+    """diag(diagonal) + root @ root.T, plus any part `by_level`. `diagonal` is zero outside the diagonal block."""
 
     diagonal: Floats
     root: Floats
     largest_inflation: float = 1.0  # of any coefficient's variance, by the other columns
     is_definite: bool = True  # if not, this is the inverse of a near matrix that is
+    by_level: LevelRoot | None = None  # if the design has level blocks
 
     def times(self, vector: Floats) -> Floats:
-        return self.root.dot(vector.dot(self.root)) + self.diagonal * vector
+        product = self.root.dot(vector.dot(self.root)) + self.diagonal * vector
+        return product + self.by_level.times(vector) if self.by_level else product
 
     def variances(self) -> Floats:
         """The diagonal of the whole inverse."""
-        return np.vecdot(self.root, self.root) + self.diagonal
+        return np.vecdot(self.root, self.root) + (self.by_level.variances() if self.by_level else self.diagonal)
 
     def columns(self, chosen: Integers) -> Floats:
         columns = self.root @ self.root[chosen].T
         columns[chosen, np.arange(len(chosen))] += self.diagonal[chosen]
+        if self.by_level:
+            columns += (self.by_level.matrix @ self.by_level.matrix[chosen].T).toarray()
         return columns
+
+    def sparse_root(self) -> sparse.csr_array:
+        """S such that the whole inverse is S S' + root @ root.T."""
+        return self.by_level.matrix if self.by_level else sparse.diags_array(np.sqrt(self.diagonal), format="csr")
+
+    def root_for_rows(self) -> Floats:
+        """R such that x' inverse x = |x R|^2 + x' diag(diagonal) x for a row x of the design, which has one level."""
+        return np.hstack([self.root, self.by_level.packed]) if self.by_level else self.root
 
     def embedded(self, columns: Integers, size: int) -> "Inverse":
         """As the rows and columns `columns` of a larger matrix that is zero elsewhere."""
@@ -46,38 +64,47 @@ class Inverse:
         diagonal[columns] = self.diagonal
         root = np.zeros((size, self.root.shape[1]))
         root[columns] = self.root
-        return Inverse(diagonal, root, self.largest_inflation, self.is_definite)
+        by_level = self.by_level and self.by_level.embedded(columns, size)
+        return Inverse(diagonal, root, self.largest_inflation, self.is_definite, by_level)
 
 
 class Elimination(NamedTuple):
-    rest: Integers  # the columns outside the diagonal block
-    level_means: Floats  # block x rest: their regressions on the block, which are their weighted means by level
+    rest: Integers  # the columns that are not eliminated
+    level_means: Floats  # eliminated x rest: their regressions on those, which for indicators are means by level
     remaining: Floats  # their information once those means are taken out: the Schur complement
+    by_level: LevelRoot | None
 
 
-def eliminate(information: DenseOrSparse, diagonal_block: Integers) -> Elimination:
-    rest = np.delete(np.arange(information.shape[0]), diagonal_block)
+def eliminate(information: DenseOrSparse, design: Design) -> Elimination:
+    eliminated = design.eliminated
+    rest = np.delete(np.arange(information.shape[0]), eliminated)
     rows = as_dense(information[rest])
-    with_block = rows[:, diagonal_block]
-    level_means = with_block / information.diagonal()[diagonal_block]
-    return Elimination(rest, level_means.T, rows[:, rest] - level_means @ with_block.T)
+    with_eliminated = rows[:, eliminated]
+    by_level = LevelRoot.of(information, design.level_blocks) if design.level_blocks else None
+    if by_level:
+        level_means = by_level.times(rows.T)[eliminated]
+    else:
+        level_means = (with_eliminated / information.diagonal()[eliminated]).T
+    return Elimination(rest, level_means, rows[:, rest] - with_eliminated @ level_means, by_level)
 
 
-def invert(information: DenseOrSparse, diagonal_block: Integers) -> Inverse:
+def invert(information: DenseOrSparse, design: Design) -> Inverse:
     scale = information.diagonal()
     diagonal = np.zeros(len(scale))
     root: Floats
-    if len(diagonal_block):
-        rest, level_means, remaining = eliminate(information, diagonal_block)
+    by_level = None
+    eliminated = design.eliminated
+    if len(eliminated):
+        rest, level_means, remaining, by_level = eliminate(information, design)
         rest_root, is_definite = _inverse_root(remaining, scale[rest])
         root = np.empty((len(scale), len(rest)))
         root[rest] = rest_root
-        root[diagonal_block] = -level_means @ rest_root
-        diagonal[diagonal_block] = np.abs(1 / scale[diagonal_block])
-        is_definite = is_definite and scale[diagonal_block].min() > 0
+        root[eliminated] = -level_means @ rest_root
+        diagonal[design.diagonal_block] = np.abs(1 / scale[design.diagonal_block])
+        is_definite = is_definite and (by_level.is_definite if by_level else scale[eliminated].min() > 0)
     else:
         root, is_definite = _inverse_root(as_dense(information), scale)
-    inverse = Inverse(diagonal, root, is_definite=is_definite)
+    inverse = Inverse(diagonal, root, is_definite=is_definite, by_level=by_level)
     inverse.largest_inflation = _largest_inflation(inverse, scale)
     return inverse
 
@@ -98,6 +125,10 @@ def _inverse_root(matrix: Floats, scale: Floats) -> tuple[Floats, bool]:
     if not failed:
         inverse_triangle, _ = lapack.dtrtri(triangle, overwrite_c=True)
         return inverse_triangle, True
+    if len(matrix) >= _RIDGE_FROM:
+        triangle, failed = lapack.dpotrf(matrix + np.diag(_RIDGE * np.where(scale == 0, 1, np.abs(scale))))
+        if not failed:  # it is merely singular, as with aliased columns
+            return lapack.dtrtri(triangle, overwrite_c=True)[0], False
     # Far from a maximum the observed information may have negative eigenvalues. Their sizes still give a step uphill.
     units = np.sqrt(np.where(scale == 0, 1, np.abs(scale)))[:, None]
     eigenvalues, eigenvectors = np.linalg.eigh(np.nan_to_num(matrix / units / units.T))

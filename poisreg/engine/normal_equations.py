@@ -138,7 +138,7 @@ class NormalEquations:
         # One product shows an overflow in either. In single precision that only leads `solve` to try double.
         if not in_single_precision and not isfinite(diagonal.dot(sums.score)):
             return None
-        inverse = invert(sums.information, design.diagonal_block)
+        inverse = invert(sums.information, design)
         change = inverse.times(sums.score)
         decrement = float(change.dot(sums.score))
         if basis:

@@ -1,16 +1,24 @@
-"""Aliased columns: those that are combinations of earlier ones. As in R, the later column is the one left out."""
+"""Aliased columns: those that are combinations of earlier ones. As in R, the later column is the one left out.
+
+X'X shows most dependences plainly, and one pass over the rows confirms them. Only where it leaves doubt is the QR of
+X taken, which for a wide design costs many times the fit.
+"""
 
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
+from scipy.linalg import lapack
 
-from poisreg.arrays import Floats, Integers
+from poisreg.arrays import DenseOrSparse, Floats, Integers
+from poisreg.design.block import Block
 from poisreg.design.design import NO_COLUMNS, Design
-from poisreg.engine.inverse import WELL_CONDITIONED, invert
+from poisreg.design.level_blocks import spread_by_level
+from poisreg.engine.inverse import eliminate
 from poisreg.engine.problem import Problem
-from poisreg.engine.qr import RowWeights, centred_qr, cross_product
+from poisreg.engine.qr import RowWeights, centred_qr, centring_of, cross_product
+from poisreg.engine.within_levels import diagonals, orthogonalised
 
 # Each of these is a share of a column's length. What is new in a column is its part orthogonal to the earlier ones.
 _WORTH_EXAMINING = 1e-6  # above every tolerance below, so a column with more that is new is never aliased
@@ -18,10 +26,16 @@ _WORTH_EXAMINING = 1e-6  # above every tolerance below, so a column with more th
 _FAR_FROM_ORIGIN = 0.1  # such a column varies by less than this about the first column ...
 _TOLERANCE_FAR_FROM_ORIGIN = 1e-12  # ... and is aliased only if what is new in it is within rounding
 _ROUNDING_OF_CANCELLED = 1e-13  # what is left when large columns cancel is noise, if this small beside them
+_ROUNDING_OF_QR = 1e-14  # some tens of units in the last place
+
+# Each of these is a pivot of X'X beside its diagonal, and so the square of such a share.
+_SUSPECT_PIVOT = 1e-7  # far above the rounding of X'X, so a column with a larger one is not aliased
+_ROUNDING_OF_PIVOT = 1e-12  # of a block of a few columns
 
 # Each of these is a share of the largest term in a dependence.
 _TAKES_PART = 1e-8  # half the digits: a column with a smaller term is not blamed
 _ROUNDING_OF_TERM = 1e-11  # a smaller term is what the elimination has left of a 0
+_CLEAR_TERM = 1e-6  # from X'X, a term between the last share and this one may be rounding or not
 
 
 class Dependence(NamedTuple):
@@ -56,26 +70,113 @@ def find_dependence(problem: Problem, columns: Integers) -> Dependence:
                 break
             places = columns[design.spans[predictor]]  # of this predictor's columns among all
             null = sparse.csc_array((null.data, places[null.indices], null.indptr), shape=(size, len(aliased)))
-            dependence = dependence.joined(Dependence(places[aliased], null))
+            dependence = _extended(dependence, Dependence(places[aliased], null))
             columns = np.setdiff1d(columns, places[aliased])
     return dependence
 
 
+def _extended(earlier: Dependence, later: Dependence) -> Dependence:
+    """Both, where `later` was found without the aliased columns of `earlier`, whose null vectors may need its own."""
+    weights = sparse.csr_array(earlier.null)[later.columns]
+    null = earlier.null
+    if weights.nnz:
+        sizes = abs(null) + abs(later.null) @ abs(weights)
+        reduced = null - later.null @ weights
+        null = sparse.csc_array(reduced.multiply(abs(reduced) > _ROUNDING_OF_TERM * sizes))
+    return Dependence(earlier.columns, null).joined(later)
+
+
 def _some_aliased(design: Design, problem: Problem, weights: RowWeights) -> Dependence:
-    """The columns of zeros if there are any, since they would break the QR, and otherwise all aliased ones."""
+    """The first kind that there is: columns of zeros, those aliased within a level, and all others."""
     product = cross_product(design, problem.blocks, weights)
     lengths = np.sqrt(product.diagonal())
     empty = np.flatnonzero(lengths == 0)
-    if not len(empty) and invert(product, design.diagonal_block).largest_inflation > WELL_CONDITIONED:
+    if len(empty):
+        return Dependence(empty, sparse.eye_array(design.size, format="csc")[:, empty])
+    within_levels = _aliased_within_levels(design, problem, weights, product)
+    if within_levels:
+        return within_levels
+    null = _plain_null_vectors(design, product, lengths)
+    if null is None or not _are_null(design, problem, weights, null, lengths):
         rest, centring, triangle = centred_qr(design, problem.blocks, weights, product)
         null = centring @ _null_vectors(triangle, lengths[rest], problem.rank_tolerance)
-        if null.size:
-            return _blaming_last_columns(null, lengths)
-    return Dependence(empty, sparse.eye_array(design.size, format="csc")[:, empty])
+    return _blaming_last_columns(null, lengths) if null.size else Dependence(NO_COLUMNS, sparse.csc_array(null))
+
+
+def _aliased_within_levels(
+    design: Design, problem: Problem, weights: RowWeights, product: DenseOrSparse
+) -> Dependence | None:
+    """Such as the slope of a level with one row, or the last cell of a level whose first is empty."""
+    level_blocks = design.level_blocks
+    if level_blocks is None:
+        return None
+    blocks = level_blocks.blocks_of(product)
+    squared_lengths = diagonals(blocks)
+    rough = orthogonalised(blocks, _SUSPECT_PIVOT * squared_lengths)
+    if not rough.is_rounding[level_blocks.places].any():
+        return None
+
+    # Formed from the rows, these nearly orthogonal combinations have the digits that X'X has lost.
+    expanded = design.expand(level_blocks.packed(rough.combinations))["mean"]
+
+    def blocks_in(block: Block) -> Floats:
+        rows = block.times(expanded)
+        by_level = spread_by_level(rows, level_blocks.levels_of_rows(block), level_blocks.levels)
+        return (by_level.T @ (rows * weights(block)[:, None])).reshape(blocks.shape)
+
+    exact_blocks = problem.blocks.reduce(blocks_in, width=level_blocks.slots)
+    term_sizes = np.einsum("lst,ls->lt", np.abs(rough.combinations), np.sqrt(squared_lengths))
+    least_lengths = np.maximum(
+        _TOLERANCE_FAR_FROM_ORIGIN * np.sqrt(squared_lengths), _ROUNDING_OF_CANCELLED * term_sizes
+    )
+    exact = orthogonalised(exact_blocks, np.maximum(least_lengths**2, _ROUNDING_OF_PIVOT * diagonals(exact_blocks)))
+    aliased = level_blocks.columns[exact.is_rounding[level_blocks.places]]
+    if not len(aliased):
+        return None
+    combinations = rough.combinations @ exact.combinations
+    terms = np.abs(combinations) * np.sqrt(squared_lengths)[:, :, None]
+    combinations[terms < _ROUNDING_OF_TERM * terms.max(axis=1, keepdims=True)] = 0
+    return Dependence(aliased, level_blocks.unpacked(level_blocks.packed(combinations))[:, aliased])
+
+
+def _plain_null_vectors(design: Design, product: DenseOrSparse, lengths: Floats) -> Floats | None:
+    """The likely ones, by Cholesky's method with the largest pivots first. None if X'X lacks the digits."""
+    elimination = eliminate(product, design)
+    rest = elimination.rest
+    if not len(rest):
+        return np.empty((design.size, 0))
+    if elimination.by_level and (elimination.by_level.variances() * lengths**2).max() > 1 / _SUSPECT_PIVOT:
+        return None
+    shares = elimination.remaining / lengths[rest] / lengths[rest, None]
+    if shares.diagonal().max() <= _SUSPECT_PIVOT:  # LAPACK would take the first pivot however small
+        shares = np.zeros_like(shares)
+    triangle, order, rank, _ = lapack.dpstrf(shares, tol=_SUSPECT_PIVOT)
+    kept, suspects = np.split(order - 1, [rank])
+    in_rest = np.zeros((len(rest), len(suspects)))
+    in_rest[suspects, np.arange(len(suspects))] = 1
+    if len(kept) and len(suspects):
+        in_rest[kept] = -linalg.solve_triangular(triangle[:rank, :rank], triangle[:rank, rank:])
+    null = centring_of(design, elimination) @ (in_rest / lengths[rest, None])
+    terms = np.abs(null) * lengths[:, None]
+    terms /= terms.max(axis=0)
+    if ((terms >= _ROUNDING_OF_TERM) & (terms < _CLEAR_TERM)).any():
+        return None
+    return np.where(terms < _ROUNDING_OF_TERM, 0.0, null)
+
+
+def _are_null(design: Design, problem: Problem, weights: RowWeights, null: Floats, lengths: Floats) -> bool:
+    """Whether X times a random sum of the vectors is only rounding, as it is just when each of them is null."""
+    if not null.size:
+        return True
+    shares = np.random.default_rng(0).uniform(1, 2, null.shape[1])
+    x_times_sum = design.times(null @ (shares / (lengths @ np.abs(null))))
+    squared_length = problem.blocks.reduce(lambda block: weights(block) @ np.square(x_times_sum(block)["mean"]))
+    return bool(np.sqrt(squared_length) < _ROUNDING_OF_CANCELLED * np.linalg.norm(shares))
 
 
 def _null_vectors(triangle: Floats, lengths: Floats, tolerance: float) -> Floats:
     """One for each column that depends on those before it. The QR's diagonal is what is new in each column."""
+    whole_triangle = triangle
     width = len(triangle)
     kept = list(range(width))
     vectors = []
@@ -98,26 +199,57 @@ def _null_vectors(triangle: Floats, lengths: Floats, tolerance: float) -> Floats
         vectors.append(vector)
         del kept[place]
         _, triangle = linalg.qr_delete(np.eye(width), triangle, place, which="col", check_finite=False)
+    if vectors and kept:
+        inverse_triangle, _ = lapack.dtrtri(triangle[: len(kept)])
+        sensitivities = np.zeros(width)
+        sensitivities[kept] = np.linalg.norm(np.triu(inverse_triangle), axis=1)
+        vectors = [_without_noise(vector, whole_triangle, lengths, sensitivities) for vector in vectors]
     return np.array(vectors).reshape(len(vectors), width).T
+
+
+def _without_noise(vector: Floats, triangle: Floats, lengths: Floats, sensitivities: Floats) -> Floats:
+    """Nearly collinear columns, such as a year and its square, pick up large terms of rounding that cancel.
+
+    `sensitivities` says how far an error of length 1 can move each weight. It is 0 for the aliased columns.
+    """
+    terms = np.abs(vector) * lengths
+    is_noise = np.abs(vector) < _ROUNDING_OF_QR * terms.sum() * sensitivities
+    if terms[is_noise].max(initial=0) < _ROUNDING_OF_TERM * terms.max():
+        return vector
+    cleared = np.where(sensitivities == 0, vector, 0.0)
+    used = np.flatnonzero(~is_noise & (sensitivities > 0))
+    cleared[used] = -np.linalg.lstsq(triangle[:, used] / lengths[used], triangle @ cleared)[0] / lengths[used]
+    return cleared
 
 
 def _blaming_last_columns(null: Floats, lengths: Floats) -> Dependence:
     """Gaussian elimination from the last column back, so that each null vector names the last in its dependence.
 
-    The QR saw the diagonal block first, wherever it stands, and so may have blamed an earlier column.
+    They were found with the eliminated columns first, or the largest pivots, and so may blame an earlier column.
     """
-    vectors = (null * lengths[:, None]).T  # each entry is now the size of a term, whatever its column's unit
+    vectors = np.ascontiguousarray(null.T * lengths)  # each entry is now the size of a term, whatever its unit
     aliased = np.zeros(len(vectors), np.intp)
-    waiting = list(range(len(vectors)))
-    while waiting:
-        shares = np.abs(vectors[waiting])
-        shares /= shares.max(axis=1, keepdims=True)
-        last_column = np.flatnonzero(shares.max(axis=0) > _TAKES_PART)[-1]
-        chosen = waiting.pop(int(shares[:, last_column].argmax()))
-        pivot_row = vectors[chosen] / vectors[chosen, last_column]
-        vectors -= np.outer(vectors[:, last_column], pivot_row)
-        vectors[chosen] = pivot_row
+    is_waiting = np.ones(len(vectors), bool)
+    last_columns = _last_columns(vectors)
+    while is_waiting.any():
+        last_column = last_columns[is_waiting].max()
+        candidates = np.flatnonzero(is_waiting & (last_columns == last_column))
+        shares = np.abs(vectors[candidates, last_column]) / np.abs(vectors[candidates]).max(axis=1)
+        chosen = candidates[shares.argmax()]
+        is_waiting[chosen] = False
         aliased[chosen] = last_column
+        vectors[chosen] /= vectors[chosen, last_column]
+        others = np.setdiff1d(np.flatnonzero(vectors[:, last_column]), chosen, assume_unique=True)
+        vectors[others] -= np.outer(vectors[others, last_column], vectors[chosen])
+        changed = others[is_waiting[others]]
+        last_columns[changed] = _last_columns(vectors[changed])
     sizes = np.abs(vectors)
     vectors[sizes < _ROUNDING_OF_TERM * sizes.max(axis=1, keepdims=True)] = 0
     return Dependence(aliased, sparse.csc_array(vectors.T / lengths[:, None] * lengths[aliased]))
+
+
+def _last_columns(vectors: Floats) -> Integers:
+    """The last that takes part in each."""
+    sizes = np.abs(vectors)
+    takes_part = sizes > _TAKES_PART * sizes.max(axis=1, keepdims=True)
+    return vectors.shape[1] - 1 - takes_part[:, ::-1].argmax(axis=1)

@@ -12,7 +12,6 @@ from math import factorial, prod
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from scipy import sparse
 
 from poisreg.arrays import Floats
 from poisreg.design.block import Block
@@ -52,7 +51,7 @@ def higher_terms(problem: Problem, beta: Floats, changes: Floats, degree: int, p
         rows = replace(block, numeric=block.numeric.astype(precision), multipliers=block.multipliers.astype(precision))
         products = _Products({(name,): rows.times(part) for name, part in expanded.items()})
         scores = _scores(coefficients, products, degree // 2 + 1)
-        score_sums = {name: _transposed_times(rows, score) for name, score in scores.items()}
+        score_sums = {name: rows.transposed_times_matrix(score) for name, score in scores.items()}
         return _sums_by_degree(coefficients, products), score_sums, _largest_move(problem.family, eta, products)
 
     def merged(first: tuple, second: tuple) -> tuple:
@@ -147,14 +146,3 @@ def _largest_move(family: Family, eta: Etas, products: _Products) -> Floats:
             squares = squares / np.square(_unit(family, name, eta))[:, None]
         largest.append(squares.max(axis=0))
     return np.sqrt(np.max(largest, axis=0), dtype=float)
-
-
-def _transposed_times(block: Block, matrix: Floats) -> Floats:
-    """Z' times a matrix of rows x columns."""
-    parts = [block.numeric @ matrix]
-    column_starts = np.arange(len(block) + 1)
-    for run in block.layout.runs:
-        values = np.ones(len(block), matrix.dtype) if run.multiplier is None else block.multipliers[run.multiplier]
-        shape = (block.layout.cells[run.group], len(block))
-        parts.append(sparse.csc_array((values, block.codes[run.group], column_starts), shape=shape) @ matrix)
-    return np.vstack(parts, dtype=float)

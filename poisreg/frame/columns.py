@@ -5,7 +5,7 @@ or combines them as the contrasts demand, and makes the intercept as the sum of 
 """
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import product
 from math import prod, sqrt
@@ -22,6 +22,7 @@ from poisreg.design.layout import Indicators, Layout
 from poisreg.errors import LimitError
 from poisreg.formula.columns import TermColumns, VariableType, term_columns
 from poisreg.formula.formula import Formula
+from poisreg.frame.large_factor import diagonal_block_of, factor_of_level_blocks, has_only_factors, level_blocks_of
 from poisreg.frame.spec import by_predictor
 from poisreg.predictors import Predictor
 
@@ -35,7 +36,6 @@ _GROUP_CELLS = 256  # where there are several groups, since each pair has a tabl
 _TABLE_CELLS = 2**18  # ... which must stay in the cache
 _FEW_CELLS = 16  # so many cost next to nothing, however few the rows
 _MANY_ROWS = 2**20  # from here on, only the caches limit the groups
-_DIAGONAL_FROM = 64  # columns; a dense solve of fewer is quicker than eliminating them first
 _DOUBLES_PER_ENTRY = 6.0  # of T while it is built: a row, a column and a value, and a copy of each
 
 
@@ -79,13 +79,17 @@ def _model_columns(formula: Formula, labelled_types: tuple[tuple[str, VariableTy
     types = dict(labelled_types)
     terms = by_predictor([term_columns(part, types) for part in formula.parts])
     all_terms = [term for part in terms.values() for term in part]
-    diagonal_block = _diagonal_block(terms["mean"])
-    _check_width(all_terms, len(diagonal_block))
+    diagonal_block = diagonal_block_of(terms["mean"])
+    large_factor, eliminated_columns = factor_of_level_blocks(all_terms, len(diagonal_block))
+    _check_width(all_terms, eliminated_columns)
 
     level_counts = {label: len(variable_type.levels) for label, variable_type in labelled_types}
     z = _StoredColumns(all_terms, level_counts, rows)
     codings = {predictor: z.coding(part) for predictor, part in terms.items()}
     design = Design(z.layout, codings, z.ones(), diagonal_block)
+    if large_factor:
+        level_blocks = level_blocks_of(large_factor, all_terms, z.groups, level_counts)
+        design = replace(design, diagonal_block=NO_COLUMNS, level_blocks=level_blocks)
     return ModelColumns(types, terms, design, z.numeric, z.multipliers, z.groups)
 
 
@@ -104,7 +108,7 @@ class _StoredColumns:
         self._level_counts = level_counts
         self.groups, self._group_of = _group_factors({term.factors for term in terms}, level_counts, rows)
         # The intercept is the sum of any group's indicators. It needs a column of its own only if there are none.
-        plain_groups = [self._group_of[term.factors] for term in terms if _has_only_factors(term)]
+        plain_groups = [self._group_of[term.factors] for term in terms if has_only_factors(term)]
         self._intercept_group = plain_groups[0] if plain_groups else None
 
         needed: list[tuple[int | None, Product]] = [(self._intercept_group, ())]
@@ -218,7 +222,9 @@ def _group_to_join(
         if factors <= group:
             return place
     for place, group in enumerate(groups):
-        if _cells(group | factors, level_counts) <= most_cells:
+        # Apart, g:h and g:k would have a table of all pairs of their cells, which is zero wherever g differs.
+        shares_large_factor = _cells(group & factors, level_counts) > _GROUP_CELLS // 2
+        if shares_large_factor or _cells(group | factors, level_counts) <= most_cells:
             return place
     return None
 
@@ -232,30 +238,9 @@ def _most_cells(largest_first: Sequence[frozenset[str]], level_counts: dict[str,
     return min(_GROUP_CELLS, by_rows, _TABLE_CELLS // _cells(largest_first[0], level_counts))
 
 
-def _has_only_factors(term: TermColumns) -> bool:
-    return bool(term.key) and all(variable.coding for variable in term.variables)
-
-
-def _has_indicators(term: TermColumns) -> bool:
-    """Whether the term's columns hold 0 and 1, and no row has a 1 in two of them."""
-    codings = [variable.coding for variable in term.variables if variable.coding]
-    return _has_only_factors(term) and all(
-        (coding.values == 1).all() and np.bincount(coding.levels).max() == 1 for coding in codings
-    )
-
-
-def _diagonal_block(terms: list[TermColumns]) -> Integers:
-    """The columns of the widest term of indicators, whose part of X'WX is diagonal."""
-    candidates = [term for term in terms if len(term.names) >= _DIAGONAL_FROM and _has_indicators(term)]
-    if not candidates:
-        return NO_COLUMNS
-    widest = max(candidates, key=lambda term: len(term.names))
-    return widest.start + np.arange(len(widest.names))
-
-
-def _check_width(terms: list[TermColumns], diagonal_columns: int) -> None:
+def _check_width(terms: list[TermColumns], eliminated_columns: int) -> None:
     width = sum(len(term.names) for term in terms)
-    if width - diagonal_columns > limits.DENSE_COEFFICIENTS:
+    if width - eliminated_columns > limits.DENSE_COEFFICIENTS:
         widest = max(terms, key=lambda term: len(term.names))
         raise LimitError(
             f"The model has {width:,} coefficients, {len(widest.names):,} of them for {widest.label}. The limit "

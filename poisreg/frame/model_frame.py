@@ -277,7 +277,7 @@ def _has_b_spline(spec: ModelSpec) -> bool:
 
 def _require_memory(columns: ModelColumns, rows_in_memory: int) -> None:
     design = columns.design
-    dense_columns = design.size - len(design.diagonal_block)
+    dense_columns = design.size - len(design.eliminated)
     for_solving = _MATRICES_IN_SOLVE * design.size * dense_columns
     for_sums = _TABLES_IN_PASS * sum(design.layout.table_sizes)
     for_rows = rows_in_memory * (len(columns.numeric) + len(columns.multipliers))

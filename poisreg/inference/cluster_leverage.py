@@ -18,7 +18,6 @@ from scipy import sparse
 
 from poisreg import limits
 from poisreg.arrays import Floats, Integers
-from poisreg.engine.inverse import Inverse
 from poisreg.inference.estimating import FULL_LEVERAGE, ExactFits, Influences, Meat, RowContributions
 
 _BATCH_ENTRIES = 2**20  # clusters of one size are decomposed together, up to 8 MB of them
@@ -36,15 +35,16 @@ class CorrectedMeats(NamedTuple):
 class _Batch(NamedTuple):
     """Clusters of one size. The first axis runs over the clusters, and the second over their rows."""
 
-    x: Floats  # a column for each entry of an influence's b, and then one for each level that the cluster has
+    x: Floats  # a column for each entry of an influence's b, and then for each entry of its a that the cluster has
     weights: Floats
     scores: Floats
-    level_columns: Integers | None  # for each cluster, the parameters of those levels; None without a large factor
+    level_columns: Integers | None  # for each cluster, the places of those in a; None without a large factor
+    a_width: int
 
 
-def corrected_meats(rows: RowContributions, codes: Integers, inverse: Inverse, power: float) -> CorrectedMeats:
+def corrected_meats(rows: RowContributions, codes: Integers, power: float) -> CorrectedMeats:
     """`codes` numbers the cluster of each of the `rows`, which are all those of a GLM."""
-    parts = [_meats_of(batch, inverse, power) for batch in _batches(rows, codes, inverse)]
+    parts = [_meats_of(batch, power) for batch in _batches(rows, codes)]
     exact_fits = ExactFits(
         number=sum(part.exact_fits.number for part in parts),
         meat=reduce(add, (part.exact_fits.meat for part in parts)),
@@ -56,7 +56,7 @@ def corrected_meats(rows: RowContributions, codes: Integers, inverse: Inverse, p
     )
 
 
-def _meats_of(batch: _Batch, inverse: Inverse, power: float) -> CorrectedMeats:
+def _meats_of(batch: _Batch, power: float) -> CorrectedMeats:
     leverages, directions = _eigenvectors(batch.x * np.sqrt(batch.weights)[..., None])
     # A leverage of 1, as of a cluster's own dummy, leaves no residual to enlarge. That direction is set aside.
     is_exact = leverages > 1 - FULL_LEVERAGE
@@ -79,7 +79,7 @@ def _meats_of(batch: _Batch, inverse: Inverse, power: float) -> CorrectedMeats:
 
     def meat(vectors: Floats, clusters: Integers | slice) -> Meat:
         level_columns = None if batch.level_columns is None else batch.level_columns[clusters]
-        return _as_influences(vectors, level_columns, inverse).meat()
+        return _as_influences(vectors, level_columns, batch.a_width).meat()
 
     exact_clusters, _ = is_exact.nonzero()
     exact_fits = ExactFits(len(exact_clusters), meat(directions[is_exact], exact_clusters))
@@ -101,28 +101,31 @@ def _eigenvectors(roots: Floats) -> tuple[Floats, Floats]:
     return np.maximum(eigenvalues, 0), eigenvectors.mT
 
 
-def _as_influences(vectors: Floats, level_columns: Integers | None, inverse: Inverse) -> Influences:
+def _as_influences(vectors: Floats, level_columns: Integers | None, a_width: int) -> Influences:
     if level_columns is None:
         return Influences(vectors, None)
     count, levels = level_columns.shape
     b, by_level = np.hsplit(vectors, [vectors.shape[1] - levels])
-    entries = by_level * np.sqrt(inverse.diagonal[level_columns])
     places = (np.repeat(np.arange(count), levels), level_columns.ravel())
-    return Influences(b, sparse.csr_array((entries.ravel(), places), shape=(count, len(inverse.diagonal))))
+    return Influences(b, sparse.csr_array((by_level.ravel(), places), shape=(count, a_width)))
 
 
-def _batches(rows: RowContributions, codes: Integers, inverse: Inverse) -> Iterator[_Batch]:
+def _batches(rows: RowContributions, codes: Integers) -> Iterator[_Batch]:
     b, a = rows.unit_influences["mean"]
     weights = rows.information["mean"]["mean"]
     counted = np.flatnonzero(weights > 0)  # a row at its limit is no part of any cluster
     places = np.zeros(len(codes), np.intp)  # of each row's level, among the levels of its cluster
     if a is not None:
-        places[counted] = _places_within_clusters(codes[counted], a.indices[counted])
+        # Each row has the same number of entries, which are those of its level.
+        entries_of_rows = a.data.reshape(len(codes), -1)
+        columns_of_rows = a.indices.reshape(len(codes), -1)
+        places[counted] = _places_within_clusters(codes[counted], columns_of_rows[counted, 0])
 
     for members in _equally_large_clusters(counted, codes):
         size = members.shape[1]
         levels = 0 if a is None else int(places[members].max()) + 1
-        entries = size * max(b.shape[1] + levels, 1)
+        level_entries = 0 if a is None else levels * entries_of_rows.shape[1]
+        entries = size * max(b.shape[1] + level_entries, 1)
         limits.require_memory(_COPIES_OF_BATCH * entries, f"The leverage of a cluster of {size:,} rows", "Use HC1.")
         step = max(_BATCH_ENTRIES // entries, 1)
         for start in range(0, len(members), step):
@@ -130,9 +133,11 @@ def _batches(rows: RowContributions, codes: Integers, inverse: Inverse) -> Itera
             x = b[chosen]
             level_columns = None
             if a is not None:
-                indicators, level_columns = _indicators(a.indices[chosen], places[chosen], levels, inverse)
-                x = np.concatenate([x, indicators], axis=2)
-            yield _Batch(x, weights[chosen], rows.scores["mean"][chosen], level_columns)
+                by_level, level_columns = _by_level(
+                    entries_of_rows[chosen], columns_of_rows[chosen], places[chosen], levels
+                )
+                x = np.concatenate([x, by_level], axis=2)
+            yield _Batch(x, weights[chosen], rows.scores["mean"][chosen], level_columns, 0 if a is None else a.shape[1])
 
 
 def _equally_large_clusters(counted: Integers, codes: Integers) -> Iterator[Integers]:
@@ -149,10 +154,12 @@ def _places_within_clusters(codes: Integers, row_columns: Integers) -> Integers:
     return pd.Series(row_columns).groupby(codes).rank(method="dense").to_numpy(np.intp) - 1
 
 
-def _indicators(row_columns: Integers, places: Integers, levels: int, inverse: Inverse) -> tuple[Floats, Integers]:
-    """The columns of the large factor that each cluster has, and their parameters. Spare columns are zero."""
-    scales = np.sqrt(inverse.diagonal[row_columns])
-    indicators = np.where(places[..., None] == np.arange(levels), scales[..., None], 0.0)
-    level_columns = np.zeros((len(places), levels), np.intp)
-    np.put_along_axis(level_columns, places, row_columns, axis=1)
-    return indicators, level_columns
+def _by_level(entries: Floats, columns: Integers, places: Integers, levels: int) -> tuple[Floats, Integers]:
+    """The columns of a that each cluster has, and their numbers. Spare columns are zero."""
+    clusters, size, slots = entries.shape
+    places_of_entries = places[..., None] * slots + np.arange(slots)
+    by_level = np.zeros((clusters, size, levels * slots))
+    np.put_along_axis(by_level, places_of_entries, entries, axis=2)
+    level_columns = np.zeros((clusters, levels * slots), np.intp)
+    np.put_along_axis(level_columns, places_of_entries.reshape(clusters, -1), columns.reshape(clusters, -1), axis=1)
+    return by_level, level_columns

@@ -2,8 +2,8 @@
 
 The sandwich B M B is the sum of the influences' outer products. B is its bread, and M = sum of X's s'X its meat.
 
-B is kept as diag(e) + P P', where P is thin. An influence is then a + P b, with a = diag(e) X's and b = P'X's.
-b is short, and a row's a has one entry, at its level of the largest factor, so their products need no wide matrix.
+B is kept as S S' + P P', where P is thin and S is sparse. An influence is then S a + P b, with a = S'X's and b = P'X's.
+b is short, and a row's a has entries only at its level of the largest factor, so their products need no wide matrix.
 """
 
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ from scipy import sparse
 
 from poisreg.arrays import Floats, Integers
 from poisreg.design.block import Block
+from poisreg.design.level_blocks import spread_by_level
 from poisreg.engine.inverse import Inverse
 from poisreg.inference.factored import FactoredMatrix
 from poisreg.models.model import Model
@@ -47,11 +48,15 @@ class Meat:
         return Meat(factor * self.bb, factor * self.ab, self.aa * factor)
 
     def sandwich(self, inverse: Inverse) -> FactoredMatrix:
-        """The sum of (a + P b)(a + P b)'."""
+        """The sum of (S a + P b)(S a + P b)'."""
         left = inverse.root @ self.bb
         if self.ab is None or self.aa is None:
             return FactoredMatrix(inverse.root, np.zeros(len(left)), left=left)
-        return FactoredMatrix(inverse.root, self.aa.diagonal(), left=left + 2 * self.ab, sparse_part=self.aa)
+        S = inverse.sparse_root()
+        sparse_part = sparse.csr_array(S @ self.aa @ S.T)
+        return FactoredMatrix(
+            inverse.root, sparse_part.diagonal(), left=left + 2 * (S @ self.ab), sparse_part=sparse_part
+        )
 
 
 class Influences(NamedTuple):
@@ -66,8 +71,9 @@ class Influences(NamedTuple):
         return Meat(self.b.T @ self.b, self.a.T @ self.b, sparse.csr_array(self.a.T @ self.a))
 
     def plus(self, other: "Influences") -> "Influences":
-        """Only the mean's predictor has a large factor, so at most one of the two has an a."""
-        return Influences(self.b + other.b, other.a if self.a is None else self.a)
+        if self.a is None or other.a is None:
+            return Influences(self.b + other.b, other.a if self.a is None else self.a)
+        return Influences(self.b + other.b, self.a + other.a)
 
     def times(self, factors: Floats) -> "Influences":
         """Each row times its factor."""
@@ -89,12 +95,11 @@ class Influences(NamedTuple):
         adder = sparse.csc_array((factors, groups, np.arange(rows + 1)), shape=(count, rows))
         return Influences(adder @ self.b, None if self.a is None else sparse.csr_array(adder @ self.a))
 
-    def squared_lengths(self, inverse: Inverse) -> Floats:
+    def squared_lengths(self) -> Floats:
         """s'X B X's: each influence's squared length, measured in model-based standard errors."""
         lengths = np.einsum("ij,ij->i", self.b, self.b)
         if self.a is not None:
-            precisions = np.divide(1, inverse.diagonal, np.zeros(len(inverse.diagonal)), where=inverse.diagonal > 0)
-            lengths += self.a.power(2) @ precisions
+            lengths += self.a.power(2).sum(axis=1)
         return lengths
 
 
@@ -104,14 +109,14 @@ class Shifts(NamedTuple):
     influences: Influences
     information: Floats  # about such a shift
 
-    def leverages(self, inverse: Inverse) -> Floats:
+    def leverages(self) -> Floats:
         """The share of the shift that the model would fit. For a GLM's rows these are the hat values."""
-        lengths = self.influences.squared_lengths(inverse)
+        lengths = self.influences.squared_lengths()
         return np.divide(lengths, self.information, np.zeros(len(lengths)), where=self.information > 0)
 
-    def fitted_exactly(self, inverse: Inverse) -> "ExactFits":
+    def fitted_exactly(self) -> "ExactFits":
         """Those with a leverage of 1: the model has, in effect, a dummy for that row or cluster."""
-        exact = with_full_leverage(self.leverages(inverse))
+        exact = with_full_leverage(self.leverages())
         return ExactFits(len(exact), self.influences.rows(exact).times(self.information[exact] ** -0.5).meat())
 
 
@@ -153,11 +158,11 @@ class RowContributions:
         parts = (self.unit_influences[name].summed(score, groups, count) for name, score in scores.items())
         return reduce(Influences.plus, parts)
 
-    def leverages(self, part: Predictor, inverse: Inverse) -> Floats:
+    def leverages(self, part: Predictor) -> Floats:
         information = self.information[part]
         if len(information) == 1:  # the hat values W x'Bx, without forming the shifts
-            return information[part] * self.unit_influences[part].squared_lengths(inverse)
-        return self.shifts(part).leverages(inverse)
+            return information[part] * self.unit_influences[part].squared_lengths()
+        return self.shifts(part).leverages()
 
     def shifts(self, part: Predictor) -> Shifts:
         return Shifts(self.by_row(self.information[part]), self.information[part][part])
@@ -172,8 +177,10 @@ class EstimatingFunctions:
         self.inverse = model.solution.inverse
         self.width = self.inverse.root.shape[1]
         self._roots = design.expand(self.inverse.root)
-        if len(design.diagonal_block):
-            self._diagonal = design.expand(self.inverse.diagonal)["mean"]
+        if self.inverse.by_level:
+            self._level_roots = design.expand(self.inverse.by_level.packed)
+        elif len(design.diagonal_block):
+            self._diagonal_root = design.expand(np.sqrt(self.inverse.diagonal))["mean"]
             # If each level's coefficient is the number of its column, X beta tells the column of a row's level.
             numbers = np.zeros(design.size)
             numbers[design.diagonal_block] = design.diagonal_block
@@ -207,9 +214,10 @@ class EstimatingFunctions:
     def _unit_influences(self, block: Block, predictor: Predictor) -> Influences:
         design = self.model.problem.design
         b = block.times(self._roots[predictor])
+        if self.inverse.by_level and (level_blocks := design.level_blocks):
+            packed = block.times(self._level_roots[predictor])
+            return Influences(b, spread_by_level(packed, level_blocks.levels_of_rows(block), level_blocks.levels))
         if predictor != "mean" or not len(design.diagonal_block):
             return Influences(b, None)
         columns = np.rint(block.times(self._level_columns)).astype(np.intp)
-        row_starts = np.arange(len(block) + 1)
-        a = sparse.csr_array((block.times(self._diagonal), columns, row_starts), shape=(len(block), design.size))
-        return Influences(b, a)
+        return Influences(b, spread_by_level(block.times(self._diagonal_root)[:, None], columns, design.size))

@@ -10,6 +10,7 @@ from poisreg import limits
 from poisreg.arrays import Floats, Integers
 from poisreg.design.block import Block
 from poisreg.design.design import Design
+from poisreg.engine.inverse import Inverse
 from poisreg.predictors import Predictor
 
 # For some of the linear predictors, one number or one for each row.
@@ -32,6 +33,15 @@ class FactoredMatrix:
     scale: float = 1.0
     left: Floats | None = None  # None where it equals `right`
     sparse_part: sparse.csr_array | None = None  # None where it is diagonal
+    level_root: Floats | None = None  # the packed root of `sparse_part`, where that is a model's level blocks
+
+    @staticmethod
+    def of_inverse(inverse: Inverse, scale: float = 1.0) -> "FactoredMatrix":
+        by_level = inverse.by_level
+        if by_level is None:
+            return FactoredMatrix(inverse.root, scale * inverse.diagonal, scale)
+        blocks = sparse.csr_array(scale * (by_level.matrix @ by_level.matrix.T))
+        return FactoredMatrix(inverse.root, blocks.diagonal(), scale, sparse_part=blocks, level_root=by_level.packed)
 
     @property
     def width(self) -> int:
@@ -71,8 +81,9 @@ class FactoredMatrix:
 
     def by_row(self, design: Design) -> RowVariances:
         """A function for each row's variance of the sum of gradient * linear predictor, over the predictors."""
-        right = design.expand(self.right)
-        left = None if self.left is None else design.expand(self.left)
+        left_factor, right_factor = self._factors_for_rows(design)
+        right = design.expand(right_factor)
+        left = None if left_factor is None else design.expand(left_factor)
         # A row lies in one level of the largest factor, so only the diagonal of `sparse_part` bears on it.
         diagonal = design.expand(self.diagonal)["mean"] if len(design.diagonal_block) else None
 
@@ -86,27 +97,51 @@ class FactoredMatrix:
 
         return variances
 
+    def _factors_for_rows(self, design: Design) -> tuple[Floats | None, Floats]:
+        """`left` and `right`, widened by any level blocks. A row lies in one level, so only that block bears on it."""
+        if self.level_root is not None:
+            return None, np.hstack([self.right, self.level_root])
+        level_blocks = design.level_blocks
+        if level_blocks is None or self.sparse_part is None:
+            return self.left, self.right
+        blocks = level_blocks.blocks_of(self.sparse_part) / self.scale
+        identities = np.broadcast_to(np.eye(level_blocks.slots), blocks.shape)
+        left = np.hstack([self._left_factor, level_blocks.packed(blocks)])
+        return left, np.hstack([self.right, level_blocks.packed(identities)])
+
     def distance(self, columns: Integers, values: Floats) -> float:
         """The Wald statistic values' V^-1 values of these parameters; NaN if their covariance V is singular."""
-        is_diagonal_plus_factors = self.sparse_part is None or sparse.triu(self.sparse_part, 1).nnz == 0
-        if len(columns) > MANY_COLUMNS and is_diagonal_plus_factors:
+        if len(columns) > MANY_COLUMNS and self._is_quick_to_solve(columns):
             return self._distance_by_woodbury(columns, values)
         limits.require_dense(len(columns), "A Wald test with these errors")
         return quadratic_form(values, self.among(columns))
 
+    def _is_quick_to_solve(self, columns: Integers) -> bool:
+        """Whether these columns' `sparse_part` is diagonal, or is made of a model's level blocks."""
+        if self.sparse_part is None or self.level_root is not None:
+            return True
+        return sparse.triu(self.sparse_part[columns][:, columns], 1).nnz == 0
+
+    def _solve_sparse_part(self, columns: Integers, right_sides: Floats) -> Floats:
+        if self.level_root is None or self.sparse_part is None:
+            return right_sides / self.diagonal[columns, None]
+        from scipy.sparse.linalg import splu  # slow to import
+
+        return splu(self.sparse_part[columns][:, columns].tocsc()).solve(right_sides)
+
     def _distance_by_woodbury(self, columns: Integers, values: Floats) -> float:
-        """Solve V x = values for V = D + U C U', where D is diagonal and U holds both factors.
+        """Solve V x = values for V = D + U C U', where D is the sparse part and U holds both factors.
 
         The unknowns are t = C U'x and the few entries of x at which D is zero. The other entries follow from t.
         """
         width = self.right.shape[1]
         factors = np.hstack([self._left_factor[columns], self.right[columns]])
         has_diagonal = self.diagonal[columns] > 0
-        diagonal = self.diagonal[columns][has_diagonal]
         without_diagonal = factors[~has_diagonal]
         if len(without_diagonal) > width:
             return np.nan
-        scaled = factors[has_diagonal] / diagonal[:, None]
+        solved = self._solve_sparse_part(columns[has_diagonal], np.column_stack([values, factors])[has_diagonal])
+        scaled_values, scaled = solved[:, 0], solved[:, 1:]
         c_inverse = np.kron([[0, 2 / self.scale], [2 / self.scale, 0]], np.eye(width))
         system = np.block([
             [c_inverse + factors[has_diagonal].T @ scaled, -without_diagonal.T],
@@ -114,7 +149,7 @@ class FactoredMatrix:
         ])  # fmt: skip
         solution = np.linalg.solve(system, np.append(values[has_diagonal] @ scaled, values[~has_diagonal]))
         t, x_without_diagonal = np.split(solution, [2 * width])
-        x_with_diagonal = values[has_diagonal] / diagonal - scaled @ t
+        x_with_diagonal = scaled_values - scaled @ t
         return float(values[has_diagonal] @ x_with_diagonal + values[~has_diagonal] @ x_without_diagonal)
 
     def _symmetric_product(self, left: Floats, right: Floats) -> Floats:

@@ -62,7 +62,7 @@ def _fill_in_shape(model: Model, whole: Floats, column: int) -> None:
     """
     inverse = model.solution.inverse
     coefficients = np.intersect1d(np.flatnonzero(model.parameters.is_regular), model.parameters.coefficients)
-    model_based = FactoredMatrix(inverse.root, inverse.diagonal).among(np.append(coefficients, column))
+    model_based = FactoredMatrix.of_inverse(inverse).among(np.append(coefficients, column))
     slopes = np.linalg.solve(model_based[:-1, :-1], model_based[:-1, -1])
     covariances = whole[np.ix_(coefficients, coefficients)] @ slopes
     whole[coefficients, column] = covariances

@@ -1,12 +1,12 @@
 """Sandwich covariances, with the conventions of R's sandwich package."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from poisreg.arrays import Floats
 from poisreg.design.block import Block
-from poisreg.engine.inverse import Inverse
 from poisreg.errors import ArgumentError, DataError, counted
 from poisreg.inference.blind_spots import BlindSpots
 from poisreg.inference.cluster_leverage import corrected_meats
@@ -68,7 +68,7 @@ def _by_row(model: Model, estimator: str, repeats_rows: bool) -> Sandwich:
 
     def sums_in(block: Block) -> tuple[Meat, list[ExactFits], ScoreSums]:
         rows = functions(block)
-        leverages = {part: rows.leverages(part, inverse) for part in rows.information}
+        leverages = {part: rows.leverages(part) for part in rows.information}
         factors: Floats | float = 1.0
         if estimator in _LEVERAGE_POWERS:
             factors = (1 - leverages["mean"]) ** -_LEVERAGE_POWERS[estimator]
@@ -77,7 +77,7 @@ def _by_row(model: Model, estimator: str, repeats_rows: bool) -> Sandwich:
             factors = factors / np.sqrt(np.maximum(model.observations(block).repeats, 1))
         meat = rows.by_row({name: factors * score for name, score in rows.scores.items()}).meat()
         exact_fits = [
-            rows.shifts(part).fitted_exactly(inverse) if len(with_full_leverage(leverages[part])) else none_exact
+            rows.shifts(part).fitted_exactly() if len(with_full_leverage(leverages[part])) else none_exact
             for part in leverages
         ]
         return meat, exact_fits, rows.sums
@@ -108,7 +108,7 @@ def _over_time(model: Model, estimator: NeweyWest, data: object) -> Sandwich:
     functions = EstimatingFunctions(model)
     rows = _all_rows(functions, "newey_west()")
     matrix = bartlett_meat(rows.by_row(rows.scores).rows(order), estimator.lag).sandwich(functions.inverse)
-    exact_fits = [rows.shifts(part).fitted_exactly(functions.inverse) for part in rows.information]
+    exact_fits = [rows.shifts(part).fitted_exactly() for part in rows.information]
     cause = _cause_in_rows(max(fits.number for fits in exact_fits))
     blind_spots = _blind_spots(model, matrix, exact_fits, rows.sums, cause, has_fixed_effects=False)
     return Sandwich(matrix, estimator.description, blind_spots, None)
@@ -136,12 +136,12 @@ def _by_cluster(model: Model, estimator: str, cluster: object, data: object) -> 
 
     named_ways = [f"{way.label} ({clusters.number:,} clusters)" for way, clusters in zip(ways, groupings, strict=False)]
     description = f"clustered by {' and '.join(named_ways)}"
-    exact_fits, cause, has_fixed_effects = _clusters_with_dummies(ways, groupings, inverse)
+    exact_fits, cause, has_fixed_effects = _clusters_with_dummies(ways, groupings)
     if all_rows is None:
         matrix = _uncorrected_meat(model, estimator, groupings).sandwich(inverse)
     else:
         power = _LEVERAGE_POWERS[estimator]
-        corrected = [corrected_meats(all_rows, codes, inverse, power) for codes in cluster_codes(ways, frame)]
+        corrected = [corrected_meats(all_rows, codes, power) for codes in cluster_codes(ways, frame)]
         exact_fits += [meats.exact_fits for meats in corrected[: len(ways)]]
         of_residuals = _of_all_ways([meats.of_residuals for meats in corrected]).sandwich(inverse)
         of_scores = _of_all_ways([meats.of_scores for meats in corrected]).sandwich(inverse)
@@ -179,13 +179,13 @@ class _Dummies(NamedTuple):
     has_fixed_effects: bool
 
 
-def _clusters_with_dummies(ways: list[Way], groupings: list[Clusters], inverse: Inverse) -> _Dummies:
+def _clusters_with_dummies(ways: list[Way], groupings: list[Clusters]) -> _Dummies:
     exact_fits = []
     has_fixed_effects = False
     cause = "the clusters' residuals cancel in them, as when each cluster has coefficients of its own"
     for way, clusters in zip(ways, groupings, strict=False):
         for shifts in clusters.totals.shifts:
-            fits = shifts.fitted_exactly(inverse)
+            fits = shifts.fitted_exactly()
             exact_fits.append(fits)
             has_fixed_effects |= fits.number == clusters.number
             if fits.number:
@@ -236,7 +236,7 @@ def _model_based(model: Model) -> FactoredMatrix:
     if model.glm and (shape := model.parameters.shape):
         root = root.copy()
         root[shape.column] = 0
-    return FactoredMatrix(root, inverse.diagonal)
+    return FactoredMatrix.of_inverse(replace(inverse, root=root))
 
 
 def _noise(model: Model, sums: ScoreSums) -> float:

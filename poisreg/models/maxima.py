@@ -176,19 +176,24 @@ class MaximaSearch:
             return False
         design = problem.design
         predictors = problem.predictors(solution.beta)
-        # R'R is the covariance of the zero part's coefficients, so a row's standard error is the length of R x.
-        triangle = merged_triangle(solution.inverse.root[design.spans["zero"]].T.astype(float))
-        expanded = design.codings["zero"] @ triangle.T
+        # A row's standard error is the length of x R.
+        root = solution.inverse.root_for_rows()[design.spans["zero"]].astype(float)
+        if root.shape[1] > len(root):
+            root = merged_triangle(root.T).T  # it has the same R R', and is narrower
+        expanded = design.codings["zero"] @ root
 
         def sums(block: Block) -> tuple[float, Floats, Largest]:
             eta = predictors(block)["zero"]
             inflation = self._link.linkinv(eta)
             errors = block.times(expanded)
-            gradient = block.weighted(self._link.mu_eta(eta, inflation)) @ errors
+            gradient = block.transposed_times(block.weighted(self._link.mu_eta(eta, inflation)))
             return block.weighted(inflation).sum(), gradient, Largest(np.vecdot(errors, errors).max(initial=0))
 
-        total, gradient, largest_variance = problem.blocks.reduce(sums, width=expanded.shape[1])
-        return bool(total > _SHARP_Z * np.linalg.norm(gradient) and largest_variance < _SHARP_ERROR**2)
+        total, gradient_in_z, largest_variance = problem.blocks.reduce(sums, width=expanded.shape[1])
+        gradient = np.zeros(design.size)
+        gradient[design.spans["zero"]] = gradient_in_z @ design.codings["zero"]
+        error_of_total = np.sqrt(gradient @ solution.inverse.times(gradient))
+        return bool(total > _SHARP_Z * error_of_total and largest_variance < _SHARP_ERROR**2)
 
     def _from_all_starts(self, first: Solution, uninflated: Solution | None, columns: Integers) -> Climbs:
         """Climbs from each promising start of the zero part. The count part starts from its fit without inflation."""

@@ -1,0 +1,77 @@
+"""Gram and Schmidt's orthogonalisation of each level's own columns, for all levels at once."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from poisreg.arrays import DenseOrSparse, Floats, Integers, Mask
+from poisreg.design.level_blocks import NO_LEVEL, LevelBlocks, spread_by_level
+
+_SMALLEST_PIVOT = 1e-14  # beside its column's own entry of the diagonal; a smaller one is rounding
+
+
+class Orthogonalised(NamedTuple):
+    combinations: Floats  # levels x slots x slots: in each column, a slot less its regression on the earlier ones
+    pivots: Floats  # levels x slots: the squared lengths of those combinations
+    is_rounding: Mask  # which of them are too small to tell from 0
+
+
+def orthogonalised(blocks: Floats, least_pivots: Floats) -> Orthogonalised:
+    """From each level's block of X'WX. No later slot is regressed on one whose pivot is `least_pivots` or less."""
+    remaining = blocks.copy()
+    levels, slots, _ = blocks.shape
+    combinations = np.tile(np.eye(slots), (levels, 1, 1))
+    for slot in range(slots - 1):
+        # Far from a maximum the observed information may have negative pivots. Their sizes still give a step uphill.
+        pivots = np.abs(remaining[:, slot, slot])
+        later = slice(slot + 1, None)
+        slopes = remaining[:, slot, later] / np.where(pivots > least_pivots[:, slot], pivots, np.inf)[:, None]
+        remaining[:, later, later] -= remaining[:, later, slot, None] * slopes[:, None, :]
+        combinations[:, :, later] -= combinations[:, :, slot, None] * slopes[:, None, :]
+    pivots = diagonals(remaining)
+    return Orthogonalised(combinations, pivots, np.abs(pivots) <= least_pivots)
+
+
+def diagonals(blocks: Floats) -> Floats:
+    return blocks.diagonal(axis1=1, axis2=2)
+
+
+@dataclass(eq=False)
+class LevelRoot:
+    """The sparse S for which S S' is the inverse of each level's block of an information matrix."""
+
+    packed: Floats  # as `LevelBlocks.packed` gives it
+    level_of_column: Integers
+    levels: int
+    is_definite: bool
+
+    @classmethod
+    def of(cls, information: DenseOrSparse, level_blocks: LevelBlocks) -> "LevelRoot":
+        blocks = level_blocks.blocks_of(information)
+        scale = np.abs(diagonals(blocks))
+        least_pivots = _SMALLEST_PIVOT * np.where(scale == 0, 1, scale)
+        combinations, pivots, _ = orthogonalised(blocks, least_pivots)
+        roots = combinations / np.sqrt(np.maximum(np.abs(pivots), least_pivots))[:, None, :]
+        is_definite = bool((pivots > least_pivots)[level_blocks.places].all())
+        return cls(level_blocks.packed(roots), level_blocks.level_of_column, level_blocks.levels, is_definite)
+
+    @cached_property
+    def matrix(self) -> sparse.csr_array:
+        return spread_by_level(self.packed, self.level_of_column, self.levels)
+
+    def times(self, values: Floats) -> Floats:
+        """S S' times a vector or a matrix."""
+        return self.matrix @ (self.matrix.T @ values)
+
+    def variances(self) -> Floats:
+        return np.vecdot(self.packed, self.packed)
+
+    def embedded(self, columns: Integers, size: int) -> "LevelRoot":
+        packed = np.zeros((size, self.packed.shape[1]))
+        packed[columns] = self.packed
+        level_of_column = np.full(size, NO_LEVEL)
+        level_of_column[columns] = self.level_of_column
+        return LevelRoot(packed, level_of_column, self.levels, self.is_definite)
