@@ -226,10 +226,10 @@ def _blind_spots(
 ) -> BlindSpots:
     inverse = model.solution.inverse
     unseen = [fits.meat.sandwich(inverse) for fits in exact_fits if fits.number]
-    return BlindSpots(matrix, _model_based(model), unseen, _noise(model, sums), cause, has_fixed_effects)
+    return BlindSpots(matrix, model_based_for_sandwich(model), unseen, _noise(model, sums), cause, has_fixed_effects)
 
 
-def _model_based(model: Model) -> FactoredMatrix:
+def model_based_for_sandwich(model: Model) -> FactoredMatrix:
     """What a sandwich is compared with. That of a GLM takes any shape as known, so this gives it no variance either."""
     inverse = model.solution.inverse
     root = inverse.root
