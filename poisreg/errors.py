@@ -1,22 +1,19 @@
 """The errors and warnings that users see, and the phrases that their messages share."""
 
-import difflib
 import inspect
 import os
 import warnings
 from collections.abc import Collection, Iterable, Sequence
-from itertools import islice
 from types import FrameType
 from typing import TypeVar
+
+from poisreg.habits import values
+from poisreg.habits.spelling import name_meant
 
 Option = TypeVar("Option", bound=str)
 
 _PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
 _WRAPPER_MODULES = ("functools", "contextlib", "numpy.")  # their decorators stand between the package's functions
-
-# Bounds that keep the search for a similar name quick, since its time grows with both.
-_MOST_CANDIDATES = 20_000
-_MOST_COMPARED_CHARACTERS = 100
 
 _MOST_LISTED_OPTIONS = 20  # enough to show the whole of any fixed list of options
 
@@ -93,6 +90,13 @@ class FitError(PoisregError, ArithmeticError):
     """
 
 
+class UnknownNameError(PoisregError, AttributeError):
+    """A name that a result or the package does not have. It is also an `AttributeError`, so `hasattr` works."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, name=None)  # given a name, Python would add a guess of its own to the message
+
+
 class PoisregWarning(UserWarning):
     """The category of every warning, so that one filter can silence them all or turn them into errors.
 
@@ -143,17 +147,13 @@ def counted(number: int, noun: str) -> str:
 
 
 def suggestion(name: str, known_names: Iterable[str]) -> str:
-    """A sentence to add to a message, which offers the most similar known name. It is empty if none is similar.
+    """A sentence to add to a message, which offers the known name that was surely meant. It is empty if none was.
 
     >>> suggestion("Poison", ["binomial", "poisson"])
     " Did you mean 'poisson'?"
     """
-    by_spelling = {known.strip().casefold(): known for known in islice(known_names, _MOST_CANDIDATES)}
-    spelling = name.strip().casefold()[:_MOST_COMPARED_CHARACTERS]
-    matches = difflib.get_close_matches(spelling, by_spelling, n=1)
-    if not matches:
-        return ""
-    return f" Did you mean {by_spelling[matches[0]]!r}?"
+    meant = name_meant(name, known_names)
+    return "" if meant is None else f" Did you mean {meant!r}?"
 
 
 def choose(argument: str, value: object, options: Collection[Option]) -> Option:
@@ -165,5 +165,6 @@ def choose(argument: str, value: object, options: Collection[Option]) -> Option:
         for option in options:
             if option.casefold() == value.casefold():
                 return option
-    allowed = quoted(options, _MOST_LISTED_OPTIONS)
-    raise ArgumentError(f"{argument} must be one of {allowed}, not {value!r}.{suggestion(str(value), options)}")
+    pointer = values.BY_ARGUMENT[argument].get(str(value)) if argument in values.BY_ARGUMENT else ""
+    hint = pointer or suggestion(str(value), options)
+    raise ArgumentError(f"{argument} must be one of {quoted(options, _MOST_LISTED_OPTIONS)}, not {value!r}.{hint}")

@@ -22,7 +22,8 @@ from poisreg.models.model import Model
 
 _GROUPS = 10  # deciles
 _MOST_SINGLE_VALUES = 24  # a column with more, such as an age, is cut into deciles; months and hours are not
-_LABEL_DIGITS = 3
+_LABEL_DIGITS = 3  # or more, where fewer would give two groups one label
+_ALL_DIGITS = 16
 _SAME_RATE = 1e-9  # a mean over its exposure keeps a rounding error, which must not split equal rates
 _PURPOSE = "plot_calibration()"
 
@@ -179,4 +180,8 @@ def _deciles(codes: Integers, repeats: Floats) -> Integers:
 def _short_labels(values: pd.Index) -> list[str]:
     if values.dtype.kind in "mM":
         return values.astype(str).tolist()
-    return [format_number(float(value), _LABEL_DIGITS) for value in values]
+    for digits in range(_LABEL_DIGITS, _ALL_DIGITS):
+        labels = [format_number(float(value), digits) for value in values]
+        if len(set(labels)) == len(labels):
+            break
+    return labels

@@ -58,6 +58,11 @@ def columns_named(frame: ModelFrame, terms: object, nodes: Mapping[str, Node]) -
     names = []
     for term in names_given(terms):
         is_whole = term in known or term in nodes
+        if "~" in term and not is_whole:
+            raise ArgumentError(
+                f'Predictors are given by name, and not as the formula {term!r}. For ~ a | b write "a", by="b", and '
+                "for pairwise comparisons call pairs() on the result."
+            )
         labels = [term] if is_whole else [label.strip() for label in term.replace("*", ":").split(":")]
         for label in labels:
             candidates = nodes[label].names() if label in nodes else [label]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 
 from poisreg.errors import ArgumentError
+from poisreg.signatures import with_checked_arguments
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,9 @@ class Control:
         _require_positive_whole_number("maxit", self.maxit)
         if self.threads is not None:
             _require_positive_whole_number("threads", self.threads)
+
+
+Control.__init__ = with_checked_arguments(Control.__init__)  # type: ignore[method-assign]
 
 
 def _require_positive_whole_number(name: str, value: object) -> None:

@@ -36,6 +36,7 @@ from poisreg.families.variances import (
     VarianceFunction,
 )
 from poisreg.formatting import format_number
+from poisreg.signatures import with_checked_arguments
 
 LinkChoice = str | float | Link  # a name, or the exponent of a power link
 
@@ -77,6 +78,7 @@ def _checked(family: Family) -> Family:
     return family
 
 
+@with_checked_arguments
 def poisson(link: LinkChoice = "log") -> Family:
     """Counts whose variance equals their mean.
 
@@ -103,6 +105,7 @@ def poisson(link: LinkChoice = "log") -> Family:
     return _checked(family)
 
 
+@with_checked_arguments
 def quasipoisson(link: LinkChoice = "log") -> Family:
     """The Poisson's estimates, with a variance that is an estimated multiple of the mean.
 
@@ -119,6 +122,7 @@ def quasipoisson(link: LinkChoice = "log") -> Family:
     return _checked(Family("quasipoisson", _call("quasipoisson", link), link, PoissonVariance(), _plus_a_tenth))
 
 
+@with_checked_arguments
 def binomial(link: LinkChoice = "logit") -> Family:
     """Successes in trials. The response is 0/1, a factor, `cbind(yes, no)`, or a proportion with weights.
 
@@ -144,6 +148,7 @@ def binomial(link: LinkChoice = "logit") -> Family:
     )
 
 
+@with_checked_arguments
 def quasibinomial(link: LinkChoice = "logit") -> Family:
     """The binomial's estimates, with an estimated dispersion.
 
@@ -160,6 +165,7 @@ def quasibinomial(link: LinkChoice = "logit") -> Family:
     return Family("quasibinomial", _call("quasibinomial", link), link, BinomialVariance(), _with_half_a_success)
 
 
+@with_checked_arguments
 def gaussian(link: LinkChoice = "identity") -> Family:
     """A normal response of constant variance.
 
@@ -178,6 +184,7 @@ def gaussian(link: LinkChoice = "identity") -> Family:
     )
 
 
+@with_checked_arguments
 def Gamma(link: LinkChoice = "inverse") -> Family:
     """A positive response whose standard deviation is proportional to its mean.
 
@@ -194,6 +201,7 @@ def Gamma(link: LinkChoice = "inverse") -> Family:
     return Family("Gamma", _call("Gamma", link), link, PowerVariance(2), _unchanged, GammaDensity(), gamma_tails)
 
 
+@with_checked_arguments
 def inverse_gaussian(link: LinkChoice = "1/mu^2") -> Family:
     """A positive response whose variance grows as the cube of its mean.
 
@@ -213,6 +221,7 @@ def inverse_gaussian(link: LinkChoice = "1/mu^2") -> Family:
     )
 
 
+@with_checked_arguments
 def negative_binomial(theta: float, link: LinkChoice = "log") -> Family:
     """Counts of variance mu + mu^2 / theta, with `theta` given. `glm_nb` estimates it.
 
@@ -253,6 +262,7 @@ _QUASI_VARIANCES: dict[str, tuple[VarianceFunction, StartingMeans]] = {
 }
 
 
+@with_checked_arguments
 def quasi(link: LinkChoice = "identity", variance: str = "constant") -> Family:
     """Any link with any of five variance functions, and no likelihood.
 
@@ -276,6 +286,7 @@ def quasi(link: LinkChoice = "identity", variance: str = "constant") -> Family:
 _TWEEDIE_TAILS: dict[float, TailFunction] = {0: normal_tails, 2: gamma_tails, 3: inverse_gaussian_tails}
 
 
+@with_checked_arguments
 def tweedie(var_power: float, link: LinkChoice | None = None) -> Family:
     """A variance of mu^var_power. Between 1 and 2 the response is continuous, with exact zeros.
 
@@ -331,6 +342,10 @@ _NEED_A_PARAMETER = {
 
 @cache
 def _family_named(name: str) -> Family:
+    if "(" in name:
+        raise ArgumentError(
+            f'A family with arguments is a call, and not text: write family=poisson("sqrt"), say, for {name!r}.'
+        )
     name = choose("family", name.strip().replace(".", "_").replace(" ", "_"), [*_WITH_DEFAULTS, *_NEED_A_PARAMETER])
     if name in _NEED_A_PARAMETER:
         raise ArgumentError(f"The {name} family needs a parameter. {_NEED_A_PARAMETER[name]}")
@@ -346,6 +361,12 @@ def read_family(family: object) -> Family:
     for function in (*_WITH_DEFAULTS.values(), negative_binomial, tweedie):
         if family is function:
             return _family_named(function.__name__)
+    hint = ""
+    if hasattr(family, "columns") or isinstance(family, dict):
+        hint = " The data comes before the family, as in glm(formula, data, family)."
+    elif getattr(family, "__module__", "").startswith("statsmodels"):
+        hint = " Those of statsmodels do not work here."
     raise ArgumentError(
-        f'family must be a name such as "poisson", or a family such as poisson("sqrt"), not {family!r}.'
+        f'family must be a name such as "poisson", or a family such as poisson("sqrt"), not a '
+        f"{type(family).__name__}.{hint}"
     )

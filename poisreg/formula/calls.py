@@ -10,6 +10,7 @@ from poisreg.formula.functions.user import call_user_function
 from poisreg.formula.learning import CallContext
 from poisreg.formula.syntax import Node
 from poisreg.formula.values import Argument, Arguments, FormulaFunction
+from poisreg.habits.values import FORMULA_FUNCTIONS
 
 FUNCTIONS: dict[str, FormulaFunction] = {
     **rowwise.FUNCTIONS,
@@ -33,8 +34,6 @@ _R_NAME_BY_NUMPY_NAME = {
     "isnan": "is.na",
     "array": "c",
 }
-# Names from other packages. They are not accepted, but the error suggests the nearest in meaning.
-_SUGGESTIONS = {"ln": "log", "s": "ns", "cr": "ns", "standardize": "scale", "int": "as.integer", "str": "as.character"}
 # R's `from` is reserved in Python. The others are patsy's and NumPy's spellings.
 _PARAMETER_BY_KEYWORD = {"from": "start", "include_intercept": "intercept", "decimals": "digits"}
 
@@ -50,7 +49,7 @@ def find_function(name: str, env: Mapping[str, object]) -> Callable[[CallContext
         plain_name = _R_NAME_BY_NUMPY_NAME.get(python_name, python_name)
     if plain_name not in FUNCTIONS or (package and package not in _R_PACKAGES):
         known = [*FUNCTIONS, *(key for key, value in env.items() if callable(value))]
-        hint = suggestion(_SUGGESTIONS.get(plain_name, plain_name), known)
+        hint = FORMULA_FUNCTIONS.get(plain_name) or suggestion(plain_name, known)
         raise FormulaError(
             f"{name}() is not a function that formulas know.{hint} "
             f'To use one of your own, pass env={{"{name}": function}}.'

@@ -75,8 +75,8 @@ class ColumnSource(Protocol):
     def aligned(self, vector: object, name: str, /) -> object:
         """A vector from outside the data, in the order of the data's rows."""
 
-    def unknown(self, name: str, also_known: list[str], /) -> PoisregError:
-        """The error for a name that is no column."""
+    def unknown(self, name: str, also_known: list[str] | None, /) -> PoisregError:
+        """The error for a name that is no column. `also_known` has the names in `env`, if that could supply it."""
 
 
 class Scope:
@@ -188,7 +188,7 @@ class Scope:
         if name in _CONSTANTS and origin != "column":
             self.state.origins[name] = "constant"
             return _CONSTANTS[name]
-        raise self.table.unknown(name, [] if self.new_rows else list(self.env))
+        raise self.table.unknown(name, None if self.new_rows else list(self.env))
 
     def _from_env(self, name: str) -> Value:
         if self.new_rows:

@@ -16,17 +16,20 @@ _COLUMNS_LISTED = 12
 _CHARACTERS_QUOTED = 60
 
 
-def unknown_name_message(name: str, columns: list[str], env_names: list[str], data: object) -> str:
+def unknown_name_message(name: str, columns: list[str], env_names: list[str] | None, data: object) -> str:
+    """`env_names` is None where only a column will do."""
     start = f"{name} is not a column of the data."
     if isinstance(data, pd.DataFrame) and (cause := _misread_file(name, columns, data)):
         return f"{start} {cause}"
     last_part = name.rpartition(".")[2]  # as in data.x
     if "." in name and last_part in columns:
         return f"{start} Write the column's name alone: {last_part}."
-    user_names = [known for known in env_names if not known.startswith("(")]
+    user_names = [known for known in env_names or [] if not known.startswith("(")]
     message = start + suggestion(name, columns + user_names)
     if columns:
         message += f" The columns are {listing(columns, _COLUMNS_LISTED)}."
+    if env_names is None:
+        return message
     return f'{message} To use a value from outside the data, pass env={{"{name}": value}}.'
 
 

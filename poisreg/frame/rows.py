@@ -85,7 +85,7 @@ class RowSelection:
         if isinstance(column, str):
             name = column
             if name not in table:
-                raise table.unknown(name, [])
+                raise table.unknown(name, None)
             values = without_index(table.column(name))
         else:
             name = argument

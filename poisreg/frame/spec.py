@@ -164,6 +164,9 @@ def _read_env(env: object) -> dict[str, Any]:
 def _read_row_argument(argument: str, value: object, env: dict[str, Any]) -> Node:
     """Text is an expression. An array goes into `env`, under a name such as "(weights)" that shadows no column."""
     if isinstance(value, str):
+        if value.lstrip().startswith("~"):
+            expression = value.strip("~ ")
+            raise ArgumentError(f'{argument} takes an expression, and no formula. Write {argument}="{expression}".')
         return parse_expression(value)
     if type(value).__module__.startswith("dask"):
         raise ArgumentError(f"With Dask, give {argument} as the name of a column, or an expression.")

@@ -154,7 +154,7 @@ class DataTable(DataSource):
             )
         return outside.reindex(self.index)
 
-    def unknown(self, name: str, also_known: list[str]) -> PoisregError:
+    def unknown(self, name: str, also_known: list[str] | None) -> PoisregError:
         """The error for a name that is no column."""
         if self.frame is None:
             return ArgumentError(

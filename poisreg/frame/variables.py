@@ -8,10 +8,11 @@ import numpy as np
 
 from poisreg.arrays import Floats
 from poisreg.design.threads import over_columns
-from poisreg.errors import DataError
+from poisreg.errors import DataError, suggestion
 from poisreg.formula.evaluate import Scope
 from poisreg.formula.state import FormulaState
 from poisreg.formula.syntax import Name, Node
+from poisreg.formula.terms import inside_offset
 from poisreg.formula.values import Matrix, Value, is_clean, missing_rows, numbers
 from poisreg.frame import exposure
 from poisreg.frame.misreadings import misreadings
@@ -56,6 +57,8 @@ def evaluate_for_fit(
     spec: ModelSpec, table: DataTable, state: FormulaState, threads: int | None, are_new: bool = False
 ) -> Variables:
     """The rows of a fit, with their response checked. With `are_new` they are rows to judge a finished fit by."""
+    if are_new:
+        _require_columns_of_offsets(spec, table, state)
     scope = Scope(table, spec.env, state, new_rows=are_new)
     values = _evaluate(scope, table, spec)
     weights = _one_column(values, spec.extras["weights"]) if "weights" in spec.extras else None
@@ -91,6 +94,8 @@ def evaluate_new_rows(
 ) -> Variables:
     """Rows to predict for. Those with a missing value stay in the results, as NaN."""
     nodes = spec.predictor_nodes if with_offsets else spec.formula.variables | spec.random_nodes
+    if with_offsets:
+        _require_columns_of_offsets(spec, table, state)
     if with_weights:
         weights = spec.extras["weights"]
         _require_columns_of_weights(weights, table, spec)
@@ -188,6 +193,26 @@ def _warnings_of_functions(scope: Scope, selection: RowSelection) -> RowWarnings
         if cited.total:
             warnings[message] = cited
     return warnings
+
+
+def _require_columns_of_offsets(spec: ModelSpec, table: DataTable, state: FormulaState) -> None:
+    """statsmodels takes a missing exposure for 1, which silently turns counts into rates."""
+    offsets = [inside_offset(node) for node in spec.offset_nodes.values()]
+    # Each as the log of an exposure, under whatever link.
+    if spec.direct_exposure:
+        offsets.append(exposure.log_of(spec.direct_exposure))
+    for offset in offsets:
+        absent = [name for name in offset.names() if name not in table and state.origins.get(name) == "column"]
+        if not absent:
+            continue
+        name = absent[0]
+        message = f"The new rows have no column {name}.{suggestion(name, table.names)}"
+        if offset.label == exposure.log_of(Name(name)).label:
+            raise DataError(
+                f"{message} It is the fit's exposure: give each row its own for expected counts, or set {name} to 1 "
+                "for rates per unit."
+            )
+        raise DataError(f"{message} The fit's offset is {offset.label}, so each row needs its value.")
 
 
 def _require_columns_of_weights(weights: Node, table: DataTable, spec: ModelSpec) -> None:

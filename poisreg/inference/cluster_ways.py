@@ -37,6 +37,8 @@ def read_ways(cluster: object, column_names: Collection[str]) -> list[Way]:
 
 
 def _read_way(way: object, column_names: Collection[str]) -> Way:
+    if isinstance(way, bool):
+        raise ArgumentError('cluster takes the column that holds the clusters, as in cluster="firm", or None.')
     if not isinstance(way, str):
         return Way("the given labels", [way])
     if way in column_names:

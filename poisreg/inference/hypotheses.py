@@ -99,7 +99,10 @@ def _read_hypothesis(hypothesis: object, rhs: object, names: list[str]) -> tuple
 
 def _read_equation(text: str, names: list[str]) -> Floats:
     """The left side less the right side: a weight for each coefficient, and then the constant."""
-    sides = re.split("==?", _with_numbered_names(text, names))
+    numbered = _with_numbered_names(text, names)
+    if in_patsy := re.search(r"([\w.]+)\[T\.([^]]*)\]", numbered):
+        raise ArgumentError(f"Coefficients have R's names, so write {in_patsy[1]}{in_patsy[2]} for {in_patsy[0]}.")
+    sides = re.split("==?", numbered)
     left, *right = (_linear_form(parse_expression(side), names, text) for side in sides)
     if len(right) > 1:
         raise ArgumentError(f"{text!r} has more than one =. Give each equation as its own item of a list.")

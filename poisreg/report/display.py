@@ -1,12 +1,17 @@
 """The base of every result that prints: R's text at the prompt and in notebooks, and its tables as markup."""
 
 import html
+import re
 from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from poisreg.errors import UnknownNameError, suggestion
+from poisreg.habits.members import OF_A_RESULT
 from poisreg.report.markup import html_table, latex_table, markdown_table
 
+_MEMBER = re.compile(r" \.(\w+)")
 _PRE_STYLE = "white-space: pre; overflow-x: auto; overflow-wrap: normal; color: inherit; background: none"
 
 
@@ -25,6 +30,21 @@ class Printout(ABC):
     @abstractmethod
     def _frames(self) -> list[tuple[str, pd.DataFrame]]:
         """The tables to export, each after its caption, which may be empty."""
+
+    def _unknown(self, name: str) -> UnknownNameError:
+        """The error for a name that this result does not have."""
+        known = [member for member in dir(self) if not member.startswith("_")]
+        pointer = OF_A_RESULT.get(name)
+        hint = pointer if pointer and set(_MEMBER.findall(pointer)) <= set(known) else suggestion(name, known)
+        return UnknownNameError(f"A {type(self).__name__} has no {name}.{hint} It has {', '.join(known)}.")
+
+    if not TYPE_CHECKING:  # a type checker would take it to mean that any name is right
+
+        def __getattr__(self, name: str) -> object:
+            # Libraries probe for private names, and a property that raises an AttributeError has its own reason.
+            if name.startswith("_") or hasattr(type(self), name):
+                return object.__getattribute__(self, name)
+            raise self._unknown(name)
 
     def __str__(self) -> str:
         return self._text()

@@ -7,6 +7,7 @@ import pandas as pd
 from poisreg.diagnostics import count_curves, frequencies
 from poisreg.diagnostics.dispersion import dispersion_test
 from poisreg.diagnostics.zeros import zero_test
+from poisreg.errors import UnknownNameError
 from poisreg.inference.error_choice import ErrorChoice
 from poisreg.report.printouts import TestResult
 from poisreg.results import coefficient_tables
@@ -34,7 +35,7 @@ class CountFit(Fit):
         if model.parameters.shape:
             return model.parameters.shape.value
         if model.distribution is None or model.distribution.count.given_shape is None:
-            raise AttributeError("Only negative binomial models have a theta.")
+            raise UnknownNameError("Only negative binomial models have a theta.")
         return model.distribution.count.given_shape
 
     @property
@@ -49,7 +50,7 @@ class CountFit(Fit):
         """
         shape = self._model.parameters.shape
         if shape is None:
-            raise AttributeError("Only a model that estimates theta has its standard error.")
+            raise UnknownNameError("Only a model that estimates theta has its standard error.")
         return shape.std_error
 
     @guarded

@@ -24,7 +24,7 @@ from poisreg.effects.means import emmeans
 from poisreg.effects.rates import standardized_rates
 from poisreg.effects.slopes import average_slopes
 from poisreg.effects.uncertainty import error_remarks
-from poisreg.errors import choose
+from poisreg.errors import UnknownNameError, choose
 from poisreg.families.family import Family
 from poisreg.inference import criteria, hypotheses, likelihood, prediction
 from poisreg.inference.coefficients import coefficient_vector
@@ -44,6 +44,7 @@ from poisreg.results.explaining import explain
 from poisreg.results.guards import guarded, require_true_or_false
 from poisreg.results.marginal_means import MarginalMeans
 from poisreg.results.summary import Summary
+from poisreg.results.unknown_names import unknown_in_fit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -113,6 +114,9 @@ class Fit(Printout):
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"A fit cannot be changed. update() gives a new one, so {name} stays as it is.")
+
+    def _unknown(self, name: str) -> UnknownNameError:
+        return unknown_in_fit(name, type(self), Fit)
 
     @guarded
     def update(self, formula: str | None = None, **changes: object) -> Self:
