@@ -54,6 +54,10 @@ class Block:
             tuple(grouping[rows] for grouping in self.groupings),
         )
 
+    def without_absorbed(self) -> "Block":
+        """The same rows, for products with the formula's own columns."""
+        return replace(self, layout=self.layout.without_absorbed)
+
     def row_weights(self) -> Floats:
         return self.weighted(np.ones(len(self)))
 

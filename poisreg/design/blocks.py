@@ -74,6 +74,11 @@ class Blocks:
         """
         return Blocks(self._beside(companions).map(partial(_change_partition, change)))
 
+    def in_memory(self) -> Block:
+        """All rows as one block, for models that take no Dask frame."""
+        assert isinstance(self._partitions, InMemory)
+        return self._partitions.item
+
     def busy(self) -> AbstractContextManager[None]:
         """Holds BLAS to one thread, over a run of passes and the algebra between them.
 

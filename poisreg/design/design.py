@@ -70,6 +70,19 @@ class Design:
         """The columns of a large factor, which are solved for level by level."""
         return self.level_blocks.columns if self.level_blocks else self.diagonal_block
 
+    @cached_property
+    def levels(self) -> slice:
+        """The columns of the absorbed factors' levels, which are the last of the mean's."""
+        end = self.spans["mean"].stop
+        return slice(end - (self.layout.width - self.layout.without_absorbed.width), end)
+
+    @cached_property
+    def without_absorbed(self) -> "Design":
+        """The mean's other columns, for blocks that are without the absorbed factors too."""
+        layout = self.layout.without_absorbed
+        coding = self.codings["mean"][: layout.width, : self.levels.start]
+        return Design(layout, {"mean": coding}, self.ones[: layout.width], NO_COLUMNS)
+
     def within(self, predictor: Predictor, columns: Integers) -> Integers:
         """Those of `columns` that belong to one predictor, counted from its first."""
         span = self.spans[predictor]

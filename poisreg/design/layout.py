@@ -29,6 +29,17 @@ class Layout:
     numeric_width: int
     cells: tuple[int, ...] = ()  # how many each group of factors has
     runs: tuple[Indicators, ...] = ()
+    absorbed: int = 0  # how many of the last groups and runs are absorbed factors, whose part of Z'WZ is never formed
+
+    @property
+    def absorbed_runs(self) -> tuple[Indicators, ...]:
+        return self.runs[len(self.runs) - self.absorbed :]
+
+    @cached_property
+    def without_absorbed(self) -> "Layout":
+        if not self.absorbed:
+            return self
+        return Layout(self.numeric_width, self.cells[: -self.absorbed], self.runs[: -self.absorbed])
 
     @cached_property
     def spans(self) -> list[slice]:
@@ -43,6 +54,8 @@ class Layout:
     @cached_property
     def table_sizes(self) -> list[int]:
         """For each pair of runs, how many sums their part of Z'WZ takes. Within one group that part is diagonal."""
+        if self.absorbed:
+            return [*self.without_absorbed.table_sizes, *self.cells[-self.absorbed :]]
         return [
             self.cells[run.group] * (1 if run.group == other.group else self.cells[other.group])
             for place, run in enumerate(self.runs)

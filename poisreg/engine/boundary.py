@@ -13,6 +13,7 @@ import numpy as np
 from poisreg.arrays import Floats, Integers, Mask
 from poisreg.design.block import Block
 from poisreg.design.sums import Smallest
+from poisreg.engine.absorb.separated import rank_in_rows
 from poisreg.engine.likelihoods import GlmLikelihood
 from poisreg.engine.problem import Problem, RowTerms
 from poisreg.engine.rank import find_dependence
@@ -68,6 +69,8 @@ class BoundaryRows:
     def rank(self, columns: Integers) -> int:
         """How many combinations of the mean's coefficients among `columns` these rows fix."""
         problem = self._problem
+        if problem.design.layout.absorbed:
+            return rank_in_rows(problem, columns, self(problem.blocks.in_memory())).value
         blocks = problem.blocks.changed(lambda block: replace(block, weights=self(block).astype(float)))
         of_these_rows = Problem(blocks, problem.design.alone("mean"), GlmLikelihood(problem.family))
         columns = problem.design.within("mean", columns)

@@ -16,8 +16,8 @@ import numpy as np
 
 from poisreg.arrays import Floats, Integers
 from poisreg.design.block import Block
+from poisreg.engine.absorb.equations import normal_equations
 from poisreg.engine.convergence import StoppingRule
-from poisreg.engine.normal_equations import NormalEquations
 from poisreg.engine.problem import Problem, RowTerms, weighted_sum
 from poisreg.engine.solution import Iterate, Solution
 from poisreg.engine.step_halving import halve_until_better
@@ -32,7 +32,7 @@ def irls(problem: Problem, columns: Integers, beta: Floats, rule: StoppingRule, 
 
     It starts from `beta` if `has_start`, and otherwise as R does, from means near the responses.
     """
-    equations = NormalEquations(problem, columns)
+    equations = normal_equations(problem, columns)
     terms = partial(fisher_terms, problem.family)
     history: list[Iterate] = []
     if has_start:

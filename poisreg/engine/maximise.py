@@ -7,13 +7,13 @@ import numpy as np
 
 from poisreg.arrays import Floats, Integers
 from poisreg.design.block import Block
+from poisreg.engine.absorb.equations import normal_equations
 from poisreg.engine.boundary import NEAR_BOUNDARY, ON_BOUNDARY, distance_from_boundary, fading_barriers, has_boundary
 from poisreg.engine.control import Control
 from poisreg.engine.convergence import StoppingRule
 from poisreg.engine.irls import irls
 from poisreg.engine.least_squares import least_squares
 from poisreg.engine.newton import newton
-from poisreg.engine.normal_equations import NormalEquations
 from poisreg.engine.problem import Problem
 from poisreg.engine.solution import Iterate, Solution, better
 
@@ -59,7 +59,8 @@ def with_reported_errors(problem: Problem, solution: Solution) -> Solution:
     if solution.separation:
         columns = np.setdiff1d(columns, solution.separation.free.columns)
     with problem.blocks.busy():
-        step = NormalEquations(problem, columns).solve(solution.beta, problem.likelihood.reported_terms)
+        equations = normal_equations(problem, columns, is_one_step=True)
+        step = equations.solve(solution.beta, problem.likelihood.reported_terms)
     if step is None:
         return solution
     return replace(solution, inverse=step.inverse.embedded(step.columns, len(solution.beta)), weighted_at=solution.beta)
@@ -126,7 +127,7 @@ def _finished(problem: Problem, columns: Integers, rescued: Solution | None, ear
     """A rescued solution with the problem's own objective and information, free of any barrier."""
     if rescued is None:
         return None
-    equations = NormalEquations(problem, columns)
+    equations = normal_equations(problem, columns, is_one_step=True)
     step = equations.solve(rescued.beta, problem.likelihood.reported_terms)
     if step is None:
         return None

@@ -7,8 +7,9 @@ fails. It stops on the Newton decrement, which is the fall in the objective that
 import numpy as np
 
 from poisreg.arrays import Floats, Integers
+from poisreg.engine.absorb.equations import normal_equations
 from poisreg.engine.convergence import StoppingRule
-from poisreg.engine.normal_equations import NormalEquations, Step
+from poisreg.engine.normal_equations import Step
 from poisreg.engine.problem import Problem
 from poisreg.engine.solution import Iterate, Solution
 from poisreg.engine.step_halving import halve_until_better
@@ -20,7 +21,7 @@ _SAFE_MOVE = 5.0
 
 def newton(problem: Problem, columns: Integers, beta: Floats, rule: StoppingRule) -> Solution | None:
     """Maximise the likelihood over `columns` from `beta`, holding the rest. None means that `beta` is not valid."""
-    equations = NormalEquations(problem, columns)
+    equations = normal_equations(problem, columns)
     terms = problem.likelihood.observed_terms
     history: list[Iterate] = []
     current = equations.solve(beta, terms)

@@ -76,7 +76,8 @@ class Step:
     information_diagonal: Floats
     least_weight: float
     terms: TermsOf
-    is_single_precision: bool
+    is_rough: bool  # its inverse is too inexact for standard errors
+    row_weights: Floats | None = None  # with absorbed factors, whose part of the inverse is found from these
 
     @property
     def iterate(self) -> Iterate:
@@ -161,14 +162,14 @@ class NormalEquations:
             information_diagonal=diagonal,
             least_weight=sums.least_weight,
             terms=terms,
-            is_single_precision=in_single_precision,
+            is_rough=in_single_precision,
         )
 
     def solution(
         self, last: Step, history: list[Iterate], converged: bool, at_starting_means: bool = False
     ) -> Solution:
         """The end of `history`, with the covariance from the `last` solve."""
-        if last.is_single_precision:
+        if last.is_rough:
             last = self.solve(last.beta, last.terms) or last
         beta, objective = history[-1] if history else last.iterate
         is_surely_finite = self.problem.likelihood.is_canonical and last.moves_every_row_less_than(SHORT_MOVE)

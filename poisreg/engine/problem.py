@@ -79,6 +79,7 @@ class Direction(NamedTuple):
     expanded: dict[Predictor, Floats]  # as `Design.expand` gives it
     least_move: float  # a row that moves by less stays where it is
     only_where_allowed: bool = False  # only the rows whose likelihood is none the worse at infinity
+    is_permanent: bool = False  # it moves only absorbed levels, which every refit would take to the same limit
 
 
 @dataclass(eq=False, slots=True)
@@ -96,8 +97,10 @@ class Problem:
         return self.likelihood.family
 
     def without_directions(self) -> "Problem":
-        """The problem in which no row is at its limit."""
-        return replace(self, directions=()) if self.directions else self
+        """The problem in which no row is at its limit, but for those of absorbed levels that are always there."""
+        if not self.directions:
+            return self
+        return replace(self, directions=tuple(direction for direction in self.directions if direction.is_permanent))
 
     def predictors(self, beta: Floats) -> Callable[[Block], Etas]:
         """Gives a block's linear predictors: X beta plus the offset, or plus or minus infinity at a limit."""

@@ -28,9 +28,9 @@ class RecessionCone:
     units: Floats
 
     @classmethod
-    def of(cls, moves: sparse.csr_array, inside: Floats) -> "RecessionCone":
+    def of(cls, moves: sparse.csr_array, inside: Floats | None) -> "RecessionCone":
         """From how each free direction moves the separated rows, and the weights of one direction `inside` the cone."""
-        if moves.shape[0] > _MANY_ROWS and 1 < len(inside) <= _WIDEST_HULL:
+        if inside is not None and moves.shape[0] > _MANY_ROWS and 1 < len(inside) <= _WIDEST_HULL:
             moves = moves[_outermost(moves.toarray(), inside)]
         units = _largest_entries(moves, axis=0)
         rows = _at_common_size(moves, units)

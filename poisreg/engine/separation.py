@@ -59,15 +59,21 @@ def with_separation(
     if not may_be_infinite(problem, solution):
         return problem, solution
     with problem.blocks.busy():
-        return _at_any_limit(problem, solution, control, maximise)
+        return _at_any_limit(problem, solution, control_of_refits(control), maximise)
+
+
+def control_of_refits(control: Control) -> Control:
+    """These refits are no steps that the user counted, so a small maxit does not bind them."""
+    return replace(control, maxit=max(control.maxit, Control().maxit))
+
+
+def is_as_high(limit: Solution, on_the_way: Solution) -> bool:
+    return limit.objective <= on_the_way.objective + _SAME_HEIGHT * (1 + abs(on_the_way.objective))
 
 
 def _at_any_limit(
     problem: Problem, solution: Solution, control: Control, maximise: Maximise
 ) -> tuple[Problem, Solution]:
-    # These refits are no steps that the user counted, so a small maxit does not bind them.
-    control = replace(control, maxit=max(control.maxit, Control().maxit))
-
     def refit(problem: Problem, columns: Integers, start: Floats) -> Solution | None:
         return maximise(problem, columns, start, control)
 
@@ -80,16 +86,18 @@ def _at_any_limit(
     separated = replace(problem, directions=(Direction(problem.design.expand(direction), _HALFWAY),))
     free = find_dependence(separated, solution.estimated)
     direction = free.null @ direction[free.columns]
-    at_limit = replace(problem, directions=(_clear_of_rounding(problem, direction),))
+    at_limit = replace(problem, directions=(clear_of_rounding(problem, direction),))
     limit = _refit_other_rows(at_limit, solution, free, refit)
-    if not limit or limit.objective > solution.objective + _SAME_HEIGHT * (1 + abs(solution.objective)):
+    if not (limit and is_as_high(limit, solution)):
         return problem, solution
     return at_limit, replace(
         limit,
         estimated=np.union1d(limit.estimated, free.columns),
         aliased=solution.aliased.joined(limit.aliased) if solution.aliased else limit.aliased,
         history=solution.history,
-        separation=Separation(direction, free, _rows_at_limit(at_limit), _cone(at_limit, free, direction)),
+        separation=Separation(
+            direction, free, rows_at_limit(at_limit), cone(at_limit, free.null, direction[free.columns])
+        ),
     )
 
 
@@ -102,7 +110,7 @@ def _set_aside_moving_rows(problem: Problem, solution: Solution, refit: Refit) -
             return None
         moving = Direction(problem.design.expand(latest.last_change), STILL_MOVING, only_where_allowed=True)
         with_more = replace(problem, directions=(*problem.directions, moving))
-        if _rows_at_limit(with_more) == _rows_at_limit(problem):
+        if rows_at_limit(with_more) == rows_at_limit(problem):
             break
         problem = with_more
         free = find_dependence(problem, solution.estimated)
@@ -114,7 +122,7 @@ def _refit_other_rows(problem: Problem, solution: Solution, free: Dependence, re
     return refit(problem, np.setdiff1d(solution.estimated, free.columns), free.removed_from(solution.beta))
 
 
-def _rows_at_limit(problem: Problem) -> dict[Predictor, int]:
+def rows_at_limit(problem: Problem) -> dict[Predictor, int]:
     return problem.blocks.reduce(
         lambda block: {name: int(np.count_nonzero(signs)) for name, signs in problem.limit_signs(block).items()}
     )
@@ -140,7 +148,7 @@ def _direction_of_recession(suspects: Suspects, solution: Solution) -> Floats | 
             parts.append(np.unique(moves[moves.any(axis=1)], axis=0))
         return sparse.csr_array(np.vstack(parts))
 
-    weights = _moving_most_rows(problem.blocks.reduce(distinct_moves, merge=_stacked, width=len(free.columns)))
+    weights = moving_most_rows(problem.blocks.reduce(distinct_moves, merge=_stacked, width=len(free.columns)))
     return None if weights is None else free.null @ weights
 
 
@@ -157,7 +165,7 @@ def _range_of_moves(problem: Problem, direction: Floats) -> tuple[float, float]:
     return problem.blocks.reduce(extremes)
 
 
-def _moving_most_rows(moves: sparse.csr_array) -> Floats | None:
+def moving_most_rows(moves: sparse.csr_array) -> Floats | None:
     """The weights u that maximise sum(t), subject to 0 <= t <= 1 and t <= moves @ u. None if no row can move."""
     from scipy.optimize import linprog
 
@@ -186,7 +194,7 @@ def _moving_most_rows(moves: sparse.csr_array) -> Floats | None:
     )
 
 
-def _clear_of_rounding(problem: Problem, direction: Floats) -> Direction:
+def clear_of_rounding(problem: Problem, direction: Floats) -> Direction:
     """With a least move above the rounding in the unmoved rows, which is large for a predictor far from its origin."""
     x_times_direction = problem.design.times(direction)
 
@@ -199,15 +207,17 @@ def _clear_of_rounding(problem: Problem, direction: Floats) -> Direction:
     return Direction(problem.design.expand(direction), least_move)
 
 
-def _cone(at_limit: Problem, free: Dependence, direction: Floats) -> RecessionCone:
+def cone(at_limit: Problem, null: sparse.csc_array, inside: Floats | None = None) -> RecessionCone:
+    """Of the free directions `null`. The weights of one direction `inside` it, if they are known, spare some work."""
+
     def moves_towards_limits(block: Block) -> sparse.csr_array:
         parts = []
         for name, signs in at_limit.limit_signs(block).items():
             rows = (signs != 0) & at_limit.likelihood.informative_rows(block, name)
-            parts.append(sparse.diags_array(signs[rows]) @ at_limit.design.sparse_moves(block[rows], name, free.null))
+            parts.append(sparse.diags_array(signs[rows]) @ at_limit.design.sparse_moves(block[rows], name, null))
         return _stacked(*parts)
 
-    return RecessionCone.of(at_limit.blocks.reduce(moves_towards_limits, merge=_stacked), direction[free.columns])
+    return RecessionCone.of(at_limit.blocks.reduce(moves_towards_limits, merge=_stacked), inside)
 
 
 def _stacked(*parts: sparse.csr_array) -> sparse.csr_array:

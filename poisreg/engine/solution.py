@@ -25,6 +25,7 @@ class Separation(NamedTuple):
 
     direction: Floats
     # The directions that the other rows leave undetermined. Its columns stay at 0 while those rows are fitted.
+    # Absorbed levels are never held, so with them there are more directions than columns, and some may be redundant.
     free: Dependence
     rows_at_limit: dict[Predictor, int]
     cone: RecessionCone  # all the directions that would do as well, as weights of the free ones

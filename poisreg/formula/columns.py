@@ -49,16 +49,17 @@ class TermColumns:
         return frozenset(variable.label for variable in self.variables if variable.coding)
 
 
-def term_columns(terms: Terms, types: dict[str, VariableType]) -> list[TermColumns]:
+def term_columns(terms: Terms, types: dict[str, VariableType], absorbed: tuple[TermKey, ...] = ()) -> list[TermColumns]:
     """The columns of one linear predictor, term by term.
 
     A factor in a term gets contrasts if the rest of the term is empty or lies within an earlier term, and otherwise
     an indicator for every level. Without an intercept, the first factor gets indicators too, and so stands in for it.
+    The `absorbed` terms count as earlier ones, and bring an intercept.
     """
-    columns = [TermColumns((), (), [INTERCEPT], start=0)] if terms.intercept else []
+    spans_intercept = terms.intercept or bool(absorbed)
+    columns = [TermColumns((), (), [INTERCEPT], start=0)] if spans_intercept else []
     start = len(columns)
-    spans_intercept = terms.intercept
-    earlier_terms: list[frozenset[str]] = [frozenset()]
+    earlier_terms: list[frozenset[str]] = [frozenset(), *map(frozenset, absorbed)]
     for key in terms.terms:
         _check_cell_count(key, types)
         codings = {}

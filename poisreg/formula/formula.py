@@ -150,6 +150,7 @@ def _split_at_bar(right: Node, part_count: int) -> Sequence[Node]:
     if part_count == 1:
         raise FormulaError(
             "A formula with | has two parts, which is for zeroinfl() and hurdle(). For a logical 'or' write I(a | b). "
+            f'To absorb factors as fixed effects, give absorb="{right.children[1].label}". '
             "A random effect stands in brackets, as in y ~ x + (1 | g), and is for glmer()."
         )
     if len(right.children) > part_count:

@@ -1,0 +1,191 @@
+"""The normal equations of a model with absorbed factors, solved without forming them.
+
+The step for the scores s and the weights W is the weighted regression of s / W on the columns X and the dummies D.
+It is the sum of two regressions: that on D alone (levels.py), and that on what is left of X beside D (swept.py).
+
+The inverse information splits in the same way, into (D'WD)^-1 and a part that is only as wide as X. A step returns
+the latter, which is exact for the coefficients. level_errors.py adds the former for whatever rests on the levels.
+"""
+
+from dataclasses import replace
+from math import isfinite
+from operator import add
+
+import numpy as np
+
+from poisreg.arrays import Floats, Integers, Mask
+from poisreg.design.dummies import Dummies
+from poisreg.engine.absorb.levels import LevelEquations
+from poisreg.engine.absorb.swept import EXACT, SweptColumns
+from poisreg.engine.inverse import Inverse
+from poisreg.engine.normal_equations import NormalEquations, Step
+from poisreg.engine.problem import Problem, RowTerms, TermsOf
+from poisreg.engine.solution import Iterate, Solution
+from poisreg.predictors import entry, pairs
+
+# The regressions on the factors stop at these shares of the length of what is regressed. On the way, the next step
+# makes up for what one leaves. The last sweep of the columns gives the errors, which then have seven digits.
+_OF_SCORES = 1e-3
+_OF_COLUMNS_ON_THE_WAY = 3e-2
+_OF_COLUMNS_AT_THE_END = 1e-6
+_FEW_ROWS = 10_000  # with fewer, the fixed costs of a step outweigh those of exact solves
+_NEAR_THE_END = 2e-8  # a step that promises less than this share of the objective is likely to be the last
+_ROUNDING_OF_SCORES = 1e-13  # of their sums by level, beside the root of the objective
+_LEAST_WEIGHT = 1e-200  # keeps a row whose weight has underflowed from being divided by 0
+
+
+class AbsorbingEquations(NormalEquations):
+    """`columns` must have all the levels, whose effects are never held."""
+
+    def __init__(self, problem: Problem, columns: Integers, is_one_step: bool = False) -> None:
+        design = problem.design
+        self.problem = problem
+        self.columns = columns
+        self.aliased = None
+        self.levels: LevelEquations | None = None  # at the weights of the latest step
+        # Rows at their limit add nothing to the objective, the scores or the information.
+        self._blocks = problem.blocks
+        self._is_counted = counted_rows(problem)
+        if problem.directions:
+            self._blocks = problem.blocks.changed(lambda rows: rows[np.flatnonzero(self._is_counted)])
+        rows = self._blocks.in_memory()
+        self._dummies = Dummies.of(self._blocks)
+        self._swept = SweptColumns(design, rows, columns[columns < design.levels.start], problem.rank_tolerance)
+        self._is_one_step = is_one_step
+        self._is_at_end = is_one_step
+        self._has_shape = bool((columns >= design.levels.stop).any())
+
+    def solve(self, beta: Floats, terms: TermsOf, highest: float = np.inf, is_early: bool = False) -> Step | None:
+        """The step from `beta`, or None if the objective there is invalid or above `highest`."""
+        if not self._dummies.rows:
+            return self._step_without_rows(beta, terms)
+        rows = self._row_terms(beta, terms)
+        if not (isfinite(rows.objective) and rows.objective <= highest):
+            return None
+        weights = rows.information["mean", "mean"]
+        if not isfinite(weights @ rows.scores["mean"]):
+            return None
+        if weights.min() < 0:  # the observed information can be, under a link that is not canonical
+            rows = rows._replace(information=self._row_terms(beta, self.problem.likelihood.reported_terms).information)
+            weights = rows.information["mean", "mean"]
+        self.levels = LevelEquations(self._dummies, weights, self.levels is not None and self.levels.is_poorly_linked)
+        was_poorly_linked = self.levels.is_poorly_linked
+        step = self._step_at(beta, rows, terms, self.levels)
+        if self.levels.is_poorly_linked and not was_poorly_linked:
+            return self._step_at(step.beta, rows, terms, self.levels)
+        return step
+
+    def solution(
+        self, last: Step, history: list[Iterate], converged: bool, at_starting_means: bool = False
+    ) -> Solution:
+        self._is_at_end = True
+        return super().solution(last, history, converged, at_starting_means)
+
+    def _row_terms(self, beta: Floats, terms: TermsOf) -> RowTerms:
+        """Those of all the rows that are not at their limit, end to end."""
+        predictors = replace(self.problem, directions=()).predictors(beta)
+        pieces = self._blocks.reduce(lambda block: [terms(block, predictors(block))], merge=add)
+        return RowTerms(
+            sum(piece.objective for piece in pieces),
+            {name: np.concatenate([piece.scores[name] for piece in pieces]) for name in pieces[0].scores},
+            {pair: np.concatenate([piece.information[pair] for piece in pieces]) for pair in pieces[0].information},
+        )
+
+    def _step_at(self, beta: Floats, rows: RowTerms, terms: TermsOf, levels: LevelEquations) -> Step:
+        """The regression on the factors, and then that of its residuals on the swept columns."""
+        design = self.problem.design
+        swept = self._swept
+        # Where the levels are poorly linked, a small residual can hide a large error.
+        is_exact = self._dummies.rows < _FEW_ROWS or levels.is_poorly_linked
+        of_scores = _OF_COLUMNS_AT_THE_END if self._is_one_step else _OF_SCORES
+        level_scores = self._dummies.sums(rows.scores["mean"])
+        rounding = _ROUNDING_OF_SCORES * abs(rows.objective) ** 0.5
+        effects = levels.solve(level_scores, EXACT if is_exact else of_scores, rounding)
+        decrement_of_levels = float(effects @ level_scores)
+
+        is_rough = not (is_exact or self._is_at_end or decrement_of_levels < _NEAR_THE_END * abs(rows.objective))
+        of_columns = _OF_COLUMNS_ON_THE_WAY if is_rough else _OF_COLUMNS_AT_THE_END
+        if is_exact:
+            of_columns = EXACT
+        if aliased := swept.sweep(levels, of_columns):
+            self.aliased = aliased.joined(self.aliased)
+            self.columns = np.setdiff1d(self.columns, aliased.columns)
+            beta = aliased.removed_from(beta)
+        remaining_scores = rows.scores["mean"] - levels.weights * self._dummies.times(effects)
+        slopes = swept.values @ remaining_scores
+        root = swept.combinations.T.copy()
+        information_diagonal = swept.squared_lengths.copy()
+        information_diagonal[design.levels] = levels.totals
+
+        is_definite = True
+        if self._has_shape:
+            direction, score, information = self._swept_shape(rows, levels, of_columns)
+            is_definite = information > 0
+            unit = np.sqrt(abs(information)) or np.inf  # as in inverse.py, a negative one still gives a step uphill
+            root = np.column_stack([root, direction / unit])
+            slopes = np.append(slopes, score / unit)
+            information_diagonal[-1] = rows.information["dispersion", "dispersion"].sum()
+
+        change = root @ slopes
+        change[design.levels] += effects
+        inverse = Inverse(np.zeros(len(self.columns)), root[self.columns], is_definite=is_definite)
+        inverse.largest_inflation = float((np.vecdot(root, root) * swept.squared_lengths).max(initial=1.0))
+        return Step(
+            beta=beta,
+            objective=rows.objective,
+            change=change,
+            decrement=decrement_of_levels + float(slopes @ slopes),
+            columns=self.columns,
+            inverse=inverse,
+            information_diagonal=information_diagonal[self.columns],
+            least_weight=float(levels.weights.min(initial=np.inf)),
+            terms=terms,
+            is_rough=is_rough,
+            row_weights=self._for_all_rows(levels.weights) if self._is_one_step else None,
+        )
+
+    def _for_all_rows(self, weights: Floats) -> Floats:
+        padded = np.zeros(len(self._is_counted))
+        padded[self._is_counted] = weights
+        return padded
+
+    def _step_without_rows(self, beta: Floats, terms: TermsOf) -> Step:
+        """Where every row is at its limit, nothing is determined."""
+        self.levels = LevelEquations(self._dummies, np.empty(0))
+        predictors = self.problem.design.predictors
+        nothing: Floats = np.empty(0)
+        rows = RowTerms(0.0, dict.fromkeys(predictors, nothing), dict.fromkeys(pairs(predictors), nothing))
+        return self._step_at(beta, rows, terms, self.levels)
+
+    def _swept_shape(self, rows: RowTerms, levels: LevelEquations, tolerance: float) -> tuple[Floats, float, float]:
+        """The direction in which the log shape rises by 1 and the mean keeps to its maximum; its score and information.
+
+        Its information with the mean's parameters is that of a column with the values below, so it is swept as one.
+        """
+        with_mean = entry(rows.information, "dispersion", "mean")
+        column = with_mean / np.maximum(levels.weights, _LEAST_WEIGHT)
+        squared_length = float(column @ with_mean)
+        direction = np.zeros(self.problem.design.size)
+        direction[-1] = 1
+        residuals = column.copy()
+        self._swept.take_out(residuals, direction, len(self._swept.columns), levels, tolerance * squared_length**0.5)
+        explained = column - residuals
+        score = rows.scores["dispersion"].sum() - explained @ rows.scores["mean"]
+        information = rows.information["dispersion", "dispersion"].sum() - explained @ with_mean
+        return direction, float(score), float(information)
+
+
+def counted_rows(problem: Problem) -> Mask:
+    """Those that are not at their limit."""
+    rows = problem.blocks.in_memory()
+    is_counted = np.ones(len(rows), bool)
+    for direction in problem.directions:
+        is_counted &= np.abs(rows.times(direction.expanded["mean"])) <= direction.least_move
+    return is_counted
+
+
+def normal_equations(problem: Problem, columns: Integers, is_one_step: bool = False) -> NormalEquations:
+    """Those that suit the design. With `is_one_step`, each step is used as it is, and so must have all its digits."""
+    if problem.design.layout.absorbed:
+        return AbsorbingEquations(problem, columns, is_one_step)
+    return NormalEquations(problem, columns)

@@ -1,0 +1,175 @@
+"""Solves D'WD a = b for the effects a of the levels: a weighted regression on the absorbed factors alone.
+
+Each factor's own block of D'WD is diagonal, so given the other factors its effects are weighted means. A sweep takes
+those means for one factor after another (Gauss-Seidel). Conjugate gradients then need only a few sweeps there and back.
+
+That is so where rows link the levels well. Where they do so poorly, as when few workers change firms, eliminating the
+largest factor leaves a sparse matrix S for the others: the Schur complement. It is then formed, and multilevel.py
+preconditions it.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from poisreg.arrays import Floats
+from poisreg.design.dummies import Dummies
+from poisreg.engine.absorb.multilevel import Preconditioner, multilevel
+from poisreg.errors import FitError
+
+# D'WD is singular, since a constant can move from one factor to another. This share of each level's weight is added to
+# its diagonal, which is well above rounding. Callers solve again for what is left, and that takes the bias out.
+_RIDGE = 1e-12
+_PATIENCE = 40  # steps; well-linked levels need 3 to 30, and forming S costs about fifty
+_MOST_STEPS = 20_000  # some hundreds have sufficed for the worst data that was tried
+_MOST_ENTRIES_PER_ROW = 20  # of S, for it to be formed; more would no longer be linear in the rows
+_ALWAYS_FORMED = 4_000_000  # entries, which take 50 MB
+
+
+class _FormedSchur(NamedTuple):
+    matrix: sparse.csr_array  # with the ridge
+    preconditioner: Preconditioner
+
+
+class LevelEquations:
+    """D'WD at one set of weights. A level whose rows have no weight gets an effect of 0."""
+
+    def __init__(self, dummies: Dummies, weights: Floats, is_poorly_linked: bool = False) -> None:
+        self.dummies = dummies
+        self.weights = weights
+        self.is_poorly_linked = is_poorly_linked  # as found at these weights, or at earlier ones
+        self.largest = dummies.spans[0]
+        self.others = slice(self.largest.stop, dummies.size)
+        self.totals = dummies.sums(weights)
+        self.reciprocals = np.divide(1, self.totals, np.zeros(dummies.size), where=self.totals > 0)
+        self.reciprocals[self.others] /= 1 + _RIDGE
+        self._tables = {}  # the blocks of D'WD outside its diagonal
+        for first, second in dummies.pairs:
+            self._tables[first, second] = dummies.table(first, second, weights)
+            self._tables[second, first] = dummies.table(second, first, weights)
+
+    def solve(self, sums: Floats, relative: float, absolute: float = 0.0) -> Floats:
+        """The effects for the right side `sums`, which is D'Wz in a regression of z.
+
+        It stops when the unexplained part of `sums` has shrunk by the factor `relative`, or is below `absolute`. Both
+        are in the unit of a weighted length of z.
+        """
+        means = sums * self.reciprocals
+        if len(self.dummies.spans) == 1:
+            return means
+        tolerance = max(relative * float(means @ sums) ** 0.5, absolute)
+        if not self.is_poorly_linked:
+            if (effects := self._by_sweeps(means, tolerance, _PATIENCE)) is not None:
+                return effects
+            self.is_poorly_linked = True
+        if self._formed_schur:
+            effects = self._by_elimination(self._formed_schur, sums, tolerance)
+        else:
+            effects = self._by_sweeps(means, tolerance, _MOST_STEPS)
+        if effects is None:
+            raise FitError(
+                "The effects of the absorbed factors could not be found, since the rows link their levels too weakly. "
+                "Absorb fewer factors, or merge rare levels."
+            )
+        return effects
+
+    # Well-linked levels
+
+    def _sweep(self, means: Floats, is_backward: bool = False) -> Floats:
+        """From each factor's means, those of the effects that the factors before it in the sweep have just got."""
+        spans = self.dummies.spans
+        order = range(len(spans))[::-1] if is_backward else range(len(spans))
+        effects = means.copy()
+        for place, factor in enumerate(order):
+            for earlier in order[:place]:
+                sums = self._tables[factor, earlier] @ effects[spans[earlier]]
+                effects[spans[factor]] -= sums * self.reciprocals[spans[factor]]
+        return effects
+
+    def _by_sweeps(self, means: Floats, tolerance: float, most_steps: int) -> Floats | None:
+        """Preconditioned by a sweep there and back, which in Eisenstat's form costs no more than a product."""
+        others = self.others
+        units = np.sqrt(self.reciprocals[others])
+        root_totals = np.sqrt((1 + _RIDGE) * self.totals[others])
+
+        def times(scaled: Floats) -> Floats:
+            unknowns = np.zeros(self.dummies.size)
+            unknowns[others] = units * scaled
+            effects = self._sweep(unknowns, is_backward=True)
+            return root_totals * (effects + self._sweep(unknowns - effects))[others]
+
+        # The first sweep leaves nothing to find for the largest factor.
+        unknowns = self._sweep(means)
+        scaled = _conjugate_gradients(times, root_totals * unknowns[others], tolerance, most_steps)
+        if scaled is None:
+            return None
+        unknowns[others] = units * scaled
+        return self._sweep(unknowns, is_backward=True)
+
+    # Poorly linked levels
+
+    @cached_property
+    def shares_by_largest(self) -> sparse.csr_array:
+        """For each level of the largest factor, the share of its weight that lies in each level of the others."""
+        tables = [self._tables[0, factor] for factor in range(1, len(self.dummies.spans))]
+        shares = sparse.diags_array(self.reciprocals[self.largest]) @ sparse.hstack(tables, format="csr")
+        return sparse.csr_array(shares)
+
+    def schur_complement(self) -> sparse.csr_array:
+        """S, without the ridge."""
+        others = self.dummies.matrix[:, self.others]
+        shares = self.shares_by_largest
+        among_others = others.T @ (sparse.diags_array(self.weights) @ others)
+        through_largest = shares.T @ (sparse.diags_array(self.totals[self.largest]) @ shares)
+        return sparse.csr_array(among_others - through_largest)
+
+    @cached_property
+    def _formed_schur(self) -> _FormedSchur | None:
+        """None if S has too many entries."""
+        totals = self.totals[self.others]
+        partners = np.diff(self.shares_by_largest.indptr)
+        most_entries = min(np.square(partners, dtype=float).sum(), len(totals) ** 2)
+        if most_entries > max(_MOST_ENTRIES_PER_ROW * self.dummies.rows, _ALWAYS_FORMED):
+            return None
+        ridge = sparse.diags_array(np.where(totals > 0, _RIDGE * totals, 1))
+        matrix = sparse.csr_array(self.schur_complement() + ridge)
+        sizes = self.dummies.sizes[1:]
+        return _FormedSchur(matrix, multilevel(matrix, np.repeat(np.arange(len(sizes)), sizes)))
+
+    def _by_elimination(self, schur: _FormedSchur, sums: Floats, tolerance: float) -> Floats | None:
+        units = np.sqrt(self.reciprocals[self.others])
+        root_totals = np.sqrt(self.totals[self.others])
+        remaining_sums = sums[self.others] - sums[self.largest] @ self.shares_by_largest
+        scaled = _conjugate_gradients(
+            lambda scaled: units * (schur.matrix @ (units * scaled)),
+            units * remaining_sums,
+            tolerance,
+            _MOST_STEPS,
+            lambda residual: root_totals * schur.preconditioner(root_totals * residual),
+        )
+        if scaled is None:
+            return None
+        of_others = units * scaled
+        of_largest = sums[self.largest] * self.reciprocals[self.largest] - self.shares_by_largest @ of_others
+        return np.concatenate([of_largest, of_others])
+
+
+def _conjugate_gradients(
+    times: Callable[[Floats], Floats],
+    right_side: Floats,
+    tolerance: float,
+    most_steps: int,
+    preconditioner: Preconditioner | None = None,
+) -> Floats | None:
+    """None means that so many steps did not bring the residual's length down to the tolerance."""
+    from scipy.sparse.linalg import LinearOperator, cg  # slow to import
+
+    def operator(product: Callable[[Floats], Floats]) -> LinearOperator:
+        return LinearOperator((len(right_side), len(right_side)), matvec=product, dtype=float)
+
+    rough_inverse = operator(preconditioner) if preconditioner else None
+    solution, failed = cg(operator(times), right_side, rtol=0, atol=tolerance, maxiter=most_steps, M=rough_inverse)
+    return None if failed else solution

@@ -1,0 +1,247 @@
+"""Separation in a model with absorbed factors.
+
+A level whose responses are all 0 has an effect of minus infinity, whatever else is in the model. Such levels are
+common, and are set at their limit before the fit. Any other separation is decided as in separation.py: the rows that
+are still on their way are set aside, and a linear program looks among the directions that the others leave free.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from poisreg.arrays import Floats, Integers, Mask
+from poisreg.design.design import NO_COLUMNS
+from poisreg.design.dummies import Dummies
+from poisreg.engine import separation
+from poisreg.engine.absorb.equations import counted_rows
+from poisreg.engine.absorb.levels import LevelEquations
+from poisreg.engine.absorb.redundancy import (
+    Rank,
+    component_shifts,
+    null_part,
+    random_null_vector,
+    rank_of_dummies,
+)
+from poisreg.engine.absorb.swept import EXACT, SweptColumns
+from poisreg.engine.control import Control
+from poisreg.engine.normal_equations import SHORT_MOVE
+from poisreg.engine.problem import Direction, Problem
+from poisreg.engine.rank import Dependence
+from poisreg.engine.solution import Separation, Solution
+
+_MOST_ROUNDS = 30  # each finds further rows at their limit, and one or two are usual
+_LEAST_MOVE = 1e-9  # the levels' direction is in whole numbers, but an average over many levels moves by far less
+# The solves cannot tell whether a row with so little of the objective is still on its way, so it is a suspect too.
+_FAINT = 1e-5
+_MANY_ROWS = 10_000  # over so many, what the last step changes in the weights averages out of the errors
+_NOISE_OF_MOVE = 1e-7  # beside a direction's largest entry; the solves leave far less
+
+
+def with_levels_at_limit(problem: Problem) -> Problem:
+    """With the absorbed levels at their limit whose responses are all at one end of their range."""
+    if not problem.design.layout.absorbed:
+        return problem
+    rows = problem.blocks.in_memory()
+    recession = problem.likelihood.recessions(rows.y).get("mean")
+    if recession is None:
+        return problem
+    dummies = Dummies.of(problem.blocks)
+
+    # With 0s and 1s, a level that has both may have only one of them once other levels have taken their rows.
+    rounds: list[Floats] = []
+    is_open = np.ones(len(rows), bool)
+    while len(rounds) < _MOST_ROUNDS:
+        cannot_fall = dummies.sums((is_open & ~recession.may_fall).astype(float)) > 0
+        cannot_rise = dummies.sums((is_open & ~recession.may_rise).astype(float)) > 0
+        signs = cannot_fall.astype(float) - cannot_rise
+        if not signs.any():
+            break
+        rounds.append(signs)
+        if not (recession.may_fall.any() and recession.may_rise.any()):
+            break
+        is_open &= dummies.times(np.abs(signs)) == 0
+    if not rounds:
+        return problem
+
+    direction = np.zeros(problem.design.size)
+    for signs in reversed(rounds):  # an earlier level must outweigh the later ones in its rows
+        direction[problem.design.levels] += signs * (1 + len(dummies.spans) * np.abs(direction).max())
+    return replace(problem, directions=(Direction(problem.design.expand(direction), _LEAST_MOVE, is_permanent=True),))
+
+
+def with_separation(
+    problem: Problem, solution: Solution, control: Control, maximise: separation.Maximise
+) -> tuple[Problem, Solution]:
+    """As in separation.py, for a design with or without absorbed factors."""
+    if not problem.design.layout.absorbed:
+        return separation.with_separation(problem, solution, control, maximise)
+    with problem.blocks.busy():
+        return _at_any_limit(problem, solution, separation.control_of_refits(control), maximise)
+
+
+def has_errors_of_its_limit(problem: Problem) -> bool:
+    """Whether IRLS ran with the separated rows at their limit from the start, and its last weights are close enough.
+
+    With dummies it would go on for many steps, and so end with the weights of the maximum itself.
+    """
+    return problem.directions[-1].is_permanent and len(problem.blocks.in_memory()) >= _MANY_ROWS
+
+
+def _at_any_limit(
+    problem: Problem, solution: Solution, control: Control, maximise: separation.Maximise
+) -> tuple[Problem, Solution]:
+    design = problem.design
+    columns = np.union1d(solution.estimated, solution.aliased.columns) if solution.aliased else solution.estimated
+    direction = np.zeros(design.size)
+    for of_levels in problem.directions:
+        direction[design.levels] = of_levels.expanded["mean"][design.layout.without_absorbed.width :]
+
+    history = solution.history
+    for _ in range(_MOST_ROUNDS):
+        further = _further_direction(problem, solution)
+        if further is None:
+            break
+        (moves,) = problem.largest_moves(further)
+        both = further + direction * (1 + moves["mean"])  # the rows that were at their limit stay there
+        permanent = problem.without_directions().directions
+        at_limit = replace(problem, directions=(*permanent, separation.clear_of_rounding(problem, both)))
+        limit = maximise(at_limit, columns, solution.beta, control)
+        if not (limit and separation.is_as_high(limit, solution)):
+            break
+        problem = at_limit
+        solution = limit
+        direction = both
+    if not problem.directions:
+        return problem, solution
+    return problem, _as_separated(problem, replace(solution, history=history), columns, direction)
+
+
+def _further_direction(problem: Problem, solution: Solution) -> Floats | None:
+    """One that takes as many suspects towards their limit as any can, each by 1 or more, and moves no other row."""
+    rows = problem.blocks.in_memory()
+    is_counted = counted_rows(problem)
+    signs = _signs_of_suspects(problem, solution, is_counted)
+    is_suspect = signs != 0
+    if not is_suspect.any():
+        return None
+
+    others = _unweighted(problem, is_counted & ~is_suspect)
+    free = [_aliased(problem, solution.estimated, others).null, _free_levels(problem, others)]
+    if problem.design.layout.absorbed > 2:
+        # The components of pairs do not have all null vectors of three factors, but the iterations have found one.
+        free.append(_for_levels(problem, null_part(others, solution.last_change[problem.design.levels])[:, None]))
+    null = sparse.hstack(free, format="csc")
+    if not null.shape[1]:
+        return None
+    moves = sparse.diags_array(signs[is_suspect]) @ problem.design.sparse_moves(rows[is_suspect], "mean", null)
+    moves = sparse.csr_array(moves)
+    largest_entries = abs(null).max(axis=0).toarray().ravel()
+    is_of_levels = moves.indices >= free[0].shape[1]
+    moves.data[is_of_levels & (np.abs(moves.data) < _NOISE_OF_MOVE * np.maximum(largest_entries[moves.indices], 1))] = 0
+    moves.eliminate_zeros()
+    weights = separation.moving_most_rows(_distinct_rows(moves))
+    return None if weights is None else null @ weights
+
+
+def _signs_of_suspects(problem: Problem, solution: Solution, is_counted: Mask) -> Floats:
+    """-1 or 1 for the rows that may be on their way to minus or plus infinity, and 0 for the others."""
+    rows = problem.blocks.in_memory()
+    signs = np.zeros(len(rows))
+    recession = problem.likelihood.recessions(rows.y).get("mean")
+    if recession is None:
+        return signs
+    at_an_end = np.flatnonzero(is_counted & (recession.may_fall | recession.may_rise))
+    if not len(at_an_end):
+        return signs
+    ends = rows[at_an_end]
+    sides = np.where(recession.may_rise[at_an_end], 1.0, -1.0)
+    towards_limit = sides * problem.design.times(solution.last_change)(ends)["mean"]
+    scores = problem.likelihood.observed_terms(
+        ends, replace(problem, directions=()).predictors(solution.beta)(ends)
+    ).scores["mean"]
+    is_faint = np.abs(scores) < _FAINT * max(abs(solution.objective) / len(rows), np.abs(scores).mean())
+    sure_move = SHORT_MOVE if problem.likelihood.is_canonical else separation.STILL_MOVING
+    if is_faint.any() or (towards_limit > sure_move).any():
+        signs[at_an_end] = np.where(is_faint | (towards_limit > separation.STILL_MOVING), sides, 0)
+    return signs
+
+
+def _distinct_rows(moves: sparse.csr_array) -> sparse.csr_array:
+    """Without rows of zeros, or repeats."""
+    fingerprints = moves @ np.random.default_rng(0).uniform(1, 2, moves.shape[1])
+    _, distinct = np.unique(fingerprints, return_index=True)
+    return moves[distinct[fingerprints[distinct] != 0]]
+
+
+def _as_separated(problem: Problem, solution: Solution, columns: Integers, direction: Floats) -> Solution:
+    """The fit took as aliased whatever the counted rows leave free. Only what all rows leave free truly is."""
+    rows = problem.blocks.in_memory()
+    counted = _unweighted(problem, counted_rows(problem))
+    aliased = None
+    free = _no_dependence(problem)
+    if solution.aliased:
+        aliased = _aliased(problem, columns, _unweighted(problem, np.ones(len(rows), bool)))
+        columns = np.setdiff1d(columns, aliased.columns)
+        free = _aliased(problem, columns, counted)
+
+    has_only_whole_levels = problem.directions[-1].is_permanent and not len(free.columns)
+    null = [
+        free.null,
+        _levels_without_rows(problem, counted) if has_only_whole_levels else _free_levels(problem, counted),
+    ]
+    if problem.design.layout.absorbed > 2 and not has_only_whole_levels:
+        null += [sparse.csc_array(direction[:, None]), _for_levels(problem, random_null_vector(counted)[:, None])]
+    free = Dependence(free.columns, sparse.hstack(null, format="csc"))
+    rows_at_limit = separation.rows_at_limit(problem)
+    return replace(
+        solution,
+        estimated=columns,
+        aliased=aliased if aliased and len(aliased.columns) else None,
+        separation=Separation(direction, free, rows_at_limit, separation.cone(problem, free.null)),
+    )
+
+
+# What some of the rows leave free
+
+
+def rank_in_rows(problem: Problem, columns: Integers, is_chosen: Mask) -> Rank:
+    """How many combinations of the mean's parameters among `columns` these rows determine."""
+    levels = _unweighted(problem, is_chosen)
+    coefficients = np.count_nonzero(columns < problem.design.levels.start)
+    of_levels = rank_of_dummies(levels.dummies.on_rows(is_chosen))
+    aliased = _aliased(problem, columns, levels)
+    return Rank(int(coefficients) - len(aliased.columns) + of_levels.value, of_levels.is_exact)
+
+
+def _unweighted(problem: Problem, is_chosen: Mask) -> LevelEquations:
+    return LevelEquations(Dummies.of(problem.blocks), is_chosen.astype(float))
+
+
+def _aliased(problem: Problem, columns: Integers, levels: LevelEquations) -> Dependence:
+    """The coefficients among `columns` that the rows of positive weight do not determine."""
+    coefficients = columns[columns < problem.design.levels.start]
+    swept = SweptColumns(problem.design, problem.blocks.in_memory(), coefficients, problem.rank_tolerance)
+    return swept.sweep(levels, EXACT) or _no_dependence(problem)
+
+
+def _no_dependence(problem: Problem) -> Dependence:
+    return Dependence(NO_COLUMNS, sparse.csc_array((problem.design.size, 0)))
+
+
+def _free_levels(problem: Problem, levels: LevelEquations) -> sparse.csc_array:
+    """Changes of the effects that move no row of positive weight. For one or two factors they span all such."""
+    shifts = component_shifts(levels.dummies.on_rows(levels.weights > 0))
+    return sparse.hstack([_levels_without_rows(problem, levels), _for_levels(problem, shifts)], format="csc")
+
+
+def _levels_without_rows(problem: Problem, levels: LevelEquations) -> sparse.csc_array:
+    empty = np.flatnonzero((levels.totals == 0) & (levels.dummies.counts > 0))
+    return _for_levels(problem, sparse.eye_array(levels.dummies.size, format="csc")[:, empty])
+
+
+def _for_levels(problem: Problem, changes: Floats | sparse.csc_array) -> sparse.csc_array:
+    """Changes of the levels' effects, as changes of all parameters."""
+    changes = sparse.csc_array(changes)
+    places = changes.indices + problem.design.levels.start
+    return sparse.csc_array((changes.data, places, changes.indptr), shape=(problem.design.size, changes.shape[1]))

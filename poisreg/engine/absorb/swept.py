@@ -1,0 +1,143 @@
+"""The columns of X with the absorbed factors swept out, as in the Frisch-Waugh-Lovell theorem.
+
+Each column is also swept of those before it, and scaled to a weighted length of 1 (Gram-Schmidt). The normal equations
+of the result are the identity, so nothing is lost to collinearity, and a column of which nothing is left is aliased.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from poisreg import limits
+from poisreg.arrays import Floats, Integers, as_dense
+from poisreg.design.block import Block
+from poisreg.design.design import Design
+from poisreg.engine.absorb.levels import LevelEquations
+from poisreg.engine.rank import Dependence
+
+EXACT = 1e-11  # a tolerance for the levels' effects that leaves a margin above rounding
+
+_MOSTLY_KEPT = 0.3  # of a column's length; if a sweep leaves less, its errors loom large in the rest, so it is repeated
+_MOST_SWEEPS = 40  # each but the last takes off at least half a digit, and a double has 16
+_ROUNDING_OF_CANCELLED = 1e-12  # what is left when large columns cancel is noise, if this small beside them
+_NO_PART = 1e-9  # a term of a dependence that is this small beside the largest is what the sweeps left of a 0
+
+
+class SweptColumns:
+    """They are swept anew whenever the weights change, which takes the less work the less they have changed.
+
+    Attributes:
+        columns: The design's columns that are not aliased.
+        values: Columns x rows.
+        combinations: Columns x parameters: the model matrix, dummies included, times one of these gives its `values`.
+        squared_lengths: Of the original columns, at the first weights.
+    """
+
+    def __init__(self, design: Design, rows: Block, columns: Integers, rank_tolerance: float) -> None:
+        limits.require_memory(
+            2.0 * len(columns) * (len(rows) + design.size),
+            f"Sweeping the absorbed factors out of {len(columns):,} columns",
+            "Move the formula's large factors to absorb= too.",
+        )
+        self._design = design
+        self._rank_tolerance = rank_tolerance
+        self.columns = columns
+        self.values = _model_matrix(design, rows, columns)
+        self.combinations = np.zeros((len(columns), design.size))
+        self.combinations[np.arange(len(columns)), columns] = 1
+        self.squared_lengths = np.zeros(design.size)
+        self._deviations: Floats | None = None  # the lengths of the original columns about their means
+
+    def sweep(self, levels: LevelEquations, tolerance: float) -> Dependence | None:
+        """Make the columns orthonormal at these weights. Those that turn out to be aliased leave, and are returned."""
+        if self._deviations is None:
+            self._deviations = self._measure(levels.weights)
+        kept = 0
+        is_kept = np.ones(len(self.columns), bool)
+        null_vectors = []
+        for place, column in enumerate(self.columns):
+            values = self.values[place]
+            combination = self.combinations[place]
+            if self._orthonormalise(column, values, combination, kept, levels, tolerance):
+                if kept < place:
+                    self.values[kept] = values
+                    self.combinations[kept] = combination
+                kept += 1
+            else:
+                is_kept[place] = False
+                null_vectors.append(self._null_vector(column, values, combination, kept, levels))
+        if is_kept.all():
+            return None
+        aliased = Dependence(self.columns[~is_kept], sparse.hstack(null_vectors, format="csc"))
+        self.columns = self.columns[is_kept]
+        self.values = self.values[:kept]
+        self.combinations = self.combinations[:kept]
+        return aliased
+
+    def take_out(
+        self, values: Floats, combination: Floats, count: int, levels: LevelEquations, tolerance: float
+    ) -> None:
+        """Subtract from `values` their regression on the first `count` columns and on the factors, in place."""
+        if count:
+            slopes = self.values[:count] @ (levels.weights * values)
+            values -= slopes @ self.values[:count]
+            combination -= slopes @ self.combinations[:count]
+        effects = levels.solve(levels.dummies.sums(levels.weights * values), relative=0, absolute=tolerance)
+        values -= levels.dummies.times(effects)
+        combination[self._design.levels] -= effects
+
+    def _measure(self, weights: Floats) -> Floats:
+        deviations = np.zeros(self._design.size)
+        for column, values in zip(self.columns, self.values, strict=True):
+            self.squared_lengths[column] = _length(values, weights) ** 2
+            deviations[column] = _length(values - values @ weights / weights.sum(), weights)
+        return deviations
+
+    def _orthonormalise(
+        self, column: int, values: Floats, combination: Floats, count: int, levels: LevelEquations, tolerance: float
+    ) -> bool:
+        """Of one column, in place, against the first `count`. False means that nothing is left of it."""
+        length = _length(values, levels.weights)
+        for _ in range(_MOST_SWEEPS):
+            if not length > self._negligible(column, combination):
+                return False
+            before = length
+            self.take_out(values, combination, count, levels, tolerance * length)
+            length = _length(values, levels.weights)
+            if length > _MOSTLY_KEPT * before:
+                break
+        values /= length
+        combination /= length
+        return True
+
+    def _negligible(self, column: int, combination: Floats) -> float:
+        """The length below which a swept column counts as 0. As in rank.py, its origin does not matter."""
+        assert self._deviations is not None
+        term_sizes = np.abs(combination[self.columns]) @ np.sqrt(self.squared_lengths[self.columns])
+        by_tolerance = self._rank_tolerance * abs(combination[column]) * self._deviations[column]
+        return float(max(by_tolerance, _ROUNDING_OF_CANCELLED * term_sizes))
+
+    def _null_vector(
+        self, column: int, values: Floats, combination: Floats, count: int, levels: LevelEquations
+    ) -> sparse.csc_array:
+        """The combination that gives 0, to full precision, with a 1 at the aliased column."""
+        assert self._deviations is not None
+        length = np.sqrt(self.squared_lengths[column])
+        if length:
+            self.take_out(
+                values, combination, count, levels, _ROUNDING_OF_CANCELLED**0.5 * _length(values, levels.weights)
+            )
+        null = combination / combination[column]
+        term_sizes = np.abs(null) * np.sqrt(self.squared_lengths)
+        term_sizes[self._design.levels] = np.abs(null[self._design.levels]) * np.sqrt(levels.weights.sum())
+        null[term_sizes < _NO_PART * length] = 0
+        return sparse.csc_array(null[:, None])
+
+
+def _length(values: Floats, weights: Floats) -> float:
+    return float(np.sqrt(np.einsum("i,i,i->", values, values, weights)))
+
+
+def _model_matrix(design: Design, rows: Block, columns: Integers) -> Floats:
+    """Columns x rows, for columns that are no dummies of an absorbed factor."""
+    coding = as_dense(design.without_absorbed.codings["mean"][:, columns])
+    return np.ascontiguousarray(rows.without_absorbed().times(coding).T)
