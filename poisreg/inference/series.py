@@ -56,19 +56,20 @@ def order_in_time(frame: ModelFrame, order_by: object, purpose: str) -> Integers
     with_times = frame.blocks_with_columns([order_by], "time")
     assert isinstance(with_times, InMemory)
     _, (times,) = with_times.item
-    ranks, distinct_times = pd.factorize(times, sort=True)
-    _refuse_unordered_text(distinct_times, name)
-    if repeats := len(ranks) - len(distinct_times):
+    _refuse_unordered_text(times, name)
+    order = times.argsort(kind="stable")
+    in_order = times.take(order)
+    if repeats := int(np.count_nonzero(in_order[1:] == in_order[:-1])):
         warn(
             f"{name} repeats an earlier time in {counted(repeats, 'row')}, so the rows are no single series, and "
             "rows of one time are taken in their order in the data. For several series, use cluster=."
         )
-    return np.argsort(ranks, kind="stable")
+    return order
 
 
 def _refuse_unordered_text(times: ColumnArray, name: str) -> None:
     """Text sorts by the alphabet. That is the order in time only for one fixed pattern with the year first."""
-    if isinstance(times, pd.Categorical) or not isinstance(times[0], str):
+    if pd.api.types.infer_dtype(times) not in ("string", "mixed", "mixed-integer"):
         return
     patterns = {_DIGIT.sub("0", str(time)) for time in times}
     if len(patterns) > 1 or not patterns.pop().startswith(_YEAR_FIRST):

@@ -8,7 +8,8 @@ from poisreg.diagnostics import count_curves, frequencies
 from poisreg.diagnostics.dispersion import dispersion_test
 from poisreg.diagnostics.zeros import zero_test
 from poisreg.errors import UnknownNameError
-from poisreg.inference.error_choice import ErrorChoice
+from poisreg.inference.covariance import standard_errors
+from poisreg.inference.error_choice import ErrorChoice, chosen_covariance
 from poisreg.report.printouts import TestResult
 from poisreg.results import coefficient_tables
 from poisreg.results.fit import Fit
@@ -51,7 +52,11 @@ class CountFit(Fit):
         shape = self._model.parameters.shape
         if shape is None:
             raise UnknownNameError("Only a model that estimates theta has its standard error.")
-        return shape.std_error
+        model = self._model
+        if model.glm or model.frame.spec.errors is None:  # the sandwich of a GLM takes theta as known
+            return shape.std_error
+        covariance = chosen_covariance(model, ErrorChoice())
+        return shape.value * float(standard_errors(model, covariance)[shape.column])
 
     @guarded
     def rate_ratios(

@@ -148,6 +148,12 @@ def test_labels_from_outside_the_data():
         fit.update(data=DATA[::-1])
 
 
+def test_the_error_of_theta_is_that_of_the_summary():
+    fit = FITTERS["hurdle"](dist="negbin", cluster="firm")
+    [row] = [line.split() for line in str(fit.summary()).splitlines() if line.startswith("Log(theta)")]
+    assert fit.theta_se == pytest.approx(fit.theta * float(row[2]), rel=1e-3)
+
+
 def test_the_overall_test_of_a_linear_model_follows():
     fit = FITTERS["lm"](cluster="firm")
     assert fit.f_statistic == pytest.approx(fit.linear_hypothesis(["x", "gb", "gc"]).statistic)
