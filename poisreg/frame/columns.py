@@ -22,6 +22,8 @@ from poisreg.design.layout import Indicators, Layout
 from poisreg.errors import LimitError
 from poisreg.formula.columns import TermColumns, VariableType, term_columns
 from poisreg.formula.formula import Formula
+from poisreg.formula.terms import TermKey
+from poisreg.frame.absorbed import AbsorbedFactor
 from poisreg.frame.large_factor import diagonal_block_of, factor_of_level_blocks, has_only_factors, level_blocks_of
 from poisreg.frame.spec import by_predictor
 from poisreg.predictors import Predictor
@@ -49,6 +51,7 @@ class ModelColumns:
     numeric: list[Product]  # Z's numeric columns
     multipliers: list[Product]  # the numbers that interact with factors
     groups: list[list[str]]  # the factors that share a code; the first of each group varies fastest
+    absorbed: tuple[AbsorbedFactor, ...] = ()  # their codes follow the groups', and their levels have no names
 
     @cached_property
     def names(self) -> dict[Predictor, pd.Index]:
@@ -56,6 +59,13 @@ class ModelColumns:
             predictor: pd.Index([name for term in terms for name in term.names])
             for predictor, terms in self.terms.items()
         }
+
+    def levels_of(self, label: str) -> tuple[str, ...]:
+        """Of a variable in the formula, or else in an absorbed factor. A number has none."""
+        if label in self.types:
+            return self.types[label].levels
+        factor = next(factor for factor in self.absorbed if label in factor.key)
+        return factor.groups.levels[factor.key.index(label)].labels
 
     @property
     def prefixes(self) -> dict[Predictor, str]:
@@ -68,16 +78,21 @@ class ModelColumns:
         return pd.Index([prefixes[part] + name for part, names in self.names.items() for name in names.tolist()])
 
 
-def model_columns(formula: Formula, types: dict[str, VariableType], rows: int) -> ModelColumns:
+def model_columns(
+    formula: Formula, types: dict[str, VariableType], rows: int, absorbed: tuple[TermKey, ...] = ()
+) -> ModelColumns:
+    """Those of the formula alone. The `absorbed` terms bear only on how its factors are coded."""
     # The rows count only by their order of magnitude, so that a simulation's fits share one result.
     rounded_rows = min(2 ** rows.bit_length(), _MANY_ROWS)
-    return _model_columns(formula, tuple(types.items()), rounded_rows)
+    return _model_columns(formula, tuple(types.items()), rounded_rows, absorbed)
 
 
 @lru_cache(maxsize=64)
-def _model_columns(formula: Formula, labelled_types: tuple[tuple[str, VariableType], ...], rows: int) -> ModelColumns:
+def _model_columns(
+    formula: Formula, labelled_types: tuple[tuple[str, VariableType], ...], rows: int, absorbed: tuple[TermKey, ...]
+) -> ModelColumns:
     types = dict(labelled_types)
-    terms = by_predictor([term_columns(part, types) for part in formula.parts])
+    terms = by_predictor([term_columns(part, types, absorbed) for part in formula.parts])
     all_terms = [term for part in terms.values() for term in part]
     diagonal_block = diagonal_block_of(terms["mean"])
     large_factor, eliminated_columns = factor_of_level_blocks(all_terms, len(diagonal_block))

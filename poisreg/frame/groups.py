@@ -1,4 +1,4 @@
-"""The groups of a random term: the combinations of its grouping variables that occur in the fit's rows."""
+"""The groups of a random term or an absorbed factor: the combinations of its variables in the fit's rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -101,21 +101,25 @@ class Groups:
 
     def codes_of(self, values: Sequence[Value]) -> Integers:
         """The group of each of some new rows."""
+        groups = self.find(values, HOW_TO_PREDICT)
+        if (groups < 0).any():
+            row = np.argmin(groups)
+            factors = [labelled(value) for value in values]
+            label = ":".join(factor.levels[factor.codes[row]] for factor in factors)
+            raise DataError(f"{self.name} has groups that the fit has not seen, such as {label!r}. {HOW_TO_PREDICT}")
+        return groups
+
+    def find(self, values: Sequence[Value], advice: str) -> Integers:
+        """As `codes_of`, but -1 for a new combination of known levels. A new level is refused with this advice."""
         level_codes = []
         for name, levels, value in zip(self.variables, self.levels, values, strict=True):
             codes, unseen = levels.codes_of(value, name)
             if unseen:
                 raise DataError(
                     f"{name} has groups that the fit has not seen, and so has no effects for: {quoted(unseen)}."
-                    f"{suggestion(unseen[0], levels.labels)} {HOW_TO_PREDICT}"
+                    f"{suggestion(unseen[0], levels.labels)} {advice}"
                 )
             level_codes.append(codes)
         if len(level_codes) == 1:
             return level_codes[0]
-
-        groups = pd.MultiIndex.from_arrays(list(self.combinations)).get_indexer(pd.MultiIndex.from_arrays(level_codes))
-        if (groups < 0).any():
-            row = np.argmin(groups)
-            label = ":".join(levels.labels[codes[row]] for levels, codes in zip(self.levels, level_codes, strict=True))
-            raise DataError(f"{self.name} has groups that the fit has not seen, such as {label!r}. {HOW_TO_PREDICT}")
-        return groups
+        return pd.MultiIndex.from_arrays(list(self.combinations)).get_indexer(pd.MultiIndex.from_arrays(level_codes))

@@ -30,6 +30,8 @@ from poisreg.formula.formula import Formula
 from poisreg.formula.state import FormulaState
 from poisreg.formula.syntax import Name
 from poisreg.formula.values import Value
+from poisreg.frame.absorbed import absorbed_factors
+from poisreg.frame.absorbed_columns import with_absorbed
 from poisreg.frame.columns import ModelColumns, model_columns
 from poisreg.frame.contents import Contents
 from poisreg.frame.groupings import GroupingColumns, learn_groupings, pack_with_groupings, require_group_columns
@@ -118,7 +120,8 @@ class ModelFrame:
     def model_matrix(self, names: pd.Index) -> Any:
         """X = ZT itself, with the columns of all predictors side by side."""
         self.require_room(len(names), "The model matrix", "Fitting does not need it.")
-        coding = np.hstack([as_dense(part) for part in self.columns.design.codings.values()])
+        # The columns of absorbed levels come last, and have no names.
+        coding = np.hstack([as_dense(part[:, : len(names)]) for part in self.columns.design.codings.values()])
         return self.per_row(lambda block: block.times(coding), names, len(names))
 
     def in_memory(self, purpose: str) -> ModelRows:
@@ -223,6 +226,11 @@ def model_frame(
     if not quiet:
         for message in dict.fromkeys(message for part in spec.formula.parts for message in part.warnings):
             warn(message)
+    if spec.absorb and not isinstance(data, DataTable):
+        raise ArgumentError(
+            "absorb= needs all rows in memory, since it makes hundreds of passes over them. Collect the model's "
+            "columns with data[columns].compute(), or put the factors in the formula."
+        )
     names_for_errors = list(spec.errors.names) if spec.errors else []
     if spec.formula.random_terms and not isinstance(data, DataTable):
         raise ArgumentError(
@@ -238,8 +246,13 @@ def model_frame(
     if not quiet:
         give_warnings(contents.warnings)
 
-    columns = model_columns(spec.formula, contents.variable_types(spec, quiet), contents.nobs)
+    absorbed_terms = spec.absorb.terms if spec.absorb else ()
+    columns = model_columns(spec.formula, contents.variable_types(spec, quiet), contents.nobs, absorbed_terms)
     _require_memory(columns, contents.nobs if isinstance(variables, InMemory) else 0)
+    if spec.absorb and isinstance(variables, InMemory):
+        coded = absorbed_factors(spec.absorb, variables.item.absorbed, quiet)
+        variables.item.absorbed_codes = [codes for _, codes in coded]
+        columns = with_absorbed(columns, [factor for factor, _ in coded])
 
     partitions = variables.map(partial(pack, columns, variables.threads))
     groupings: tuple[GroupingColumns, ...] = ()

@@ -21,10 +21,13 @@ def pack(columns: ModelColumns, threads: int | None, variables: Variables) -> Mo
     """The block shares no memory with the user's data."""
     rows = len(variables.selection)
     response = variables.response
+    codes = over_columns(partial(_joint_codes, variables, columns), range(len(columns.groups)), rows, threads)
+    if columns.absorbed:
+        codes += variables.absorbed_codes or [factor.codes_of(variables.absorbed) for factor in columns.absorbed]
     block = Block(
         columns.design.layout,
         _numeric_columns(variables, columns.numeric, threads),
-        over_columns(partial(_joint_codes, variables, columns), range(len(columns.groups)), rows, threads),
+        codes,
         _numeric_columns(variables, columns.multipliers, threads),
         {predictor: offset.copy() for predictor, offset in variables.offsets.items()},
         y=np.full(rows, np.nan) if response.y is None else response.y.copy(),

@@ -14,7 +14,9 @@ from poisreg.formula.contrasts import Contrast, read_contrast
 from poisreg.formula.formula import Formula
 from poisreg.formula.parser import parse_expression
 from poisreg.formula.syntax import Name, Node
+from poisreg.formula.terms import Terms
 from poisreg.frame import exposure
+from poisreg.frame.absorbed import read_absorb
 from poisreg.frame.copies import private_copy
 from poisreg.frame.default_errors import DefaultErrors
 from poisreg.predictors import Predictor
@@ -48,6 +50,7 @@ class ModelSpec:
     also_required: tuple[Node, ...] = ()  # not in the model, but rows where they are missing are dropped
     written_formula: Formula | None = None  # set where `formula` has a term that the user did not write
     errors: DefaultErrors | None = None  # None where the fit's errors are the model's own
+    absorb: Terms | None = None  # the factors whose effects are fitted, but are no coefficients
     random: GroupChoice = "fitted"
 
     @cached_property
@@ -71,10 +74,24 @@ class ModelSpec:
     def offset_nodes(self) -> dict[str, Node]:
         return {node.label: node for nodes in self.offsets.values() for node in nodes}
 
+    @property
+    def text(self) -> str:
+        """The formula with any absorbed factors, as it tells a model from others."""
+        return f"{self.formula.text}, absorbing {self.absorb.written.label}" if self.absorb else self.formula.text
+
+    @cached_property
+    def absorbed_nodes(self) -> dict[str, Node]:
+        return self.absorb.used if self.absorb else {}
+
+    @cached_property
+    def term_nodes(self) -> dict[str, Node]:
+        """The variables of all terms, absorbed or not."""
+        return self.formula.variables | self.absorbed_nodes
+
     @cached_property
     def predictor_nodes(self) -> dict[str, Node]:
         """What new rows must supply."""
-        return self.formula.variables | self.random_nodes | self.offset_nodes | _by_label(self.direct_exposure)
+        return self.term_nodes | self.random_nodes | self.offset_nodes | _by_label(self.direct_exposure)
 
     @cached_property
     def random_nodes(self) -> dict[str, Node]:
@@ -143,7 +160,8 @@ def _read_spec(
         exposure.require_meaning(family)
     contrasts = _read_contrasts(options.get("contrasts"))
     na_action = choose("na_action", str(options.get("na_action", "omit")).removeprefix("na."), NA_ACTIONS)
-    spec = ModelSpec(formula, family, extras, contrasts, na_action, env, least_count)
+    absorb = read_absorb(options.get("absorb"))
+    spec = ModelSpec(formula, family, extras, contrasts, na_action, env, least_count, absorb=absorb)
 
     # The user may edit these later. A vector that the formula does not use may yet be read by add1() or update().
     for name, value in env.items():

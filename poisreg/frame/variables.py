@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from poisreg.arrays import Floats
+from poisreg.arrays import Floats, Integers
 from poisreg.design.threads import over_columns
 from poisreg.errors import DataError, suggestion
 from poisreg.formula.evaluate import Scope
@@ -36,6 +36,8 @@ class Variables:
     offsets: dict[Predictor, Floats]
     exposure: Floats | None = None  # only where it is no offset
     response: Response = field(default_factory=Response)
+    absorbed: dict[str, Value] = field(default_factory=dict)  # the variables of the absorbed factors
+    absorbed_codes: list[Integers] | None = None  # of those factors, if they were found together with their levels
 
     dropped: Counter[str] = field(default_factory=Counter)  # rows, by reason
     missing: Counter[str] = field(default_factory=Counter)  # values, by variable
@@ -50,6 +52,7 @@ def variables_of(selection: RowSelection, values: Mapping[str, Value], spec: Mod
         {label: values[label] for label in spec.formula.variables},
         {label: values[label] for label in spec.random_nodes if label in values},
         {predictor: selection.at_kept(offset) for predictor, offset in offsets.items() if offset is not None},
+        absorbed={label: selection.at_kept(values[label]) for label in spec.absorbed_nodes},
     )
 
 
@@ -93,7 +96,7 @@ def evaluate_new_rows(
     spec: ModelSpec, table: DataTable, state: FormulaState, threads: int | None, with_offsets: bool, with_weights: bool
 ) -> Variables:
     """Rows to predict for. Those with a missing value stay in the results, as NaN."""
-    nodes = spec.predictor_nodes if with_offsets else spec.formula.variables | spec.random_nodes
+    nodes = spec.predictor_nodes if with_offsets else spec.term_nodes | spec.random_nodes
     if with_offsets:
         _require_columns_of_offsets(spec, table, state)
     if with_weights:
