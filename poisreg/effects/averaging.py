@@ -13,12 +13,17 @@ from poisreg.effects.combinations import AllowedCombinations, is_among, is_on_gr
 from poisreg.effects.expected import ExpectedResponse
 from poisreg.effects.expressions import columns_behind
 from poisreg.effects.proportions import WEIGHT, observed_proportions
-from poisreg.errors import ArgumentError, listing
+from poisreg.errors import ArgumentError, choose, listing
 
 # Columns beside those of the factors. No formula can spell these names without backticks.
 _CELL = "(cell)"
 _SHARE = "(share)"
 _NEXT_SHARE = "(next share)"
+
+
+def read_weights(weights: object) -> bool:
+    """Whether a user's `weights=` asks for proportional ones."""
+    return choose("weights", weights, ("equal", "proportional")) == "proportional"
 
 
 class Averaging:

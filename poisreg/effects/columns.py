@@ -11,6 +11,7 @@ from poisreg.errors import ArgumentError
 from poisreg.formula.convert import to_value
 from poisreg.formula.levels import LOGICAL_LEVELS, labelled, on_levels, positions, present_levels
 from poisreg.formula.text import sort_labels
+from poisreg.formula.times import as_dates
 from poisreg.formula.values import Factor, Logical, Times, Value, label_of, numbers, without_missing
 
 
@@ -42,6 +43,10 @@ class GridColumn:
     def numbers(self) -> Floats:
         """The observed numbers; dates are in days."""
         return self.observed.values if isinstance(self.observed, Times) else numbers(self.observed)
+
+    def setting_numbers(self) -> Floats:
+        """The settings of a number; dates are in days."""
+        return self.settings.values if isinstance(self.settings, Times) else numbers(self.settings)
 
     def has_two_values(self) -> bool:
         values = without_missing(self.numbers())
@@ -79,6 +84,8 @@ class GridColumn:
     def at_chosen(self, choice: object) -> "GridColumn":
         """At the settings that a user gave in `at=`."""
         settings = to_value(choice, self.name)
+        if isinstance(self.observed, Times) and self.are_dates:
+            settings = as_dates(settings, self.observed.zone, self.name)
         chosen = labelled(settings)
         if not len(chosen.codes) or (chosen.codes < 0).any():
             raise ArgumentError(f"at needs one or more values for {self.name}, and none of them may be missing.")

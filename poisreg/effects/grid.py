@@ -174,9 +174,10 @@ def level_combinations(grid: ReferenceGrid, names: list[str]) -> Integers:
     for position, name in enumerate(names):
         column = grid.columns[name]
         if column.codes is None:
-            settings = np.array(column.labels)
+            order = np.argsort(column.setting_numbers())
+            settings = column.setting_numbers()[order]
             midpoints = (settings[1:] + settings[:-1]) / 2
-            codes[position] = np.searchsorted(midpoints, column.numbers())
+            codes[position] = order[np.searchsorted(midpoints, column.numbers())]
         else:
             codes[position] = column.codes
     return codes

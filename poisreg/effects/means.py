@@ -7,7 +7,7 @@ l'V l. The mean and the ends of its interval are then taken through the inverse 
 import numpy as np
 
 from poisreg.arrays import Floats
-from poisreg.effects.averaging import Averaging
+from poisreg.effects.averaging import Averaging, read_weights
 from poisreg.effects.cell_means import CellMeans
 from poisreg.effects.cells import Cells
 from poisreg.effects.combinations import OuterFactors, nested_factors
@@ -17,7 +17,7 @@ from poisreg.effects.grid import ReferenceGrid, read_at
 from poisreg.effects.offsets import exposure_columns, exposures_on_grid, offset_words
 from poisreg.effects.response import Transformation, response_transformation
 from poisreg.effects.scales import part_in_words
-from poisreg.errors import ArgumentError, choose
+from poisreg.errors import ArgumentError
 from poisreg.inference.covariance import Covariance
 from poisreg.inference.estimability import combination_estimates
 from poisreg.models.model import Model
@@ -28,7 +28,7 @@ def emmeans(
     model: Model, covariance: Covariance, terms: object, by: object, at: object, weights: object, part: object
 ) -> CellMeans:
     """The means that the arguments of `Fit.emmeans` ask for."""
-    is_proportional = choose("weights", weights, ("equal", "proportional")) == "proportional"
+    is_proportional = read_weights(weights)
     expected = ExpectedResponse(model, read_part(model, part))
     grid, nesting = grid_for_means(model, "emmeans()", at, expected.part)
     compared = grid.column_names(terms)

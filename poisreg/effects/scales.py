@@ -42,6 +42,13 @@ def part_in_words(model: Model, part: Predictor) -> str:
     return f"the count part: the expected {model.frame.spec.formula.response}{_count_part_condition(model)}"
 
 
+def part_on_axis(model: Model, part: Predictor) -> str:
+    """The same in a few words."""
+    if part == "zero":
+        return f"Probability of {_zero_part_event(model)}"
+    return f"{model.frame.spec.formula.response} (count part)"
+
+
 def _zero_part_event(model: Model) -> str:
     return f"a positive {model.frame.spec.formula.response}" if model.is_hurdle else "an excess zero"
 

@@ -13,10 +13,12 @@ except ImportError:
 from poisreg.plots.calibration import draw_calibration
 from poisreg.plots.counts import draw_mean_variance, draw_rootogram
 from poisreg.plots.effects import draw_effect
-from poisreg.plots.estimates import draw_coefficients, draw_profiles
+from poisreg.plots.estimates import draw_profiles
+from poisreg.plots.forest import ForestRow, draw_coefficients
 from poisreg.plots.residuals import draw_autocorrelations, draw_residual_panels, draw_residuals
 
 __all__ = [
+    "ForestRow",
     "draw_autocorrelations",
     "draw_calibration",
     "draw_coefficients",

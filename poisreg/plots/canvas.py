@@ -33,11 +33,11 @@ def text_colour() -> ColorType:
     return matplotlib.rcParams["text.color"]
 
 
-def axes_for(ax: object, least_height: float = 0) -> Axes:
-    """The user's Axes, or those of a new figure that is at least `least_height` inches high."""
+def axes_for(ax: object, height: float | None = None) -> Axes:
+    """The user's Axes, or those of a new figure of the default size or `height` inches high."""
     if ax is None:
-        width, height = matplotlib.rcParams["figure.figsize"]
-        figure = pyplot.figure(figsize=(width, max(height, least_height)), layout="constrained")
+        width, default_height = matplotlib.rcParams["figure.figsize"]
+        figure = pyplot.figure(figsize=(width, height or default_height), layout="constrained")
         return figure.add_subplot()
     if not isinstance(ax, Axes):
         raise ArgumentError(f"ax must be one matplotlib Axes, as from plt.subplots(), not {type(ax).__name__}.")
@@ -92,7 +92,8 @@ def label_log_axis(axis: Axis, low: float, high: float) -> None:
     """Mark a log axis with plain round numbers, such as 0.5, 1 and 2, in place of powers of ten."""
     decades = np.log10(high / low)
     if decades < _NEARLY_LINEAR_DECADES:
-        axis.set_major_locator(round_ticks(6))
+        axis.set_major_locator(round_ticks(8))  # fewer could leave a ratio's axis with none below 1
+        axis.set_minor_locator(ticker.NullLocator())
     elif decades < _MANY_DECADES:
         axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5), numticks=9))
     else:

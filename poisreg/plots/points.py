@@ -17,6 +17,7 @@ from poisreg.plots.text import plain_text
 
 FEW_ROWS = 300  # up to here, R's open circles can be told apart
 MANY_ROWS = 3000  # past this, points hide each other and are slow to draw, so they are thinned
+_DOT_AREA = 13  # in square points: plain to see alone, and smaller than the marker of a mean
 
 # The grids for thinning. A cell is smaller than a marker, and a strip narrower than a spike.
 _CELLS_ACROSS = 150
@@ -37,21 +38,28 @@ _COST_OF_COVERED_POINT = 1.5
 _MOST_COSTLY_POINTS = 3  # in a cloud every place covers points, and the name should stay near
 
 
-def draw_points(axes: Axes, x: Floats, y: Floats, colour: ColorType | None = None, opacity: float = 1.0) -> None:
-    """A scatter, on axes whose scales are already set. Where rows are thinned, a darker point stands for more."""
-    colour = colour or text_colour()
+def draw_points(axes: Axes, x: Floats, y: Floats) -> None:
+    """R's open circles, or dots if there are many. The scales of the axes must be set already."""
     if len(x) <= FEW_ROWS:
-        axes.scatter(x, y, s=24, facecolors="none", edgecolors=colour, linewidths=0.9, alpha=0.85 * opacity)
+        axes.scatter(x, y, s=24, facecolors="none", edgecolors=text_colour(), linewidths=0.9, alpha=0.85)
     elif len(x) <= MANY_ROWS:
-        axes.scatter(x, y, s=12, color=colour, linewidths=0, alpha=0.4 * opacity)
+        draw_dots(axes, x, y, text_colour(), opacity=0.4, is_thinned=False)
     else:
-        scaled_x = axes.xaxis.get_transform().transform(x)
-        scaled_y = axes.yaxis.get_transform().transform(y)
-        rows, counts = _one_row_per_cell(scaled_x, scaled_y)
-        crowding = np.log(counts) / np.log(max(counts.max(), 2))  # 0 for a lone point, 1 in the fullest cell
-        rgba = np.tile(colors.to_rgba(colour), (len(rows), 1))
-        rgba[:, 3] = opacity * (_LONE_POINT_OPACITY + (1 - _LONE_POINT_OPACITY) * crowding)
-        axes.scatter(x[rows], y[rows], s=9, color=rgba, linewidths=0, rasterized=True)
+        draw_dots(axes, x, y, text_colour(), opacity=1.0, is_thinned=True)
+
+
+def draw_dots(axes: Axes, x: Floats, y: Floats, colour: ColorType, opacity: float, is_thinned: bool) -> None:
+    """Dots of one size, however many. Where they are thinned, a darker one stands for more rows."""
+    if not (is_thinned and len(x)):
+        axes.scatter(x, y, s=_DOT_AREA, color=colour, linewidths=0, alpha=opacity)
+        return
+    scaled_x = axes.xaxis.get_transform().transform(x)
+    scaled_y = axes.yaxis.get_transform().transform(y)
+    rows, counts = _one_row_per_cell(scaled_x, scaled_y)
+    crowding = np.log(counts) / np.log(max(counts.max(), 2))  # 0 for a lone point, 1 in the fullest cell
+    rgba = np.tile(colors.to_rgba(colour), (len(rows), 1))
+    rgba[:, 3] = opacity * (_LONE_POINT_OPACITY + (1 - _LONE_POINT_OPACITY) * crowding)
+    axes.scatter(x[rows], y[rows], s=_DOT_AREA, color=rgba, linewidths=0, rasterized=True)
 
 
 def draw_spikes(axes: Axes, x: Floats, y: Floats) -> None:

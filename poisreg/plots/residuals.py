@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -78,10 +79,13 @@ def draw_autocorrelations(ax: object, autocorrelations: Autocorrelations) -> Axe
 
 def _set_x_ticks(axes: Axes, panel: Panel) -> None:
     if panel.ticks:
-        name_ticks(axes.xaxis, names=list(panel.ticks.values()), positions=list(panel.ticks))
-    else:
+        positions = [position for position in panel.ticks if position > 0 or axes.get_xscale() != "log"]
+        name_ticks(axes.xaxis, [panel.ticks[position] for position in positions], positions)
+    elif axes.get_xscale() == "linear":  # the user's Axes may have another scale, with ticks of its own
         axes.xaxis.set_major_locator(round_ticks(6, integer=panel.as_spikes))  # spikes stand at row numbers
-        axes.ticklabel_format(axis="x", scilimits=(-3, 7))  # row numbers in the millions are written out
+        formatter = ticker.ScalarFormatter()
+        formatter.set_powerlimits((-3, 7))  # row numbers in the millions are written out
+        axes.xaxis.set_major_formatter(formatter)
 
 
 def _is_in_view(axes: Axes, x: Floats, y: Floats) -> Mask:

@@ -1,12 +1,12 @@
 """Users' words in a figure: never read as mathematics, short enough to fit, and in a font that has them."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, TypedDict
 
 import matplotlib
-from matplotlib import font_manager
+from matplotlib import font_manager, ticker
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
@@ -23,7 +23,6 @@ _TICK_CHARACTERS_ACROSS = 48  # of all the x axis's tick labels side by side; mo
 # How many tick labels fit without touching.
 _MOST_GENTLY_SLANTED_TICKS = 12
 _MOST_X_TICKS = 24
-MOST_Y_TICKS = 45
 
 
 class TextProperties(TypedDict):
@@ -69,23 +68,54 @@ def add_notes(axes: Axes, notes: Sequence[str]) -> None:
 
 
 def name_ticks(axis: Axis, names: Sequence[str], positions: Sequence[float] | None = None) -> None:
-    """Put names at `positions`, by default 0, 1, 2 and so on. Of very many, evenly spaced ones are shown."""
+    """Put names along the x axis at `positions`, by default 0, 1, 2 and so on. Of very many, some are shown."""
     if positions is None:
         positions = range(len(names))
-    is_horizontal = isinstance(axis, XAxis)
-    most_ticks = _MOST_X_TICKS if is_horizontal else MOST_Y_TICKS
-    step = max(math.ceil(len(names) / most_ticks), 1)
+    step = max(math.ceil(len(names) / _MOST_X_TICKS), 1)
     shown = [plain_text(name) for name in names[::step]]
-    texts = [properties["text"] for properties in shown]
-    axis.set_ticks(positions[::step], texts)
+    set_plain_ticks(axis, positions[::step], shown)
 
-    longest = max(map(len, texts), default=0)
-    is_crowded = is_horizontal and len(texts) * (longest + 1) > _TICK_CHARACTERS_ACROSS
-    slant = 45 if len(texts) <= _MOST_GENTLY_SLANTED_TICKS else 65
-    for label, properties in zip(axis.get_majorticklabels(), shown, strict=False):  # shared axes may hide theirs
-        label.set(**properties)
-        if is_crowded:
+    longest = max((len(properties["text"]) for properties in shown), default=0)
+    if len(shown) * (longest + 1) > _TICK_CHARACTERS_ACROSS:
+        slant = 45 if len(shown) <= _MOST_GENTLY_SLANTED_TICKS else 65
+        for label in axis.get_majorticklabels():
             label.set(rotation=slant, horizontalalignment="right", rotation_mode="anchor")
+
+
+def set_plain_ticks(axis: Axis, positions: Sequence[float], labels: Sequence[TextProperties]) -> None:
+    axis.set_ticks(positions)
+    axis.set_major_formatter(_PlainNames(axis, dict(zip(positions, labels, strict=True))))
+
+
+class _PlainNames(ticker.Formatter):
+    """Names that stay text on every Axes that shares the axis, also on one that is added later.
+
+    Shared axes have one formatter, but each has its own tick labels, which would read $1^$ as mathematics.
+    So whenever any of them asks for the names, all their labels are told not to.
+    """
+
+    def __init__(self, axis: Axis, labels: Mapping[float, TextProperties]) -> None:
+        self._named_axis = axis
+        self._texts = {position: label["text"] for position, label in labels.items()}
+        self._families = _distinct(family for label in labels.values() for family in label["fontfamily"])
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return self._texts.get(x, "")
+
+    def format_ticks(self, values: list[float]) -> list[str]:
+        for axis in self._sharing_axes():
+            for tick in axis.get_major_ticks(len(values)):
+                for label in (tick.label1, tick.label2):
+                    label.set_parse_math(False)
+                    label.set_usetex(False)
+                    label.set_fontfamily(_distinct([*label.get_fontfamily(), *self._families]))
+        return super().format_ticks(values)
+
+    def _sharing_axes(self) -> list[Axis]:
+        axes = self._named_axis.axes
+        if isinstance(self._named_axis, XAxis):
+            return [sibling.xaxis for sibling in axes.get_shared_x_axes().get_siblings(axes)]
+        return [sibling.yaxis for sibling in axes.get_shared_y_axes().get_siblings(axes)]
 
 
 def add_legend(axes: Axes, handles: Sequence[Artist], names: Sequence[str], title: str = "", **options: Any) -> None:

@@ -19,7 +19,7 @@ from poisreg.diagnostics.evaluation import evaluate
 from poisreg.diagnostics.panels import Panels
 from poisreg.diagnostics.quantile_residuals import quantile_residuals
 from poisreg.diagnostics.simulation import Seed
-from poisreg.effects.curves import effect_curves
+from poisreg.effects.curves import EffectRequest, effect_curves
 from poisreg.effects.means import emmeans
 from poisreg.effects.rates import standardized_rates
 from poisreg.effects.slopes import average_slopes
@@ -30,7 +30,7 @@ from poisreg.inference import criteria, hypotheses, likelihood, prediction
 from poisreg.inference.coefficients import coefficient_vector
 from poisreg.inference.covariance import standard_errors
 from poisreg.inference.error_choice import ErrorChoice, chosen_covariance
-from poisreg.inference.profile_curves import coefficient_intervals, profile_curves
+from poisreg.inference.profile_curves import profile_curves
 from poisreg.models.model import Model, ResidualType
 from poisreg.report.annotated_frame import with_remarks
 from poisreg.report.display import Printout
@@ -1223,6 +1223,11 @@ class Fit(Printout):
         by: object = None,
         level: float = 0.95,
         *,
+        at: Mapping[str, object] | None = None,
+        points: str | bool | None = True,
+        log_y: bool = False,
+        weights: str = "equal",
+        part: str | None = None,
         ax: object = None,
         dispersion: float | str | None = None,
         vcov: object = None,
@@ -1231,14 +1236,20 @@ class Fit(Printout):
     ) -> "Axes":
         """The expected response against one predictor, with its confidence band and the data.
 
-        As in `emmeans`, other numbers are held at their means and other factors are averaged over. The data are
-        not adjusted for them. Curve and data are both at the exposure that the y axis states, and a response
-        such as log(y) is transformed back.
+        As in `emmeans`, other numbers are held at their means and other factors are averaged over. Curve and data
+        are both at the exposure that the y axis states, and a response such as log(y) is transformed back. Each
+        curve spans the rows of its own group. Points so high that they would flatten it are marked at the edge.
 
         Args:
             term: A column, or a term such as "log(x)" or "x:g". A logged predictor gets a log axis.
             by: Columns whose levels get a curve each. A number gets three, at the middles of its thirds.
             level: The coverage of the band.
+            at: Values for any column or the exposure, as in `emmeans`. For a number on the x axis, its range.
+            points: "observed" for the responses, "partial" for partial residuals, which adjust them for the other
+                predictors, "grouped" for the observed rate at each level or in each decile, or False for none.
+                True is "observed", unless the events are so rare that many points would lie far above the curve.
+            log_y: Give the y axis a log scale.
+            weights, part: As in `emmeans`. One part of a model is drawn without points.
             ax: The matplotlib Axes to draw on; by default those of a new figure.
             dispersion, vcov, cluster, data: The choice of standard errors, as in `summary`.
 
@@ -1253,9 +1264,10 @@ class Fit(Printout):
         """
         from poisreg import plots
 
+        require_true_or_false(log_y=log_y)
         covariance = chosen_covariance(self._model, ErrorChoice(dispersion, vcov, cluster, data))
-        curves = effect_curves(self._model, covariance, term, by, level)
-        return plots.draw_effect(ax, curves, error_remarks(self._model, covariance))
+        curves = effect_curves(self._model, covariance, EffectRequest(term, by, at, points, weights, part), level)
+        return plots.draw_effect(ax, curves, log_y, error_remarks(self._model, covariance))
 
     @guarded
     def plot_coef(
@@ -1265,20 +1277,22 @@ class Fit(Printout):
         method: str | None = None,
         *,
         exponentiate: bool = False,
+        labels: Mapping[str, str] | None = None,
         ax: object = None,
         dispersion: float | str | None = None,
         vcov: object = None,
         cluster: object = None,
         data: object = None,
     ) -> "Axes":
-        """The coefficients with their confidence intervals.
+        """The coefficients with their confidence intervals, each level under its factor and its reference level.
 
         Args:
-            parm: The coefficients or terms to show; by default all but the intercept.
+            parm: The coefficients or terms to show; by default all but intercepts and the bases of splines and `poly`.
             level: The coverage of the intervals.
             method: "profile" or "wald". The default is that of `confint`, but "wald" for more than 50
                 coefficients, or where rows times coefficients exceed 200,000. The axis says which.
             exponentiate: Show exp(coefficient), such as a rate ratio, on a log axis.
+            labels: Names for variables, terms or coefficients, such as {"W": "Width (cm)"}.
             ax: The matplotlib Axes to draw on; by default those of a new figure.
             dispersion, vcov, cluster, data: The choice of standard errors, as in `summary`.
 
@@ -1292,11 +1306,12 @@ class Fit(Printout):
             'log'
         """
         from poisreg import plots
+        from poisreg.results.forest import forest
 
         require_true_or_false(exponentiate=exponentiate)
         errors = ErrorChoice(dispersion, vcov, cluster, data)
-        intervals = coefficient_intervals(self._model, parm, level, method, errors)
-        return plots.draw_coefficients(ax, intervals, exponentiate, chosen_covariance(self._model, errors).remarks)
+        rows, interval, notes = forest(self._model, parm, level, method, labels, errors)
+        return plots.draw_coefficients(ax, rows, interval, exponentiate, notes)
 
     @guarded
     def plot_profile(

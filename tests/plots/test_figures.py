@@ -146,7 +146,7 @@ def test_profile_of_a_poisson_mean(total):
 def test_coefficients_are_rate_ratios_with_the_errors_asked_for():
     fit = glm("y ~ g", {"y": [10, 40], "g": ["a", "b"]}, "poisson")
     ax = fit.plot_coef(method="wald", exponentiate=True, dispersion=4)
-    assert words(ax.get_yticklabels()) == ["gb"]
+    assert words(ax.get_yticklabels()) == ["g", "a (reference)", "b"]
     assert_allclose(intervals(ax)[0, :, 0], 4 * np.exp(np.array([-2, 2]) * Z * np.sqrt(1 / 10 + 1 / 40)), rtol=1e-5)
 
 
@@ -207,7 +207,7 @@ def test_infinite_and_aliased_coefficients():
     data = {"y": [2, 5, 3, 6, 0, 0], "g": list("aaaabb"), "x": [1, 2, 3, 4, 1, 2]}
     with pytest.warns(PoisregWarning):
         fit = glm("y ~ g + x + I(2 * x)", data, "poisson")
-    assert words(drawn(fit.plot_coef()).get_yticklabels()) == ["gb (-∞)", "x", "I(2 * x) (no estimate)"]
+    assert words(drawn(fit.plot_coef()).get_yticklabels())[2:] == ["b (-∞)", "x", "I(2 * x) (no estimate)"]
     assert "2 rows" in fit.plot(1).get_xlabel()
     assert "-inf to" in drawn(fit.plot_profile("gb")).get_xlabel()
     assert fit.plot_effect("g").lines[0].get_ydata()[1] == 0

@@ -46,7 +46,7 @@ def read_options(
         level=level,
         method=None if method is None else choose("method", method, ("profile", "wald")),
         terms=_read_names("terms", terms),
-        labels=_read_labels(labels),
+        labels=read_labels(labels),
         digits=_read_digits(digits),
         star_levels=_read_stars(stars),
         figures=_read_names("figures", figures),
@@ -62,7 +62,7 @@ def _read_names(argument: str, names: object) -> list[str] | None:
     return listed
 
 
-def _read_labels(labels: object) -> dict[str, str]:
+def read_labels(labels: object) -> dict[str, str]:
     if labels is None:
         return {}
     if not (isinstance(labels, Mapping) and all(isinstance(text, str) for text in [*labels, *labels.values()])):

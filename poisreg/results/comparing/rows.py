@@ -10,7 +10,7 @@ from poisreg.results.comparing.terms import SharedCoefficient, SharedTerm
 PART_TITLES: dict[Predictor, str] = {"mean": "Count part", "zero": "Zero part"}
 
 _TIMES = " \N{MULTIPLICATION SIGN} "  # joins the variables of an interaction
-_REFERENCE = Cell("Ref.")
+REFERENCE = Cell("Ref.")
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class CoefficientRows:
             if fit_name in coefficient.columns:
                 cells.append(self.cell_of(fit_name, coefficient.columns[fit_name]))
             else:
-                cells.append(_REFERENCE if fit_name in coefficient.reference_in else Cell())
+                cells.append(REFERENCE if fit_name in coefficient.reference_in else Cell())
         return cells
 
     def _heading(self, title: str, depth: int) -> Row:

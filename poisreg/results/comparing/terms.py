@@ -138,6 +138,6 @@ def known_names(terms: Sequence[SharedTerm], with_variables: bool) -> list[str]:
 def unknown_name(argument: str, name: str, known: Collection[str]) -> ArgumentError:
     plain = [other for other in known if not other.startswith(tuple(_PREFIXES.values()))]
     return ArgumentError(
-        f"{argument} has {name!r}, which is no term or coefficient of these fits.{suggestion(name, known)} "
-        f"They have {listing(plain, MOST_NAMES_LISTED)}."
+        f"{argument} has {name!r}, which is no term or coefficient.{suggestion(name, known)} "
+        f"The names are {listing(plain, MOST_NAMES_LISTED)}."
     )
