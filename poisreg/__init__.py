@@ -24,10 +24,15 @@ from poisreg.families.glm_families import (
     quasipoisson,
     tweedie,
 )
-from poisreg.fitting import glm, glm_nb, hurdle, lm, model_matrix, zeroinfl, zerotrunc
+from poisreg.fitting.mixed import glmer, glmer_nb, lmer
+from poisreg.fitting.regression import glm, glm_nb, lm, model_matrix
+from poisreg.fitting.two_part import hurdle, zeroinfl, zerotrunc
 from poisreg.results.fit import Fit
 from poisreg.results.glm import GlmFit
 from poisreg.results.linear import LinearFit
+from poisreg.results.linear_mixed import LmerFit
+from poisreg.results.mixed import MixedFit
+from poisreg.results.mixed_counts import GlmerFit, MixedTwoPartFit
 from poisreg.results.series import newey_west
 from poisreg.results.several import anova, compare, lr_test, score_test, vuong_test, wald_test
 from poisreg.results.two_part import TwoPartFit
@@ -44,8 +49,12 @@ __all__ = [
     "FormulaError",
     "Gamma",
     "GlmFit",
+    "GlmerFit",
     "LimitError",
     "LinearFit",
+    "LmerFit",
+    "MixedFit",
+    "MixedTwoPartFit",
     "PoisregError",
     "PoisregWarning",
     "TwoPartFit",
@@ -56,9 +65,12 @@ __all__ = [
     "gaussian",
     "glm",
     "glm_nb",
+    "glmer",
+    "glmer_nb",
     "hurdle",
     "inverse_gaussian",
     "lm",
+    "lmer",
     "lr_test",
     "model_matrix",
     "negative_binomial",

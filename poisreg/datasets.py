@@ -23,7 +23,7 @@ def names() -> list[str]:
 
     Examples:
         >>> names()[:3]
-        ['biochemists', 'breslow', 'clotting']
+        ['biochemists', 'breslow', 'cbpp']
     """
     return sorted(_catalogue())
 

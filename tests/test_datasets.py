@@ -10,13 +10,17 @@ from poisreg.errors import PoisregError
 TOTALS_IN_R = {
     "biochemists": (915, "art", 1549),
     "breslow": (10, "y", 731),
+    "cbpp": (56, "incidence", 99),
     "clotting": (18, "time", 585),
     "crabs": (173, "Sa", 505),
     "gala": (30, "Species", 2557),
+    "grouseticks": (403, "TICKS", 2567),
     "insurance": (64, "Claims", 3151),
     "quine": (146, "Days", 2403),
+    "salamanders": (644, "count", 852),
     "seatbelts": (192, "DriversKilled", 23578),
     "ships": (40, "incidents", 356),
+    "sleepstudy": (180, "Reaction", pytest.approx(53731.4205, abs=1e-4)),
     "warpbreaks": (54, "breaks", 1520),
 }
 

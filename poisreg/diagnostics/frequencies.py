@@ -115,8 +115,12 @@ def probabilities(model: Model, frame: ModelFrame, at: object) -> Any:
 
     def probabilities_in(block: Block) -> Floats:
         is_at_limit = np.zeros(len(block), bool)
-        eta = as_observations(block, predictors_of(block), link, weight_meaning, is_at_limit).eta
-        return np.transpose([classes.probability(k, distribution, eta) for k in range(len(classes))])
+
+        def of_each_class(eta: Etas) -> Floats:
+            eta = as_observations(block, eta, link, weight_meaning, is_at_limit).eta
+            return np.transpose([classes.probability(k, distribution, eta) for k in range(len(classes))])
+
+        return model.over_groups(of_each_class, block, predictors_of(block))
 
     return frame.per_row(probabilities_in, classes.labels, width=len(classes))
 

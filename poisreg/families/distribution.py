@@ -51,6 +51,22 @@ class StartingGlm(NamedTuple):
     rows: Callable[[Floats], Mask] | None = None  # the rows that it is fitted to, if not all
 
 
+def count_quantile(probability: Floats | float, moments: Moments, exceeds: Callable[[Floats], Floats]) -> Floats:
+    """By bisection, for any distribution of counts with these moments and this P(Y > y)."""
+    upper_tail = 1 - probability
+    # By Cantelli's inequality.
+    enough = np.ceil(moments.mean + np.sqrt(moments.variance * probability / upper_tail)) + 1
+    too_few = np.full_like(enough, -1.0)
+    while True:
+        middle = np.floor((too_few + enough) / 2)
+        is_open = (too_few < middle) & (middle < enough)
+        if not is_open.any():
+            return enough
+        reaches = exceeds(np.maximum(middle, 0)) <= upper_tail
+        enough = np.where(is_open & reaches, middle, enough)
+        too_few = np.where(is_open & ~reaches, middle, too_few)
+
+
 class Distribution(ABC):
     """The distribution of a count, as a function of its linear predictors `eta`."""
 
@@ -103,19 +119,8 @@ class Distribution(ABC):
         return 1 - self.exceeds(y, eta)
 
     def quantile(self, probability: Floats | float, eta: Etas) -> Floats:
-        """The least count whose cumulative probability reaches `probability`, by bisection."""
-        mean, variance = self.moments(eta)
-        upper_tail = 1 - probability
-        enough = np.ceil(mean + np.sqrt(variance * probability / upper_tail)) + 1  # by Cantelli's inequality
-        too_few = np.full_like(enough, -1.0)
-        while True:
-            middle = np.floor((too_few + enough) / 2)
-            is_open = (too_few < middle) & (middle < enough)
-            if not is_open.any():
-                return enough
-            reaches = self.exceeds(np.maximum(middle, 0), eta) <= upper_tail
-            enough = np.where(is_open & reaches, middle, enough)
-            too_few = np.where(is_open & ~reaches, middle, too_few)
+        """The least count whose cumulative probability reaches `probability`."""
+        return count_quantile(probability, self.moments(eta), lambda y: self.exceeds(y, eta))
 
     def draw(self, random: np.random.Generator, eta: Etas) -> Floats:
         """One count for each row."""

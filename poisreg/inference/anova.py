@@ -56,6 +56,8 @@ def below_first_row(values: Iterable[float]) -> Floats:
 
 
 def default_test(model: Model, type: int, errors: ErrorChoice) -> str:
+    if model.random_effects:
+        return "LRT"
     has_estimated_dispersion = model.family.estimates_dispersion and df_of_dispersion(model, errors) < np.inf
     if model.is_linear or (type == 1 and has_estimated_dispersion):
         return "F" if model.family.has_default_test else NO_TEST
@@ -182,8 +184,16 @@ def several(models: Sequence[Model], test: str, errors: ErrorChoice) -> pd.DataF
     tests = _test_columns(largest, test, errors, comparisons)
     statistics = comparisons.scores if test == "Rao" else comparisons.likelihood_ratios
     for row, nesting in enumerate(nestings):
-        if nesting.is_on_boundary and test != NO_TEST:
+        if nesting.boundary_count and test != NO_TEST:
             tests["Pr(>Chi)"][row] = chi_bar_square_tail(abs(statistics[row]), nesting.df)
+
+    if any(model.random_effects for model in models):
+        changes = {"Chisq": np.abs(comparisons.likelihood_ratios), "Df": np.abs(df)}
+        if test != NO_TEST:
+            changes["Pr(>Chisq)"] = tests["Pr(>Chi)"]
+        return as_frame(
+            _likelihoods(models) | {name: below_first_row(values) for name, values in changes.items()}, labels
+        )
 
     objectives = np.array([printed_objective(model, model.solution) for model in models])
     if largest.is_linear:
@@ -200,6 +210,17 @@ def several(models: Sequence[Model], test: str, errors: ErrorChoice) -> pd.DataF
         fall_name = "LRT"
     changes = {"Df": df, fall_name: comparisons.likelihood_ratios} | tests
     return as_frame(columns | {name: below_first_row(values) for name, values in changes.items()}, labels)
+
+
+def _likelihoods(models: Sequence[Model]) -> TableColumns:
+    """The first columns of lme4's comparison."""
+    return {
+        "npar": np.array([model.parameter_count for model in models], dtype=float),
+        "AIC": np.array([model.information_criterion(2) for model in models]),
+        "BIC": np.array([model.information_criterion(np.log(model.frame.nobs)) for model in models]),
+        "logLik": np.array([model.loglik for model in models]),
+        "-2*log(L)": np.array([-2 * model.loglik for model in models]),
+    }
 
 
 def _wald_columns(nestings: list[Nesting], errors: ErrorChoice) -> TableColumns:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from poisreg.arrays import Floats, Integers, numbers_or_none
 from poisreg.errors import ArgumentError, listing, suggestion
@@ -20,7 +21,16 @@ def wald_rows(model: Model, covariance: Covariance) -> Floats:
     estimates = model.parameters.estimates
     errors = standard_errors(model, covariance)
     statistics = estimates / errors
-    return np.array([estimates, errors, statistics, two_sided(statistics, covariance.df)]).T
+    own_df = coefficient_df(model, covariance)
+    p_values = (
+        two_sided(statistics, covariance.df) if own_df is None else 2 * special.stdtr(own_df, -np.abs(statistics))
+    )
+    return np.array([estimates, errors, statistics, p_values]).T
+
+
+def coefficient_df(model: Model, covariance: Covariance) -> Floats | None:
+    """Satterthwaite's degrees of freedom for each parameter, in the model that has them."""
+    return covariance.df_of(np.eye(model.parameters.size)) if model.random_effects else None
 
 
 def as_table(rows: Floats, names: pd.Index, covariance: Covariance) -> pd.DataFrame:

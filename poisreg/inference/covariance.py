@@ -43,6 +43,10 @@ class Covariance(FactoredMatrix):
         """How many restrictions one Wald test can have."""
         return np.inf
 
+    def df_of(self, combinations: Floats) -> Floats | None:
+        """The degrees of freedom of t for each of `combinations @ beta`, where they are not simply `df`."""
+        return None
+
     def obstacle_to_test(self, columns: Integers) -> str:
         """Why these errors allow no joint test of these parameters; empty if they do."""
         return ""
@@ -68,6 +72,13 @@ def default_interval_df(model: Model) -> float:
 
 def at_dispersion(model: Model, choice: object) -> Covariance:
     """The model-based covariance at the dispersion that `dispersion=` asks for."""
+    if model.random_effects:
+        if choice is not None:
+            raise ArgumentError(
+                "A mixed model takes no dispersion=. For counts that vary more than it allows, use glmer_nb(), or "
+                "add a random effect for each row."
+            )
+        return model_based(model, model.dispersion)
     has_t = model.family.estimates_dispersion and (choice is None or model.is_linear)
     covariance = model_based(model, dispersion_of(model, choice), model.df.error if has_t else np.inf)
     if choice is not None:

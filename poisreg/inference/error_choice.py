@@ -12,11 +12,16 @@ from poisreg.frame.default_errors import DefaultErrors
 from poisreg.inference.cluster_ways import read_ways, split_ways
 from poisreg.inference.covariance import Covariance, at_dispersion, default_interval_df
 from poisreg.inference.given_covariance import read_covariance
+from poisreg.inference.mixed_covariance import MixedCovariance
 from poisreg.inference.robust import Sandwich, sandwich
 from poisreg.inference.sandwich_covariance import SandwichCovariance
 from poisreg.inference.series import NeweyWest
 from poisreg.models.model import Model
 
+NO_SANDWICH = (
+    "A mixed model has no robust errors: its random effects already allow for the dependence within groups. For "
+    "errors that rest on no model of it, use glm() with cluster=."
+)
 _VCOV_NAMES = ("model", "HC0", "HC1", "HC2", "HC3", "CR3")
 
 
@@ -111,7 +116,10 @@ def chosen_covariance(model: Model, errors: ErrorChoice) -> Covariance:
     """The covariance that a user's keywords ask for, or else the one that was chosen with the fit."""
     errors = errors.for_fit(model)
     if not errors.is_robust:
-        return at_dispersion(model, errors.dispersion)
+        covariance = at_dispersion(model, errors.dispersion)
+        return MixedCovariance(**vars(covariance), model=model) if model.random_effects else covariance
+    if model.random_effects and errors.estimator is not None:
+        raise ArgumentError(NO_SANDWICH)
     df = default_interval_df(model)
     if errors.estimator is None:
         if errors.cluster is not None:

@@ -13,10 +13,13 @@ from poisreg.errors import ArgumentError
 from poisreg.models.model import Model
 from poisreg.predictors import Predictor
 
+_DIFFERENCE = 1e-4  # in standard errors; the error of a central difference is about its square
 _SEPARATED_MOVE = 0.5  # a direction of separation moves each separated row by 1 or more, and no other row
 
 
 def score_at(model: Model, beta: Floats) -> Floats:
+    if model.random_effects:
+        return model.random_effects.at_coefficients(beta).score
     problem = model.problem.without_directions()
     predictors = problem.predictors(beta)
 
@@ -28,9 +31,22 @@ def score_at(model: Model, beta: Floats) -> Floats:
 
 
 def information_at(model: Model, beta: Floats, is_observed: bool) -> Floats:
+    if model.random_effects:
+        return _fall_in_score(model, beta)
     problem = model.problem.without_directions()
     terms = problem.likelihood.observed_terms if is_observed else problem.likelihood.expected_terms
     return as_dense(sum_terms(problem, beta, terms, problem.design).information) / model.dispersion
+
+
+def _fall_in_score(model: Model, beta: Floats) -> Floats:
+    """The observed information by central differences. An integrated likelihood has no expected one in closed form."""
+    std_errors = np.sqrt(model.dispersion * model.solution.inverse.variances())
+    information = np.zeros((len(beta), len(beta)))
+    for column in model.parameters.coefficients:
+        step = np.zeros(len(beta))
+        step[column] = _DIFFERENCE * (std_errors[column] or 1.0)
+        information[column] = (score_at(model, beta - step) - score_at(model, beta + step)) / (2 * step[column])
+    return (information + information.T) / 2
 
 
 def scoring_step(model: Model, beta: Floats, columns: Integers, direction: Floats | None) -> tuple[Problem, Step]:
@@ -71,6 +87,7 @@ def history(model: Model) -> pd.DataFrame:
         figures["deviance"] = objectives
     else:
         figures["loglik"] = -objectives / 2
-    figures["score_norm"] = np.array([np.linalg.norm(score_at(model, beta)) for beta in betas])
+    if not model.random_effects:  # whose variances change from step to step too
+        figures["score_norm"] = np.array([np.linalg.norm(score_at(model, beta)) for beta in betas])
     table = pd.concat([pd.DataFrame(coefficients, columns=parameters.names), pd.DataFrame(figures)], axis=1)
     return table.set_axis(pd.RangeIndex(1, len(iterates) + 1, name="iteration"))

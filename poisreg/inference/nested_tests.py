@@ -40,7 +40,8 @@ def likelihood_ratio(nesting: Nesting) -> float:
     """Twice the rise in the log-likelihood, at a dispersion of 1."""
     small = nesting.small
     large = nesting.large
-    if nesting.frees_shape:  # one objective may be a deviance, and the other is not
+    are_on_one_scale = not (nesting.frees_shape or (large.random_effects and np.isfinite(small.loglik)))
+    if not are_on_one_scale:  # one objective may be a deviance, and the other is not
         fall = fall_in_objective(large, -2 * small.loglik, -2 * large.loglik)
     else:
         fall = fall_in_objective(large, small.solution.objective, large.solution.objective)
@@ -57,6 +58,8 @@ def wald_test_of(nesting: Nesting, errors: ErrorChoice) -> TestResult:
     shape = large.parameters.shape
     if shape and nesting.frees_shape:
         raise ArgumentError(f"A Wald test of {shape.name} is unreliable, and on its boundary undefined. Use lr_test().")
+    if nesting.added_random_parameters:
+        raise ArgumentError("A Wald test of a variance is unreliable, and at 0 undefined. Use lr_test().")
     covariance = chosen_covariance(large, errors)
     shift = large.solution.beta - nesting.small_estimate()
     statistic = _wald_distance(nesting, large, covariance, shift)
@@ -66,6 +69,8 @@ def wald_test_of(nesting: Nesting, errors: ErrorChoice) -> TestResult:
 def score_test(first: Model, second: Model, errors: ErrorChoice) -> TestResult:
     """Rao's test: U' I^-1 U, for the large model's score U and information I at the small model's estimate."""
     nesting = _strictly_nested(first, second)
+    if nesting.large.random_effects:
+        raise ArgumentError("A mixed model has no score test. Use lr_test().")
     if errors.is_robust:
         statistic = _robust_score(nesting, errors)
     else:
@@ -202,12 +207,22 @@ def _strictly_nested(first: Model, second: Model) -> Nesting:
 
 def _chi_square_test(name: str, nesting: Nesting, statistic: float) -> TestResult:
     test = TestResult(name, "Chisq", statistic, nesting.df, float(chi_square_tail(statistic, nesting.df)))
+    if nesting.boundary_count:
+        test.p_value = chi_bar_square_tail(statistic, nesting.df)
+        test.remarks.append(boundary_remark(nesting))
+    return _with_formulas(test, nesting)
+
+
+def boundary_remark(nesting: Nesting) -> str:
+    """With several parameters on a boundary, the mixture for one bounds the p-value (Kodde and Palm, 1986)."""
+    subjects = []
     shape = nesting.large.parameters.shape
     if shape and nesting.is_on_boundary:
-        test.p_value = chi_bar_square_tail(statistic, nesting.df)
-        value = np.exp(nesting.log_shape_of_small)
-        test.remarks.append(f"The p-value allows for {shape.name} = {value:g} being on the boundary.")
-    return _with_formulas(test, nesting)
+        subjects.append(f"{shape.name} = {np.exp(nesting.log_shape_of_small):g}")
+    if nesting.added_variances:
+        subjects.append("a variance of 0" if nesting.added_variances == 1 else "variances of 0")
+    ending = "." if nesting.boundary_count == 1 else ", and errs on the large side."
+    return f"The p-value allows for {' and '.join(subjects)} being on the boundary{ending}"
 
 
 def _with_formulas(test: TestResult, nesting: Nesting) -> TestResult:

@@ -1,7 +1,7 @@
 """Whether fits can be compared: the same rows, the same distribution, and one column space inside the other."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from poisreg.arrays import Floats
 from poisreg.design.block import Block
 from poisreg.engine.least_squares import least_squares
 from poisreg.errors import ArgumentError, DataError
+from poisreg.inference.random_nesting import has_nested_random_part, random_dimension
 from poisreg.models.model import Model
 from poisreg.predictors import Predictor, pairs
 
@@ -59,6 +60,22 @@ class Nesting:
         return self.frees_shape and bool(np.isinf(self.log_shape_of_small))
 
     @property
+    def boundary_count(self) -> int:
+        """How many of the large model's parameters lie on a boundary in the small one: any shape, and new variances."""
+        return (1 if self.is_on_boundary else 0) + self.added_variances
+
+    @cached_property
+    def added_variances(self) -> int:
+        return random_dimension(self.large) - random_dimension(self.small)
+
+    @property
+    def added_random_parameters(self) -> int:
+        small, large = (
+            model.random_effects.parameter_count if model.random_effects else 0 for model in (self.small, self.large)
+        )
+        return large - small
+
+    @property
     def log_shape_of_small(self) -> float:
         """The log shape at which the large model has the small one's distribution; NaN if there is none."""
         if shape := self.small.parameters.shape:
@@ -69,7 +86,8 @@ class Nesting:
 
     @property
     def df(self) -> int:
-        return self.large.parameters.rank - self.small.parameters.rank + (1 if self.frees_shape else 0)
+        added_coefficients = self.large.parameters.rank - self.small.parameters.rank
+        return added_coefficients + self.added_random_parameters + (1 if self.frees_shape else 0)
 
     def small_estimate(self) -> Floats:
         """The small model's estimate, as parameters of the large one."""
@@ -102,7 +120,7 @@ class Nesting:
 
     def holds(self) -> bool:
         """Whether the small model's columns and offsets are combinations of the large one's."""
-        if not self._has_same_exposure():
+        if not (self._has_same_exposure() and has_nested_random_part(self.small, self.large)):
             return False
         # A random combination of columns lies in a space only if all of them do, so one projection decides it.
         sizes = _root_mean_squares(self.small)
@@ -124,6 +142,8 @@ class Nesting:
 def nest(first: Model, second: Model) -> Nesting:
     """The two fits as small and large, whichever came first."""
     require_same_rows(first, second)
+    first = first.by_maximum_likelihood
+    second = second.by_maximum_likelihood
     orders = [Nesting(first, second), Nesting(second, first)]
     possible = [order for order in orders if _is_special_distribution(order.small, order.large)]
     if not possible:
@@ -144,7 +164,7 @@ def _is_special_distribution(small: Model, large: Model) -> bool:
     if small.objective_is_deviance and large.objective_is_deviance:
         return small.family == large.family
     if small.distribution is None or large.distribution is None:
-        return False
+        return small.family == large.family
     if small.distribution == large.distribution:
         return True
     count = large.distribution.count

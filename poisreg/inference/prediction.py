@@ -17,6 +17,7 @@ from poisreg.frame.model_frame import ModelFrame
 from poisreg.inference.covariance import Covariance
 from poisreg.inference.estimability import MOST_PROBES, undetermined_rows
 from poisreg.inference.factored import RowFactors
+from poisreg.inference.mixed_covariance import slopes_by_variance, variances_of_average
 from poisreg.inference.prediction_intervals import NewResponse
 from poisreg.inference.tails import critical_value
 from poisreg.models.model import Model, ResidualType
@@ -33,13 +34,16 @@ class _Quantity:
     link: Link
     predictor: Predictor | None = None  # set if `link` of the quantity is simply this predictor
 
-    def on_link_scale(self, eta: Etas) -> tuple[Floats, RowFactors]:
+    def in_rows(self, model: Model, block: Block, eta: Etas) -> Floats:
+        return model.over_groups(self.of, block, eta)
+
+    def on_link_scale(self, model: Model, block: Block, eta: Etas) -> tuple[Floats, RowFactors]:
         """The value there, and its gradient by predictor."""
-        if self.predictor is not None:
+        if self.predictor is not None and model.frame.spec.random != "average":
             return eta[self.predictor], {self.predictor: 1.0}
 
         def linked(eta: Etas) -> Floats:
-            return self.link.linkfun(self.of(eta))
+            return self.link.linkfun(self.in_rows(model, block, eta))
 
         return linked(eta), gradients(linked, eta)
 
@@ -58,7 +62,7 @@ def _quantity(model: Model, type: str) -> _Quantity:
     distribution = model.distribution
     if type == "link":
         return _Quantity(lambda eta: eta["mean"], IDENTITY, "mean")
-    if type == "count" or model.glm or distribution is None:
+    if type == "count" or model.glm or distribution is None or distribution is distribution.count:
         return _Quantity(lambda eta: link.mean(eta["mean"]), link, "mean")
     if type == "response":
         return _Quantity(lambda eta: model.moments(eta).mean, link)
@@ -75,7 +79,7 @@ def predict(model: Model, frame: ModelFrame, type: str, name: str = "fit") -> An
     quantity = _quantity(model, type)
 
     def predictions(block: Block) -> Floats:
-        values = quantity.of(predictors(block))
+        values = quantity.in_rows(model, block, predictors(block))
         return values if type == "link" else block.exposed(values)
 
     return frame.per_row(predictions, name)
@@ -112,9 +116,17 @@ def predict_with_errors(
 
     def predictions(block: Block) -> Floats:
         eta = predictors(block)
-        fit = quantity.of(eta)
-        linked, gradient = quantity.on_link_scale(eta)
-        linked_error = np.where(np.isfinite(linked), np.sqrt(variances_of(block, gradient)), np.nan)
+        fit = quantity.in_rows(model, block, eta)
+        linked, gradient = quantity.on_link_scale(model, block, eta)
+        if model.frame.spec.random == "average":
+            by_variances = slopes_by_variance(partial(quantity.in_rows, model, block), eta, block)
+            link_slope = 1 / quantity.link.mu_eta(linked, fit)
+            variances = variances_of_average(
+                model, covariance, block, gradient, {name: link_slope * slope for name, slope in by_variances.items()}
+            )
+        else:
+            variances = variances_of(block, gradient)
+        linked_error = np.where(np.isfinite(linked), np.sqrt(variances), np.nan)
         columns = [fit, linked_error * np.abs(quantity.link.mu_eta(linked, fit))]
         if interval == "confidence":
             columns += band(quantity.link, linked, critical * linked_error)

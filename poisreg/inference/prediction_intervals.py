@@ -1,7 +1,8 @@
 """Intervals for a new response, which allow for its own variance and for that of its estimated mean."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import special
@@ -9,7 +10,7 @@ from scipy import special
 from poisreg.arrays import Floats
 from poisreg.design.block import Block
 from poisreg.errors import ArgumentError
-from poisreg.families.distribution import CountDistribution
+from poisreg.families.distribution import CountDistribution, Moments, count_quantile
 from poisreg.families.negative_binomial import NegativeBinomial
 from poisreg.families.poisson import Poisson
 from poisreg.frame.weights import WeightMeaning
@@ -18,6 +19,7 @@ from poisreg.inference.factored import RowVariances
 from poisreg.inference.tails import critical_value
 from poisreg.models.model import Model
 from poisreg.models.observations import as_observations
+from poisreg.models.random_effects import normal_mean, population_sds
 from poisreg.predictors import Etas
 
 Limits = list[Floats]  # the lower, then the upper
@@ -49,6 +51,8 @@ class NewResponse:
         if not (family.is_for_counts or family.has_constant_variance):
             raise ArgumentError(f"Prediction intervals are for counts and for Gaussian models, not for {family.name}.")
         variances_of = covariance.by_row(model.problem.design)
+        if model.random_effects:
+            return cls(model, level, variances_of, covariance.dispersion)
         is_estimated = not is_dispersion_given and (family.estimates_dispersion or covariance.dispersion != 1)
         if not is_estimated:
             return cls(model, level, variances_of, covariance.dispersion, covariance.df if model.is_linear else np.inf)
@@ -65,6 +69,11 @@ class NewResponse:
         link = self.model.family.link
         mu = link.linkinv(eta["mean"])
         variance_of_eta = self.covariance_factor * self.variances_of(block, {"mean": 1.0})
+        if frame.spec.random == "average":
+            sds = self._sds_in_new_group(block, variance_of_eta)
+            if self.model.family.is_for_counts:
+                return self._limits_in_new_group(block, eta, sds)
+            variance_of_eta = np.square(sds["mean"])
         variance_of_mu = variance_of_eta * link.mu_eta(eta["mean"], mu) ** 2
         if not self.model.family.is_for_counts:
             return self._normal_limits(link.mean(eta["mean"]), self.dispersion / block.row_weights() + variance_of_mu)
@@ -77,6 +86,40 @@ class NewResponse:
         if frame.weight_meaning is WeightMeaning.EXPOSURES:
             return [limit / block.row_weights() for limit in counts]
         return counts
+
+    def _sds_in_new_group(self, block: Block, variance_of_eta: Floats) -> Etas:
+        """Of the predictors in a group whose effects are unknown, with the uncertainty of the fixed part."""
+        assert self.model.random_effects
+        sds = population_sds(block.groupings, self.model.random_effects.roots)
+        return sds | {"mean": np.sqrt(np.square(sds.get("mean", 0.0)) + variance_of_eta)}
+
+    def _limits_in_new_group(self, block: Block, eta: Etas, sds: Etas) -> Limits:
+        """Quantiles of the count's distribution, mixed over the groups."""
+        frame = self.model.frame
+        distribution = self.model.distribution
+        if not (distribution and frame.has_counts):
+            raise ArgumentError("The response is no count, so it has no prediction interval in a new group.")
+
+        def mean_of(function: Callable[[Etas], Floats]) -> Floats:
+            def of_counts(eta: Etas) -> Floats:
+                no_limits = np.zeros(len(block), bool)
+                return function(
+                    as_observations(block, eta, self.model.family.link, frame.weight_meaning, no_limits).eta
+                )
+
+            return normal_mean(of_counts, eta, sds)
+
+        mean = mean_of(lambda eta: distribution.moments(eta).mean)
+        variance = mean_of(
+            lambda eta: distribution.moments(eta).variance + np.square(distribution.moments(eta).mean - mean)
+        )
+        limits = [
+            count_quantile(probability, Moments(mean, variance), lambda y: mean_of(partial(distribution.exceeds, y)))
+            for probability in self._probabilities
+        ]
+        if frame.weight_meaning is WeightMeaning.EXPOSURES:
+            return [limit / block.row_weights() for limit in limits]
+        return limits
 
     @property
     def _count(self) -> CountDistribution:

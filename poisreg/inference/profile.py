@@ -40,6 +40,9 @@ class Profile:
     """The root deviance of one coefficient, with all other parameters estimated anew."""
 
     def __init__(self, model: Model, column: int, dispersion: float) -> None:
+        if model.random_effects:  # its objective is -2 loglik, with any residual variance estimated anew
+            model = model.by_maximum_likelihood
+            dispersion = 1.0
         self.model = model
         self.column = column
         self.dispersion = dispersion
@@ -47,7 +50,7 @@ class Profile:
 
         covariances = model.solution.inverse.columns(np.array([column]))[:, 0]
         self.estimate = self._estimate(covariances)
-        std_error = float(np.sqrt(dispersion * covariances[column]))
+        std_error = float(np.sqrt((model.dispersion if model.random_effects else dispersion) * covariances[column]))
         self.is_regular = bool(np.isfinite(self.estimate) and std_error > 0 and not model.solution.on_boundary)
         # The natural size of a step in the coefficient.
         self.unit = std_error if self.is_regular else self._step_that_moves_predictor_by_one()

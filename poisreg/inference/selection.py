@@ -68,6 +68,8 @@ def criterion(model: Model, penalty: float) -> float:
     if model.is_linear:
         nobs = model.frame.nobs
         return float(nobs * np.log(model.solution.objective / nobs) + penalty * parameters.rank)
+    if model.random_effects:
+        return model.information_criterion(penalty)
     penalised = parameters.rank + (1 if parameters.shape else 0)
     return model.information_criterion(2) + (penalty - 2) * penalised
 

@@ -26,6 +26,10 @@ def read_test(model: Model, test: object, default: str, errors: ErrorChoice) -> 
     if test is False:
         return NO_TEST
     chosen = default if test is None else _TESTS[choose("test", test, _TESTS)]
+    if model.random_effects and chosen in ("F", "Rao"):
+        raise ArgumentError(
+            'Here a mixed model has the tests "LRT" and "Wald". The anova() of one lmer fit has F tests.'
+        )
     if chosen == "F" and not model.objective_is_deviance:
         raise ArgumentError('This model has no dispersion parameter, and so no F test. Use test="LRT".')
     if chosen == "F" and not model.family.estimates_dispersion and errors.dispersion is None:
@@ -40,6 +44,8 @@ def likelihood_dispersion(model: Model, errors: ErrorChoice) -> float:
         if errors.comes_from_fit:
             remedy += ', or set the robust errors of the fit aside with vcov="model"'
         raise ArgumentError(f"A test that compares likelihoods has no robust form. {remedy}.")
+    if model.random_effects and errors.dispersion is None:
+        return 1.0  # any residual variance is one of its parameters
     return dispersion_of(model, errors.dispersion)
 
 
@@ -55,7 +61,7 @@ def df_of_dispersion(model: Model, errors: ErrorChoice) -> float:
 def estimates_variance_anew(model: Model, errors: ErrorChoice) -> bool:
     """Whether each fit of a comparison has its own variance, as a normal model's has unless one is given."""
     density = model.family.density
-    return density is not None and density.is_normal and errors.dispersion is None
+    return density is not None and density.is_normal and errors.dispersion is None and not model.random_effects
 
 
 def terms_containing(model: Model, term: Term) -> list[Term]:

@@ -44,7 +44,7 @@ class CountSearch:
 
     def run(self, columns: Integers, beta: Floats, has_start: bool) -> Solution | None:
         """The nearest maximum over `columns`, holding the rest of `beta`. A shape that is held is on its boundary."""
-        start = beta.copy() if has_start else self._rough_fits(columns, beta)
+        start = beta.copy() if has_start else self.rough_fits(columns, beta)
         if start is None:
             return None
         shape = self.distribution.count.shape
@@ -98,7 +98,7 @@ class CountSearch:
         start[column] = boundary.log_shape
         return maximise_by_newton(self.problem, columns[columns != column], start, self.control)
 
-    def _rough_fits(self, columns: Integers, held: Floats) -> Floats | None:
+    def rough_fits(self, columns: Integers, held: Floats) -> Floats | None:
         """Starting values from the GLMs that the distribution names, one for each part."""
         design = self.problem.design
         start = held.copy()

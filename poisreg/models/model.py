@@ -18,11 +18,13 @@ from poisreg.errors import FitError
 from poisreg.families.distribution import Distribution, Moments
 from poisreg.families.family import Family
 from poisreg.frame.model_frame import ModelFrame
+from poisreg.frame.spec import GroupChoice
 from poisreg.models.degrees_of_freedom import DegreesOfFreedom
 from poisreg.models.glm_statistics import GlmStatistics
 from poisreg.models.maxima import Maxima
 from poisreg.models.observations import Observations, as_observations
 from poisreg.models.parameters import Parameters
+from poisreg.models.random_effects import RandomEffects
 from poisreg.predictors import Etas, Predictor
 
 ResidualType = Literal["deviance", "pearson", "response", "working"]
@@ -89,6 +91,32 @@ class Model(ABC):
     def information_criterion(self, penalty: float) -> float:
         """AIC for a penalty of 2, and BIC for one of log(n)."""
         return -2 * self.loglik + penalty * self.parameter_count
+
+    # Random effects
+
+    @property
+    def random_effects(self) -> RandomEffects | None:
+        return None
+
+    @property
+    def by_maximum_likelihood(self) -> Self:
+        """The fit whose likelihood tests and profiles compare: itself, unless it was fitted by REML."""
+        return self
+
+    def for_groups(self, choice: GroupChoice) -> Self:
+        """The same fit, predicting for each row's own group, for a typical group, or for the mean over all groups.
+
+        For the last two, `predictors` leaves out the random effects, and `over_groups` does any averaging.
+        """
+        return self
+
+    def over_groups(self, function: Callable[[Etas], Floats], block: Block, eta: Etas) -> Floats:
+        """`function(eta)` in a block's rows; or its mean over all groups, if that is what the model predicts for."""
+        return function(eta)
+
+    def df_of(self, combinations: Floats) -> Floats | None:
+        """The degrees of freedom of t for each of `combinations @ beta`, where each has its own."""
+        return None
 
     # The distribution of the response
 

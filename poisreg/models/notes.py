@@ -6,6 +6,7 @@ from poisreg.arrays import Integers
 from poisreg.design.block import Block
 from poisreg.engine.solution import Separation
 from poisreg.errors import counted, listing, warn
+from poisreg.models.mixed_notes import random_effect_notes
 from poisreg.models.model import Model
 from poisreg.predictors import Predictor
 
@@ -20,6 +21,7 @@ def notes(model: Model) -> list[str]:
         *(_separation_notes(model, separation) if separation else _undetermined_count_notes(model)),
         *_higher_limit_notes(model),
         *_shape_notes(model),
+        *random_effect_notes(model),
     ]
 
 

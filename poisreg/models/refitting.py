@@ -86,7 +86,7 @@ def at_its_limit(model: Model, solution: Solution) -> Model:
 
 def _maxima_search(model: Model) -> MaximaSearch | None:
     distribution = model.distribution
-    if not (distribution and distribution.has_several_maxima):
+    if not (distribution and distribution.has_several_maxima) or model.random_effects:
         return None
     search = CountSearch(model.problem.without_directions(), distribution, model.control)
     return MaximaSearch(search, model.parameters.terms)

@@ -28,12 +28,12 @@ _Cells: TypeAlias = NDArray[np.object_]  # strings, in the shape of the numbers 
 
 
 def coefficient_table(frame: pd.DataFrame, digits: int = SUMMARY_DIGITS, legend: bool = True) -> str:
-    """The four columns of estimates, standard errors, statistics and p-values, as R's `printCoefmat` shows them."""
+    """Estimates, standard errors, any degrees of freedom, statistics and p-values, as R's `printCoefmat` shows them."""
     values = as_floats(frame)
-    estimates, errors, statistics, p_values = values.T
+    estimates, *_, statistics, p_values = values.T
     cells = np.column_stack(
         [
-            _estimate_cells(np.column_stack([estimates, errors]), digits),
+            _estimate_cells(values[:, :-2], digits),
             _statistic_cells(statistics, digits),
             _p_value_cells(p_values, digits),
         ]

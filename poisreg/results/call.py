@@ -26,14 +26,14 @@ class Call:
     """The fitting function and its own choices. The model remembers the other arguments."""
 
     function: Callable[..., Any]
-    choices: Mapping[str, str | Family]  # its family, dist or link
+    choices: Mapping[str, str | int | Family]  # its family, dist, link, nagq or reml
 
     def text(self, model: Model) -> str:
         """The call as R would print it."""
         spec = model.frame.spec
         arguments = {"formula": spec.formula.text}
         for name, choice in self.choices.items():
-            arguments[name] = json.dumps(choice) if isinstance(choice, str) else choice.call
+            arguments[name] = choice.call if isinstance(choice, Family) else _literal(choice)
         for name, expression in spec.extras.items():
             arguments[name] = expression.label
         if spec.contrasts:
@@ -82,6 +82,10 @@ def formula_text(model: Model) -> str:
     return formula.text
 
 
+def _literal(choice: str | int) -> str:
+    return json.dumps(choice) if isinstance(choice, str) else str(choice)
+
+
 def _contrasts_text(contrasts: Mapping[str, Contrast]) -> str:
     entries = []
     for variable, contrast in contrasts.items():
@@ -104,7 +108,9 @@ def _updated_formula(spec: ModelSpec, change: object) -> Formula:
 def _arguments_of(model: Model, formula: Formula) -> dict[str, object]:
     """The arguments that the model was fitted with, less the contrasts of variables that `formula` has lost."""
     spec = model.frame.spec
-    contrasts = {label: contrast_for(spec, variable) for label, variable in formula.variables.items()}
+    contrasts = {
+        label: contrast_for(spec, variable) for label, variable in (formula.variables | formula.random_slopes).items()
+    }
     arguments: dict[str, object] = {
         "data": model.frame.data,
         "contrasts": {label: contrast for label, contrast in contrasts.items() if contrast},

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import pandas as pd
 
 from poisreg.errors import ArgumentError, choose
 from poisreg.inference import anova, selection
 from poisreg.inference.error_choice import ErrorChoice, chosen_covariance
+from poisreg.inference.nested_tests import boundary_remark
+from poisreg.inference.nesting import nest
 from poisreg.inference.submodels import NO_TEST, read_test
 from poisreg.models.model import Model
 from poisreg.models.notes import warn_of_notes
@@ -20,9 +23,8 @@ _ANOVA_TYPES = {1: 1, 2: 2, 3: 3, "I": 1, "II": 2, "III": 3}
 
 def anova_of_one(model: Model, model_label: str, type: object, test: object, errors: ErrorChoice) -> Table:
     """`model_label` names the distribution and the link in the heading."""
-    if not isinstance(type, int | str) or type not in _ANOVA_TYPES:
-        raise ArgumentError(f"type must be 1, 2 or 3, not {type!r}.")
-    anova_type = _ANOVA_TYPES[type]
+    anova_type = read_anova_type(type)
+    model = model.by_maximum_likelihood
     errors = errors.for_fit(model)
     test_name = read_test(model, test, anova.default_test(model, anova_type, errors), errors)
     response = str(model.frame.spec.formula.response)
@@ -37,6 +39,12 @@ def anova_of_one(model: Model, model_label: str, type: object, test: object, err
     return _naming_errors(table, heading, model, test_name, errors)
 
 
+def read_anova_type(type: object) -> int:
+    if not isinstance(type, int | str) or type not in _ANOVA_TYPES:
+        raise ArgumentError(f"type must be 1, 2 or 3, not {type!r}.")
+    return _ANOVA_TYPES[type]
+
+
 def _dispersion_source(errors: ErrorChoice) -> str:
     """What the denominator of an F test comes from, in the words of R's package car."""
     if errors.dispersion is None:
@@ -47,6 +55,8 @@ def _dispersion_source(errors: ErrorChoice) -> str:
 
 def anova_of_several(models: Sequence[Model], calls: Sequence[str], test: object, errors: ErrorChoice) -> Table:
     """Models with a deviance are listed by their formulas. Others may differ in more, and are listed by their calls."""
+    if any(model.random_effects for model in models):
+        return _anova_of_mixed(models, calls, test, errors)
     largest = max(models, key=lambda model: model.parameter_count)
     errors = errors.for_fit(*models)
     test_name = read_test(largest, test, anova.default_test(largest, 1, errors), errors)
@@ -56,10 +66,29 @@ def anova_of_several(models: Sequence[Model], calls: Sequence[str], test: object
     return _naming_errors(anova.several(models, test_name, errors), heading, largest, test_name, errors)
 
 
+def _anova_of_mixed(models: Sequence[Model], calls: Sequence[str], test: object, errors: ErrorChoice) -> Table:
+    """As in lme4, the fits are listed from the smallest to the largest, each under its number in the call."""
+    order = sorted(range(len(models)), key=lambda place: models[place].parameter_count)
+    by_size = [models[place].by_maximum_likelihood for place in order]
+    mixed = next(model for model in by_size if model.random_effects)
+    test_name = read_test(mixed, test, "LRT", errors)
+    table = anova.several(by_size, test_name, errors).set_axis([f"Model {place + 1}" for place in order])
+
+    footer = []
+    if any(model.by_maximum_likelihood is not model for model in models):
+        footer.append("The REML fits were refitted by maximum likelihood.")
+    if test_name == "LRT":
+        nestings = [nest(small, large) for small, large in pairwise(by_size)]
+        footer += dict.fromkeys(boundary_remark(nesting) for nesting in nestings if nesting.boundary_count)
+    return Table(table, ["Models:", *(f"Model {place + 1}: {calls[place]}" for place in order)], footer)
+
+
 def drop1(model: Model, scope: object, test: object, penalty: float, errors: ErrorChoice) -> Table:
     errors = errors.for_fit(model)
     test_name = read_test(model, test, NO_TEST, errors)
-    table = selection.drop1(model, scope, test_name, penalty, errors)
+    table = selection.drop1(model.by_maximum_likelihood, scope, test_name, penalty, errors)
+    if model.random_effects:
+        table = table.rename(columns={"Df": "npar", "Pr(>Chi)": "Pr(Chi)"})  # as in lme4
     heading = headings.single_terms("deletions", formula_text(model))
     return _naming_errors(table, heading, model, test_name, errors)
 

@@ -94,9 +94,12 @@ class Summary(Printout):
     def _correlation_lines(self) -> list[str]:
         if not self._shows_correlation:
             return []
+        return summaries.correlations(self._correlations())
+
+    def _correlations(self) -> pd.DataFrame:
         parameters = self._model.parameters
         is_regular = parameters.is_regular[parameters.coefficients]
         names = parameters.names[is_regular]
         covariances = self._covariance.among(parameters.coefficients[is_regular])
         errors = np.sqrt(np.diag(covariances))
-        return summaries.correlations(pd.DataFrame(covariances / errors / errors[:, None], names, names))
+        return pd.DataFrame(covariances / errors / errors[:, None], names, names)

@@ -1,13 +1,14 @@
 """The result of `zeroinfl`, `hurdle` and `zerotrunc`, with its summary and its family."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from poisreg.arrays import Floats
-from poisreg.families.distribution import CountDistribution
+from poisreg.families.distribution import CountDistribution, Distribution
 from poisreg.families.family import Family
 from poisreg.families.links import Link
 from poisreg.models.counts import CountModel
@@ -85,13 +86,17 @@ class TwoPartFit(CountFit):
         {'count_(Intercept)': 0.59, 'count_W': 0.03, 'zero_(Intercept)': -12.35, 'zero_W': 0.5}
     """
 
-    _model: CountModel
-    _summary_class = TwoPartSummary
+    _summary_class: ClassVar[type[Summary]] = TwoPartSummary
     _residual_types = ("pearson", "response", "quantile")
+
+    @property
+    def _distribution(self) -> Distribution:
+        assert self._model.distribution
+        return self._model.distribution
 
     def _prediction_types(self) -> tuple[str, ...]:
         types = ("response", "count", "prob", "link")
-        return (*types, "zero") if "zero" in self._model.distribution.predictors else types
+        return (*types, "zero") if "zero" in self._distribution.predictors else types
 
     @property
     @guarded
@@ -107,7 +112,7 @@ class TwoPartFit(CountFit):
             Link function of the zero part: logit
         """
         family = self._model.family
-        distribution = self._model.distribution
+        distribution = self._distribution
         shape = self._model.parameters.shape
         return TwoPartFamily(
             name=family.name,
@@ -129,7 +134,7 @@ class TwoPartFit(CountFit):
         model = self._model
         shape = model.parameters.shape
         lines = summaries.titled_call(self._call.text(model))
-        for part, heading in model.distribution.headings().items():
+        for part, heading in self._distribution.headings().items():
             estimates = model.parameters.estimates[model.problem.design.spans[part]]
             lines += summaries.estimates(pd.Series(estimates, model.frame.columns.names[part]), heading)
             if shape and part == "mean":

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from poisreg import FormulaError, datasets, glm, glm_nb, hurdle, lm, model_matrix, zeroinfl, zerotrunc
+from poisreg import FormulaError, datasets, glm, glm_nb, hurdle, lm, model_matrix
 
 DATA = datasets.load("quine").rename(columns={"Days": "y", "Sex": "trt", "Age": "subject"})
 DATA = DATA.assign(age=np.arange(len(DATA)) % 50, period=np.arange(len(DATA)) % 4)
@@ -14,7 +14,7 @@ def poisson(formula, data):
     return glm(formula, data, "poisson")
 
 
-@pytest.mark.parametrize("model", [poisson, lm, glm_nb, zeroinfl, hurdle, zerotrunc, model_matrix])
+@pytest.mark.parametrize("model", [poisson, lm, glm_nb, model_matrix])
 @pytest.mark.parametrize(
     "terms",
     [
@@ -24,7 +24,7 @@ def poisson(formula, data):
         "((1 | subject/period))",
     ],
 )
-def test_every_model_refuses_it(model, terms):
+def test_a_model_without_random_effects_refuses_it(model, terms):
     with pytest.raises(FormulaError, match=REFUSAL):
         model(f"y ~ {terms}", DATA)
 

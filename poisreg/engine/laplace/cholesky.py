@@ -7,13 +7,14 @@ just those entries (Takahashi, Fagan and Chin, 1973).
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from scipy import linalg, sparse
 from scipy.linalg import lapack
 
 from poisreg.arrays import DenseOrSparse, Floats, Integers, as_dense
-from poisreg.engine.laplace.pattern import CellMatrix, Cells, Effect, Membership, Pattern
+from poisreg.engine.laplace.pattern import CellMatrix, Cells, Effect, GroupingPair, Membership, Pattern
 
 _SMALL_MATRIX = 50_000  # entries; a sparse matrix takes as long to set up as a dense one of this size to multiply
 _SPARSE_COST = 20  # of an entry in a sparse product, beside one in BLAS
@@ -109,7 +110,7 @@ class Cholesky:
             remaining[self._places(a, b)] = _entries(self.factor, a, b)
         for pivot in self.pattern.chain:
             root = self._border_multipliers(pivot, np.sqrt(_entries(self.factor, pivot, pivot)))
-            remaining -= as_dense(root.T @ root)
+            remaining -= as_dense(cast("DenseOrSparse", root.T @ root))  # the stubs lose the format
         return remaining
 
     @property
@@ -169,6 +170,20 @@ class Cholesky:
                 for row in range(1, len(blocks)):
                     blocks[row, :row] = blocks[:row, row]
         return inverse
+
+    def inverse_between(self, inverse: CellMatrix, pair: GroupingPair, first: Integers, second: Integers) -> Floats:
+        """The block of H^-1 for each of some pairs of groups, which need not share a row."""
+        cells = self.pattern.cells[pair]
+        places = cells.places_of(first, second)
+        blocks = inverse[pair][:, :, places]
+        is_missing = places < 0
+        for group in np.unique(second[is_missing]):
+            units = np.zeros((blocks.shape[1], self.pattern.size))
+            self.pattern.by_grouping(units)[pair[1]][:, :, group] = np.eye(len(units))
+            columns = self.pattern.by_grouping(self.solve(units))[pair[0]].transpose(1, 0, 2)
+            rows = is_missing & (second == group)
+            blocks[:, :, rows] = columns[:, :, first[rows]]
+        return blocks
 
     def _invert_border(self, inverse: CellMatrix) -> None:
         """Fill in S among the border, and the terms of S[pivot, b] in which both a and b lie in the border."""

@@ -10,18 +10,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from poisreg.arrays import Floats, as_dense
+from poisreg.arrays import Floats, Integers, as_dense
 from poisreg.design.block import Block
 from poisreg.design.groupings import added
 from poisreg.engine.laplace.approximation import Approximation, Laplace
 from poisreg.engine.laplace.random_design import RandomDesign
 from poisreg.engine.laplace.roots import Roots
 from poisreg.engine.laplace.row_likelihoods import RowLikelihood
-from poisreg.engine.laplace.surface import EXACT_MODES, Point, Surface
+from poisreg.engine.laplace.surface import (
+    EXACT_MODES,
+    Descent,
+    LoglikAndScore,
+    Point,
+    Restriction,
+    Surface,
+    covariance_root,
+    solutions_of,
+)
 from poisreg.engine.problem import Problem
 from poisreg.predictors import Etas, Pair, entry
 
 _LEAST_EXTRA_VARIANCE = 1e-10  # a share of a count's variance; below it the score of the shape loses its digits
+_FARTHEST_GUESS = 0.3  # for a variance parameter, beyond which a quadratic approximation says little
+_ROUNDING = 1e-15
 _LEAST_STARTING_KAPPA = 0.1  # at 0 the slope is 0, so the search could not leave
 
 
@@ -60,10 +71,11 @@ class GeneralisedSurface(Surface):
     rows: Block
     design: RandomDesign
     roots: Roots
+    to_original: list[Floats]
     likelihood: RowLikelihood
     integral: Laplace
     origin: Floats  # beta at gamma = 0
-    basis: Floats  # P, with a row for every column of the design
+    basis: Floats
     shape: ShapeCoordinate | None
 
     def __post_init__(self) -> None:
@@ -72,6 +84,14 @@ class GeneralisedSurface(Surface):
         self.size = self.coefficient_count + (1 if self.shape else 0) + self.roots.size
         expanded = self.problem.design.expand(self.basis)
         self._expanded: Etas = {name: as_dense(part) for name, part in expanded.items() if name != "dispersion"}
+
+        self._fixed_at_origin = self.problem.predictors(self.origin)(self.rows)
+        eta = self._fixed_at_origin
+        loglik = self.problem.likelihood.loglik(self.rows, eta)
+        self.has_likelihood = bool(np.isfinite(loglik))
+        if not self.has_likelihood:
+            loglik = -self.problem.likelihood.objective(self.rows, eta) / 2
+        self.constant = self.likelihood.at(eta).loglik - loglik
 
     @property
     def zero_at_boundary(self) -> list[int]:
@@ -87,7 +107,9 @@ class GeneralisedSurface(Surface):
         assert near is None or isinstance(near, LaplacePoint)
         gamma = x[: self.coefficient_count]
         beta = self.origin + self.basis.dot(gamma)
-        fixed = self._moved(near, gamma) if near else self.problem.predictors(beta)(self.rows)
+        fixed = (
+            self._moved(near.fixed, gamma - near.x[: len(gamma)]) if near else self._moved(self._fixed_at_origin, gamma)
+        )
         if self.shape:
             kappa = x.item(self.coefficient_count)
             beta[self.shape.column] = self.shape.log_shape(kappa)
@@ -118,24 +140,56 @@ class GeneralisedSurface(Surface):
             laplace,
         )
 
-    def _moved(self, near: LaplacePoint, gamma: Floats) -> Etas:
+    def _moved(self, fixed: Etas, change: Floats) -> Etas:
         """The fixed predictors, by their change. Anew, columns far from 0 would add rounding to every difference."""
-        change = gamma - near.x[: self.coefficient_count]
         if not change.any():
-            return dict(near.fixed)
+            return dict(fixed)
         moved: Etas = {}
         for name, part in self._expanded.items():
             moved[name] = self.rows.times(part.dot(change))
-            moved[name] += near.fixed[name]
+            moved[name] += fixed[name]
         return moved
 
-    def jacobian(self, x: Floats) -> Floats:
-        """The derivatives of beta (rows) by x (columns)."""
-        jacobian = np.zeros((len(self.basis), self.size))
-        jacobian[:, : self.coefficient_count] = self.basis
+    def holding(self, descent: Descent, held: Integers, values: Floats) -> Restriction:
+        count = self.coefficient_count
+        x = descent.point.x
+        rows = np.zeros((len(held), self.size))
+        rows[:, :count] = self.basis[held]
+        shift, directions = solutions_of(rows, (values - descent.point.beta[held]).astype(float))
+        # The other parameters start at the minimum of the quadratic approximation.
+        root = directions @ covariance_root(directions.T @ descent.curvature @ directions)
+        shift -= root.dot(descent.curvature.dot(shift).dot(root))
+        shift[count:] = shift[count:].clip(-_FARTHEST_GUESS, _FARTHEST_GUESS)
+        return Restriction(self, x + shift, directions)
+
+    def coefficient_root(self, descent: Descent) -> Floats:
+        count = self.coefficient_count
+        root_of_x = covariance_root(descent.curvature)
+        root = self.basis @ root_of_x[:count]
         if self.shape:
-            jacobian[self.shape.column, self.coefficient_count] = self.shape.slope(x.item(self.coefficient_count))
-        return jacobian
+            root[self.shape.column] = self.shape.slope(descent.point.x.item(count)) * root_of_x[count]
+        return root
+
+    def effect_changes(self, descent: Descent) -> Floats:
+        pattern = self.design.pattern
+        b = pattern.scaled(descent.point.lambdas, descent.point.u)
+        neighbours = self.neighbours(descent.point, descent.curvature)
+        slopes = [(pattern.scaled(point.lambdas, point.u) - b) / step for step, point in neighbours]
+        return covariance_root(descent.curvature).T @ np.array(slopes)
+
+    def at_coefficients(self, point: Point, beta: Floats) -> LoglikAndScore:
+        fixed = self.problem.without_directions().predictors(beta)(self.rows)
+        laplace = self.integral.at(fixed, point.lambdas, None, EXACT_MODES)
+        if laplace is None:
+            return LoglikAndScore(-np.inf, np.full(len(beta), np.nan))
+        sums = {name: self.rows.transposed_times(values) for name, values in laplace.by_fixed.items()}
+        loglik = -(laplace.value + self.constant) if self.has_likelihood else -np.inf
+        return LoglikAndScore(float(loglik), -self.problem.design.score(sums))
+
+    def scoring_step(self, point: Point) -> Floats:
+        count = self.coefficient_count
+        information = self.scoring_matrix(point)[:count, :count]
+        return -self.basis.dot(np.linalg.lstsq(information, point.gradient[:count], rcond=_ROUNDING)[0])
 
     def scoring_matrix(self, point: Point) -> Floats:
         """X'V^-1 X for the coefficients, where V^-1 = W - WA H^-1 A'W, beside the information on the Lambdas."""
@@ -154,13 +208,13 @@ class GeneralisedSurface(Surface):
 
     def _coefficient_information(self, point: Point, information: dict[Pair, Floats]) -> Floats:
         count = self.coefficient_count
-        without_effects = np.zeros((count, count))
+        without_effects: Floats = np.zeros((count, count))
         layout = self.rows.layout
         for (a, b), weights in information.items():
             if "dispersion" not in (a, b):
                 part = self._expanded[a].T @ as_dense(layout.assemble(self.rows.cross(weights)) @ self._expanded[b])
                 without_effects += part if a == b else part + part.T
-        sums = np.zeros((count, self.design.pattern.size))
+        sums: Floats = np.zeros((count, self.design.pattern.size))
         for name, part in self._expanded.items():
             weights_by_predictor = {g.predictor: entry(information, g.predictor, name) for g in self.design.groupings}
             sums += self.design.column_sums(weights_by_predictor, self.rows, part)

@@ -11,16 +11,24 @@ REML integrates over the coefficients too, which adds log|X'V^-1 X| - p log(2 pi
 
 from copy import copy
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from scipy.linalg import lapack
 
-from poisreg.arrays import Floats, as_dense
+from poisreg.arrays import Floats, Integers, as_dense
 from poisreg.design.block import Block
+from poisreg.engine.laplace.cholesky import Cholesky
 from poisreg.engine.laplace.random_design import RandomDesign, log_determinant_slopes
 from poisreg.engine.laplace.roots import Roots
-from poisreg.engine.laplace.surface import EXACT_MODES, Point, Surface
+from poisreg.engine.laplace.surface import (
+    EXACT_MODES,
+    Descent,
+    LoglikAndScore,
+    Point,
+    Restriction,
+    Surface,
+    solutions_of,
+)
 from poisreg.engine.problem import Problem
 from poisreg.families.gamma_function import LOG_TWO_PI
 
@@ -43,15 +51,18 @@ class LinearSurface(Surface):
         rows: Block,
         design: RandomDesign,
         roots: Roots,
+        to_original: list[Floats],
         origin: Floats,
         basis: Floats,
         unit: float,
         is_reml: bool,
     ) -> None:
         """The coefficients are `origin` plus `unit` times a combination of the columns of `basis`."""
+        self.problem = problem
         self.rows = rows
         self.design = design
         self.roots = roots
+        self.to_original = to_original
         self.unit = unit
         self.is_reml = is_reml
         self.size = 1 + roots.size
@@ -66,7 +77,7 @@ class LinearSurface(Surface):
         self._xz = design.column_sums({"mean": self._weights}, rows, self._expanded)
         self._xx = self._column_products()
         self._sum_response()
-        self._constant = len(rows) * (LOG_TWO_PI / 2 + np.log(unit)) - np.log(self._weights).sum() / 2
+        self.constant = len(rows) * (LOG_TWO_PI / 2 + np.log(unit)) - np.log(self._weights).sum() / 2
         used_rows = basis[basis.any(axis=1)]
         self._reml_constant = -basis.shape[1] * (LOG_TWO_PI / 2 + np.log(unit)) - np.linalg.slogdet(used_rows).logabsdet
 
@@ -79,14 +90,10 @@ class LinearSurface(Surface):
         self._xy = self.rows.transposed_times(weighted).dot(self._expanded)
         self._zy = self.design.transposed_times({"mean": weighted})
 
-    def by_maximum_likelihood(self) -> Self:
+    def holding(self, descent: Descent, held: Integers, values: Floats) -> Restriction:
+        assert not self.is_reml
+        gamma, directions = solutions_of(self.unit * self.basis[held], (values - self.origin[held]).astype(float))
         surface = copy(self)
-        surface.is_reml = False
-        return surface
-
-    def restricted(self, gamma: Floats, directions: Floats) -> Self:
-        """The ML surface on which the coefficients move from `gamma` only along orthonormal `directions`."""
-        surface = self.by_maximum_likelihood()
         surface.origin = self.origin + self.unit * self.basis.dot(gamma)
         surface.basis = self.basis @ directions
         surface._response = self._response - self.rows.times(self._expanded.dot(gamma))
@@ -94,7 +101,32 @@ class LinearSurface(Surface):
         surface._xz = directions.T @ self._xz
         surface._xx = surface._column_products()
         surface._sum_response()
-        return surface
+        return Restriction(surface, descent.point.x, None)
+
+    def coefficient_root(self, descent: Descent) -> Floats:
+        """As in lme4, the variances are taken as known. Their estimates are nearly independent of beta."""
+        assert isinstance(descent.point, LinearPoint)
+        return descent.point.covariance_root / descent.point.sigma
+
+    def effect_changes(self, descent: Descent) -> Floats:
+        point = descent.point
+        assert isinstance(point, LinearPoint)
+        return -self.design.pattern.scaled(point.lambdas, point.shrinkage) / point.sigma
+
+    def at_coefficients(self, point: Point, beta: Floats) -> LoglikAndScore:
+        design = self.design
+        weights = np.exp(-2 * point.x[0]) * self._weights
+        residuals = (self.rows.y - self.problem.predictors(beta)(self.rows)["mean"]) / self.unit
+        sums = design.transposed_times({"mean": weights * residuals})
+        u = point.cholesky.solve(design.pattern.scaled([factor.T for factor in point.lambdas], sums))
+        residuals -= design.times(design.pattern.scaled(point.lambdas, u))["mean"]
+        value = self._value(point.x[0], weights.dot(np.square(residuals)) + u.dot(u), point.cholesky)
+        score = self.problem.design.score({"mean": self.rows.transposed_times(weights * residuals)}) / self.unit
+        return LoglikAndScore(-(value + self.constant), score)
+
+    def _value(self, log_sigma: float, sum_of_squares: float, cholesky: Cholesky) -> float:
+        """Of maximum likelihood."""
+        return float((sum_of_squares + cholesky.log_determinant) / 2 + self.row_count * log_sigma)
 
     def start(self) -> Floats:
         x = np.zeros(self.size)
@@ -126,7 +158,7 @@ class LinearSurface(Surface):
         scores = precision * self._weights * residuals
         sum_of_squares = scores.dot(residuals) + u.dot(u)
 
-        value = (sum_of_squares + cholesky.log_determinant) / 2 + self.row_count * x[0] + self._constant
+        value = self._value(x[0], sum_of_squares, cholesky)
         inverse = cholesky.inverse_on_pattern()
         by_lambdas = log_determinant_slopes(lambdas, cross, inverse)
         pattern.add_outer_products(by_lambdas, -design.transposed_times({"mean": scores}), u)

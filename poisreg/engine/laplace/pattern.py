@@ -72,6 +72,13 @@ class Cells(NamedTuple):
     first: Membership  # each cell's group in the first grouping
     second: Membership
 
+    def places_of(self, first: Integers, second: Integers) -> Integers:
+        """The cell of each of some pairs of groups, or -1 if they share no row."""
+        keys = self.first.codes * self.second.size + self.second.codes  # which are in ascending order
+        wanted = first * self.second.size + second
+        places = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+        return np.where(keys[places] == wanted, places, -1)
+
 
 class Effect(NamedTuple):
     """One random effect, such as the slopes of x by subject."""

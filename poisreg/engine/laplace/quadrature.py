@@ -4,15 +4,16 @@ The integral is then a product of one for each group. Each is summed over nodes 
 and spaced by its curvature. With one node, that is the Laplace approximation.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
 from poisreg.arrays import Floats
+from poisreg.design.block import Block
 from poisreg.design.groupings import added
 from poisreg.engine.laplace.approximation import Approximation, Laplace
+from poisreg.engine.problem import Likelihood
 from poisreg.predictors import Etas, Predictor
 
 MOST_NODES = 100  # as in lme4; 25 give all the printed digits on nearly any data
@@ -21,7 +22,8 @@ MOST_NODES = 100  # as in lme4; 25 give all the printed digits on nearly any dat
 @dataclass(eq=False)
 class Quadrature(Laplace):
     node_count: int
-    row_logliks: Callable[[Etas], Floats]  # up to terms that the random effect does not change
+    row_by_row: Likelihood  # the same likelihood, in a form that gives each row's share
+    rows: Block
 
     def at(
         self, fixed: Etas, lambdas: list[Floats], near: Approximation | None, tolerance: float
@@ -41,7 +43,8 @@ class Quadrature(Laplace):
 
         def log_integrand(u: Floats) -> Floats:
             # Under a restricted link an outer node may give no valid mean, and then has no probability.
-            return np.nan_to_num(groups.sums(self.row_logliks(eta_at(u))), nan=-np.inf) - u * u / 2
+            logliks = -groups.sums(self.row_by_row.row_objectives(self.rows, eta_at(u))) / 2
+            return np.where(np.isnan(logliks), -np.inf, logliks) - u * u / 2
 
         log_weights = np.log(weights / weights.sum()) + standard_nodes**2 / 2
         log_terms = np.array([log_integrand(u) for u in nodes]) - log_integrand(mode) + log_weights[:, None]

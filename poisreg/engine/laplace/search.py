@@ -5,14 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from poisreg.arrays import Floats
+from poisreg.arrays import Floats, Integers
 from poisreg.engine.laplace.roots import symmetric_power
-from poisreg.engine.laplace.surface import Point, Surface
-from poisreg.engine.laplace.trust_region import Descent, descend, positive_definite
+from poisreg.engine.laplace.surface import Descent, Point, Surface
+from poisreg.engine.laplace.trust_region import descend, positive_definite
 
 _STARTING_SDS = (0.5, 0.1, 0.01)  # groups then differ by a factor of 1.6; a restricted link may need less
 _LEAST_STARTING_SD = 0.05  # at 0 the slope is 0, so the descent could not leave
 _ROUGH_MODES = 1e-2  # enough for a start
+_MODES_NEAR_END = 1e-12  # for a start that may be the maximum already
 _ALMOST_SINGULAR = 0.05  # a larger eigenvalue of a Lambda has not come from a descent towards 0
 _SAME_HEIGHT = 1e-8  # in the log-likelihood
 _ROUNDING = 1e-14  # of that, as a share of it
@@ -27,6 +28,18 @@ def maximise(surface: Surface, max_steps: int, needs_hessian: bool = True) -> De
         return None
     descent = descend(surface, start, positive_definite(surface.scoring_matrix(start)), max_steps, None, needs_hessian)
     return highest_around(surface, descent, max_steps, None, needs_hessian)
+
+
+def maximise_holding(
+    surface: Surface, descent: Descent, held: Integers, values: Floats, max_steps: int
+) -> tuple[Surface, Descent] | None:
+    """The maximum with some coefficients held, from where an earlier `descent` ended."""
+    restricted, x, directions = surface.holding(descent, held, values)
+    start = restricted.at(x, descent.point, _MODES_NEAR_END)
+    if start is None:
+        return None
+    nearest = descend(restricted, start, positive_definite(descent.curvature), max_steps, directions)
+    return restricted, highest_around(restricted, nearest, max_steps, directions, needs_hessian=False)
 
 
 def highest_around(

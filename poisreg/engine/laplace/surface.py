@@ -7,22 +7,25 @@ to know nothing of the data's units. The parameters of the Lambdas come last.
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from copy import copy
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
 
 import numpy as np
+from scipy import linalg
 
-from poisreg.arrays import Floats
+from poisreg.arrays import Floats, Integers
 from poisreg.engine.laplace.cholesky import Cholesky
 from poisreg.engine.laplace.pattern import CellMatrix
 from poisreg.engine.laplace.random_design import RandomDesign
 from poisreg.engine.laplace.roots import Roots
+from poisreg.engine.solution import Iterate
 from poisreg.errors import FitError
 
 # In standard errors. A forward difference then errs by about 1e-5 of a second derivative, and rounding by less.
 _DIFFERENCE = 3e-5
 _LOOSE_MODES = 1e-12  # modes that are predicted over so short a way need no Newton step
 EXACT_MODES = 1e-20
+FLAT = 1e-7  # an eigenvalue of the Hessian with a unit diagonal; a smaller one is the error of the differences
 
 
 class UndefinedNearby(FitError):
@@ -46,11 +49,31 @@ class Point:
     inverse: CellMatrix  # of H
 
 
+@dataclass(eq=False)
+class Descent:
+    """Where a descent ended."""
+
+    point: Point
+    curvature: Floats  # the Hessian there if `is_exact`, and else an approximation
+    is_exact: bool = False
+    converged: bool = False
+    history: list[Iterate] = field(default_factory=list)
+
+
+class LoglikAndScore(NamedTuple):
+    loglik: float
+    score: Floats  # over all columns of the design
+
+
 class Surface(ABC):
     design: RandomDesign
     roots: Roots
+    to_original: list[Floats]  # for each grouping, from its standardised effects to the user's
+    basis: Floats  # P, with a row for every column of the design
     size: int  # of x
     row_count: int
+    constant: float  # which the values lack
+    has_likelihood: bool = True  # if not, as where a count is a fraction, the values are half a deviance
 
     @abstractmethod
     def at(self, x: Floats, near: Point | None = None, tolerance: float = EXACT_MODES) -> Point | None:
@@ -63,6 +86,31 @@ class Surface(ABC):
     @abstractmethod
     def scoring_matrix(self, point: Point) -> Floats:
         """A positive definite approximation to the Hessian, for a point whose Lambdas are not singular."""
+
+    @abstractmethod
+    def holding(self, descent: Descent, held: Integers, values: Floats) -> "Restriction":
+        """The likelihood with some coefficients held, and where to start on it, given where `descent` ended."""
+
+    @abstractmethod
+    def coefficient_root(self, descent: Descent) -> Floats:
+        """R such that RR' is the covariance of beta, at a dispersion of 1."""
+
+    @abstractmethod
+    def effect_changes(self, descent: Descent) -> Floats:
+        """For each column of R, how b moves as the estimates move along it."""
+
+    @abstractmethod
+    def at_coefficients(self, point: Point, beta: Floats) -> LoglikAndScore:
+        """At any beta, with the variances of `point`. The likelihood is never REML's."""
+
+    def scoring_step(self, point: Point) -> Floats:
+        """The change in beta that is left. It stays near 1 in a predictor that is on its way to infinity."""
+        return np.zeros(len(self.basis))
+
+    @property
+    def estimated(self) -> Integers:
+        """The columns of the design whose coefficients are free."""
+        return np.flatnonzero(self.basis.any(axis=1))
 
     @property
     def root_span(self) -> slice:
@@ -112,3 +160,24 @@ class Surface(ABC):
             products = np.einsum("abg,jbc->jacg", learnt, changes)
             information[span, span] = np.einsum("jacg,kcag->jk", products, products) / 2
         return information
+
+
+class Restriction(NamedTuple):
+    surface: Surface
+    start: Floats
+    directions: Floats | None  # orthonormal columns, along which x may move; None for all
+
+
+def covariance_root(hessian: Floats) -> Floats:
+    """R such that RR' is the inverse. A direction in which the likelihood is flat gets a huge variance."""
+    scale = np.sqrt(np.maximum(np.abs(hessian.diagonal()), FLAT))[:, None]
+    eigenvalues, eigenvectors = np.linalg.eigh(hessian / scale / scale.T)
+    return eigenvectors / scale / np.sqrt(np.maximum(np.abs(eigenvalues), FLAT))
+
+
+def solutions_of(rows: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """All x with `rows @ x = values`: the shortest, and orthonormal columns that span their differences."""
+    lengths = np.linalg.norm(rows, axis=1)
+    orthogonal, triangle = linalg.qr((rows / lengths[:, None]).T)
+    along_rows = linalg.solve_triangular(triangle[: len(rows)], values / lengths, trans="T") if len(rows) else values
+    return orthogonal[:, : len(rows)].dot(along_rows), orthogonal[:, len(rows) :]

@@ -4,13 +4,11 @@ The curvature is updated from the gradients by BFGS. Where progress is slow, and
 its place. That tells a minimum from a saddle, such as a variance that sits at 0 but ought to grow.
 """
 
-from dataclasses import dataclass, field
-
 import numpy as np
 from scipy.linalg import lapack
 
 from poisreg.arrays import Floats
-from poisreg.engine.laplace.surface import Point, Surface
+from poisreg.engine.laplace.surface import Descent, Point, Surface
 from poisreg.engine.solution import Iterate
 from poisreg.progress import progress
 
@@ -27,18 +25,7 @@ _POOR_SHARE = 0.25  # of the promised fall; the region shrinks below this, and g
 _PATIENCE = 10  # steps of BFGS, beyond one for each parameter, before the true Hessian is worth its cost
 _FLAT = 1e-12  # an eigenvalue of this size beside the largest is rounding
 _NEAR_SADDLE = 1e-2  # a Lambda so near to singular has too small a slope to show that it ought to grow
-_BISECTIONS = 60
-
-
-@dataclass(eq=False)
-class Descent:
-    """Where a descent ended."""
-
-    point: Point
-    curvature: Floats  # the Hessian there if `is_exact`, and else an approximation
-    is_exact: bool = False
-    converged: bool = False
-    history: list[Iterate] = field(default_factory=list)
+_MOST_SHIFTS = 60  # a few are usual
 
 
 def descend(
@@ -156,7 +143,7 @@ def _step_on_sphere(gradient: Floats, curvature: Floats, radius: float) -> Float
     shifted = eigenvalues - min(eigenvalues[0], 0)
     # Newton's method on 1 / length, which is nearly linear in the shift, approaches its root from below.
     shift = max(float((np.abs(slopes) / radius - shifted).max()), _FLAT * float(np.abs(eigenvalues).max()), _FLAT)
-    for _ in range(_BISECTIONS):
+    for _ in range(_MOST_SHIFTS):
         step = -slopes / (shifted + shift)
         length = np.sqrt(step.dot(step))
         if length < 1.01 * radius:

@@ -1,0 +1,87 @@
+"""The linear mixed model, by REML or by maximum likelihood, with Satterthwaite's degrees of freedom."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from poisreg.arrays import Floats
+from poisreg.engine.control import Control
+from poisreg.engine.laplace.linear import LinearPoint
+from poisreg.engine.laplace.surface import Surface, covariance_root
+from poisreg.engine.laplace.surfaces import MixedProblem, linear_surface
+from poisreg.errors import DataError
+from poisreg.families.family import Family
+from poisreg.frame.model_frame import ModelFrame
+from poisreg.models.mixed import MixedModel
+from poisreg.models.model import Model
+
+_PERFECT_FIT = 1e-7  # of the response's own spread: a smaller sigma is what the search for it leaves of 0
+
+
+@dataclass(eq=False, kw_only=True)
+class LinearMixedModel(MixedModel):
+    @classmethod
+    def fit_linear(cls, fixed: Model, control: Control, is_reml: bool) -> Self:
+        assert fixed.glm
+        if not (fixed.df.residual and fixed.glm.deviance):
+            raise DataError("The fixed effects fit the response exactly, which leaves no variance to share out.")
+        model = cls(fixed.frame, fixed.problem, fixed.solution, control, fixed=fixed, is_reml=is_reml)
+        with fixed.frame.blocks.busy():
+            _, solution = model._from_fixed_fit()
+        model = replace(model, solution=solution)
+        if model.dispersion < _PERFECT_FIT**2 * fixed.dispersion:
+            raise DataError(
+                "The groups fit the response exactly, so the residual variance is 0 and no maximum exists. "
+                "If the response is measured once for each group, keep one row for each and use lm()."
+            )
+        return model
+
+    def _surface_of(self, mixed: MixedProblem) -> Surface:
+        mean_weight = float(mixed.rows.row_weights().mean())
+        return linear_surface(mixed, float(np.sqrt(self.fixed.dispersion / mean_weight)), self.is_reml)
+
+    @cached_property
+    def family(self) -> Family:
+        return self.fixed.family
+
+    @property
+    def dispersion(self) -> float:
+        """sigma^2."""
+        point = self.random_effects.descent.point
+        assert isinstance(point, LinearPoint)
+        return point.sigma**2
+
+    @property
+    def parameter_count(self) -> int:
+        return super().parameter_count + 1
+
+    @cached_property
+    def by_maximum_likelihood(self) -> Self:
+        """REML's likelihood is that of the residuals, which change with the fixed effects. So tests need this fit."""
+        return self.fit_linear(self.fixed, self.control, is_reml=False) if self.is_reml else self
+
+    def fitted_to(self, frame: ModelFrame, is_quick: bool = False) -> Self:
+        return self.fit_linear(self.fixed.fitted_to(frame), self.control, self.is_reml)
+
+    def df_of(self, combinations: Floats) -> Floats:
+        """Satterthwaite's, for each of `combinations @ beta`: 2 v^2 / var(v), where v is its estimated variance."""
+        roots, steps, root_of_variances = self._sensitivity
+        variances = np.square(combinations @ roots).sum(axis=-1)  # sides x parameters x combinations
+        above, below = variances
+        slopes = (above - below) / (2 * steps[:, None])
+        return 2 * np.square(variances.mean(axis=(0, 1))) / np.square(root_of_variances.T @ slopes).sum(axis=0)
+
+    @cached_property
+    def _sensitivity(self) -> tuple[Floats, Floats, Floats]:
+        """The root of the coefficients' covariance, a step to either side in each variance parameter; the steps;
+        and the root of the covariance of those parameters."""
+        surface = self.random_effects.surface
+        descent = self.random_effects.descent
+        sides = [list(surface.neighbours(descent.point, descent.curvature, side)) for side in (1, -1)]
+        steps = np.array([step for step, _ in sides[0]])
+        above, below = np.array([[point.gradient for _, point in side] for side in sides])
+        hessian = (above - below) / (2 * steps[:, None])
+        roots = [[point.covariance_root for _, point in side if isinstance(point, LinearPoint)] for side in sides]
+        return np.array(roots), steps, covariance_root((hessian + hessian.T) / 2)

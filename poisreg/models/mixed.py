@@ -1,0 +1,223 @@
+"""Models with random effects. Given those effects, each is one of the other models with a further offset."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from poisreg.arrays import Floats, Integers
+from poisreg.design.block import Block
+from poisreg.engine.control import Control
+from poisreg.engine.inverse import Inverse
+from poisreg.engine.laplace.search import maximise, maximise_holding
+from poisreg.engine.laplace.surface import Descent, Surface
+from poisreg.engine.laplace.surfaces import MixedProblem, generalised_surface
+from poisreg.engine.problem import Problem
+from poisreg.engine.separation import with_separation
+from poisreg.engine.solution import Iterate, Solution, better
+from poisreg.errors import FitError
+from poisreg.families.distribution import Distribution, Moments
+from poisreg.families.family import Family
+from poisreg.frame.model_frame import ModelFrame
+from poisreg.frame.spec import GroupChoice
+from poisreg.models.count_search import CountSearch
+from poisreg.models.model import Model, ResidualType
+from poisreg.models.parameters import shape_column
+from poisreg.models.random_effects import RandomEffects, normal_mean, population_sds, with_group_effects
+from poisreg.predictors import Etas, Predictor
+
+
+@dataclass(eq=False, slots=True, kw_only=True)
+class MixedSolution(Solution):
+    """Its objective is -2 times the log-likelihood, and its inverse allows for the variances being estimated."""
+
+    surface: Surface
+    descent: Descent
+
+
+@dataclass(eq=False, kw_only=True)
+class MixedModel(Model):
+    """A generalised linear, truncated or two-part mixed model, by the Laplace approximation or by quadrature."""
+
+    fixed: Model  # the fit without the random effects
+    node_count: int = 1
+    is_reml: bool = False
+
+    @classmethod
+    def fit(cls, fixed: Model, control: Control, node_count: int = 1) -> Self:
+        """`fixed` gives the start. It also shows which columns are aliased, and which rows are separated."""
+        model = cls(fixed.frame, fixed.problem, fixed.solution, control, fixed=fixed, node_count=node_count)
+        with fixed.frame.blocks.busy():
+            problem, solution = model._best_inflation() if model._is_inflated else model._from_fixed_fit()
+        return replace(model, problem=problem, solution=solution)
+
+    def _from_fixed_fit(self) -> tuple[Problem, Solution]:
+        """A direction in which no row's likelihood falls is one of separation whatever the groups' effects are."""
+        start = self.fixed.solution
+        columns = start.estimated
+        if start.separation:
+            columns = np.setdiff1d(columns, start.separation.free.columns)
+        solution = self._required(self._maximum(self.problem, columns, start.beta, self.control))
+        estimated = (
+            np.union1d(solution.estimated, start.separation.free.columns) if start.separation else solution.estimated
+        )
+        return self.problem, replace(solution, estimated=estimated, aliased=start.aliased, separation=start.separation)
+
+    def _best_inflation(self) -> tuple[Problem, Solution]:
+        """Groups can explain zeros too, so the fixed fit may have too much inflation, or none where some is due."""
+        assert self.distribution
+        problem = self.problem.without_directions()
+        start = self.fixed.solution
+        starts = [
+            CountSearch(problem, self.distribution, self.control).rough_fits(start.estimated, np.zeros(len(start.beta)))
+        ]
+        if not start.separation:
+            starts.append(start.beta)
+        best = None
+        for beta in starts:
+            if beta is not None:
+                best = better(best, self._maximum(problem, start.estimated, beta, self.control))
+        return with_separation(
+            problem, replace(self._required(best), aliased=start.aliased), self.control, self._maximum
+        )
+
+    def _required(self, solution: Solution | None) -> Solution:
+        if solution is None:
+            raise FitError(
+                f"Under the {self.family.link} link some group's means are at the end of their range, where the "
+                "Laplace approximation does not exist. Use the log or the logit link."
+            )
+        return solution
+
+    @property
+    def _is_inflated(self) -> bool:
+        return self.distribution is not None and self.distribution.is_inflated
+
+    def _surface_of(self, mixed: MixedProblem) -> Surface:
+        return generalised_surface(mixed, self.distribution, self.node_count)
+
+    def _maximum(
+        self, problem: Problem, columns: Integers, beta: Floats, control: Control, needs_errors: bool = True
+    ) -> Solution | None:
+        blocks = [[block for _, block in grouping.blocks] for grouping in self.frame.groupings]
+        rows = self.frame.in_memory("A mixed model").block
+        surface = self._surface_of(MixedProblem(problem, rows, blocks, columns, beta))
+        descent = maximise(surface, control.maxit, needs_errors)
+        return self._solution_at(surface, descent, surface.estimated, needs_errors) if descent else None
+
+    def _solution_at(
+        self, surface: Surface, descent: Descent, estimated: Integers, needs_errors: bool
+    ) -> MixedSolution:
+        point = descent.point
+        column = shape_column(self.problem.design)
+        if column is not None and np.isfinite(point.beta[column]):
+            estimated = np.append(estimated, column)
+        root = surface.coefficient_root(descent)
+        return MixedSolution(
+            beta=point.beta,
+            estimated=np.sort(estimated),
+            objective=float(2 * (point.value + surface.constant)),
+            inverse=Inverse(np.zeros(len(root)), root),
+            weighted_at=point.beta,
+            last_change=surface.scoring_step(point) if needs_errors and self._is_inflated else np.zeros(len(root)),
+            converged=descent.converged,
+            history=[Iterate(beta, objective + 2 * surface.constant) for beta, objective in descent.history],
+            surface=surface,
+            descent=descent,
+        )
+
+    # The estimates
+
+    @cached_property
+    def random_effects(self) -> RandomEffects:
+        assert isinstance(self.solution, MixedSolution)
+        return RandomEffects(self.frame.groupings, self.solution.surface, self.solution.descent)
+
+    @property
+    def parameter_count(self) -> int:
+        return super().parameter_count + self.random_effects.parameter_count
+
+    @property
+    def _df_used(self) -> int:
+        return self.parameter_count  # as lme4 counts
+
+    @property
+    def loglik(self) -> float:
+        return -self.solution.objective / 2 if self.random_effects.surface.has_likelihood else self.fixed.loglik
+
+    def loglik_at(self, beta: Floats) -> float:
+        return self.random_effects.at_coefficients(beta).loglik
+
+    # Given the random effects
+
+    @cached_property
+    def _given_effects(self) -> Model:
+        """It knows nothing of groups, so its rows must come from `_with_effects`."""
+        return replace(self.fixed, problem=self.problem, solution=self.solution, maxima=None)
+
+    def _with_effects(self, block: Block) -> Block:
+        return with_group_effects(block, self.random_effects.effects) if self.frame.spec.random == "fitted" else block
+
+    def for_groups(self, choice: GroupChoice) -> Self:
+        if choice == self.frame.spec.random:
+            return self
+        other = replace(self, frame=replace(self.frame, spec=replace(self.frame.spec, random=choice)))
+        other.random_effects = self.random_effects
+        return other
+
+    def over_groups(self, function: Callable[[Etas], Floats], block: Block, eta: Etas) -> Floats:
+        if self.frame.spec.random != "average":
+            return function(eta)
+        return normal_mean(function, eta, population_sds(block.groupings, self.random_effects.roots))
+
+    @cached_property
+    def predictors(self) -> Callable[[Block], Etas]:
+        given_effects = self.problem.predictors(self.solution.beta)
+        return lambda block: given_effects(self._with_effects(block))
+
+    @cached_property
+    def family(self) -> Family:
+        if isinstance(self.solution, MixedSolution):
+            return replace(self._given_effects.family, estimates_dispersion=False)
+        return self.fixed.family
+
+    @property
+    def distribution(self) -> Distribution | None:
+        return self.fixed.distribution
+
+    @property
+    def glm(self) -> None:
+        return None
+
+    def moments(self, eta: Etas) -> Moments:
+        return self._given_effects.moments(eta)
+
+    def residuals(self, block: Block, kind: ResidualType) -> Floats:
+        return self._given_effects.residuals(self._with_effects(block), kind)
+
+    def scores(self, block: Block) -> dict[Predictor, Floats]:
+        return self.problem.likelihood.observed_terms(block, self.predictors(block)).scores
+
+    # Fitting again
+
+    def maximise(self, problem: Problem, columns: Integers, beta: Floats, has_start: bool) -> Solution | None:
+        """The variances are estimated anew. The fit's own curvature gives a better start than `beta` could."""
+        surface = self.random_effects.surface
+        coefficients = np.intersect1d(columns, self.parameters.coefficients)
+        others = np.setdiff1d(self.parameters.coefficients, surface.estimated)
+        is_same_surface = problem.directions is self.problem.directions and not np.isin(others, coefficients).any()
+        with self.frame.blocks.busy():
+            if is_same_surface and np.array_equal(beta[others], self.solution.beta[others]):
+                held = np.setdiff1d(surface.estimated, coefficients)
+                restricted = maximise_holding(
+                    surface, self.random_effects.descent, held, beta[held], self.control.maxit
+                )
+                if restricted and restricted[1].converged:
+                    return self._solution_at(*restricted, coefficients, needs_errors=False)
+            start = self.fixed.maximise(problem, columns, beta, has_start=False)
+            return start and self._maximum(problem, start.estimated, start.beta, self.control, needs_errors=False)
+
+    def fitted_to(self, frame: ModelFrame, is_quick: bool = False) -> Self:
+        return self.fit(self.fixed.fitted_to(frame), self.control, self.node_count)

@@ -1,0 +1,98 @@
+"""What users must be told about a fit's random effects."""
+
+import numpy as np
+
+from poisreg.errors import listing
+from poisreg.models.model import Model
+from poisreg.models.random_effects import RandomEffects, VarianceComponent
+
+# Of the Hessian among the variances, scaled to a unit diagonal. Its differences err by a tenth of this.
+_FLAT_EIGENVALUE = 1e-4
+_TAKES_PART = 0.1  # of a flat direction of length 1
+
+
+def random_effect_notes(model: Model) -> list[str]:
+    random_effects = model.random_effects
+    if random_effects is None or not model.solution.converged:
+        return []
+    has_two_parts = "zero" in model.frame.columns.terms
+    return [
+        *_singular_notes(random_effects, has_two_parts),
+        *_undetermined_notes(random_effects, has_two_parts),
+        *_pure_group_notes(model),
+    ]
+
+
+def _label(component: VarianceComponent, has_two_parts: bool) -> str:
+    if not has_two_parts:
+        return component.term.node.label
+    return f"{component.term.node} of the {'zero' if component.predictor == 'zero' else 'count'} part"
+
+
+def _singular_notes(random_effects: RandomEffects, has_two_parts: bool) -> list[str]:
+    singular = [component for component in random_effects.components if component.is_singular]
+    if not singular:
+        return []
+    findings = " ".join(f"In {_label(component, has_two_parts)}, {_meaning(component)}." for component in singular)
+    return [
+        f"The fit is singular. {findings} This is a true maximum, and is common with few or small groups. The fixed "
+        "effects hold. varcorr(conf_int=True) shows how much more variation the data allow."
+    ]
+
+
+def _meaning(component: VarianceComponent) -> str:
+    names = component.effect_names
+    if component.rank == 0:
+        subject = f"the variance of {names[0]} is" if len(names) == 1 else "all variances are"
+        return f"{subject} 0: the groups differ in that no more than chance explains"
+    if len(names) == 2:
+        correlation = f"{component.correlations[0, 1]:+.0f}"
+        return f"the correlation is {correlation}: a group's effect of {names[1]} follows exactly from its {names[0]}"
+    directions = "one direction" if component.rank == 1 else f"{component.rank} directions"
+    return f"the {len(names)} effects vary in only {directions}: some follow exactly from the others"
+
+
+def _undetermined_notes(random_effects: RandomEffects, has_two_parts: bool) -> list[str]:
+    """The likelihood is flat where two terms have the same groups, or a slope's variable is constant within them."""
+    surface = random_effects.surface
+    roots = surface.roots
+    regular = [component for component in random_effects.components if not component.is_singular]
+    spans = [roots.spans[roots.components.index(component.component)] for component in regular]
+    places = [place for span in spans for place in range(span.start, span.stop)]
+    if not places:
+        return []
+    hessian = random_effects.descent.curvature[surface.root_span, surface.root_span][np.ix_(places, places)]
+    scale = np.sqrt(np.maximum(np.abs(hessian.diagonal()), 1))
+    eigenvalues, eigenvectors = np.linalg.eigh(hessian / scale / scale[:, None])
+    shares = np.zeros(roots.size)
+    shares[places] = np.linalg.norm(eigenvectors[:, np.abs(eigenvalues) < _FLAT_EIGENVALUE], axis=1)
+    labels = [
+        _label(component, has_two_parts)
+        for component, span in zip(regular, spans, strict=True)
+        if shares[span].max() > _TAKES_PART
+    ]
+    if not labels:
+        return []
+    return [
+        f"The data do not determine the variances in {listing(list(dict.fromkeys(labels)))}: others fit just as well. "
+        "That happens where two terms have the same groups, where the groups are a fixed term too, or where a slope's "
+        "variable is constant within each group. Simplify the random terms."
+    ]
+
+
+def _pure_group_notes(model: Model) -> list[str]:
+    """Nothing then holds the variance back but the error of the approximation."""
+    rows = model.frame.in_memory("A mixed model").block
+    notes = []
+    for columns, grouping in zip(model.frame.groupings, rows.groupings, strict=True):
+        if not (model.family.is_proportion or grouping.predictor == "zero"):
+            continue
+        successes = (rows.y > 0).astype(float) if grouping.predictor == "zero" else rows.y
+        shares = np.bincount(grouping.codes, successes) / np.bincount(grouping.codes)
+        if np.isin(shares, (0, 1)).all() and np.ptp(shares):
+            notes.append(
+                f"Within each group of {columns.groups.name} every row has the same outcome, so the variance between "
+                "groups has no finite estimate, and none of these numbers can be trusted. Keep one row for each "
+                "group, and use glm()."
+            )
+    return notes

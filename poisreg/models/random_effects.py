@@ -1,0 +1,205 @@
+"""A mixed model's estimates of its random part, in the user's units and in the order of the formula."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations_with_replacement
+
+import numpy as np
+from scipy import special
+
+from poisreg.arrays import Floats
+from poisreg.design.block import Block
+from poisreg.design.groupings import Grouping, added, random_part
+from poisreg.engine.laplace.roots import Component
+from poisreg.engine.laplace.surface import Descent, LoglikAndScore, Surface
+from poisreg.formula.terms import RandomTerm
+from poisreg.frame.groupings import GroupingColumns
+from poisreg.predictors import Etas, Predictor
+
+_ZERO_EIGENVALUE = 1e-12  # of a standardised Lambda: what rounding leaves of one that was set to 0
+# The trapezoid rule is exact to rounding for a smooth function of a normal variable, if its steps are short beside
+# both the standard deviation and the distance of about 1 over which a link bends.
+_LONGEST_STEP = 0.5
+_REACH = 8.0  # standard deviations, beyond the one that exp() shifts the weight to
+
+
+@dataclass(frozen=True, eq=False)
+class VarianceComponent:
+    """Some effects that are correlated with each other and with no others: one entry of R's `VarCorr`."""
+
+    name: str  # that of the groups, with ".1" and so on where they have several entries
+    predictor: Predictor
+    term: RandomTerm
+    effect_names: list[str]
+    root: Floats  # effects x rank: the covariance is root @ root.T
+    component: Component  # its place in the surface
+
+    @property
+    def covariance(self) -> Floats:
+        return self.root @ self.root.T
+
+    @property
+    def sds(self) -> Floats:
+        return np.sqrt(np.vecdot(self.root, self.root))
+
+    @property
+    def correlations(self) -> Floats:
+        """NaN beside a variance of 0."""
+        directions = self.root / self.sds[:, None]
+        if self.rank == 0:
+            return np.full((len(self.root), len(self.root)), np.nan)
+        return np.sign(directions @ directions.T) if self.rank == 1 else directions @ directions.T
+
+    @property
+    def rank(self) -> int:
+        return int(self.root.shape[1])
+
+    @property
+    def is_singular(self) -> bool:
+        return self.rank < len(self.root)
+
+
+@dataclass(eq=False)
+class RandomEffects:
+    """Each list here has an entry for each grouping of the model frame."""
+
+    columns: Sequence[GroupingColumns]
+    surface: Surface
+    descent: Descent
+
+    @property
+    def parameter_count(self) -> int:
+        return self.surface.roots.size
+
+    @cached_property
+    def _places(self) -> list[int]:
+        """Of each grouping in the surface, which has an order of its own."""
+        return np.argsort(self.surface.design.pattern.order).tolist()
+
+    @cached_property
+    def roots(self) -> list[Floats]:
+        """Of the covariance of each group's effects: Lambda, in the original units."""
+        return self.roots_at(self.descent.point.x)
+
+    def roots_at(self, x: Floats) -> list[Floats]:
+        lambdas = self.surface.roots.lambdas(x[self.surface.root_span])
+        return [self.surface.to_original[place] @ lambdas[place] for place in self._places]
+
+    @cached_property
+    def effects(self) -> list[Floats]:
+        """The conditional modes b, as effects x groups."""
+        return self.effects_of(self.descent.point.u)
+
+    def effects_of(self, u: Floats) -> list[Floats]:
+        standard = self.surface.design.pattern.by_grouping(u)
+        return [root @ standard[place] for root, place in zip(self.roots, self._places, strict=True)]
+
+    def conditional_sds(self) -> list[Floats]:
+        """Of the effects given the data, with all parameters taken as known."""
+        inverse = self.descent.point.inverse
+        return [
+            np.sqrt(np.maximum(np.einsum("ai,ijg,aj->ag", root, inverse[place, place], root), 0))
+            for root, place in zip(self.roots, self._places, strict=True)
+        ]
+
+    def draw(self, random: np.random.Generator) -> list[Floats]:
+        """The effects of new groups."""
+        return self.effects_of(random.standard_normal(len(self.descent.point.u)))
+
+    def draw_given_data(self, random: np.random.Generator) -> list[Floats]:
+        """Effects that the fit's own groups may have, from the normal approximation around their modes."""
+        point = self.descent.point
+        return self.effects_of(point.u + point.cholesky.draw(random))
+
+    @cached_property
+    def components(self) -> list[VarianceComponent]:
+        """In lme4's order: the count part first, and within a part the groupings with the most groups."""
+        lambdas = self.descent.point.lambdas
+        components = []
+        for predictor in dict.fromkeys(columns.predictor for columns in self.columns):
+            entries = [
+                (columns, place, term, block)
+                for columns, place in zip(self.columns, self._places, strict=True)
+                if columns.predictor == predictor
+                for term, block in columns.blocks
+            ]
+            sizes = [len(columns.groups) for columns, *_ in entries]
+            if sizes != sorted(sizes, reverse=True):
+                entries = [entries[index] for index in np.argsort(sizes, kind="stable")[::-1]]
+            earlier: Counter[str] = Counter()
+            for columns, place, term, block in entries:
+                group_name = columns.groups.name
+                name = f"{group_name}.{earlier[group_name]}" if earlier[group_name] else group_name
+                earlier[group_name] += 1
+                component = Component(place, block)
+                eigenvalues, eigenvectors = np.linalg.eigh(component.of(lambdas))
+                is_kept = np.abs(eigenvalues) > _ZERO_EIGENVALUE
+                root = component.of(self.surface.to_original) @ (eigenvectors * eigenvalues)[:, is_kept]
+                components.append(
+                    VarianceComponent(name, predictor, term, columns.effect_names[block], root, component)
+                )
+        return components
+
+    @property
+    def is_singular(self) -> bool:
+        return any(component.is_singular for component in self.components)
+
+    def at_coefficients(self, beta: Floats) -> LoglikAndScore:
+        """At other coefficients, and the fit's variances."""
+        return self.surface.at_coefficients(self.descent.point, beta)
+
+    # How uncertain each row's own group effects are
+
+    @cached_property
+    def effect_changes(self) -> list[Floats]:
+        """How the modes move along each column of the root of the estimates' covariance: columns x effects x groups."""
+        changes = self.surface.design.pattern.by_grouping(self.surface.effect_changes(self.descent))
+        return [self.surface.to_original[place] @ changes[place] for place in self._places]
+
+    def conditional_variances(self, groupings: Sequence[Grouping], factors: Etas) -> Floats:
+        """Each row's variance of the sum of factor * Zb over the predictors, with all parameters taken as known."""
+        point = self.descent.point
+        rows = [
+            (place, grouping.codes, root.T @ grouping.z_matrix() * factors[grouping.predictor])
+            for grouping, root, place in zip(groupings, self.roots, self._places, strict=True)
+            if grouping.predictor in factors
+        ]
+        variances = np.zeros(len(groupings[0].codes))
+        for first, second in combinations_with_replacement(sorted(rows, key=lambda entry: entry[0]), 2):
+            blocks = point.cholesky.inverse_between(point.inverse, (first[0], second[0]), first[1], second[1])
+            covariances = np.einsum("in,ijn,jn->n", first[2], blocks, second[2])
+            variances += covariances if first is second else 2 * covariances
+        return variances
+
+
+def with_group_effects(block: Block, effects: Sequence[Floats]) -> Block:
+    """The rows with these effects of their groups in their offsets, and so with no random part left."""
+    if not block.groupings:
+        return block
+    offsets = block.offsets | added(random_part(block.groupings, effects), block.offsets)
+    return replace(block, offsets=offsets, groupings=())
+
+
+def population_sds(groupings: Sequence[Grouping], roots: Sequence[Floats]) -> Etas:
+    """Each row's standard deviation of Zb over all the groups that it could be in."""
+    variances: Etas = {}
+    for grouping, root in zip(groupings, roots, strict=True):
+        variance = np.square(root.T @ grouping.z_matrix()).sum(axis=0)
+        variances[grouping.predictor] = variances.get(grouping.predictor, 0) + variance
+    return {name: np.sqrt(variance) for name, variance in variances.items()}
+
+
+def normal_mean(function: Callable[[Etas], Floats], eta: Etas, sds: Etas) -> Floats:
+    """The mean of `function(eta + Zb)` over the groups, where each predictor's Zb is normal with these `sds`."""
+    if not sds:
+        return function(eta)
+    (name, sd), *others = sds.items()
+    largest = float(np.nan_to_num(sd).max(initial=0))
+    step = _LONGEST_STEP / max(largest, _LONGEST_STEP)
+    reach = np.ceil((_REACH + largest) / step)
+    nodes = step * np.arange(-reach, reach + 1)
+    weights = special.softmax(-np.square(nodes) / 2)
+    at_nodes = (normal_mean(function, added(eta, {name: node * sd}), dict(others)) for node in nodes)
+    return sum((weight * values for weight, values in zip(weights, at_nodes, strict=True)), np.zeros(1))
