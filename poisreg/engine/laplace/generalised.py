@@ -213,7 +213,7 @@ class GeneralisedSurface(Surface):
         for (a, b), weights in information.items():
             if "dispersion" not in (a, b):
                 part = self._expanded[a].T @ as_dense(layout.assemble(self.rows.cross(weights)) @ self._expanded[b])
-                without_effects += part if a == b else part + part.T
+                without_effects = without_effects + (part if a == b else part + part.T)
         sums: Floats = np.zeros((count, self.design.pattern.size))
         for name, part in self._expanded.items():
             weights_by_predictor = {g.predictor: entry(information, g.predictor, name) for g in self.design.groupings}
