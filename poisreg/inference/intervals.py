@@ -19,6 +19,8 @@ _COARSEST_DEVIANCE = 1e13  # its rounding is then a few thousandths of the rise 
 def interval_method(model: Model, method: object, covariance: Covariance) -> str:
     """The method that a user asks for, or the default: "profile" or "wald"."""
     if method is None:
+        if not model.frame.partitions.has_rows:  # a profile takes refits
+            return "wald"
         return "wald" if covariance.robust or model.is_linear else "profile"
     chosen = choose("method", method, ("profile", "wald"))
     if chosen == "profile" and covariance.robust:
