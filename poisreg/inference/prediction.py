@@ -205,10 +205,8 @@ def predict_terms(model: Model, frame: ModelFrame, covariance: Covariance | None
     design = model.frame.columns.design
     coding = design.codings["mean"]
     terms = model.parameters.effect_terms
-    column_means = np.zeros(design.size)
-    if model.frame.spec.formula.parts[0].intercept:
-        totals = model.frame.blocks.reduce(lambda block: block.transposed_times(np.ones(len(block))))
-        column_means = design.score({"mean": totals}) / model.frame.nobs
+    has_intercept = model.frame.spec.formula.parts[0].intercept
+    column_means = model.parameters.column_means if has_intercept else np.zeros(design.size)
 
     coefficients_by_term = np.zeros((design.size, len(terms)))
     for place, term in enumerate(terms):
