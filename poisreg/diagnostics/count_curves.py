@@ -8,7 +8,7 @@ import numpy as np
 from poisreg.arrays import Floats, Integers
 from poisreg.design.block import Block
 from poisreg.diagnostics.adequacy import require_residual_df
-from poisreg.diagnostics.frequencies import distribution_of_counts, observed_range
+from poisreg.diagnostics.frequencies import distribution_of_counts
 from poisreg.families.distribution import Distribution
 from poisreg.frame.weights import WeightMeaning
 from poisreg.models.model import Model
@@ -77,7 +77,7 @@ def rootogram(model: Model) -> Rootogram:
 
 def _bars(model: Model) -> _Bars:
     """One bar for each count where they are few. A far outlier joins the last bar, and squeezes no others."""
-    least, greatest = observed_range(model)
+    least, greatest = model.count_range
     room = np.clip(_BARS_PER_ROOT_OF_ROWS * np.sqrt(model.frame.nobs), _FEWEST_BARS, _MOST_BARS)
     top = min(greatest, max(np.floor(2 * _top_of_bulk(model)), _FEWEST_BARS - 1))
     is_far_from_zero = least > top / 2 and top > room

@@ -8,7 +8,6 @@ import pandas as pd
 
 from poisreg.arrays import Floats
 from poisreg.design.block import Block
-from poisreg.design.sums import Largest, Smallest
 from poisreg.diagnostics.adequacy import count_distribution
 from poisreg.errors import ArgumentError
 from poisreg.families.distribution import Distribution
@@ -81,19 +80,8 @@ def _count_classes(model: Model, at: object) -> CountClasses:
     return CountClasses(counts, counts + 1)
 
 
-def observed_range(model: Model) -> tuple[float, float]:
-    """The least count and the greatest."""
-
-    def range_in(block: Block) -> tuple[Smallest, Largest]:
-        counts = model.observations(block).y
-        return Smallest(counts.min()), Largest(counts.max())
-
-    least, greatest = model.frame.blocks.reduce(range_in)
-    return float(least), float(greatest)
-
-
 def _covering_classes(model: Model) -> CountClasses:
-    least, greatest = np.floor(observed_range(model))
+    least, greatest = np.floor(model.count_range)
     if greatest <= _STARTS_AT_ZERO_UP_TO:
         least = 0.0
     if greatest - least < _MOST_SINGLE_COUNTS:

@@ -10,6 +10,7 @@ import numpy as np
 
 from poisreg.arrays import Floats, Integers
 from poisreg.design.block import Block
+from poisreg.design.sums import Largest, Smallest
 from poisreg.engine.boundary import BoundaryRows
 from poisreg.engine.control import Control
 from poisreg.engine.problem import Problem
@@ -68,6 +69,11 @@ class Model(ABC):
     @property
     def dispersion(self) -> float:
         """The variance of a response over V(mu): 1, unless the family estimates it."""
+        return 1.0
+
+    @property
+    def likeliest_dispersion(self) -> float:
+        """The one at which `loglik` is taken."""
         return 1.0
 
     @property
@@ -166,6 +172,17 @@ class Model(ABC):
         if self._boundary_rows:
             is_at_limit |= self._boundary_rows(block)
         return as_observations(block, eta, self.family.link, self.frame.weight_meaning, is_at_limit)
+
+    @cached_property
+    def count_range(self) -> tuple[float, float]:
+        """The least count among the observations, and the greatest."""
+
+        def range_in(block: Block) -> tuple[Smallest, Largest]:
+            counts = self.observations(block).y
+            return Smallest(counts.min()), Largest(counts.max())
+
+        least, greatest = self.frame.blocks.reduce(range_in)
+        return float(least), float(greatest)
 
     @abstractmethod
     def residuals(self, block: Block, kind: ResidualType) -> Floats:
