@@ -28,6 +28,8 @@ from poisreg.report.printouts import TestResult
 _OVERDISPERSION_LEVEL = 0.01
 _UNDERDISPERSION_LEVEL = 0.005
 _NOTABLE_RATIO = 1.1  # it moves standard errors by 5%; with many rows a trifling excess is significant too
+_PLAINLY_NOT_NOTABLE = 1.05
+_ROWS_FOR_PLAIN_RATIO = 500  # for each parameter, which moves the sum by about one row's share: 1/25 of that margin
 _NO_VARIANCE = 1e-12  # a truncated count at its limit keeps a variance of rounding size
 _LOSS_RATE_PER_ALPHA = 7  # the variance's divisor in `ExcessVariance`, (1 + c)^2 (1 + 2c) (1 + 3c), is 1 + 7c + ...
 
@@ -115,9 +117,13 @@ class MeasuredDispersion(NamedTuple):
         return self.test.tails.lower < _UNDERDISPERSION_LEVEL and self.ratio < 1 / _NOTABLE_RATIO
 
 
+def _excess_variance(model: Model) -> ExcessVariance:
+    return ExcessVariance(BinomialNull(model) if model.family.is_proportion else CountNull(model))
+
+
 def measure_dispersion(model: Model) -> MeasuredDispersion:
     """The moment test of `ExcessVariance`, and the ratio of variances that its excess stands for."""
-    g = ExcessVariance(BinomialNull(model) if model.family.is_proportion else CountNull(model))
+    g = _excess_variance(model)
     test = moment_test(g)
     if test.is_void:
         return MeasuredDispersion(1.0, test)
@@ -149,7 +155,27 @@ def is_overdispersed(model: Model) -> bool:
     """The verdict of `check()`. It is False where the model estimates a dispersion, or the data can show none."""
     if model.family.estimates_dispersion or not can_show_dispersion(model):
         return False
-    return measure_dispersion(model).is_too_large
+    return not _is_plainly_not_too_large(model) and measure_dispersion(model).is_too_large
+
+
+def _is_plainly_not_too_large(model: Model) -> bool:
+    """Whether the ratio is far from notable before the test's corrections, in rows so many that those are trifling.
+
+    It takes one pass, and the test the time of several fits.
+    """
+    least_expected = _ROWS_FOR_PLAIN_RATIO * model.parameter_count
+    if model.frame.nobs < least_expected:
+        return False
+    g = _excess_variance(model)
+
+    def sums(block: Block) -> tuple[float, float]:
+        observations = model.observations(block)
+        rows = g.null.rows(block, observations)
+        repeats = repeats_of(model, block, observations)
+        return repeats.total(g(rows.counts, rows.eta)), repeats.total(g.expected_square(rows))
+
+    excess, expected = model.frame.blocks.reduce(sums)
+    return bool(expected > least_expected and 1 + excess / expected < _PLAINLY_NOT_NOTABLE)
 
 
 def shape_fitted_to_variance(model: Model) -> Shape | None:

@@ -1,12 +1,15 @@
 """The expected response of some rows, and a weighted sum of it with the gradient that the delta method needs."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from poisreg.arrays import Floats, Mask
 from poisreg.design.block import Block
+from poisreg.design.blocks import over_blocks
+from poisreg.design.sums import add
 from poisreg.errors import ArgumentError, choose, counted
 from poisreg.families.links import LOG, Link
 from poisreg.inference.estimability import undetermined_rows
@@ -70,6 +73,14 @@ class ExpectedResponse:
             return model.distribution.links[self.part]
         return model.family.link if model.glm else LOG
 
+    @property
+    def is_proportional(self) -> bool:
+        """Whether it is exp of the mean's predictor, times what does not depend on that."""
+        model = self.model
+        if self.part or model.glm:
+            return self.part != "zero" and self.link == LOG
+        return model.distribution is not None and model.distribution.is_inflated and model.family.link == LOG
+
     def means(self, block: Block) -> Floats:
         """Per unit of any exposure that is no offset. NaN where the data do not determine the mean."""
         eta = self.model.predictors(block)
@@ -98,6 +109,15 @@ class ExpectedResponse:
 
         By the chain rule, its gradient by the coefficients of each predictor is X'(w d mu / d eta).
         """
+        return self.sum_and_slopes(block, weights)[0]
+
+    def sum_and_slopes(self, block: Block, weights: Floats) -> tuple[SumOfMeans, dict[Predictor, float]]:
+        """With the sum's derivative by a shift of each predictor in all rows."""
+        value, sums = reduce(add, over_blocks(self._sums_in, block, weights, threads=self.model.frame.threads))
+        design = self.model.problem.design
+        return SumOfMeans(value, design.score(sums)), {name: float(design.ones @ sums[name]) for name in sums}
+
+    def _sums_in(self, block: Block, weights: Floats) -> tuple[float, dict[Predictor, Floats]]:
         model = self.model
         eta = model.predictors(block)
         adds_nothing = self._is_surely_zero(eta) | (weights == 0)
@@ -112,14 +132,20 @@ class ExpectedResponse:
             is_flat = adds_nothing | np.isinf(eta[moving])
             mu_eta: Etas = {predictor: np.zeros(len(block)) for predictor in eta}  # no other predictor moves the mean
             mu_eta[moving] = np.where(is_flat, 0, self.link.mu_eta(eta[moving], means))
+        elif self.is_proportional:
+            by_zero = gradients(lambda zero: means_at(eta | zero), {"zero": eta["zero"]})
+            mu_eta = {predictor: np.zeros(len(block)) for predictor in eta} | by_zero
+            mu_eta["mean"] = np.where(np.isinf(eta["mean"]), 0, means)
         else:
             mu_eta = gradients(means_at, eta)
         weights = block.exposed(weights)
         sums = {predictor: block.transposed_times(weights * mu_eta[predictor]) for predictor in mu_eta}
-        return SumOfMeans(float(means @ weights), model.problem.design.score(sums))
+        return float(means @ weights), sums
 
     def _mean_at(self, eta: Etas) -> Floats:
-        return self.link.mean(eta[self.part]) if self.part else self.model.moments(eta).mean
+        if self.part or self.model.glm:
+            return self.link.mean(eta[self.part or "mean"])
+        return self.model.moments(eta).mean
 
     def _is_surely_zero(self, eta: Etas) -> Mask:
         """Either of two parts can explain a group of zeros. The data leave open which does, but the mean is 0."""

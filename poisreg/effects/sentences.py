@@ -9,12 +9,11 @@ from poisreg.arrays import Floats
 from poisreg.effects.changes import Complication, Referral, TermChange, term_changes
 from poisreg.effects.expressions import columns_behind
 from poisreg.effects.scales import EffectScale, predictor_scales
-from poisreg.effects.uncertainty import EstimateWithInterval, combination_interval
+from poisreg.effects.uncertainty import EstimateWithInterval, combination_intervals
 from poisreg.formatting import decimals_for, format_number
 from poisreg.inference.covariance import Covariance
 from poisreg.inference.tails import critical_value
 from poisreg.models.model import Model
-from poisreg.progress import progress
 from poisreg.report.prose import Paragraph, Prose
 
 SPOKEN_DIGITS = 3  # as many as one would say aloud
@@ -32,17 +31,19 @@ def explanation(model: Model, covariance: Covariance, terms: object, level: floa
     if not statements:
         return Prose.of([Paragraph("The model has no predictors, so there are no effects to explain.")])
     scales = predictor_scales(model)
+    combinations = [statement.combination for statement in statements if isinstance(statement, TermChange)]
+    as_rows = np.reshape(combinations, (len(combinations), model.parameters.size))
+    effects = iter(combination_intervals(model, covariance, as_rows, level))
 
     paragraphs = []
     if _has_other_predictors(model):
         paragraphs.append(Paragraph("With the other predictors held fixed:"))
-    for statement in progress(statements, "Explaining"):
+    for statement in statements:
         scale = scales[statement.predictor]
         if isinstance(statement, Referral):
             sentence = _referral_sentence(statement, scale)
         else:
-            effect = combination_interval(model, covariance, statement.combination, level)
-            sentence = _effect_sentence(statement, effect, scale, level)
+            sentence = _effect_sentence(statement, next(effects), scale, level)
         paragraphs.append(Paragraph(sentence, is_list_item=True))
     return Prose.of([*paragraphs, *map(Paragraph, remarks)])
 

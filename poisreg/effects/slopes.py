@@ -15,6 +15,7 @@ from poisreg.effects.columns import GridColumn
 from poisreg.effects.expected import ExpectedResponse, SumOfMeans, unknown_mean_remarks
 from poisreg.effects.grid import ReferenceGrid
 from poisreg.effects.groups import row_groups
+from poisreg.effects.parallel import ParallelSettings
 from poisreg.effects.shifts import ShiftedVariables, shifted_variables
 from poisreg.effects.uncertainty import delta_method_errors, error_remarks, wald_columns
 from poisreg.formula.values import take
@@ -40,6 +41,12 @@ class _MarginalEffect(NamedTuple):
     def has_error(self) -> bool:
         """The delta method knows nothing of how far a coefficient at infinity might really lie from it."""
         return bool(np.isfinite(self.estimate) and self.gradient.any() and not self.is_infinite)
+
+
+def _effect(
+    term: str, contrast: str, group: int, low: SumOfMeans, high: SumOfMeans, is_infinite: bool
+) -> _MarginalEffect:
+    return _MarginalEffect(term, contrast, group, high.value - low.value, high.gradient - low.gradient, is_infinite)
 
 
 class _Scenario(NamedTuple):
@@ -107,15 +114,27 @@ class _RowAverages:
     def _contrasts(self, column: GridColumn) -> list[_MarginalEffect]:
         """The change from the first setting to each other one."""
 
-        def all_rows_at(code: int) -> list[_Scenario]:
-            setting = take(column.settings, np.array([code]))
-            return self._scenarios(self.grid.rows.block_at({column.name: setting}), self.shares)
+        def all_rows_at(code: int) -> Block:
+            return self.grid.rows.block_at({column.name: take(column.settings, np.array([code]))})
 
         first_label, *other_labels = column.label_texts()
-        references = all_rows_at(0)
+        at_first = all_rows_at(0)
+        references = self._scenarios(at_first, self.shares)
+        parallel = ParallelSettings(self.grid, self.expected, pd.DataFrame({column.name: range(len(column.labels))}))
+        parallel.confirm(at_first, all_rows_at)
+        sums_by_group = [parallel.sums(reference.block, reference.weights) for reference in references]
+
         effects = []
         for code, label in enumerate(other_labels, start=1):
-            effects += self._differences(column.name, f"{label} - {first_label}", references, all_rows_at(code))
+            contrast = f"{label} - {first_label}"
+            if all(code in sums for sums in sums_by_group):
+                for group, (reference, sums) in enumerate(zip(references, sums_by_group, strict=True)):
+                    effects.append(
+                        _effect(column.name, contrast, group, reference.total, sums[code], is_infinite=False)
+                    )
+            else:
+                scenarios = self._scenarios(all_rows_at(code), self.shares)
+                effects += self._differences(column.name, contrast, references, scenarios)
         return effects
 
     def _in_bands(self, column: GridColumn) -> GridColumn:
@@ -141,10 +160,8 @@ class _RowAverages:
     ) -> list[_MarginalEffect]:
         effects = []
         for group, (low, high) in enumerate(zip(lows, highs, strict=True)):
-            estimate = high.total.value - low.total.value
-            gradient = high.total.gradient - low.total.gradient
             is_infinite = self._is_infinite(low.block, high.block, low.weights)
-            effects.append(_MarginalEffect(term, contrast, group, estimate, gradient, is_infinite))
+            effects.append(_effect(term, contrast, group, low.total, high.total, is_infinite))
         return effects
 
     def _is_infinite(self, low: Block, high: Block, weights: Floats) -> bool:

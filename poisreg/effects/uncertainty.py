@@ -41,20 +41,20 @@ def wald_columns(estimates: Floats, errors: Floats, df: float, critical: float) 
     }
 
 
-def combination_interval(
-    model: Model, covariance: Covariance, combination: Floats, level: float
-) -> EstimateWithInterval:
-    """`combination @ beta`, with the interval of confint() if one coefficient makes it up, and otherwise Wald's."""
-    as_row = combination[np.newaxis]
-    (estimate,) = combination_estimates(model, as_row)
-    columns = np.flatnonzero(combination)
-    if len(columns) == 1 and not np.isnan(estimate):
-        (coefficient_interval,) = intervals(model, columns, level, None, covariance)
-        low, high = np.sort(coefficient_interval * combination[columns])
-        return EstimateWithInterval(estimate, low, high)
-    (error,) = delta_method_errors(covariance, as_row, has_error=np.isfinite([estimate]))
-    margin = critical_value(level, covariance.interval_df) * error
-    return EstimateWithInterval(estimate, estimate - margin, estimate + margin)
+def combination_intervals(
+    model: Model, covariance: Covariance, combinations: Floats, level: float
+) -> list[EstimateWithInterval]:
+    """`combinations @ beta`. One that is a single coefficient has the interval of confint(), and the others Wald's."""
+    estimates = combination_estimates(model, combinations)
+    is_single = (np.count_nonzero(combinations, axis=1) == 1) & ~np.isnan(estimates)
+    errors = delta_method_errors(covariance, combinations, has_error=np.isfinite(estimates) & ~is_single)
+    limits = estimates[:, None] + np.outer(errors, [-1, 1]) * critical_value(level, covariance.interval_df)
+    if is_single.any():
+        rows, columns = combinations[is_single].nonzero()
+        distinct_columns, places = np.unique(columns, return_inverse=True)
+        of_coefficients = intervals(model, distinct_columns, level, None, covariance)[places]
+        limits[is_single] = np.sort(of_coefficients * combinations[is_single][rows, columns, None])
+    return [EstimateWithInterval(*row) for row in np.column_stack([estimates, limits])]
 
 
 def error_remarks(model: Model, covariance: Covariance) -> list[str]:

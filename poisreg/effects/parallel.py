@@ -1,0 +1,137 @@
+"""Sums of means over all rows at many settings, in a few passes, where each setting moves all rows alike.
+
+A factor that interacts with nothing adds one number to every row's linear predictor. The sum of the means is then a
+smooth function of that shift. Under the log link it is proportional to exp(shift). Under any other, a polynomial
+through a few shifts gives it to ten digits at all levels, however many they are.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import reduce
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from numpy.polynomial import chebyshev
+
+from poisreg.arrays import Floats, Mask, as_dense
+from poisreg.design.block import Block
+from poisreg.effects.expected import ExpectedResponse, SumOfMeans
+from poisreg.effects.expressions import columns_behind
+from poisreg.effects.grid import ReferenceGrid
+from poisreg.inference.estimability import combination_estimates
+from poisreg.predictors import Predictor
+
+_FEWEST_SETTINGS = 5  # with fewer, finding the shifts costs more than it saves
+_NODE_COUNTS = (9, 17, 33, 65)  # each set of nodes holds the one before; 9 suffice for shifts within about 1
+_LAST_TERMS = 1e-7  # beside the sum; they shrink about fiftyfold each, so what they leave out is near 1e-10
+_SAME_SHIFT = 1e-9  # rows whose shifts differ by less differ by rounding
+
+
+class ParallelSettings:
+    """Some settings of some columns, each measured from the first.
+
+    Attributes:
+        is_parallel: Which settings shift every row by the same finite amount.
+    """
+
+    def __init__(self, grid: ReferenceGrid, expected: ExpectedResponse, codes: pd.DataFrame) -> None:
+        """`codes` has a row for each setting, as for `ReferenceGrid.block_at`."""
+        self._expected = expected
+        self._model = grid.model
+        self.is_parallel: Mask = np.zeros(len(codes), bool)
+        self._changes: dict[Predictor, Floats] = {}  # settings x parameters: in any row of that predictor's X
+        self._shifts: dict[Predictor, Floats] = {}
+        if len(codes) < _FEWEST_SETTINGS or not _interact_with_nothing(grid, set(codes.columns)):
+            return
+        design = self._model.problem.design
+        rows_of_z = grid.block_at(codes).as_sparse()
+        for name in grid.frame.columns.terms:
+            rows_of_x = as_dense(rows_of_z @ design.codings[name])
+            self._changes[name] = np.zeros((len(codes), design.size))
+            self._changes[name][:, design.spans[name]] = rows_of_x - rows_of_x[0]
+            self._shifts[name] = combination_estimates(self._model, self._changes[name])
+        self.is_parallel = np.isfinite(list(self._shifts.values())).all(axis=0)
+
+    def confirm(self, at_first: Block, block_at: Callable[[int], Block]) -> None:
+        """Tries one setting on the rows, in case the columns also act by other ways than terms, as by random slopes."""
+        if self.is_parallel.sum() < _FEWEST_SETTINGS:
+            self.is_parallel[:] = False
+            return
+        last = int(np.flatnonzero(self.is_parallel)[-1])
+        before = self._model.predictors(at_first)
+        after = self._model.predictors(block_at(last))
+        for name, shifts in self._shifts.items():
+            misses = np.abs(after[name] - before[name] - shifts[last])  # NaN in a row at its limit
+            if (misses > _SAME_SHIFT * (1 + np.abs(before[name]))).any():
+                self.is_parallel[:] = False
+
+    def sums(self, at_first: Block, weights: Floats) -> dict[int, SumOfMeans]:
+        """By setting, what `weighted_sum` would give. It lacks those that are not parallel, and all if none gains."""
+        settings = np.flatnonzero(self.is_parallel)
+        if not len(settings):
+            return {}
+        shifts = {name: values[settings] for name, values in self._shifts.items() if values[settings].any()}
+        factors = np.ones(len(settings))
+        if self._expected.is_proportional and "mean" in shifts:
+            factors = np.exp(shifts.pop("mean"))
+
+        def totals_at(shift: Mapping[Predictor, float]) -> Floats:
+            """The sum, its derivative by each predictor's shift, and its gradient."""
+            offsets = {name: at_first.offsets.get(name, np.zeros(len(weights))) + shift[name] for name in shift}
+            total, slopes = self._expected.sum_and_slopes(
+                replace(at_first, offsets=at_first.offsets | offsets), weights
+            )
+            return np.concatenate([[total.value], [slopes[name] for name in self._changes], total.gradient])
+
+        totals = _interpolated(totals_at, shifts, len(settings))
+        if totals is None:
+            return {}
+        values, slopes, gradients = np.hsplit(totals * factors[:, None], [1, 1 + len(self._changes)])
+        for by_shift, changes in zip(slopes.T, self._changes.values(), strict=True):
+            gradients += by_shift[:, None] * changes[settings]
+        return dict(zip(settings.tolist(), map(SumOfMeans, values.ravel().tolist(), gradients), strict=True))
+
+
+def _interact_with_nothing(grid: ReferenceGrid, names: set[str]) -> bool:
+    """Whether the terms that read these columns read no others, and no offset or exposure reads them."""
+    frame = grid.frame
+    for term in grid.model.parameters.terms:
+        columns = set(columns_behind(frame, term))
+        if columns & names and not columns <= names:
+            return False
+    offsets = [node for nodes in frame.spec.offsets.values() for node in nodes]
+    return all(names.isdisjoint(node.names()) for node in [*offsets, *grid.rows.multipliers])
+
+
+def _interpolated(
+    function: Callable[[Mapping[Predictor, float]], Floats], shifts: dict[Predictor, Floats], count: int
+) -> Floats | None:
+    """A row for each of `count` shifts, by Chebyshev's polynomials. None if those need as many nodes as that."""
+    if not shifts:
+        return np.tile(function({}), (count, 1))
+    centres = {name: (values.max() + values.min()) / 2 for name, values in shifts.items()}
+    radii = {name: np.ptp(values) / 2 for name, values in shifts.items()}
+    known: dict[tuple[float, ...], Floats] = {}
+    for node_count in _NODE_COUNTS:
+        if node_count ** len(shifts) >= count:
+            break
+        nodes = np.cos(np.pi * (np.arange(node_count) / (node_count - 1)))
+        points = list(product(nodes.tolist(), repeat=len(shifts)))
+        for point in points:
+            if point not in known:
+                known[point] = function(
+                    {name: centres[name] + radii[name] * node for name, node in zip(shifts, point, strict=True)}
+                )
+        from_values = np.linalg.inv(chebyshev.chebvander(nodes, node_count - 1))
+        values = np.array([known[point] for point in points])
+        coefficients = reduce(np.kron, [from_values] * len(shifts)) @ values
+
+        is_last = (np.array(list(product(range(node_count), repeat=len(shifts)))) >= node_count - 2).any(axis=1)
+        if np.abs(coefficients[is_last, 0]).max() <= _LAST_TERMS * np.abs(values[:, 0]).min():
+            polynomials = np.ones((count, 1))
+            for name, values_of_shift in shifts.items():
+                of_shift = chebyshev.chebvander((values_of_shift - centres[name]) / radii[name], node_count - 1)
+                polynomials = (polynomials[:, :, None] * of_shift[:, None, :]).reshape(count, -1)
+            return polynomials @ coefficients
+    return None
