@@ -32,7 +32,7 @@ def with_adjusted_shape(model: Model) -> Model:
     from scipy.optimize import minimize_scalar
 
     count = model.distribution.count
-    hat_values = HatValues(model)
+    hat_values = HatValues(model, may_be_rough=True)
 
     def minus_adjusted_loglik(log_shape: float) -> float:
         def adjusted_loglik(block: Block) -> float:

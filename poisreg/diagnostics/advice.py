@@ -48,7 +48,7 @@ def for_excess_zeros(model: Model, is_overdispersed: bool) -> str:
     """A hurdle where one can keep the model's mean, and otherwise a look at the counts."""
     if not model.glm:
         return "fit.count_table()"
-    if model.family.link.name != "log" or not _can_be_written_out(model):
+    if model.family.link.name != "log" or model.absorbed or not _can_be_written_out(model):
         return "fit.count_table()" if model.distribution else ROBUST_ERRORS
     is_poisson = model.distribution is not None and model.distribution.name == "poisson"
     arguments = [] if is_poisson and not is_overdispersed else ['dist="negbin"']
@@ -90,6 +90,8 @@ def _call(model: Model, function: str, formula: str, new_arguments: list[str]) -
     arguments = [_quoted(formula), "data", *new_arguments]
     for name, expression in spec.extras.items():
         arguments.append(f"{name}={_quoted(expression.label)}")
+    if spec.absorb:
+        arguments.append(f"absorb={_quoted(spec.absorb.written.label)}")
     if spec.contrasts:
         contrasts = {name: f"contr.{contrast.scheme}" for name, contrast in spec.contrasts.items()}
         arguments.append(f"contrasts={_quoted(contrasts)}")

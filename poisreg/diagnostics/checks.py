@@ -18,7 +18,7 @@ from poisreg.diagnostics.outliers import Outlier, find_outlier
 from poisreg.diagnostics.power_tests import straight_terms
 from poisreg.diagnostics.repeats import pearson_dispersion
 from poisreg.diagnostics.zeros import measure_zeros
-from poisreg.errors import listing
+from poisreg.errors import counted, listing
 from poisreg.formatting import format_number
 from poisreg.models.model import Model
 from poisreg.models.notes import notes
@@ -85,9 +85,12 @@ def _has_zero_part(model: Model) -> bool:
 
 def _estimates(model: Model) -> list[Finding]:
     solution = model.solution
-    if solution.separation:
+    if len(model.parameters.unbounded):
         names = listing(model.parameters.names_of(model.parameters.unbounded))
         report = [_problem("Separation", f"No finite estimate exists for {names}.", "fit.confint()")]
+    elif solution.separation:
+        rows = counted(solution.separation.rows_at_limit["mean"], "row")
+        report = [_ok("Separation", f"The absorbed factors fit {rows} perfectly, but no coefficient runs to infinity.")]
     else:
         report = [_ok("Separation", "No estimate runs to infinity.")]
     if not solution.converged:

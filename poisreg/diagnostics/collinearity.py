@@ -56,8 +56,8 @@ def unplanned_inflation(model: Model) -> pd.Series:
     """
     terms = model.parameters.effect_terms
     has_intercept = model.glm is not None and model.glm.has_intercept
-    is_regular_fit = not model.solution.separation and model.df.residual != 0
-    if not (has_intercept and is_regular_fit and len(terms) >= 2 and model.parameters.rank <= _MOST_COLUMNS):
+    is_regular_fit = not len(model.parameters.unbounded) and not model.df.is_saturated
+    if not (has_intercept and is_regular_fit and len(terms) >= 2 and len(model.parameters.names) <= _MOST_COLUMNS):
         return pd.Series(dtype=float)
 
     names_by_term = [data_columns_of(model, term) for term in terms]

@@ -112,7 +112,7 @@ def _variance_ratios(model: Model, column: int) -> _VarianceRatios:
     covariances = model.solution.inverse.columns(np.array([column]))[:, 0]
     variance = covariances[column]
     c = model.problem.design.expand(covariances)
-    hats = HatValues(model)
+    hats = HatValues(model, may_be_rough=True)
 
     def robust_variance(block: Block) -> float:
         observations = model.observations(block)

@@ -15,6 +15,7 @@ from poisreg.diagnostics.repeats import repeats_of
 from poisreg.errors import warn
 from poisreg.frame.rows import ResultNames
 from poisreg.inference.covariance import model_based
+from poisreg.models.level_errors import with_level_errors, with_rough_level_errors
 from poisreg.models.model import Model, ResidualType
 
 HIGHEST_LEVERAGE = 1 - 1e-9  # a larger hat value is 1 but for rounding, and 1 - h is not safe to divide by
@@ -23,7 +24,9 @@ HIGHEST_LEVERAGE = 1 - 1e-9  # a larger hat value is 1 but for rounding, and 1 -
 class HatValues:
     """The leverages of a block's rows on the predictor of the mean."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, may_be_rough: bool = False) -> None:
+        """With very many absorbed levels, rough values are quick where exact ones are slow or out of reach."""
+        model = with_rough_level_errors(model) if may_be_rough else with_level_errors(model, "A hat value")
         self._model = model
         self._variances_by_row = model_based(model, 1.0).by_row(model.problem.design)
         self.width = model.solution.inverse.root.shape[1]  # of the matrices that a block forms

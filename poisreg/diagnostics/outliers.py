@@ -94,7 +94,7 @@ class _ExtremeRow(NamedTuple):
 
 def _most_extreme(model: Model) -> _ExtremeRow:
     """The row whose observations have the largest likelihood residual."""
-    hats = HatValues(model)
+    hats = HatValues(model, may_be_rough=True)
 
     def most_extreme_in(block: Block) -> _ExtremeRow:
         observations = model.observations(block)

@@ -10,6 +10,7 @@ from poisreg.design.block import Block
 from poisreg.diagnostics.collinearity import data_columns_of
 from poisreg.diagnostics.repeats import pearson_dispersion, sample_size
 from poisreg.inference.tails import chi_square_tail
+from poisreg.models.level_errors import with_errors_along
 from poisreg.models.model import Model
 from poisreg.models.parameters import Term
 from poisreg.predictors import Pair, Predictor, entry
@@ -153,7 +154,8 @@ def _centres_and_std_deviations(model: Model, terms: list[Term]) -> tuple[Floats
 def _score_statistics(model: Model, sums: _PowerSums) -> dict[int, float]:
     """By degree, score^2 / information, with the information that is left beside the columns before it."""
     with_model = np.array([model.problem.design.score(power) for power in sums.information_with_model])
-    explained = np.array([model.solution.inverse.times(power) for power in with_model]) @ with_model.T
+    inverse = with_errors_along(model, with_model).solution.inverse
+    explained = np.array([inverse.times(power) for power in with_model]) @ with_model.T
     remaining = sums.information - explained
 
     statistics = {}

@@ -53,18 +53,25 @@ class Averaging:
         if model.solution.separation or (model.is_hurdle and model.solution.aliased):
             self._leave_out_levels_at_limit()
 
-    def rows_by_cell(self, names: Sequence[str]) -> Iterator[tuple[Block, Floats]]:
+    def is_alike_in_all_cells(self, names: Sequence[str]) -> bool:
+        """Whether these columns are neither among the cells' factors nor tied to them."""
+        frames = self._combinations_with_shares([name for name in self.averaged if name in names])
+        tied = {*names, *(name for frame in frames for name in frame.columns)}
+        return tied.isdisjoint(self.cells.factors)
+
+    def rows_by_cell(self, names: Sequence[str], only_first: bool = False) -> Iterator[tuple[Block, Floats]]:
         """For each cell, the rows of the design to average, and their shares, which add up to 1.
 
         Only the columns in `names` are averaged over, so the rows serve only what depends on no others.
         """
-        rows = self.cells.codes.copy()
+        rows = self.cells.codes.head(1 if only_first else len(self.cells)).copy()
+        cell_count = len(rows)
         rows[_CELL] = np.arange(len(rows))
         rows[_SHARE] = 1.0
         for frame in self._combinations_with_shares([name for name in self.averaged if name in names]):
             rows = self._allowed.joined(rows, frame)
             rows[_SHARE] *= rows.pop(_NEXT_SHARE)
-        counts = np.bincount(rows[_CELL], minlength=len(self.cells))
+        counts = np.bincount(rows[_CELL], minlength=cell_count)
         if not counts.all():
             raise ArgumentError(
                 "No row has the levels that some of these means average over, so there are no proportions to weigh "
@@ -153,7 +160,7 @@ class Averaging:
         factors = [name for name in self.averaged if columns[name].is_discrete and not columns[name].is_chosen]
         by_factors = [name for name in self.cells.by if columns[name].is_discrete]
         factor_sets = [[name] for name in factors]
-        for term in self.grid.model.parameters.terms:
+        for term in self.grid.model.parameters.terms_with_absorbed:
             names = [name for name in columns_behind(self.grid.frame, term) if name in factors + by_factors]
             if names not in factor_sets and any(name in factors for name in names):
                 factor_sets.append(names)

@@ -58,9 +58,9 @@ def _is_nested_in_data(grid: ReferenceGrid, inner: str, outer: str) -> bool:
 def _is_nested_in_formula(grid: ReferenceGrid, inner: str, outer: str) -> bool:
     """Whether `inner` appears only in interactions with `outer`, which also appears without it."""
     variables = [*grid.variables_using(inner), *grid.variables_using(outer)]
-    if not all(grid.frame.columns.types[variable.label].levels for variable in variables):
+    if not all(grid.frame.columns.levels_of(variable.label) for variable in variables):
         return False
-    terms = [columns_behind(grid.frame, term) for term in grid.model.parameters.terms]
+    terms = [columns_behind(grid.frame, term) for term in grid.model.parameters.terms_with_absorbed]
     with_inner = [names for names in terms if inner in names]
     appears_without_inner = any(outer in names and inner not in names for names in terms)
     return bool(with_inner) and appears_without_inner and all(outer in names for names in with_inner)

@@ -28,7 +28,7 @@ def data_columns(frame: ModelFrame, nodes: Iterable[Node]) -> list[str]:
 
 def columns_behind(frame: ModelFrame, term: Term) -> list[str]:
     """The data's columns that a term reads: x and g for log(x):g."""
-    variables = frame.spec.formula.variables
+    variables = frame.spec.term_nodes
     return data_columns(frame, [variables[label] for label in term.key])
 
 

@@ -37,7 +37,8 @@ class ReferenceGrid:
     Attributes:
         exposures: The offsets, or the exposure that is none, whose columns are on the grid too. Other offsets are 0.
         explanatory: The names of the columns behind the terms that the user wrote.
-        columns: Those, and any behind the exposures, with their settings.
+        absorbed: Those behind any absorbed factors.
+        columns: All those, and any behind the exposures, with their settings.
     """
 
     def __init__(self, model: Model, purpose: str, exposures: Sequence[Node] = ()) -> None:
@@ -46,8 +47,9 @@ class ReferenceGrid:
         self.exposures = exposures
         self.rows = FittedRows(self.frame, purpose)
         self._warned: set[str] = set()
-        self._nodes = self.frame.spec.formula.variables | {node.label: node for node in exposures}
+        self._nodes = self.frame.spec.term_nodes | {node.label: node for node in exposures}
         self.explanatory = explanatory_columns(self.frame)
+        self.absorbed = data_columns(self.frame, self.frame.spec.absorbed_nodes.values())
         self.columns = {name: self._default_column(name) for name in data_columns(self.frame, self._nodes.values())}
 
     # The settings
@@ -57,7 +59,9 @@ class ReferenceGrid:
         if isinstance(observed, Factor | Logical):
             return factor_column(name, observed)
         column = number_column(name, observed)
-        if name in self.explanatory and (with_levels := self._with_levels(column)):
+        if name in self.frame.spec.absorbed_nodes:
+            return column.at_distinct_values(is_discrete=True)
+        if (name in self.explanatory or name in self.absorbed) and (with_levels := self._with_levels(column)):
             return with_levels
         return column.at_mean(self._weights_for_mean(name))
 
@@ -65,7 +69,7 @@ class ReferenceGrid:
         """A number with several settings, if the model treats it as a factor. At its mean it might have no level."""
         name = column.name
         variables = self.variables_using(name)
-        level_sets = [self.frame.columns.types[variable.label].levels for variable in variables]
+        level_sets = [self.frame.columns.levels_of(variable.label) for variable in variables]
         are_all_factors = all(level_sets)
         if are_all_factors and len(variables) == 1 and data_columns(self.frame, variables) == [name]:
             return column.at_levels_of(labelled(self.rows.observed(variables[0])), level_sets[0])
@@ -97,7 +101,7 @@ class ReferenceGrid:
     # How the formula uses a column
 
     def variables_using(self, name: str) -> list[Node]:
-        return [node for node in self.frame.spec.formula.variables.values() if name in node.names()]
+        return [node for node in self.frame.spec.term_nodes.values() if name in node.names()]
 
     def steps_in(self, name: str) -> list[Value]:
         """The observed values of the steps in this column alone, such as x > 2; none if it also enters otherwise."""

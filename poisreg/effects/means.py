@@ -7,6 +7,7 @@ l'V l. The mean and the ends of its interval are then taken through the inverse 
 import numpy as np
 
 from poisreg.arrays import Floats
+from poisreg.effects.absorbed import average_levels
 from poisreg.effects.averaging import Averaging, read_weights
 from poisreg.effects.cell_means import CellMeans
 from poisreg.effects.cells import Cells
@@ -54,15 +55,18 @@ def marginal_means(averaging: Averaging, covariance: Covariance) -> CellMeans:
     expected = averaging.expected
     estimates: Floats
     offsets = None
+    remarks_on_levels: list[str] = []
     if model.glm:
         gradients = _average_design_rows(averaging)
+        if model.absorbed:
+            gradients[:, model.absorbed.span], remarks_on_levels = average_levels(averaging)
         offsets = _average_offsets(averaging)
         estimates = combination_estimates(model, gradients) + offsets
     else:
         estimates, gradients = _linked_average_means(averaging)
 
     transformation = response_transformation(model.frame)
-    description = averaging.remarks()
+    description = averaging.remarks() + remarks_on_levels
     if expected.part:
         transformation = Transformation(transformation.original)
         description.insert(0, f"Means are of {part_in_words(model, expected.part)}")

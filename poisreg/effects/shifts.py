@@ -37,7 +37,8 @@ def shifted_variables(grid: ReferenceGrid, column: GridColumn) -> ShiftedVariabl
     above = {}
     for label, node in grid.rows.nodes.items():
         observed = grid.rows.observed(node)
-        if isinstance(observed, Factor | Logical) or enters_only_through_steps(column.name, node):
+        is_only_absorbed = label in grid.frame.spec.absorbed_nodes and label not in grid.frame.spec.formula.variables
+        if isinstance(observed, Factor | Logical) or is_only_absorbed or enters_only_through_steps(column.name, node):
             continue
         downward, upward = _smooth_changes(grid, column, node, shifts)
         if downward.any() or upward.any():

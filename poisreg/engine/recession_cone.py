@@ -14,7 +14,7 @@ from poisreg.arrays import DenseOrSparse, Floats, Integers, Mask, merged_triangl
 
 _ON_THE_CONE = 1e-6  # for unit vectors: about the root of rounding, since the solvers minimise a square
 _ROUNDING = 1e-12  # what a sum of some thousands of terms of size 1 can lose
-_WIDEST_SEARCH = 300  # free directions; each search costs about the cube of their number
+WIDEST_SEARCH = 300  # free directions; each search costs about the cube of their number
 _MANY_ROWS = 1000  # from here it pays to keep only the outermost ...
 _WIDEST_HULL = 5  # ... if there are few enough directions for a convex hull, whose cost is exponential in them
 _SOLVED_AT_ONCE = 256  # bounds the memory for the targets' weights
@@ -80,7 +80,7 @@ class RecessionCone:
     def _by_search(self, sparse_targets: sparse.csr_array) -> Mask:
         """Non-negative least squares, for one target after another. Each solution settles all that it can."""
         is_raised = np.ones(sparse_targets.shape[0], bool)
-        if len(self.units) > _WIDEST_SEARCH:
+        if len(self.units) > WIDEST_SEARCH:
             return is_raised  # too slow to ask, so the one known direction stands for all
         whitening = self._whitening()
         rows = _unit_rows(self.rows @ whitening)

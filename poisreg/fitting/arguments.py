@@ -3,12 +3,15 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from poisreg.arrays import Floats
 from poisreg.engine.control import Control
 from poisreg.errors import ArgumentError, FormulaError
 from poisreg.families.distribution import Distribution
 from poisreg.families.family import Family
 from poisreg.formula.formula import Formula, read_formula
+from poisreg.frame.absorbed import without_absorbed
 from poisreg.frame.model_frame import ModelFrame, model_frame
 from poisreg.frame.spec import for_hurdle, model_spec, warn_of_idle_contrasts
 from poisreg.frame.table import open_data
@@ -34,6 +37,7 @@ class FrameArguments(NamedTuple):
     env: object = None
     vcov: object = None
     cluster: object = None
+    absorb: object = None
 
 
 def read_frame(
@@ -54,7 +58,8 @@ def read_frame(
     has_zero_part = distribution is not None and "zero" in distribution.predictors
     source = open_data(data)
     if isinstance(formula, str):
-        formula = read_formula(formula, source.names, parts=2 if has_zero_part else 1)
+        columns = without_absorbed(source.names, arguments.absorb)
+        formula = read_formula(formula, columns, parts=2 if has_zero_part else 1)
     if family and formula.response is None:
         raise FormulaError(f"The formula {formula.text} has no response on the left of ~.")
 
@@ -102,7 +107,10 @@ def read_control(control: object) -> Control:
 
 
 def read_start(start: object, frame: ModelFrame) -> Floats | None:
-    return None if start is None else read_coefficients(start, frame.columns.coefficient_names, "start")
+    if start is None:
+        return None
+    coefficients = read_coefficients(start, frame.columns.coefficient_names, "start")
+    return np.append(coefficients, np.zeros(sum(factor.width for factor in frame.columns.absorbed)))
 
 
 def report(model: Model) -> None:

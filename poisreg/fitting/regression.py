@@ -1,6 +1,6 @@
 """`glm`, `lm` and `glm_nb`, and the model matrix of a formula."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -30,6 +30,7 @@ def glm(
     data: object,
     family: str | Family | None = None,
     *,
+    absorb: str | Sequence[str] | None = None,
     weights: object = None,
     offset: object = None,
     exposure: object = None,
@@ -48,6 +49,8 @@ def glm(
         formula: In R's language, such as "y ~ log(x) + a * b".
         data: A pandas, polars, Arrow or Dask frame, or a dict of columns.
         family: Required. A name such as "poisson", or a family such as `poisson("sqrt")`.
+        absorb: Factors whose levels get an effect each but no coefficient, as in "firm + year" or "origin:year".
+            The fit is that with their dummies, however many those are. `absorbed()` gives the effects.
         weights: R's prior weights: trials for a proportion, frequencies for whole counts, exposures for a
             rate, and precisions otherwise. This and the next three take an expression over the columns, an
             array (matched by position) or a Series (matched by index).
@@ -81,7 +84,7 @@ def glm(
         raise ArgumentError(f"The {family.name} is no GLM family. Use zeroinfl(), hurdle() or zerotrunc().")
     family = read_family(family)
     control = read_control(control)
-    arguments = FrameArguments(weights, offset, exposure, subset, contrasts, na_action, env, vcov, cluster)
+    arguments = FrameArguments(weights, offset, exposure, subset, contrasts, na_action, env, vcov, cluster, absorb)
     frame = read_frame(formula, data, family, arguments, control)
     model = GlmModel.fit(frame, family, control, read_start(start, frame))
     report(model)
@@ -93,6 +96,7 @@ def lm(
     formula: str,
     data: object,
     *,
+    absorb: str | Sequence[str] | None = None,
     weights: object = None,
     offset: object = None,
     exposure: object = None,
@@ -108,7 +112,7 @@ def lm(
     """Fit a linear model by least squares, as R's `lm` does.
 
     Args:
-        formula, data: As in `glm`.
+        formula, data, absorb: As in `glm`.
         weights: Precisions: the variance of a row is sigma^2 over its weight.
         offset, subset, contrasts, na_action, vcov, cluster, start, control, env: As in `glm`.
         exposure: Refused, since it has no meaning under the identity link of this model.
@@ -122,7 +126,7 @@ def lm(
         {'(Intercept)': -3.94, 'W': 0.24}
     """
     control = read_control(control)
-    arguments = FrameArguments(weights, offset, exposure, subset, contrasts, na_action, env, vcov, cluster)
+    arguments = FrameArguments(weights, offset, exposure, subset, contrasts, na_action, env, vcov, cluster, absorb)
     frame = read_frame(formula, data, _GAUSSIAN, arguments, control)
     model = LinearModel.fit(frame, _GAUSSIAN, control, read_start(start, frame))
     report(model)
@@ -135,6 +139,7 @@ def glm_nb(
     data: object,
     *,
     link: str = "log",
+    absorb: str | Sequence[str] | None = None,
     weights: object = None,
     offset: object = None,
     exposure: object = None,
@@ -153,7 +158,7 @@ def glm_nb(
     says so.
 
     Args:
-        formula, data: As in `glm`.
+        formula, data, absorb: As in `glm`.
         link: "log", "sqrt" or "identity".
         weights, offset, exposure, subset, contrasts, na_action, vcov, cluster, start, control, env: As in `glm`.
 
@@ -167,7 +172,7 @@ def glm_nb(
     """
     link = choose("link", link, ("log", "sqrt", "identity"))
     control = read_control(control)
-    arguments = FrameArguments(weights, offset, exposure, subset, contrasts, na_action, env, vcov, cluster)
+    arguments = FrameArguments(weights, offset, exposure, subset, contrasts, na_action, env, vcov, cluster, absorb)
     # The family only gives the response and the weights their meaning, which any finite theta does.
     frame = read_frame(formula, data, negative_binomial(1, link), arguments, control)
     model = NegativeBinomialModel.fit(frame, NegativeBinomial(LINKS[link]), control, read_start(start, frame))

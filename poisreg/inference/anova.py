@@ -95,7 +95,7 @@ def sequential(model: Model, test: str, errors: ErrorChoice) -> pd.DataFrame:
         objective_name: np.array([printed_objective(model, solution) for solution in solutions]),
     }
     columns |= {name: below_first_row(values) for name, values in tests.items()}
-    return as_frame(columns, ["NULL", *labels])
+    return as_frame(columns, ["(absorbed)" if model.absorbed else "NULL", *labels])
 
 
 def _variance_table(model: Model, comparisons: _Comparisons, tests: TableColumns, labels: list[str]) -> pd.DataFrame:

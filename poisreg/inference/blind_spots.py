@@ -32,6 +32,7 @@ class BlindSpots:
     noise: float  # a robust variance below this multiple of the model-based one is rounding, or lack of convergence
     cause: str  # for messages
     has_fixed_effects: bool  # every cluster has its own dummy
+    largest_leverage: float = 0.0  # of any row or cluster
 
     def are_blind(self, variances: Callable[[FactoredMatrix], Floats]) -> Mask:
         """A mask of the blind spots among some estimates, given how their variances follow from a covariance."""

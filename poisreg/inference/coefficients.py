@@ -11,6 +11,7 @@ from poisreg.errors import ArgumentError, listing, suggestion
 from poisreg.inference.covariance import Covariance, standard_errors
 from poisreg.inference.tails import two_sided
 from poisreg.models.model import Model
+from poisreg.models.refitting import with_levels_refitted
 
 _HEADERS = {letter: pd.Index(["Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)"]) for letter in "zt"}
 MOST_NAMES_LISTED = 10  # in a message; enough to show a small model whole
@@ -76,10 +77,10 @@ def positions(model: Model, chosen: object) -> Integers:
 
 
 def coefficient_vector(model: Model, coefficients: object, argument: str) -> Floats:
-    """A user's coefficients, in order or by name, among this fit's other parameters."""
+    """A user's coefficients, in order or by name, among this fit's other parameters. Absorbed levels adapt to them."""
     beta = model.solution.beta.astype(float)
     beta[model.parameters.coefficients] = read_coefficients(coefficients, model.parameters.names, argument)
-    return beta
+    return with_levels_refitted(model, beta)
 
 
 def read_coefficients(coefficients: object, names: pd.Index, argument: str) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 from poisreg.arrays import Floats, Integers
 from poisreg.errors import ArgumentError, choose
 from poisreg.formatting import format_number
+from poisreg.frame.model_frame import ModelFrame
 from poisreg.inference.factored import FactoredMatrix, quadratic_form
 from poisreg.models.model import Model
 
@@ -50,6 +51,10 @@ class Covariance(FactoredMatrix):
     def obstacle_to_test(self, columns: Integers) -> str:
         """Why these errors allow no joint test of these parameters; empty if they do."""
         return ""
+
+    def for_rows(self, frame: ModelFrame) -> "Covariance":
+        """The form of this covariance whose `by_row` suits so many rows."""
+        return self
 
     def distance_of(self, combinations: Floats, values: Floats) -> float:
         """The Wald statistic of `values`, which estimate `combinations @ beta`."""

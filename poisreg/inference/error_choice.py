@@ -1,7 +1,8 @@
 """The one place that reads `dispersion=`, `vcov=` and `cluster=`."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,11 +10,12 @@ import pandas as pd
 from poisreg.errors import ArgumentError, choose
 from poisreg.frame.copies import private_copy
 from poisreg.frame.default_errors import DefaultErrors
+from poisreg.inference.absorbed_covariance import AbsorbedCovariance
 from poisreg.inference.cluster_ways import read_ways, split_ways
 from poisreg.inference.covariance import Covariance, at_dispersion, default_interval_df
 from poisreg.inference.given_covariance import read_covariance
 from poisreg.inference.mixed_covariance import MixedCovariance
-from poisreg.inference.robust import Sandwich, sandwich
+from poisreg.inference.robust import LEVERAGE_POWERS, Sandwich, sandwich, sandwich_beside_levels
 from poisreg.inference.sandwich_covariance import SandwichCovariance
 from poisreg.inference.series import NeweyWest
 from poisreg.models.model import Model
@@ -59,6 +61,10 @@ class ErrorChoice:
         return self.estimator != "model" or self.cluster is not None
 
     @property
+    def needs_leverages(self) -> bool:
+        return self.estimator in LEVERAGE_POWERS
+
+    @property
     def is_unstated(self) -> bool:
         return self.dispersion is None and self.vcov is None and self.cluster is None
 
@@ -67,7 +73,9 @@ class ErrorChoice:
         with_errors = [model for model in models if model.frame.spec.errors]
         if not (self.is_unstated and with_errors):
             return self
-        default = max(with_errors, key=lambda model: model.parameter_count).frame.spec.errors
+        if len(with_errors) > 1:
+            with_errors.sort(key=lambda model: -model.parameter_count)
+        default = with_errors[0].frame.spec.errors
         assert default
         return replace(self, vcov=default.vcov, cluster=default.cluster, comes_from_fit=True)
 
@@ -115,6 +123,22 @@ def _private_labels(way: object) -> object:
 def chosen_covariance(model: Model, errors: ErrorChoice) -> Covariance:
     """The covariance that a user's keywords ask for, or else the one that was chosen with the fit."""
     errors = errors.for_fit(model)
+    if not model.absorbed:
+        return _covariance(model, errors)
+    of_coefficients = _covariance(model, errors, sandwich_beside_levels)
+    return AbsorbedCovariance(model, of_coefficients, partial(_covariance_with_levels, errors), errors.needs_leverages)
+
+
+def _covariance_with_levels(errors: ErrorChoice, model: Model) -> Covariance:
+    if errors.estimator is None:
+        raise ArgumentError(
+            "A matrix given as vcov covers only the coefficients, and this result rests on the absorbed levels too. "
+            'Name the errors instead, as in vcov="HC1" or cluster="firm".'
+        )
+    return _covariance(model, errors)
+
+
+def _covariance(model: Model, errors: ErrorChoice, sandwich_of: Callable[..., Sandwich] = sandwich) -> Covariance:
     if not errors.is_robust:
         covariance = at_dispersion(model, errors.dispersion)
         return MixedCovariance(**vars(covariance), model=model) if model.random_effects else covariance
@@ -132,7 +156,7 @@ def chosen_covariance(model: Model, errors: ErrorChoice) -> Covariance:
     if is_default and isinstance(model.default_sandwich, Sandwich):
         robust = model.default_sandwich
     else:
-        robust = sandwich(model, errors.estimator, errors.cluster, errors.data, errors.repeats_rows)
+        robust = sandwich_of(model, errors.estimator, errors.cluster, errors.data, errors.repeats_rows)
     if is_default:
         model.default_sandwich = robust
     if robust.clusters is not None:

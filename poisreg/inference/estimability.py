@@ -11,6 +11,7 @@ from scipy import sparse
 
 from poisreg.arrays import Floats, Mask
 from poisreg.design.block import Block
+from poisreg.engine.absorb.redundancy import NOT_MOVED
 from poisreg.models.model import Model
 from poisreg.predictors import Predictor
 
@@ -21,17 +22,20 @@ _CANCELS = 1e-9  # a sum that is this small beside its terms is their rounding e
 def undetermined_rows(model: Model) -> Callable[[Block], dict[Predictor, Mask]] | None:
     """Gives, by predictor, a mask of the rows whose value rests on a coefficient that has no estimate."""
     probes = _probes(model)
-    if probes is None:
+    if probes is None and not model.absorbed:
         return None
     design = model.problem.design
     separation = model.solution.separation
-    moves_along_probes = design.moves(probes)
+    moves_along_probes = design.moves(np.zeros((design.size, 0)) if probes is None else probes)
+    moves_with_levels = design.times(_probe_of_levels(model)) if model.absorbed else None
 
     def undetermined_in(block: Block) -> dict[Predictor, Mask]:
         moves = moves_along_probes(block)
         undetermined = {}
         for predictor, signs in model.problem.limit_signs(block).items():
             is_undetermined = np.count_nonzero(moves[predictor], axis=1) > 0
+            if moves_with_levels:
+                is_undetermined |= np.abs(moves_with_levels(block)[predictor]) > NOT_MOVED
             is_at_limit = signs != 0
             if separation and is_at_limit.any():
                 # Such a row is determined if every direction of recession sends it to the same end.
@@ -52,12 +56,31 @@ def combination_estimates(model: Model, combinations: Floats) -> Floats:
     if probes is not None:
         is_moved = np.abs(combinations @ probes) > _CANCELS * (np.abs(combinations) @ np.abs(probes))
         estimates[is_moved.any(axis=1)] = np.nan
+    if model.absorbed:
+        estimates[rests_on_open_levels(model, combinations)] = np.nan
     if separation := model.solution.separation:
-        (direction,) = model.problem.directions
+        direction = model.problem.directions[-1]
         moves = combinations @ separation.direction
         runs = np.abs(moves) > direction.least_move
         estimates[runs] = separation.limits_of(moves[runs], combinations[runs] @ separation.free.null)
     return estimates
+
+
+def rests_on_open_levels(model: Model, combinations: Floats) -> Mask:
+    """Which combinations depend on how a constant is shared among absorbed factors, or on a level without rows."""
+    assert model.absorbed
+    of_levels = combinations[:, model.absorbed.span]
+    if not of_levels.any():
+        return np.zeros(len(combinations), bool)
+    return np.abs(of_levels @ model.absorbed.null_probe) > NOT_MOVED * np.abs(of_levels).sum(axis=1)
+
+
+def _probe_of_levels(model: Model) -> Floats:
+    """A random mix of the null vectors of the absorbed factors, which are never listed one by one."""
+    assert model.absorbed
+    probe = np.zeros(model.parameters.size)
+    probe[model.absorbed.span] = model.absorbed.null_probe
+    return probe
 
 
 def _probes(model: Model) -> Floats | None:

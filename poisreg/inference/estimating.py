@@ -16,6 +16,7 @@ from scipy import sparse
 from poisreg.arrays import Floats, Integers
 from poisreg.design.block import Block
 from poisreg.design.level_blocks import spread_by_level
+from poisreg.design.sums import Largest
 from poisreg.engine.inverse import Inverse
 from poisreg.inference.factored import FactoredMatrix
 from poisreg.models.model import Model
@@ -116,8 +117,10 @@ class Shifts(NamedTuple):
 
     def fitted_exactly(self) -> "ExactFits":
         """Those with a leverage of 1: the model has, in effect, a dummy for that row or cluster."""
-        exact = with_full_leverage(self.leverages())
-        return ExactFits(len(exact), self.influences.rows(exact).times(self.information[exact] ** -0.5).meat())
+        leverages = self.leverages()
+        exact = with_full_leverage(leverages)
+        meat = self.influences.rows(exact).times(self.information[exact] ** -0.5).meat()
+        return ExactFits(len(exact), meat, Largest(leverages.max(initial=0)))
 
 
 def with_full_leverage(leverages: Floats) -> Integers:
@@ -131,6 +134,7 @@ class ExactFits(NamedTuple):
 
     number: int
     meat: Meat  # of the model-based variance that their shifts account for
+    largest_leverage: Largest = Largest(0.0)  # of any row or cluster, be it fitted exactly or not
 
 
 class ScoreSums(NamedTuple):

@@ -89,8 +89,9 @@ class FactoredMatrix:
         left_factor, right_factor = self._factors_for_rows(design)
         right = design.expand(right_factor)
         left = None if left_factor is None else design.expand(left_factor)
+        has_large_factor = len(design.diagonal_block) or design.layout.absorbed
         # A row lies in one level of the largest factor, so only the diagonal of `sparse_part` bears on it.
-        diagonal = design.expand(self.diagonal)["mean"] if len(design.diagonal_block) else None
+        diagonal = design.expand(self.diagonal)["mean"] if has_large_factor else None
 
         def variances(block: Block, gradients: RowFactors) -> Floats:
             right_rows = _combined_rows(block, right, gradients)

@@ -21,15 +21,19 @@ def read_covariance(model: Model, matrix: object) -> FactoredMatrix:
         )
 
     parameters = model.parameters
-    whole = np.zeros((parameters.size, parameters.size))
-    whole[np.ix_(parameters.coefficients, parameters.coefficients)] = values
+    # The matrix has a row for each parameter, but no columns for absorbed levels.
+    columns = np.delete(model.problem.design.columns, model.problem.design.levels)
+    whole = np.zeros((parameters.size, len(columns)))
+    whole[np.ix_(parameters.coefficients, np.searchsorted(columns, parameters.coefficients))] = values
     whole[~parameters.is_regular] = 0
-    whole[:, ~parameters.is_regular] = 0
-    if not np.isfinite(whole).all() or (np.diag(whole) < 0).any():
+    whole[:, ~parameters.is_regular[columns]] = 0
+    if not np.isfinite(whole).all() or (np.diag(whole[columns]) < 0).any():
         raise ArgumentError("The matrix given as vcov is no covariance: it has missing values or negative variances.")
-    if parameters.shape and parameters.is_regular[parameters.shape.column]:
+    if parameters.shape and parameters.is_regular[parameters.shape.column] and not model.absorbed:
         _fill_in_shape(model, whole, parameters.shape.column)
-    return FactoredMatrix(np.eye(parameters.size), np.zeros(parameters.size), left=whole)
+    identity = np.zeros(whole.shape)
+    identity[columns, np.arange(len(columns))] = 1
+    return FactoredMatrix(identity, np.zeros(parameters.size), left=whole)
 
 
 def _in_order(matrix: pd.DataFrame, names: pd.Index, axis_name: str) -> pd.DataFrame:

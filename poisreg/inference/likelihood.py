@@ -7,8 +7,9 @@ import pandas as pd
 
 from poisreg.arrays import Floats, Integers, as_dense
 from poisreg.design.block import Block
-from poisreg.engine.normal_equations import NormalEquations, Step, sum_terms
-from poisreg.engine.problem import Direction, Problem
+from poisreg.engine.absorb.equations import normal_equations
+from poisreg.engine.normal_equations import Step, sum_terms
+from poisreg.engine.problem import Direction, Problem, TermsOf
 from poisreg.errors import ArgumentError
 from poisreg.models.model import Model
 from poisreg.predictors import Predictor
@@ -31,11 +32,31 @@ def score_at(model: Model, beta: Floats) -> Floats:
 
 
 def information_at(model: Model, beta: Floats, is_observed: bool) -> Floats:
+    """That of the coefficients."""
     if model.random_effects:
         return _fall_in_score(model, beta)
     problem = model.problem.without_directions()
     terms = problem.likelihood.observed_terms if is_observed else problem.likelihood.expected_terms
-    return as_dense(sum_terms(problem, beta, terms, problem.design).information) / model.dispersion
+    if model.absorbed:
+        return _information_beside_levels(problem, beta, terms) / model.dispersion
+    columns = model.parameters.coefficients
+    information = as_dense(sum_terms(problem, beta, terms, problem.design).information)
+    return information[np.ix_(columns, columns)] / model.dispersion
+
+
+def _information_beside_levels(problem: Problem, beta: Floats, terms: TermsOf) -> Floats:
+    """What is left once the absorbed levels are estimated too, so that its inverse is the covariance."""
+    size = problem.design.levels.start
+    equations = normal_equations(problem, problem.design.columns[: problem.design.levels.stop], is_one_step=True)
+    step = equations.solve(beta, terms)
+    if step is None:
+        return np.full((size, size), np.nan)
+    estimated = step.columns[step.columns < size]
+    root = np.zeros((len(estimated), size))
+    root[:, estimated] = np.linalg.inv(step.inverse.root[: len(estimated)])
+    if equations.aliased:  # such a column is a combination of the others
+        root[:, equations.aliased.columns] = -root @ equations.aliased.null[:size]
+    return root.T @ root
 
 
 def _fall_in_score(model: Model, beta: Floats) -> Floats:
@@ -62,7 +83,7 @@ def scoring_step(model: Model, beta: Floats, columns: Integers, direction: Float
     if direction is not None:
         separating = Direction(problem.design.expand(direction.astype(float)), _SEPARATED_MOVE)
         problem = replace(problem, directions=(separating,))
-    step = NormalEquations(problem, columns).solve(beta, problem.likelihood.reported_terms)
+    step = normal_equations(problem, columns, is_one_step=True).solve(beta, problem.likelihood.reported_terms)
     if step is None or not (model.glm or step.inverse.is_definite):
         raise ArgumentError(
             "The larger model's information is not positive definite at the smaller one's estimate, so there "

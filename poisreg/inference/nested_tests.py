@@ -135,6 +135,11 @@ def _shared_separation(nesting: Nesting) -> Separation | None:
 
 def _wald_distance(nesting: Nesting, large: Model, covariance: Covariance, shift: Floats) -> float:
     """The Wald statistic of a `shift` in the parameters, along the directions that the small model lacks."""
+    if _absorbed_rank(nesting.small) != _absorbed_rank(large):
+        raise ArgumentError(
+            "The fits differ in their absorbed factors, whose effects have no joint Wald or robust test. Use "
+            "lr_test(), or absorb the same factors in both and put the tested ones in the formula."
+        )
     coefficients = large.parameters.coefficients
     shift_in_coefficients = np.zeros(len(shift))
     shift_in_coefficients[coefficients] = shift[coefficients]
@@ -150,6 +155,10 @@ def _wald_distance(nesting: Nesting, large: Model, covariance: Covariance, shift
     restrictions = _restrictions(nesting, estimated, units)
     _refuse_infinite(restrictions[:, large.parameters.unbounded].any())
     return covariance.distance_of(restrictions, restrictions @ shift_in_coefficients)
+
+
+def _absorbed_rank(model: Model) -> int:
+    return model.absorbed.rank.value if model.absorbed else 0
 
 
 def _estimated_coefficients(model: Model) -> Integers:
@@ -226,8 +235,8 @@ def boundary_remark(nesting: Nesting) -> str:
 
 
 def _with_formulas(test: TestResult, nesting: Nesting) -> TestResult:
-    small = f"Small: {nesting.small.frame.spec.formula.text}"
-    large = f"Large: {nesting.large.frame.spec.formula.text}"
+    small = f"Small: {nesting.small.frame.spec.text}"
+    large = f"Large: {nesting.large.frame.spec.text}"
     shape = nesting.large.parameters.shape
     if shape and nesting.frees_shape:
         assert nesting.small.distribution and nesting.large.distribution

@@ -7,6 +7,7 @@ import numpy as np
 
 from poisreg.arrays import Floats
 from poisreg.design.block import Block
+from poisreg.design.design import CrossSums
 from poisreg.engine.least_squares import least_squares
 from poisreg.errors import ArgumentError, DataError
 from poisreg.inference.random_nesting import has_nested_random_part, random_dimension
@@ -154,7 +155,7 @@ def nest(first: Model, second: Model) -> Nesting:
         if order.small.parameters.rank <= order.large.parameters.rank and order.holds():
             return order
     raise ArgumentError(
-        f"The fits are not nested: neither {first.frame.spec.formula.text} nor {second.frame.spec.formula.text}, "
+        f"The fits are not nested: neither {first.frame.spec.text} nor {second.frame.spec.text}, "
         "with its offset, is a special case of the other. Use compare() for their AIC."
     )
 
@@ -184,8 +185,13 @@ def _with_small_predictor(
 
 
 def _root_mean_squares(model: Model) -> Floats:
-    """Of each of the model's columns."""
-    design = model.problem.design
+    """Of each of the model's columns. An absorbed level counts as 1."""
+    design = model.problem.design.without_absorbed if model.absorbed else model.problem.design
     all_pairs = pairs(design.predictors)
-    sums = model.frame.blocks.reduce(lambda block: design.cross(block, dict.fromkeys(all_pairs, np.ones(len(block)))))
-    return np.sqrt(design.information(sums).diagonal() / model.frame.nobs)
+
+    def sums_in(block: Block) -> CrossSums:
+        return design.cross(block.without_absorbed(), dict.fromkeys(all_pairs, np.ones(len(block))))
+
+    sizes = np.ones(model.parameters.size)
+    sizes[: design.size] = np.sqrt(design.information(model.frame.blocks.reduce(sums_in)).diagonal() / model.frame.nobs)
+    return sizes

@@ -110,6 +110,7 @@ def predict_with_errors(
     """A frame with `fit` and `se_fit`, and for an interval `lwr` and `upr`."""
     predictors = predictors_for(model, frame)
     quantity = _quantity(model, type)
+    covariance = covariance.for_rows(frame)
     variances_of = covariance.by_row(model.problem.design)
     critical = critical_value(level, covariance.interval_df)
     new_response = NewResponse.of(model, covariance, level, is_dispersion_given) if interval == "prediction" else None
@@ -177,6 +178,10 @@ def _warn_of_undetermined(model: Model, rows: int) -> None:
     if not rows:
         return
     names = model.parameters.names_of(np.flatnonzero(~np.isfinite(model.parameters.estimates)))
+    if model.absorbed:
+        causes = " or ".join(filter(None, ["absorbed levels that the data do not link", listing(names)]))
+        warn(f"The prediction is NaN in {counted(rows, 'row')}: it depends on {causes}, and so has no estimate.")
+        return
     cause = "separation" if model.solution.separation else "aliased, as with a combination of levels that never occurs"
     warn(
         f"The prediction is NaN in {counted(rows, 'row')}: it depends on {listing(names)}, which the data "
@@ -205,7 +210,7 @@ def predict_terms(model: Model, frame: ModelFrame, covariance: Covariance | None
     design = model.frame.columns.design
     coding = design.codings["mean"]
     terms = model.parameters.effect_terms
-    has_intercept = model.frame.spec.formula.parts[0].intercept
+    has_intercept = model.frame.spec.formula.parts[0].intercept or model.absorbed is not None
     column_means = model.parameters.column_means if has_intercept else np.zeros(design.size)
 
     coefficients_by_term = np.zeros((design.size, len(terms)))
@@ -230,4 +235,4 @@ def predict_terms(model: Model, frame: ModelFrame, covariance: Covariance | None
     if covariance is None:
         return frame.per_row(shares, labels, width=len(terms))
     names = pd.MultiIndex.from_product([["fit", "se_fit"], labels])
-    return frame.per_row(shares_and_errors, names, width=design.size)
+    return frame.per_row(shares_and_errors, names, width=len(model.parameters.names))

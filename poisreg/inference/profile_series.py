@@ -18,6 +18,7 @@ import numpy as np
 
 from poisreg.arrays import Floats, Integers, Mask
 from poisreg.design.design import NO_COLUMNS
+from poisreg.engine.absorb.equations import normal_equations
 from poisreg.engine.normal_equations import NormalEquations, Step
 from poisreg.engine.taylor import HigherTerms, Precision, higher_terms
 from poisreg.inference.tails import two_sided
@@ -54,6 +55,7 @@ class ProfileSeries:
 
     def __init__(self, model: Model, maximum: Step, columns: Integers, dispersion: float) -> None:
         self._problem = model.problem
+        self._absorbed = model.absorbed
         self._maximum = maximum
         self._columns = columns
         self._scale = np.sqrt(dispersion)
@@ -132,7 +134,7 @@ class ProfileSeries:
     def _root_by_newton(self, t: float, place: int) -> float:
         """Far out the path is still so near the profile that one step on the likelihood itself is usually enough."""
         maximum = self._maximum
-        equations = NormalEquations(self._problem, np.setdiff1d(maximum.columns, self._columns[place]))
+        equations = normal_equations(self._problem, np.setdiff1d(maximum.columns, self._columns[place]))
         beta = self._beta + t * self._line[:, place] + t**2 * self._bend[:, place]
         # In units of the dispersion, a step's promise errs by less than its decrement to the power 3/2.
         least_decrement = self._scale**2 * (_TOLERANCE * (t / self._scale) ** 2) ** (2 / 3)
@@ -143,12 +145,16 @@ class ProfileSeries:
 
     def _higher_terms(self, changes: Floats, degree: int) -> HigherTerms:
         is_well_conditioned = _largest_inflation(self._maximum) < _WELL_CONDITIONED_FOR_SINGLE
-        precision: Precision = np.float32 if is_well_conditioned else np.float64
+        precision: Precision = np.float32 if is_well_conditioned and not self._absorbed else np.float64
         return higher_terms(self._problem, self._beta, changes, degree, precision)
 
     def _step_of_the_others(self, gradients: Floats, line: Floats) -> Floats:
         """Newton's step against each gradient, with the profiled coefficient held."""
-        free_steps = np.column_stack([self._inverse.times(gradient) for gradient in gradients.T])
+        inverse = self._inverse
+        if self._absorbed:
+            assert self._maximum.row_weights is not None
+            inverse = self._absorbed.inverse_along(inverse, self._maximum.row_weights, gradients.T)
+        free_steps = np.column_stack([inverse.times(gradient) for gradient in gradients.T])
         return line * _column_products(line, gradients) - free_steps
 
 
@@ -198,7 +204,7 @@ def _exact_maximum(model: Model, dispersion: float) -> Step | None:
     """With the observed information there. A GLM stops a little short, and keeps that of the step before."""
     solution = model.solution
     free = solution.separation.free.columns if solution.separation else NO_COLUMNS
-    equations = NormalEquations(model.problem, np.setdiff1d(solution.estimated, free))
+    equations = normal_equations(model.problem, np.setdiff1d(solution.estimated, free), is_one_step=True)
     return _last_step(equations, solution.beta, _AT_MAXIMUM * dispersion)
 
 

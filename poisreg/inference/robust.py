@@ -7,6 +7,7 @@ import numpy as np
 
 from poisreg.arrays import Floats
 from poisreg.design.block import Block
+from poisreg.design.sums import Largest
 from poisreg.errors import ArgumentError, DataError, counted
 from poisreg.inference.blind_spots import BlindSpots
 from poisreg.inference.cluster_leverage import corrected_meats
@@ -22,9 +23,11 @@ from poisreg.inference.estimating import (
 )
 from poisreg.inference.factored import FactoredMatrix
 from poisreg.inference.series import NeweyWest, bartlett_meat, order_in_time
+from poisreg.models.level_errors import with_level_errors
 from poisreg.models.model import Model
 
-_LEVERAGE_POWERS = {"HC2": 0.5, "HC3": 1.0, "CR3": 1.0}  # each residual is divided by (1 - h) to this power
+LEVERAGE_POWERS = {"HC2": 0.5, "HC3": 1.0, "CR3": 1.0}  # each residual is divided by (1 - h) to this power
+_MAY_BE_EXACT = 0.2  # a leverage on the coefficients that absorbed levels may bring to 1, with a blind spot
 _FEW_CLUSTERS = 20  # with fewer, 95% intervals without a correction for leverage cover about 90%
 _MOST_OVERSTATED = 1.25  # a standard error over the jackknife's; beyond this a 95% interval is a 99% one
 # The next three are ratios of a robust to a model-based variance, relative to the usual ratio in that fit.
@@ -47,9 +50,9 @@ def sandwich(model: Model, estimator: str | NeweyWest, cluster: object, data: ob
 
     `estimator` is a value of `vcov=`. With clusters it may be "model", for R's default: HC1 for `lm`, and else HC0.
     """
-    if estimator in _LEVERAGE_POWERS and not model.glm:
+    if estimator in LEVERAGE_POWERS and not model.glm:
         raise ArgumentError(f"{estimator} is not available for this model, which has no hat values. Use HC0 or HC1.")
-    if (model.df.observations if repeats_rows else model.df.residual) <= 0:
+    if model.df.observations <= 0 if repeats_rows else model.df.is_saturated:
         raise ArgumentError("The fit is saturated, so no residuals are left to base robust errors on.")
     if isinstance(estimator, NeweyWest):
         if cluster is not None:
@@ -61,6 +64,18 @@ def sandwich(model: Model, estimator: str | NeweyWest, cluster: object, data: ob
     return _by_row(model, estimator, repeats_rows) if cluster is None else _by_cluster(model, estimator, cluster, data)
 
 
+def sandwich_beside_levels(
+    model: Model, estimator: str | NeweyWest, cluster: object, data: object, repeats_rows: bool
+) -> Sandwich:
+    """For the coefficients of a model with absorbed factors. Only leverages need the levels' part of B."""
+    assert model.absorbed
+    if estimator not in LEVERAGE_POWERS:
+        robust = sandwich(model, estimator, cluster, data, repeats_rows)
+        if robust.blind_spots.largest_leverage < _MAY_BE_EXACT or not model.absorbed.is_quick_to_invert:
+            return robust
+    return sandwich(with_level_errors(model, str(estimator)), estimator, cluster, data, repeats_rows)
+
+
 def _by_row(model: Model, estimator: str, repeats_rows: bool) -> Sandwich:
     functions = EstimatingFunctions(model)
     inverse = functions.inverse
@@ -70,21 +85,23 @@ def _by_row(model: Model, estimator: str, repeats_rows: bool) -> Sandwich:
         rows = functions(block)
         leverages = {part: rows.leverages(part) for part in rows.information}
         factors: Floats | float = 1.0
-        if estimator in _LEVERAGE_POWERS:
-            factors = (1 - leverages["mean"]) ** -_LEVERAGE_POWERS[estimator]
+        if estimator in LEVERAGE_POWERS:
+            factors = (1 - leverages["mean"]) ** -LEVERAGE_POWERS[estimator]
         if repeats_rows:
             # Each of a row's w copies has 1/w of its influence, so their outer products add up to 1/w of the row's.
             factors = factors / np.sqrt(np.maximum(model.observations(block).repeats, 1))
         meat = rows.by_row({name: factors * score for name, score in rows.scores.items()}).meat()
         exact_fits = [
-            rows.shifts(part).fitted_exactly() if len(with_full_leverage(leverages[part])) else none_exact
+            rows.shifts(part).fitted_exactly()
+            if len(with_full_leverage(leverages[part]))
+            else none_exact._replace(largest_leverage=Largest(leverages[part].max()))
             for part in leverages
         ]
         return meat, exact_fits, rows.sums
 
     meat, exact_fits, sums = model.frame.blocks.reduce(sums_in, width=functions.width)
     exact_rows = max(fits.number for fits in exact_fits)
-    if exact_rows and estimator in _LEVERAGE_POWERS:
+    if exact_rows and estimator in LEVERAGE_POWERS:
         raise ArgumentError(
             f"{estimator} divides by 1 - h, and some rows have leverage h = 1, such as the only row of a level. "
             "Use HC0 or HC1."
@@ -127,7 +144,7 @@ def _by_cluster(model: Model, estimator: str, cluster: object, data: object) -> 
     ways = read_ways(cluster, frame.data.names)
     functions = EstimatingFunctions(model)
     inverse = functions.inverse
-    all_rows = _all_rows(functions, f"{estimator} with clusters") if estimator in _LEVERAGE_POWERS else None
+    all_rows = _all_rows(functions, f"{estimator} with clusters") if estimator in LEVERAGE_POWERS else None
     groupings, sums = sum_by_cluster(functions, ways, frame)
     fewest = min(clusters.number for clusters in groupings)
     if fewest < 2:
@@ -140,7 +157,7 @@ def _by_cluster(model: Model, estimator: str, cluster: object, data: object) -> 
     if all_rows is None:
         matrix = _uncorrected_meat(model, estimator, groupings).sandwich(inverse)
     else:
-        power = _LEVERAGE_POWERS[estimator]
+        power = LEVERAGE_POWERS[estimator]
         corrected = [corrected_meats(all_rows, codes, power) for codes in cluster_codes(ways, frame)]
         exact_fits += [meats.exact_fits for meats in corrected[: len(ways)]]
         of_residuals = _of_all_ways([meats.of_residuals for meats in corrected]).sandwich(inverse)
@@ -226,7 +243,9 @@ def _blind_spots(
 ) -> BlindSpots:
     inverse = model.solution.inverse
     unseen = [fits.meat.sandwich(inverse) for fits in exact_fits if fits.number]
-    return BlindSpots(matrix, model_based_for_sandwich(model), unseen, _noise(model, sums), cause, has_fixed_effects)
+    leverage = max(fits.largest_leverage for fits in exact_fits)
+    model_based = model_based_for_sandwich(model)
+    return BlindSpots(matrix, model_based, unseen, _noise(model, sums), cause, has_fixed_effects, leverage)
 
 
 def model_based_for_sandwich(model: Model) -> FactoredMatrix:

@@ -7,11 +7,11 @@ import numpy as np
 
 from poisreg.arrays import Floats, Integers
 from poisreg.design.block import Block
+from poisreg.engine.absorb.separated import with_levels_at_limit, with_separation
 from poisreg.engine.control import Control
 from poisreg.engine.likelihoods import CountLikelihood
 from poisreg.engine.maximise import R_ITERATIONS, maximise_by_newton
 from poisreg.engine.problem import Problem
-from poisreg.engine.separation import with_separation
 from poisreg.engine.solution import Solution, better
 from poisreg.errors import DataError
 from poisreg.families.distribution import Distribution, Moments
@@ -42,7 +42,7 @@ class CountModel(Model):
         is_quick: bool = False,
     ) -> Self:
         design = frame.columns.design.for_predictors(distribution.predictors)
-        problem = Problem(frame.blocks, design, cls._likelihood_of(distribution))
+        problem = with_levels_at_limit(Problem(frame.blocks, design, cls._likelihood_of(distribution)))
         if not problem.mean_response():
             response = frame.spec.formula.response
             raise DataError(f"The response {response} is zero in every row, so there are no counts to model.")

@@ -11,6 +11,7 @@ from poisreg.engine.boundary import BoundaryRows
 from poisreg.engine.solution import Solution
 from poisreg.frame.model_frame import ModelFrame
 from poisreg.frame.weights import WeightMeaning
+from poisreg.models.absorbed import AbsorbedLevels
 from poisreg.models.observations import Observations
 
 
@@ -18,9 +19,20 @@ from poisreg.models.observations import Observations
 class DegreesOfFreedom:
     frame: ModelFrame
     solution: Solution
-    used: int  # by the estimates
+    count_used: Callable[[], int]  # with absorbed factors that takes a while, and many results do without it
     observations_in: Callable[[Block], Observations]
     boundary_rows: BoundaryRows | None
+    absorbed: AbsorbedLevels | None = None
+
+    @property
+    def used(self) -> int:
+        """By the estimates."""
+        return self.count_used()
+
+    @property
+    def is_saturated(self) -> bool:
+        """Whether no residual degrees of freedom are left."""
+        return self.frame.nobs <= len(self.solution.beta) and self.residual <= 0
 
     @property
     def residual(self) -> int:
@@ -43,6 +55,8 @@ class DegreesOfFreedom:
     def finite_parameters(self) -> int:
         """Those that the counted rows determine. Their hat values add up to it."""
         fixed_by_other_rows = len(self.solution.separation.free.columns) if self.solution.separation else 0
+        if self.absorbed:
+            fixed_by_other_rows += self.absorbed.rank.value - self.absorbed.counted_rank.value
         if self.boundary_rows:
             fixed_by_other_rows += self.boundary_rows.rank(self.solution.estimated)
         return self.used - fixed_by_other_rows

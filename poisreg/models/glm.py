@@ -8,11 +8,11 @@ import numpy as np
 
 from poisreg.arrays import Floats, Integers
 from poisreg.design.block import Block
+from poisreg.engine.absorb.separated import has_errors_of_its_limit, with_levels_at_limit, with_separation
 from poisreg.engine.control import Control
 from poisreg.engine.likelihoods import GlmLikelihood
 from poisreg.engine.maximise import R_ITERATIONS, maximise_by_irls, refit_glm, with_reported_errors
 from poisreg.engine.problem import R_GLM_RANK_TOLERANCE, Problem
-from poisreg.engine.separation import with_separation
 from poisreg.engine.solution import Solution, better
 from poisreg.families.distribution import Distribution, Moments
 from poisreg.families.family import Family
@@ -45,13 +45,14 @@ class GlmModel(Model):
             raise no_valid_coefficients(family)
         if family.may_separate:
             problem, solution = with_separation(problem, solution, control, partial(refit_glm, has_start=True))
-        if solution.separation:
+        if solution.separation and not has_errors_of_its_limit(problem):
             solution = with_reported_errors(problem, solution)
         return cls(frame, problem, solution, control)
 
     @classmethod
     def _problem_of(cls, frame: ModelFrame, family: Family) -> Problem:
-        return Problem(frame.blocks, frame.columns.design, GlmLikelihood(family), rank_tolerance=cls.rank_tolerance)
+        problem = Problem(frame.blocks, frame.columns.design, GlmLikelihood(family), rank_tolerance=cls.rank_tolerance)
+        return with_levels_at_limit(problem)
 
     def maximise(self, problem: Problem, columns: Integers, beta: Floats, has_start: bool) -> Solution | None:
         return refit_glm(problem, columns, beta, self.control, has_start)
@@ -74,7 +75,8 @@ class GlmModel(Model):
         if -1 in places or self.solution.separation:
             return None
         start = np.zeros(frame.columns.design.size)
-        start[places] = self.solution.beta
+        start[places] = self.solution.beta[self.parameters.coefficients]
+        start[frame.columns.design.levels] = self.solution.beta[self.problem.design.levels]
         return start
 
     @property

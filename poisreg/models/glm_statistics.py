@@ -79,7 +79,7 @@ class GlmStatistics:
             residuals = block.exposed(residuals)
         elif kind == "pearson":
             residuals *= np.sqrt(weights / variance)
-        elif not self.df.residual:  # the deviance residuals of a saturated fit are only rounding errors
+        elif self.df.is_saturated:  # the deviance residuals of a saturated fit are only rounding errors
             residuals = np.zeros(len(block))
         else:
             half_deviance = variance_function.half_deviance(y, comparison)
@@ -97,8 +97,7 @@ class GlmStatistics:
 
     @cached_property
     def deviance(self) -> float:
-        is_saturated = not self.df.residual and self.solution.converged
-        if is_saturated:
+        if self.df.is_saturated and self.solution.converged:
             return 0.0
         if self._problem is self.fitted_problem:
             return self.without_rounding(self.solution.objective)
@@ -115,7 +114,7 @@ class GlmStatistics:
 
     @property
     def has_intercept(self) -> bool:
-        return self.frame.spec.formula.parts[0].intercept
+        return self.frame.spec.formula.parts[0].intercept or self.frame.spec.absorb is not None
 
     @property
     def df_null(self) -> int:
@@ -125,6 +124,8 @@ class GlmStatistics:
     def null_deviance(self) -> float:
         """Of the model with only the intercept and the offset."""
         problem = self._problem.without_directions()
+        if self.frame.spec.absorb:
+            problem = _with_only_intercept(problem)
         beta = np.zeros(problem.design.size)
         if self.has_intercept:
             beta[0] = self.family.linkfun(problem.mean_response())
@@ -137,3 +138,10 @@ class GlmStatistics:
         # With no intercept the means may be invalid. R's formulas for these variances then give NaN, not inf.
         is_undefined = deviance == np.inf and isinstance(self.family.variance_function, PowerVariance)
         return np.nan if is_undefined else self.without_rounding(deviance)
+
+
+def _with_only_intercept(problem: Problem) -> Problem:
+    """For a problem with absorbed factors, which has no column for it."""
+    design = problem.design.without_absorbed
+    intercept = replace(design, codings={"mean": design.ones[:, None]})
+    return Problem(problem.blocks.changed(Block.without_absorbed), intercept, problem.likelihood)

@@ -20,6 +20,7 @@ from poisreg.families.distribution import Distribution, Moments
 from poisreg.families.family import Family
 from poisreg.frame.model_frame import ModelFrame
 from poisreg.frame.spec import GroupChoice
+from poisreg.models.absorbed import AbsorbedLevels
 from poisreg.models.degrees_of_freedom import DegreesOfFreedom
 from poisreg.models.glm_statistics import GlmStatistics
 from poisreg.models.maxima import Maxima
@@ -55,11 +56,18 @@ class Model(ABC):
 
     @cached_property
     def parameters(self) -> Parameters:
-        return Parameters(self.frame, self.problem.design, self.solution, self.distribution)
+        return Parameters(self.frame, self.problem.design, self.solution, self.distribution, self.absorbed)
+
+    @cached_property
+    def absorbed(self) -> AbsorbedLevels | None:
+        """The levels of any absorbed factors, whose effects are parameters but no coefficients."""
+        return AbsorbedLevels(self.frame, self.problem, self.solution) if self.frame.columns.absorbed else None
 
     @cached_property
     def df(self) -> DegreesOfFreedom:
-        return DegreesOfFreedom(self.frame, self.solution, self._df_used, self.observations, self._boundary_rows)
+        return DegreesOfFreedom(
+            self.frame, self.solution, lambda: self._df_used, self.observations, self._boundary_rows, self.absorbed
+        )
 
     @property
     def _df_used(self) -> int:
@@ -78,7 +86,7 @@ class Model(ABC):
 
     @property
     def iterations(self) -> int:
-        return len(self.solution.history) if len(self.parameters.names) else 0
+        return len(self.solution.history) if len(self.parameters.names) or self.absorbed else 0
 
     @property
     def parameter_count(self) -> int:

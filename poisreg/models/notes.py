@@ -18,6 +18,7 @@ def notes(model: Model) -> list[str]:
     return [
         *_convergence_notes(model),
         *_boundary_notes(model),
+        *_absorbed_term_notes(model),
         *(_separation_notes(model, separation) if separation else _undetermined_count_notes(model)),
         *_higher_limit_notes(model),
         *_shape_notes(model),
@@ -49,13 +50,35 @@ def _boundary_notes(model: Model) -> list[str]:
     ]
 
 
+def _absorbed_term_notes(model: Model) -> list[str]:
+    """R is silent on aliased columns. Here the cause is not among the coefficients, where a user would look for it."""
+    aliased = model.solution.aliased
+    if not (aliased and model.absorbed):
+        return []
+    involves_levels = aliased.null[model.absorbed.span].count_nonzero(axis=0) > 0
+    names = model.parameters.names_of(aliased.columns[involves_levels])
+    if not names:
+        return []
+    involves_terms = aliased.null[: model.absorbed.span.start].count_nonzero(axis=0) > 1
+    factors = listing([factor.label for factor in model.absorbed.factors])
+    helpers = " and the earlier terms" if involves_terms[involves_levels].any() else ""
+    estimates = "its coefficient is" if len(names) == 1 else "their coefficients are"
+    return [
+        f"The absorbed factors ({factors}){helpers} explain all of {listing(names)}, so {estimates} NaN. Only what "
+        "varies within their levels has an effect of its own. Leave the term out, or absorb less."
+    ]
+
+
 def _separation_notes(model: Model, separation: Separation) -> list[str]:
     design = model.problem.design
     messages = []
     for predictor, span in design.spans.items():
         columns = span.start + design.within(predictor, model.parameters.unbounded)
         if len(columns) and predictor != "dispersion":
-            messages.append(_separation_note(model, predictor, columns, separation.rows_at_limit[predictor]))
+            rows = separation.rows_at_limit[predictor]
+            if model.absorbed:  # the summary counts the rows of whole levels, unless there are no others
+                rows = rows - model.absorbed.rows_in_levels_at_limit or rows
+            messages.append(_separation_note(model, predictor, columns, rows))
     return messages
 
 

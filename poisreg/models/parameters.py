@@ -13,6 +13,7 @@ from poisreg.engine.solution import Solution
 from poisreg.families.distribution import Distribution
 from poisreg.formula.terms import TermKey
 from poisreg.frame.model_frame import ModelFrame
+from poisreg.models.absorbed import AbsorbedLevels
 from poisreg.predictors import Predictor
 
 _CANCELS = 1e-6  # an entry of a direction that is this small beside its terms is their rounding error
@@ -56,12 +57,13 @@ def shape_column(design: Design) -> int | None:
 
 @dataclass(eq=False)
 class Parameters:
-    """Vectors here span all parameters: the coefficients that users see, and the log of any shape."""
+    """Vectors here span all parameters: the coefficients that users see, any absorbed levels, and any log shape."""
 
     frame: ModelFrame
     design: Design
     solution: Solution
     distribution: Distribution | None
+    absorbed: AbsorbedLevels | None = None
 
     @property
     def size(self) -> int:
@@ -69,7 +71,9 @@ class Parameters:
 
     @cached_property
     def coefficients(self) -> Integers:
-        """The columns of the coefficients: all but that of the shape."""
+        """The columns of the coefficients: all but those of the absorbed levels and of the shape."""
+        if self.absorbed:
+            return self.design.columns[: self.absorbed.span.start]
         column = shape_column(self.design)
         return self.design.columns if column is None else np.delete(self.design.columns, column)
 
@@ -84,6 +88,15 @@ class Parameters:
     @cached_property
     def terms(self) -> list[Term]:
         return terms_of(self.frame, self.design)
+
+    @cached_property
+    def terms_with_absorbed(self) -> list[Term]:
+        """With a term for each absorbed factor too."""
+        if not self.absorbed:
+            return self.terms
+        levels = self.design.columns[self.absorbed.span]
+        factors = zip(self.frame.columns.absorbed, self.absorbed.dummies.spans, strict=True)
+        return self.terms + [Term(factor.label, factor.key, "mean", levels[span]) for factor, span in factors]
 
     @property
     def effect_terms(self) -> list[Term]:
@@ -102,7 +115,9 @@ class Parameters:
         return self.rank_of(self.solution)
 
     def rank_of(self, solution: Solution) -> int:
-        """How many coefficients a solution of this design estimates."""
+        """How many coefficients a solution of this design estimates, with those that absorbed factors stand for."""
+        if self.absorbed:
+            return int(np.count_nonzero(solution.estimated < self.absorbed.span.start)) + self.absorbed.rank.value
         column = shape_column(self.design)
         has_shape = column is not None and column in solution.estimated
         return len(solution.estimated) - (1 if has_shape else 0)
@@ -128,6 +143,8 @@ class Parameters:
         """Which have a finite estimate and a standard error."""
         is_estimated = np.zeros(self.size, bool)
         is_estimated[self.solution.estimated] = True
+        if self.absorbed:
+            is_estimated[self.absorbed.span] = False
         return is_estimated & np.isfinite(self.estimates)
 
     @cached_property
@@ -137,7 +154,7 @@ class Parameters:
         if not separation:
             return NO_COLUMNS
         columns, _ = separation.free.null.nonzero()
-        return np.unique(columns)
+        return np.intersect1d(columns, self.coefficients) if self.absorbed else np.unique(columns)
 
     @property
     def has_open_sign(self) -> Mask:

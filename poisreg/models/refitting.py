@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from poisreg.arrays import Floats, Integers
+from poisreg.engine.absorb.separated import with_separation
 from poisreg.engine.control import Control
+from poisreg.engine.maximise import maximise_by_newton
 from poisreg.engine.problem import Problem
-from poisreg.engine.separation import with_separation
 from poisreg.engine.solution import Solution, better
 from poisreg.errors import FitError, warn
 from poisreg.models.count_search import CountSearch
@@ -64,6 +65,15 @@ def highest_refit_holding(model: Model, held: Integers, values: Floats) -> Solut
     beta = np.zeros(model.parameters.size)
     beta[held] = values
     return search.highest(np.delete(model.problem.design.columns, held), beta)
+
+
+def with_levels_refitted(model: Model, beta: Floats) -> Floats:
+    """`beta` with the effects of any absorbed levels at their maximum, given its other parameters."""
+    if not model.absorbed:
+        return beta
+    levels = model.problem.design.columns[model.absorbed.span]
+    solution = maximise_by_newton(model.problem.without_directions(), levels, beta, model.control)
+    return solution.beta if solution else beta
 
 
 def other_maxima(model: Model) -> list[Model]:

@@ -36,6 +36,8 @@ class Call:
             arguments[name] = choice.call if isinstance(choice, Family) else _literal(choice)
         for name, expression in spec.extras.items():
             arguments[name] = expression.label
+        if spec.absorb:
+            arguments["absorb"] = json.dumps(spec.absorb.written.label, ensure_ascii=False)
         if spec.contrasts:
             arguments["contrasts"] = _contrasts_text(spec.contrasts)
         if spec.na_action != "omit":
@@ -117,6 +119,8 @@ def _arguments_of(model: Model, formula: Formula) -> dict[str, object]:
         "na_action": spec.na_action,
         "control": model.control,
     }
+    if spec.absorb:
+        arguments["absorb"] = spec.absorb.written.label
     for argument, expression in spec.extras.items():
         arguments[argument] = spec.env.get(_env_name(argument), expression.label)
     return arguments

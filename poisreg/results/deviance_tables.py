@@ -61,7 +61,8 @@ def anova_of_several(models: Sequence[Model], calls: Sequence[str], test: object
     errors = errors.for_fit(*models)
     test_name = read_test(largest, test, anova.default_test(largest, 1, errors), errors)
     have_deviance = all(model.objective_is_deviance for model in models)
-    labels = [formula_text(model) for model in models] if have_deviance else calls
+    absorbs = any(model.absorbed for model in models)
+    labels = [formula_text(model) for model in models] if have_deviance and not absorbs else calls
     heading = headings.several(largest.is_linear, have_deviance, labels)
     return _naming_errors(anova.several(models, test_name, errors), heading, largest, test_name, errors)
 

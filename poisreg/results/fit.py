@@ -221,7 +221,7 @@ class Fit(Printout):
     @property
     @guarded
     def rank(self) -> int:
-        """The number of coefficients that are not aliased.
+        """The number of coefficients that are not aliased, with those that any absorbed factors stand for.
 
         Examples:
             >>> from poisreg import datasets, glm
@@ -856,8 +856,7 @@ class Fit(Printout):
         model = self._model
         is_observed = choose("kind", kind, ("expected", "observed")) == "observed"
         matrix = likelihood.information_at(model, coefficient_vector(model, beta, "beta"), is_observed)
-        columns = model.parameters.coefficients
-        return square_table(model, matrix[np.ix_(columns, columns)])
+        return square_table(model, matrix)
 
     @property
     @guarded

@@ -4,6 +4,7 @@ from poisreg.diagnostics.goodness_of_fit import goodness_of_fit
 from poisreg.errors import choose
 from poisreg.report import summaries
 from poisreg.report.printouts import TestResult
+from poisreg.results.absorbed import absorbed_lines
 from poisreg.results.counts import CountFit
 from poisreg.results.guards import guarded
 from poisreg.results.regression import RegressionFit, glm_statistics
@@ -73,6 +74,7 @@ class GlmFit(RegressionFit, CountFit):
     @guarded
     def _text(self) -> str:
         lines = summaries.glm_call_and_estimates(self._call.text(self._model), self.coef)
+        lines += absorbed_lines(self._model)
         lines += summaries.degrees_of_freedom(self.df_null, self.df_residual)
         lines += summaries.left_out(self._model.frame.dropped)
         lines += summaries.brief_deviances(self.null_deviance, self.deviance, self.aic)

@@ -1,6 +1,7 @@
 """What GLMs and linear models share: deviance, influence, and the choice of terms."""
 
 import math
+from contextlib import suppress
 from typing import Self
 
 import pandas as pd
@@ -8,12 +9,13 @@ import pandas as pd
 from poisreg.diagnostics.collinearity import inflation_factors
 from poisreg.diagnostics.influence import Influence
 from poisreg.diagnostics.regression_panels import RegressionPanels
-from poisreg.errors import choose
+from poisreg.errors import LimitError, choose
 from poisreg.inference.error_choice import ErrorChoice
 from poisreg.models.glm_statistics import GlmStatistics
 from poisreg.models.model import Model
 from poisreg.report.printouts import Table
 from poisreg.results import deviance_tables
+from poisreg.results.absorbed import absorbed_table
 from poisreg.results.fit import Fit
 from poisreg.results.guards import guarded, require_true_or_false
 
@@ -41,7 +43,8 @@ class RegressionFit(Fit):
     def _row_results(self) -> list[pd.Series]:
         columns = super()._row_results()
         if self.df_residual:  # a saturated fit has no measures of influence
-            columns += [self.hatvalues(), self.cooks_distance(), self.rstandard()]
+            with suppress(LimitError):  # nor has one with very many absorbed levels
+                columns += [self.hatvalues(), self.cooks_distance(), self.rstandard()]
         return columns
 
     # The deviance
@@ -114,6 +117,27 @@ class RegressionFit(Fit):
             [3.81, 1.47, 2.61]
         """
         return self._model.frame.per_row(glm_statistics(self._model).working_weights, "working_weights")
+
+    @guarded
+    def absorbed(self) -> pd.DataFrame:
+        """The effects of the levels of the factors in `absorb=`, on the scale of the linear predictor.
+
+        The first factor holds the intercept, and each later one is measured from its first level. Where no rows link
+        some levels to the others, each linked set has its own first level, and effects compare only within a set.
+
+        Returns:
+            One row for each level, with `factor`, `level`, `estimate` and `nobs`. A level with only zeros has -inf.
+
+        Examples:
+            >>> from poisreg import datasets, glm
+            >>> fit = glm("breaks ~ wool", datasets.load("warpbreaks"), "poisson", absorb="tension")
+            >>> fit.absorbed().round(3)
+                factor level  estimate  nobs
+            0  tension     L     3.692    18
+            1  tension     M     3.371    18
+            2  tension     H     3.173    18
+        """
+        return absorbed_table(self._model)
 
     # Influence and collinearity
 

@@ -17,6 +17,7 @@ from poisreg.models.model import Model, ResidualType
 from poisreg.models.notes import notes
 from poisreg.report import summaries
 from poisreg.report.display import Printout
+from poisreg.results.absorbed import absorbed_lines, absorbed_notes
 from poisreg.results.call import Call, formula_text
 from poisreg.results.guards import guarded
 
@@ -60,7 +61,7 @@ class Summary(Printout):
     @guarded
     def _text(self) -> str:
         lines = summaries.titled_call(self._call.text(self._model)) + self._body()
-        all_notes = [*notes(self._model), *self._covariance.notes]
+        all_notes = [*notes(self._model), *absorbed_notes(self._model), *self._covariance.notes]
         if all_notes and lines[-1]:
             lines.append("")
         return "\n".join(lines + summaries.notes(all_notes))
@@ -81,7 +82,8 @@ class Summary(Printout):
     def _coefficient_lines(self) -> list[str]:
         parameters = self._model.parameters
         table = self._printed_table(parameters.coefficients, parameters.names)
-        return summaries.coefficients(table, aliased_count=len(parameters.names) - parameters.rank)
+        aliased = np.setdiff1d(parameters.coefficients, self._model.solution.estimated)
+        return summaries.coefficients(table, aliased_count=len(aliased)) + absorbed_lines(self._model)
 
     def _residual_lines(self, title: str, type: ResidualType) -> list[str]:
         model = self._model

@@ -17,6 +17,7 @@ from poisreg.engine import separation
 from poisreg.engine.absorb.equations import counted_rows
 from poisreg.engine.absorb.levels import LevelEquations
 from poisreg.engine.absorb.redundancy import (
+    NOT_MOVED,
     Rank,
     component_shifts,
     null_part,
@@ -28,6 +29,7 @@ from poisreg.engine.control import Control
 from poisreg.engine.normal_equations import SHORT_MOVE
 from poisreg.engine.problem import Direction, Problem
 from poisreg.engine.rank import Dependence
+from poisreg.engine.recession_cone import WIDEST_SEARCH
 from poisreg.engine.solution import Separation, Solution
 
 _MOST_ROUNDS = 30  # each finds further rows at their limit, and one or two are usual
@@ -185,14 +187,14 @@ def _as_separated(problem: Problem, solution: Solution, columns: Integers, direc
         columns = np.setdiff1d(columns, aliased.columns)
         free = _aliased(problem, columns, counted)
 
-    has_only_whole_levels = problem.directions[-1].is_permanent and not len(free.columns)
-    null = [
-        free.null,
-        _levels_without_rows(problem, counted) if has_only_whole_levels else _free_levels(problem, counted),
-    ]
-    if problem.design.layout.absorbed > 2 and not has_only_whole_levels:
-        null += [sparse.csc_array(direction[:, None]), _for_levels(problem, random_null_vector(counted)[:, None])]
-    free = Dependence(free.columns, sparse.hstack(null, format="csc"))
+    is_small = len(rows) < _MANY_ROWS
+    if problem.directions[-1].is_permanent and not (len(free.columns) or is_small):
+        of_levels = _levels_without_rows(problem, counted)  # the others bear only on the sign of an infinite estimate
+    else:
+        of_levels = _free_levels(problem, counted)
+        if of_levels.shape[1] <= WIDEST_SEARCH:
+            of_levels = _basis_of_free_levels(problem, counted, of_levels)
+    free = Dependence(free.columns, sparse.hstack([free.null, of_levels], format="csc"))
     rows_at_limit = separation.rows_at_limit(problem)
     return replace(
         solution,
@@ -233,6 +235,31 @@ def _free_levels(problem: Problem, levels: LevelEquations) -> sparse.csc_array:
     """Changes of the effects that move no row of positive weight. For one or two factors they span all such."""
     shifts = component_shifts(levels.dummies.on_rows(levels.weights > 0))
     return sparse.hstack([_levels_without_rows(problem, levels), _for_levels(problem, shifts)], format="csc")
+
+
+def _basis_of_free_levels(problem: Problem, counted: LevelEquations, known: sparse.csc_array) -> sparse.csc_array:
+    """The `known` changes and any that they lack, less those that add nothing to how the separated rows can move.
+
+    The search in the cone of directions needs them so.
+    """
+    separated = counted.dummies.on_rows(counted.weights == 0)
+    candidates = list(known[problem.design.levels].toarray().T)
+    basis: list[Floats] = []
+    moves = np.empty((0, separated.rows))  # orthonormal
+    for probe in range(WIDEST_SEARCH + 1):
+        is_random = probe >= len(candidates)
+        if is_random and len(separated.spans) <= 2:
+            break
+        change = random_null_vector(counted, probe) if is_random else candidates[probe]
+        new = separated.times(change)
+        for _ in range(2):  # the second takes out the rounding of the first
+            new = new - (moves @ new) @ moves
+        if np.abs(new).max() > NOT_MOVED:
+            basis.append(change)
+            moves = np.vstack([moves, new / np.linalg.norm(new)])
+        elif is_random:
+            break
+    return _for_levels(problem, np.reshape(basis, (len(basis), separated.size)).T)
 
 
 def _levels_without_rows(problem: Problem, levels: LevelEquations) -> sparse.csc_array:

@@ -1,0 +1,97 @@
+"""The covariance of a model with absorbed factors, whose part for the levels is found only when it is needed."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from poisreg.arrays import Floats, Integers, Mask, with_nan_for
+from poisreg.design.block import Block
+from poisreg.design.design import Design
+from poisreg.frame.model_frame import ModelFrame
+from poisreg.inference.covariance import Covariance
+from poisreg.inference.estimability import rests_on_open_levels
+from poisreg.inference.factored import RowFactors, RowVariances
+from poisreg.models.level_errors import with_errors_along, with_level_errors
+from poisreg.models.model import Model
+
+_FEW_ROWS = 50  # each takes a solve of its own, and so many take about as long as ten fits
+
+
+class AbsorbedCovariance(Covariance):
+    """What concerns only the coefficients is answered by their own covariance.
+
+    For a combination that has a part in the levels, such as a mean or a prediction, `covariance_of` makes the same
+    kind of covariance anew, from a model whose inverse information is exact along that combination.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        of_coefficients: Covariance,
+        covariance_of: Callable[[Model], Covariance],
+        needs_leverages: bool,
+    ) -> None:
+        super().__init__(**{name: getattr(of_coefficients, name) for name in Covariance.__dataclass_fields__})
+        self._model = model
+        self._of_coefficients = of_coefficients
+        self._covariance_of = covariance_of
+        self._needs_leverages = needs_leverages  # then `of_coefficients` has all of the levels' part already
+
+    @property
+    def notes(self) -> list[str]:
+        return self._of_coefficients.notes
+
+    @property
+    def most_restrictions(self) -> float:
+        return self._of_coefficients.most_restrictions
+
+    def obstacle_to_test(self, columns: Integers) -> str:
+        return self._of_coefficients.obstacle_to_test(columns)
+
+    def variances(self) -> Floats:
+        return self._of_coefficients.variances()
+
+    def among(self, columns: Integers) -> Floats:
+        return self._of_coefficients.among(columns)
+
+    def distance(self, columns: Integers, values: Floats) -> float:
+        return self._of_coefficients.distance(columns, values)
+
+    def distance_of(self, combinations: Floats, values: Floats) -> float:
+        return self._along(combinations).distance_of(combinations, values)
+
+    def of(self, combinations: Floats) -> Floats:
+        is_open, determined = self._without_open(combinations)
+        return with_nan_for(self._along(determined).of(determined), is_open)
+
+    def variances_of(self, combinations: Floats) -> Floats:
+        is_open, determined = self._without_open(combinations)
+        return np.where(is_open, np.nan, self._along(determined).variances_of(determined))
+
+    def for_rows(self, frame: ModelFrame) -> Covariance:
+        assert self._model.absorbed
+        if self._needs_leverages:
+            return self._of_coefficients
+        are_few = frame.is_in_memory and len(frame.blocks.in_memory()) <= _FEW_ROWS
+        if are_few and not self._model.absorbed.is_quick_to_invert:
+            return self
+        return self._covariance_of(with_level_errors(self._model, f"The error of more than {_FEW_ROWS} predictions"))
+
+    def by_row(self, design: Design) -> RowVariances:
+        def variances(block: Block, gradients: RowFactors) -> Floats:
+            combinations = np.zeros((len(block), design.size))
+            combinations[:, design.spans["mean"]] = block.as_sparse().toarray() @ design.codings["mean"]
+            return self.variances_of(combinations) * np.square(gradients["mean"])
+
+        return variances
+
+    def _without_open(self, combinations: Floats) -> tuple[Mask, Floats]:
+        """Which combinations the data leave open, and all of them with zeros in the place of those."""
+        is_open = rests_on_open_levels(self._model, combinations)
+        return is_open, np.where(is_open[:, None], 0.0, combinations)
+
+    def _along(self, combinations: Floats) -> Covariance:
+        if self._needs_leverages:
+            return self._of_coefficients
+        model = with_errors_along(self._model, combinations)
+        return self._of_coefficients if model is self._model else self._covariance_of(model)
