@@ -6,8 +6,10 @@ Unlike a marginal mean it averages on the scale of the response, over the other 
 
 from collections.abc import Mapping
 from numbers import Real
+from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from poisreg.arrays import Floats
 from poisreg.effects.cell_means import CellMeans
@@ -17,6 +19,7 @@ from poisreg.effects.expected import ExpectedResponse, SumOfMeans, on_link_scale
 from poisreg.effects.expressions import exposure_inside
 from poisreg.effects.fitted_rows import ChangeableRows
 from poisreg.effects.grid import ReferenceGrid, read_at
+from poisreg.effects.parallel import ParallelSettings
 from poisreg.effects.population import StandardPopulation
 from poisreg.effects.response import response_transformation
 from poisreg.errors import ArgumentError, counted
@@ -29,6 +32,8 @@ from poisreg.frame.exposure import is_an_offset
 from poisreg.inference.covariance import Covariance
 from poisreg.models.model import Model
 from poisreg.progress import progress
+
+Settings: TypeAlias = Mapping[str, Value]  # the one value that all rows get, by column
 
 
 def standardized_rates(
@@ -49,22 +54,14 @@ def standardized_rates(
     exposures = [*_exposures_in_offsets(model), *grid.rows.multipliers]
     set_columns = [name for name, column in grid.columns.items() if column.is_chosen or name in cells.factors]
 
-    rows: ChangeableRows
+    rows: ChangeableRows = grid.rows
     if population is not None:
         rows = StandardPopulation(model.frame, population, weights, set_columns, exposures)
-        row_weights = rows.weights()
-    elif weights is None:
-        rows = grid.rows
-        row_weights = expected.weights_where_known(grid.rows.block, rows.weights())
-    else:
+    elif weights is not None:
         raise ArgumentError("weights= names a column of population=. To weight the fit's data, give it as population=.")
-
-    rates = []
-    for codes in progress(cells.codes.to_dict("records"), "Standardising"):
-        settings = {name: take(grid.columns[name].settings, np.array([codes.get(name, 0)])) for name in set_columns}
-        events = expected.weighted_sum(rows.block_at(settings), row_weights)
-        total_exposure = float(row_weights @ _row_exposures(rows, exposures, settings))
-        rates.append(SumOfMeans(events.value / total_exposure, events.gradient / total_exposure))
+    settings = [_settings_of(grid, set_columns, codes) for _, codes in cells.codes.iterrows()]
+    row_weights = _weights_of_known_rows(expected, rows, settings)
+    rates = _rates(cells, expected, rows, row_weights, settings, exposures)
 
     link = _interval_link(model, has_exposure=bool(exposures))
     estimates, gradients = on_link_scale(rates, link)
@@ -106,6 +103,49 @@ def _cells(model: Model, term: object, by: object, at: object) -> Cells:
     return cells
 
 
+def _settings_of(grid: ReferenceGrid, names: list[str], codes: pd.Series) -> Settings:
+    """One cell's values of these columns. A column that is not among its codes has only one."""
+    return {name: take(grid.columns[name].settings, np.array([codes.get(name, 0)])) for name in names}
+
+
+def _weights_of_known_rows(expected: ExpectedResponse, rows: ChangeableRows, settings: list[Settings]) -> Floats:
+    """A hurdle's group of zeros is left out only if no cell's level gives it a mean."""
+    weights = rows.weights()
+    if not (expected.model.is_hurdle and expected.model.solution.aliased):
+        return weights
+    known = np.zeros(rows.count)
+    for of_cell in settings:
+        known = np.maximum(known, expected.weights_where_known(rows.block_at(of_cell), weights))
+    return known
+
+
+def _rates(
+    cells: Cells,
+    expected: ExpectedResponse,
+    rows: ChangeableRows,
+    weights: Floats,
+    settings: list[Settings],
+    exposures: list[Node],
+) -> list[SumOfMeans]:
+    """Each cell's events over its exposure. That takes a pass each, but for cells that shift all rows alike."""
+    at_first = rows.block_at(settings[0])
+    parallel = ParallelSettings(cells.grid, expected, cells.codes)
+    parallel.confirm(at_first, lambda cell: rows.block_at(settings[cell]))
+    parallel_events = parallel.sums(at_first, weights)
+    first_exposure = float(weights @ _row_exposures(rows, exposures, settings[0]))
+
+    rates = []
+    for cell, of_cell in enumerate(progress(settings, "Standardising")):
+        if cell in parallel_events:
+            events = parallel_events[cell]
+            exposure = first_exposure
+        else:
+            events = expected.weighted_sum(rows.block_at(of_cell) if cell else at_first, weights)
+            exposure = float(weights @ _row_exposures(rows, exposures, of_cell))
+        rates.append(SumOfMeans(events.value / exposure, events.gradient / exposure))
+    return rates
+
+
 def _exposures_in_offsets(model: Model) -> list[Node]:
     """The t of each offset log(t). If none is written so, the offsets are taken for logs that were computed before."""
     offsets = model.frame.spec.offsets["mean"]
@@ -115,7 +155,7 @@ def _exposures_in_offsets(model: Model) -> list[Node]:
     return written or [FunctionCall("exp", [(None, inside_offset(offset))]) for offset in offsets]
 
 
-def _row_exposures(rows: ChangeableRows, exposures: list[Node], settings: Mapping[str, Value]) -> Floats:
+def _row_exposures(rows: ChangeableRows, exposures: list[Node], settings: Settings) -> Floats:
     """1 in each row if the model has no exposure, which makes the rate a mean."""
     product = np.ones(rows.count)
     for node in exposures:

@@ -134,6 +134,25 @@ def test_a_level_of_zeros_has_a_rate_of_zero_and_no_error():
     assert np.isfinite(figures(fit, "h")).all()
 
 
+def test_a_hurdles_group_of_zeros_is_left_out_only_where_it_keeps_its_level():
+    data = DATA.assign(y=DATA.y * (DATA.g != "a"))
+    with pytest.warns(pr.PoisregWarning):
+        fit = pr.hurdle("y ~ g + h + x | 1", data)
+    assert figures(fit)[1, 0] == pytest.approx(fit.predict(data.assign(g="b")).mean())
+    assert figures(fit, "h")[0, 0] == pytest.approx(fit.predict(data[data.g != "a"].assign(h="u")).mean())
+    assert "Left out of the average" in str(fit.standardized_rates("h"))
+
+
+@pytest.mark.parametrize("function", [pr.glm_nb, pr.hurdle])
+@pytest.mark.parametrize("population", [None, DATA[:20]])
+def test_many_levels_at_once_have_the_rates_of_each_alone(function, population):
+    fit = function("y ~ factor(k) + x + h", DATA.assign(k=DATA.site % 12), exposure="t")
+    together = figures(fit, "k", population=population, at={"h": "v"})
+    for level in (0, 5, 11):
+        alone = figures(fit, "k", population=population, at={"h": "v", "k": level})
+        assert_allclose(together[level], alone[0], rtol=1e-6)
+
+
 def test_a_combination_that_never_occurs_gives_no_rate():
     fit = pr.glm("y ~ g * h", DATA.query("not (g == 'c' and h == 'v')"), "poisson")
     means = fit.standardized_rates("g")
