@@ -14,6 +14,7 @@ All expectations come from the model and none from the sample, whose higher mome
 """
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,9 @@ from poisreg.diagnostics.influence import HIGHEST_LEVERAGE
 from poisreg.diagnostics.null_distributions import NullDistribution, NullRows
 from poisreg.diagnostics.repeats import Repeats, repeats_of
 from poisreg.diagnostics.skewed_tails import TailAreas, skewed_tails
+from poisreg.engine.absorb.equations import AbsorbingEquations
 from poisreg.engine.inverse import Inverse, invert
+from poisreg.engine.problem import RowTerms
 from poisreg.predictors import Etas, Pair, Predictor, entry, pairs
 
 CUMULANT_ORDERS = (2, 3, 4)
@@ -106,22 +109,41 @@ class _ScoreRegression(NamedTuple):
     variance_of_g: float  # of its sum, before the regression
 
 
+def _row_moments(g: MomentFunction, block: Block) -> RowTerms:
+    """The variance of the sum of g, and each row's E[g s] and E[ss']."""
+    rows, repeats, expect = _read(g, block)
+    weights = repeats.copies * repeats.weights
+    slopes = rows.slopes  # by the chain rule, these turn the null's scores into those of the linear predictors
+    information: dict[Pair, Floats] = {
+        (j, k): weights * slopes[j] * slopes[k] * expect.of(expect.scores[j] * expect.scores[k])
+        for j, k in pairs(g.null.design.predictors)
+    }
+    covariances: Etas = {j: weights * slopes[j] * expect.of(expect.g * expect.scores[j]) for j in slopes}
+    return RowTerms(repeats.total(expect.of(expect.g**2), weight_power=2), covariances, information)
+
+
+def _regress_beside_levels(g: MomentFunction) -> _ScoreRegression:
+    """With absorbed factors, the regression is a step of their normal equations."""
+    model = g.null.model
+    design = g.null.design
+    assert model.absorbed
+    columns = np.union1d(g.null.estimated_columns, design.columns[design.levels])
+    equations = AbsorbingEquations(replace(model.problem, design=design), columns, is_one_step=True)
+    step = equations.solve(np.zeros(design.size), lambda block, eta: _row_moments(g, block))
+    assert step and step.row_weights is not None
+    inverse = model.absorbed.rough_inverse(step.inverse.embedded(step.columns, design.size), step.row_weights)
+    return _ScoreRegression(inverse, step.change, step.objective)
+
+
 def _regress_on_scores(g: MomentFunction) -> _ScoreRegression:
+    if g.null.model.absorbed:
+        return _regress_beside_levels(g)
     design = g.null.design
 
     def score_moments(block: Block) -> _ScoreMoments:
-        rows, repeats, expect = _read(g, block)
-        weights = repeats.copies * repeats.weights
-        slopes = rows.slopes  # by the chain rule, these turn the null's scores into those of the linear predictors
-        information = {
-            (j, k): weights * slopes[j] * slopes[k] * expect.of(expect.scores[j] * expect.scores[k])
-            for j, k in pairs(design.predictors)
-        }
-        covariances = {
-            j: block.transposed_times(weights * slopes[j] * expect.of(expect.g * expect.scores[j])) for j in slopes
-        }
-        variance_of_g = repeats.total(expect.of(expect.g**2), weight_power=2)
-        return _ScoreMoments(design.cross(block, information), covariances, variance_of_g)
+        variance_of_g, covariances, information = _row_moments(g, block)
+        sums = {j: block.transposed_times(values) for j, values in covariances.items()}
+        return _ScoreMoments(design.cross(block, information), sums, variance_of_g)
 
     sums = g.null.model.frame.blocks.reduce(score_moments)
     information = design.information(sums.information)

@@ -94,7 +94,8 @@ class _RowAverages:
             self.shares[rows] = self.weights[rows] / self.weights[rows].sum()
 
     def effects_of(self, column: GridColumn) -> list[_MarginalEffect]:
-        if not column.is_number or (column.is_discrete and column.has_two_values()):
+        is_absorbed = column.name in self.grid.frame.spec.absorbed_nodes
+        if not column.is_number or is_absorbed or (column.is_discrete and column.has_two_values()):
             return self._contrasts(column)
         shifted = shifted_variables(self.grid, column)
         if shifted.above:
