@@ -5,6 +5,7 @@ from poisreg.engine.control import Control
 from poisreg.errors import (
     ArgumentError,
     DataError,
+    FileError,
     FitError,
     FormulaError,
     LimitError,
@@ -27,6 +28,7 @@ from poisreg.families.glm_families import (
 from poisreg.fitting.mixed import glmer, glmer_nb, lmer
 from poisreg.fitting.regression import glm, glm_nb, lm, model_matrix
 from poisreg.fitting.two_part import hurdle, zeroinfl, zerotrunc
+from poisreg.loading import LoadedFit, load
 from poisreg.results.fit import Fit
 from poisreg.results.glm import GlmFit
 from poisreg.results.linear import LinearFit
@@ -44,6 +46,7 @@ __all__ = [
     "Control",
     "DataError",
     "Family",
+    "FileError",
     "Fit",
     "FitError",
     "FormulaError",
@@ -53,6 +56,7 @@ __all__ = [
     "LimitError",
     "LinearFit",
     "LmerFit",
+    "LoadedFit",
     "MixedFit",
     "MixedTwoPartFit",
     "PoisregError",
@@ -71,6 +75,7 @@ __all__ = [
     "inverse_gaussian",
     "lm",
     "lmer",
+    "load",
     "lr_test",
     "model_matrix",
     "negative_binomial",

@@ -97,6 +97,17 @@ class UnknownNameError(PoisregError, AttributeError):
         super().__init__(message, name=None)  # given a name, Python would add a guess of its own to the message
 
 
+class FileError(PoisregError, OSError, ValueError):
+    """A saved model that cannot be written or opened. It is also an `OSError` and a `ValueError`.
+
+    Examples:
+        >>> from poisreg import load
+        >>> load("no-such-model.json")
+        Traceback (most recent call last):
+        poisreg.errors.FileError: no-such-model.json cannot be read: no such file or directory...
+    """
+
+
 class PoisregWarning(UserWarning):
     """The category of every warning, so that one filter can silence them all or turn them into errors.
 

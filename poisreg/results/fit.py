@@ -1,6 +1,7 @@
 """What every fit has: its numbers, tests and intervals, predictions, interpretation and plots."""
 
 import math
+import os
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
@@ -32,6 +33,7 @@ from poisreg.inference.covariance import standard_errors
 from poisreg.inference.error_choice import ErrorChoice, chosen_covariance
 from poisreg.inference.profile_curves import profile_curves
 from poisreg.models.model import Model, ResidualType
+from poisreg.models.notes import notes
 from poisreg.report.annotated_frame import with_remarks
 from poisreg.report.display import Printout
 from poisreg.report.printouts import Table, TestResult
@@ -45,6 +47,8 @@ from poisreg.results.guards import guarded, require_true_or_false
 from poisreg.results.marginal_means import MarginalMeans
 from poisreg.results.summary import Summary
 from poisreg.results.unknown_names import unknown_in_fit
+from poisreg.saving.json_file import read_path
+from poisreg.saving.record import Record, save_record
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -137,6 +141,31 @@ class Fit(Printout):
             'Sa ~ W + C'
         """
         return self._call.again(self._model, formula, changes)
+
+    @guarded
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON with no rows in it, which `load` opens in this and every later version.
+
+        Args:
+            path: The file. One that is there already is replaced only once the new one is complete.
+
+        Raises:
+            ArgumentError: If the formula calls a function from `env`, since the file holds no code.
+            FileError: If the file cannot be written.
+
+        Examples:
+            >>> import tempfile
+            >>> from poisreg import datasets, glm, load
+            >>> fit = glm("Sa ~ W", datasets.load("crabs"), "poisson")
+            >>> with tempfile.TemporaryDirectory() as folder:
+            ...     fit.save(f"{folder}/crabs.json")
+            ...     load(f"{folder}/crabs.json").coef.equals(fit.coef)
+            True
+        """
+        file = read_path(path)
+        model = self._model
+        function = self._call.function.__name__
+        save_record(Record(function, model, self._call.text(model), self.formula, self._figures(), notes(model)), file)
 
     # The model and its estimates
 

@@ -1,0 +1,48 @@
+"""Files that earlier versions wrote, which every later one must open. They are never written again.
+
+The expected numbers are R's: `predict(fit, ROWS, type = "response")` for the call that each file names.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import poisreg as pr
+
+FOLDER = Path(__file__).parent / "format_1"
+CRABS = {"W": [22.5, 26, 31], "Wt": [1.6, 2.4, 3.5], "C": ["1", "2", "4"], "S": ["3", "1", "3"]}
+SHIPS = {"type": ["A", "B", "E"], "year": [60, 68, 75], "period": [60, 75, 75], "service": [100, 2000, 50]}
+
+# For each file: new rows, their means, and their standard errors by the delta method.
+EXPECTED = {
+    "lm": (CRABS, [1.70548209, 2.32322632, 3.69874697], [0.098709481, 0.030701517, 0.089964008]),
+    "glm": (SHIPS, [0.0937772274, 7.60633479, 0.153280579], [0.003819075, 1.1853387, 0.025860057]),
+    "glm_nb": (CRABS, [0.758230254, 2.95848326, 5.25868146], [0.32751865, 0.41164871, 1.6876678]),
+    "zeroinfl": (CRABS, [0.873893205, 2.79699986, 5.12915212], [0.27876296, 0.24711737, 0.58976204]),
+    "hurdle": (CRABS, [0.908790568, 2.77610184, 5.15537472], [0.27513373, 0.21553656, 0.40647612]),
+    "zerotrunc": (CRABS, [3.561151, 4.3786366, 5.35557668], [0.35853545, 0.20337954, 0.39766376]),
+}
+
+
+def test_every_file_is_tested():
+    assert {path.stem for path in FOLDER.iterdir()} == {*EXPECTED, "separated"}
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_predictions_are_those_of_r(name):
+    rows, means, errors = EXPECTED[name]
+    model = pr.load(FOLDER / f"{name}.json")
+    predictions = model.predict(rows, type="response", se_fit=True)
+    np.testing.assert_allclose(predictions["fit"], means, 1e-6)
+    np.testing.assert_allclose(predictions["se_fit"], errors, 1e-5)
+    assert np.isfinite(model.confint()).all(axis=None)
+
+
+def test_a_separated_and_aliased_fit():
+    """Of y = 0, 0, 3, 5, 2, 4 on g = b, b, a, a, c, c, and on x, which is 1 in c and 0 elsewhere."""
+    model = pr.load(FOLDER / "separated.json")
+    np.testing.assert_allclose(model.coef, [np.log(4), -np.inf, np.log(3 / 4), np.nan])
+    with pytest.warns(pr.PoisregWarning, match="NaN in 1 row"):
+        means = model.predict({"g": list("abca"), "x": [0, 0, 1, 1]}, type="response")
+    np.testing.assert_allclose(means, [4, 0, 3, np.nan])
