@@ -1,15 +1,17 @@
 """The linear mixed model, by REML or by maximum likelihood, with Satterthwaite's degrees of freedom."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from operator import attrgetter
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from poisreg.arrays import Floats
 from poisreg.engine.control import Control
 from poisreg.engine.laplace.linear import LinearPoint
-from poisreg.engine.laplace.surface import Surface, covariance_root
+from poisreg.engine.laplace.surface import Point, Surface, covariance_root
 from poisreg.engine.laplace.surfaces import MixedProblem, linear_surface
 from poisreg.errors import DataError
 from poisreg.families.family import Family
@@ -18,6 +20,12 @@ from poisreg.models.mixed import MixedModel
 from poisreg.models.model import Model
 
 _PERFECT_FIT = 1e-7  # of the response's own spread: a smaller sigma is what the search for it leaves of 0
+
+
+class _Sensitivity(NamedTuple):
+    root: Floats  # of the coefficients' covariance
+    root_slopes: Floats  # its derivative by each variance parameter
+    root_of_variances: Floats  # that of those parameters' own covariance
 
 
 @dataclass(eq=False, kw_only=True)
@@ -67,21 +75,23 @@ class LinearMixedModel(MixedModel):
 
     def df_of(self, combinations: Floats) -> Floats:
         """Satterthwaite's, for each of `combinations @ beta`: 2 v^2 / var(v), where v is its estimated variance."""
-        roots, steps, root_of_variances = self._sensitivity
-        variances = np.square(combinations @ roots).sum(axis=-1)  # sides x parameters x combinations
-        above, below = variances
-        slopes = (above - below) / (2 * steps[:, None])
-        return 2 * np.square(variances.mean(axis=(0, 1))) / np.square(root_of_variances.T @ slopes).sum(axis=0)
+        root, root_slopes, root_of_variances = self._sensitivity
+        roots = combinations @ root
+        slopes = 2 * np.vecdot(combinations @ root_slopes, roots)  # of v, by each variance parameter
+        return 2 * np.square(np.vecdot(roots, roots)) / np.square(root_of_variances.T @ slopes).sum(axis=0)
 
     @cached_property
-    def _sensitivity(self) -> tuple[Floats, Floats, Floats]:
-        """The root of the coefficients' covariance, a step to either side in each variance parameter; the steps;
-        and the root of the covariance of those parameters."""
+    def _sensitivity(self) -> _Sensitivity:
         surface = self.random_effects.surface
         descent = self.random_effects.descent
-        sides = [list(surface.neighbours(descent.point, descent.curvature, side)) for side in (1, -1)]
-        steps = np.array([step for step, _ in sides[0]])
-        above, below = np.array([[point.gradient for _, point in side] for side in sides])
-        hessian = (above - below) / (2 * steps[:, None])
-        roots = [[point.covariance_root for _, point in side if isinstance(point, LinearPoint)] for side in sides]
-        return np.array(roots), steps, covariance_root((hessian + hessian.T) / 2)
+
+        def central_slopes(of: Callable[[Point], Floats]) -> Floats:
+            above, below = (surface.slopes(of, descent.point, descent.curvature, side) for side in (1, -1))
+            return (above + below) / 2
+
+        def root_at(point: Point) -> Floats:
+            assert isinstance(point, LinearPoint)
+            return point.covariance_root
+
+        hessian = central_slopes(attrgetter("gradient"))
+        return _Sensitivity(root_at(descent.point), central_slopes(root_at), covariance_root((hessian + hessian.T) / 2))

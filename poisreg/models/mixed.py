@@ -104,6 +104,7 @@ class MixedModel(Model):
         blocks = [[block for _, block in grouping.blocks] for grouping in self.frame.groupings]
         rows = self.frame.in_memory("A mixed model").block
         surface = self._surface_of(MixedProblem(problem, rows, blocks, columns, beta))
+        surface.threads = control.threads
         descent = maximise(surface, control.maxit, needs_errors)
         return self._solution_at(surface, descent, surface.estimated, needs_errors) if descent else None
 

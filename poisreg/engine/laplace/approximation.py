@@ -37,6 +37,9 @@ _ROUNDING_DECREMENT = (
 # steps, for as long as each leaves no more than a small share of the decrement.
 _COSTLY_BORDER = 150
 _GOOD_PROGRESS = 0.03
+# A Lambda that has changed by less than this share leaves H about as it was.
+_NEAR = 1e-3
+_NEAR_FOR_COSTLY = 0.1
 
 
 @dataclass(eq=False, slots=True)
@@ -51,7 +54,6 @@ class Approximation:
     fixed: Etas
     lambdas: list[Floats]
     u: Floats
-    random: Etas  # Au
     scores: dict[Predictor, Floats]
     information: dict[Pair, Floats]
     cross: CellMatrix  # Z'WZ
@@ -63,7 +65,6 @@ class Trial(NamedTuple):
     """The rows at some value of u."""
 
     u: Floats
-    random: Etas
     rows: RowsAt
     penalised: float  # -loglik + |u|^2 / 2
 
@@ -121,7 +122,6 @@ class Laplace:
             fixed,
             lambdas,
             trial.u,
-            trial.random,
             scores,
             information,
             modes.cross,
@@ -169,25 +169,33 @@ class Laplace:
     def _trial(self, fixed: Etas, lambdas: list[Floats], u: Floats) -> Trial:
         random = self.design.times(self.design.pattern.scaled(lambdas, u))
         rows = self.likelihood.at(added(fixed, random))
-        return Trial(u, random, rows, u.dot(u) / 2 - rows.loglik)
+        return Trial(u, rows, u.dot(u) / 2 - rows.loglik)
 
     def _start(self, fixed: Etas, lambdas: list[Floats], near: Approximation | None) -> tuple[Trial, Cholesky | None]:
         """The modes if each row's log-likelihood were the parabola that it is `near`; or else 0."""
-        has_same_lambdas = near and all(map(np.array_equal, lambdas, near.lambdas))
-        cholesky = near and (near.cholesky if has_same_lambdas else self.design.cholesky(lambdas, near.cross))
+        design = self.design
+        cholesky = near and (near.cholesky if self._may_steer(near, lambdas) else design.cholesky(lambdas, near.cross))
         if not (near and cholesky):
-            return self._trial(fixed, lambdas, np.zeros(self.design.pattern.size)), None
+            return self._trial(fixed, lambdas, np.zeros(design.pattern.size)), None
 
-        gaps = added({name: _finite_difference(near.fixed[name], fixed[name]) for name in fixed}, near.random)
-        scores_at_zero: Etas = {
-            name: near.scores[name] + weighted(near.information, name, gaps) for name in near.random
-        }
-        predicted = self._trial(fixed, lambdas, cholesky.solve(self.scaled_sums(lambdas, scores_at_zero)))
+        falls: Etas = {name: _finite_difference(near.fixed[name], fixed[name]) for name in fixed}
+        lambda_falls = [old - new for old, new in zip(near.lambdas, lambdas, strict=True)]
+        if any(fall.any() for fall in lambda_falls):
+            falls = added(falls, design.times(design.pattern.scaled(lambda_falls, near.u)))
+        scores: Etas = {name: near.scores[name] + weighted(near.information, name, falls) for name in design.predictors}
+        predicted = self._trial(fixed, lambdas, near.u + cholesky.solve(self.scaled_sums(lambdas, scores) - near.u))
         # A long move can carry the prediction so far that every row is fitted badly.
         if predicted.penalised < near.value + len(near.by_fixed["mean"]):
             return predicted, cholesky
         at_zero, _ = self._start(fixed, lambdas, None)
         return (predicted, cholesky) if predicted.penalised < at_zero.penalised else (at_zero, None)
+
+    def _may_steer(self, near: Approximation, lambdas: list[Floats]) -> bool:
+        """Whether the H of a point nearby is close enough to the new one to predict the modes."""
+        share = _NEAR_FOR_COSTLY if self.design.pattern.border_size >= _COSTLY_BORDER else _NEAR
+        return all(
+            np.abs(new - old).max() <= share * np.abs(old).max() for new, old in zip(lambdas, near.lambdas, strict=True)
+        )
 
     def _uphill_cholesky(self, lambdas: list[Floats], rows: RowsAt) -> Cholesky | None:
         """Away from the modes a row's observed information can be negative. Its size still gives a step uphill."""

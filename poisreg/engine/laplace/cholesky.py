@@ -17,7 +17,7 @@ from poisreg.arrays import DenseOrSparse, Floats, Integers, as_dense
 from poisreg.engine.laplace.pattern import CellMatrix, Cells, Effect, GroupingPair, Membership, Pattern
 
 _SMALL_MATRIX = 50_000  # entries; a sparse matrix takes as long to set up as a dense one of this size to multiply
-_SPARSE_COST = 20  # of an entry in a sparse product, beside one in BLAS
+_SPARSE_COST = 6  # of an entry in a sparse product, beside one in BLAS
 _CHUNK_ENTRIES = 2**20  # 8 MB of a product whose whole would be as large as groups times groups
 
 

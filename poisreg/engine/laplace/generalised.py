@@ -172,10 +172,8 @@ class GeneralisedSurface(Surface):
 
     def effect_changes(self, descent: Descent) -> Floats:
         pattern = self.design.pattern
-        b = pattern.scaled(descent.point.lambdas, descent.point.u)
-        neighbours = self.neighbours(descent.point, descent.curvature)
-        slopes = [(pattern.scaled(point.lambdas, point.u) - b) / step for step, point in neighbours]
-        return covariance_root(descent.curvature).T @ np.array(slopes)
+        slopes = self.slopes(lambda point: pattern.scaled(point.lambdas, point.u), descent.point, descent.curvature)
+        return covariance_root(descent.curvature).T @ slopes
 
     def at_coefficients(self, point: Point, beta: Floats) -> LoglikAndScore:
         fixed = self.problem.without_directions().predictors(beta)(self.rows)

@@ -22,6 +22,7 @@ class RandomDesign:
         groups = [Membership(grouping.codes, grouping.size) for grouping in groupings]
         self.pattern = Pattern(groups, [len(grouping.z) for grouping in groupings])
         self.groupings = [groupings[index] for index in self.pattern.order]
+        self.predictors = list(dict.fromkeys(grouping.predictor for grouping in groupings))
 
     def times(self, b: Floats) -> Etas:
         """Zb."""

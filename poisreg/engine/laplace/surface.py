@@ -5,15 +5,17 @@ to know nothing of the data's units. The parameters of the Lambdas come last.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import linalg
 
 from poisreg.arrays import Floats, Integers
+from poisreg.design.threads import in_order
 from poisreg.engine.laplace.cholesky import Cholesky
 from poisreg.engine.laplace.pattern import CellMatrix
 from poisreg.engine.laplace.random_design import RandomDesign
@@ -25,6 +27,7 @@ from poisreg.errors import FitError
 _DIFFERENCE = 3e-5
 _LOOSE_MODES = 1e-12  # modes that are predicted over so short a way need no Newton step
 EXACT_MODES = 1e-20
+_THREADS_FROM_ROWS = 20_000  # with fewer, the time is spent in Python, which one thread runs at a time
 FLAT = 1e-7  # an eigenvalue of the Hessian with a unit diagonal; a smaller one is the error of the differences
 
 
@@ -72,6 +75,7 @@ class Surface(ABC):
     basis: Floats  # P, with a row for every column of the design
     size: int  # of x
     row_count: int
+    threads: int | None = None  # as the user asked
     constant: float  # which the values lack
     has_likelihood: bool = True  # if not, as where a count is a fraction, the values are half a deviance
 
@@ -129,21 +133,29 @@ class Surface(ABC):
         surface.roots = roots
         return surface
 
-    def neighbours(self, point: Point, curvature: Floats, side: int = 1) -> Iterator[tuple[float, Point]]:
-        """For each coordinate, a short step along it and the point there. `curvature` says what is short."""
+    def slopes(self, of: Callable[[Point], Floats], point: Point, curvature: Floats, side: int = 1) -> Floats:
+        """The derivatives of `of(point)` by each coordinate, from a short step to one side. The modes must be exact.
+
+        `curvature` says what is short.
+        """
         steps = side * _DIFFERENCE / np.sqrt(np.maximum(np.abs(curvature.diagonal()), 1))
-        for coordinate, step in enumerate(steps.tolist()):
+        here = of(point)
+
+        def along(coordinate: int) -> Floats:
             x = point.x.copy()
-            x[coordinate] += step
+            x[coordinate] += steps[coordinate]
             neighbour = self.at(x, point, _LOOSE_MODES)
             if neighbour is None:
                 raise UndefinedNearby
-            yield step, neighbour
+            return (of(neighbour) - here) / steps[coordinate]
+
+        coordinates = range(self.size)
+        is_large = self.row_count >= _THREADS_FROM_ROWS
+        return np.array(list(in_order(along, coordinates, self.threads) if is_large else map(along, coordinates)))
 
     def hessian(self, point: Point, curvature: Floats) -> Floats:
-        """By differences of the gradient, from a point whose modes are exact."""
-        rises = [(neighbour.gradient - point.gradient) / step for step, neighbour in self.neighbours(point, curvature)]
-        return (np.array(rises) + np.array(rises).T) / 2
+        rises = self.slopes(attrgetter("gradient"), point, curvature)
+        return (rises + rises.T) / 2
 
     def root_information(self, point: Point) -> Floats:
         """Fisher's information on the Lambdas' parameters, as if each group stood alone.

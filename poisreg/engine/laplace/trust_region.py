@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from poisreg.arrays import Floats
-from poisreg.engine.laplace.surface import Descent, Point, Surface
+from poisreg.engine.laplace.surface import Descent, Point, Surface, UndefinedNearby
 from poisreg.engine.solution import Iterate
 from poisreg.progress import progress
 
@@ -50,7 +50,10 @@ def descend(
             descent.converged = True
             return descent
         if not descent.is_exact and (has_arrived or steps_left <= 0):
-            _take_hessian(surface, descent)
+            try:
+                _take_hessian(surface, descent)
+            except UndefinedNearby:
+                break
             radius = max(radius, _RADIUS / 4)
             steps_left = patience
             continue
