@@ -149,6 +149,11 @@ class Model(ABC):
         """The deviance and the working weights, if the model is a GLM once any theta is taken as known."""
 
     @property
+    def has_one_part(self) -> bool:
+        """Whether the mean is the inverse link of one predictor, as in a GLM with or without random effects."""
+        return self.distribution is None or self.distribution is self.distribution.count
+
+    @property
     def is_hurdle(self) -> bool:
         return self.distribution is not None and self.distribution.is_hurdle
 
