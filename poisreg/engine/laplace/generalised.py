@@ -28,7 +28,7 @@ from poisreg.engine.laplace.surface import (
     solutions_of,
 )
 from poisreg.engine.problem import Problem
-from poisreg.predictors import Etas, Pair, entry
+from poisreg.predictors import Etas, entry
 
 _LEAST_EXTRA_VARIANCE = 1e-10  # a share of a count's variance; below it the score of the shape loses its digits
 _FARTHEST_GUESS = 0.3  # for a variance parameter, beyond which a quadratic approximation says little
@@ -185,18 +185,14 @@ class GeneralisedSurface(Surface):
         return LoglikAndScore(float(loglik), -self.problem.design.score(sums))
 
     def scoring_step(self, point: Point) -> Floats:
-        count = self.coefficient_count
-        information = self.scoring_matrix(point)[:count, :count]
-        return -self.basis.dot(np.linalg.lstsq(information, point.gradient[:count], rcond=_ROUNDING)[0])
+        gradient = point.gradient[: self.coefficient_count]
+        return -self.basis.dot(np.linalg.lstsq(self._coefficient_information(point), gradient, rcond=_ROUNDING)[0])
 
     def scoring_matrix(self, point: Point) -> Floats:
-        """X'V^-1 X for the coefficients, where V^-1 = W - WA H^-1 A'W, beside the information on the Lambdas."""
         assert isinstance(point, LaplacePoint)
-        eta = added(point.fixed, self.design.times(self.design.pattern.scaled(point.lambdas, point.u)))
-        rows = self.likelihood.at(eta)
         matrix = np.zeros((self.size, self.size))
         count = self.coefficient_count
-        matrix[:count, :count] = self._coefficient_information(point, rows.information)
+        matrix[:count, :count] = self._coefficient_information(point)
         if self.shape:
             # The variance of the score, from each row's square; a weight counts once and not squared.
             scores = point.approximation.scores["dispersion"] * self.shape.slope(point.x.item(count))
@@ -204,7 +200,11 @@ class GeneralisedSurface(Surface):
         matrix[self.root_span, self.root_span] = self.root_information(point)
         return matrix
 
-    def _coefficient_information(self, point: Point, information: dict[Pair, Floats]) -> Floats:
+    def _coefficient_information(self, point: Point) -> Floats:
+        """X'V^-1 X, where V^-1 = W - WA H^-1 A'W."""
+        assert isinstance(point, LaplacePoint)
+        eta = added(point.fixed, self.design.times(self.design.pattern.scaled(point.lambdas, point.u)))
+        information = self.likelihood.at(eta).information
         count = self.coefficient_count
         without_effects: Floats = np.zeros((count, count))
         layout = self.rows.layout
