@@ -1,5 +1,7 @@
 """Poisson regression and its relatives, with R's formulas, numbers and printouts."""
 
+from typing import TYPE_CHECKING
+
 from poisreg import datasets
 from poisreg.engine.control import Control
 from poisreg.errors import (
@@ -29,6 +31,7 @@ from poisreg.fitting.mixed import glmer, glmer_nb, lmer
 from poisreg.fitting.regression import glm, glm_nb, lm, model_matrix
 from poisreg.fitting.two_part import hurdle, zeroinfl, zerotrunc
 from poisreg.loading import LoadedFit, load
+from poisreg.results import unknown_names as _unknown_names
 from poisreg.results.fit import Fit
 from poisreg.results.glm import GlmFit
 from poisreg.results.linear import LinearFit
@@ -91,3 +94,8 @@ __all__ = [
     "zeroinfl",
     "zerotrunc",
 ]
+
+if not TYPE_CHECKING:  # a type checker would take it to mean that any name is right
+
+    def __getattr__(name: str) -> object:
+        raise _unknown_names.unknown_in_package(name, __all__, Fit)

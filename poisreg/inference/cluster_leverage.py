@@ -18,6 +18,7 @@ from scipy import sparse
 
 from poisreg import limits
 from poisreg.arrays import Floats, Integers
+from poisreg.errors import LimitError
 from poisreg.inference.estimating import FULL_LEVERAGE, ExactFits, Influences, Meat, RowContributions
 
 _BATCH_ENTRIES = 2**20  # clusters of one size are decomposed together, up to 8 MB of them
@@ -125,7 +126,7 @@ def _batches(rows: RowContributions, codes: Integers) -> Iterator[_Batch]:
         size = members.shape[1]
         levels = 0 if a is None else int(places[members].max()) + 1
         level_entries = 0 if a is None else levels * entries_of_rows.shape[1]
-        limits.require_dense(min(size, b.shape[1] + levels), "The leverage of one cluster")
+        _refuse_large_decomposition(min(size, b.shape[1] + levels))
         entries = size * max(b.shape[1] + level_entries, 1)
         limits.require_memory(_COPIES_OF_BATCH * entries, f"The leverage of a cluster of {size:,} rows", "Use HC1.")
         step = max(_BATCH_ENTRIES // entries, 1)
@@ -139,6 +140,15 @@ def _batches(rows: RowContributions, codes: Integers) -> Iterator[_Batch]:
                 )
                 x = np.concatenate([x, by_level], axis=2)
             yield _Batch(x, weights[chosen], rows.scores["mean"][chosen], level_columns, 0 if a is None else a.shape[1])
+
+
+def _refuse_large_decomposition(size: int) -> None:
+    """Its time grows with the cube of the size."""
+    if size > limits.JOINT_COEFFICIENTS:
+        raise LimitError(
+            f"A cluster bears on {size:,} coefficients, and the limit for a correction for leverage is "
+            f"{limits.JOINT_COEFFICIENTS:,}. Use HC0 or HC1."
+        )
 
 
 def _equally_large_clusters(counted: Integers, codes: Integers) -> Iterator[Integers]:

@@ -44,11 +44,11 @@ def _read_way(way: object, column_names: Collection[str]) -> Way:
     if way in column_names:
         return Way(way, [way])
     if any(sign in way for sign in _FORMULA_SIGNS):
-        raise ArgumentError(f"cluster takes the names of columns, and no formula. Write cluster={_as_names(way)}.")
+        raise ArgumentError(f"cluster takes the names of columns, and no formula. Write cluster={as_names(way)}.")
     return Way(way, [name.strip().strip("`") for name in way.split(":")])
 
 
-def _as_names(formula: str) -> str:
+def as_names(formula: str) -> str:
     """What stands for "~ a + b", or for fixest's "a^b"."""
     terms = formula.rpartition("~")[-1].replace("^", ":").split("+")
     names = [f'"{term.strip()}"' for term in terms]

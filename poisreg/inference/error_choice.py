@@ -11,7 +11,7 @@ from poisreg.errors import ArgumentError, choose
 from poisreg.frame.copies import private_copy
 from poisreg.frame.default_errors import DefaultErrors
 from poisreg.inference.absorbed_covariance import AbsorbedCovariance
-from poisreg.inference.cluster_ways import read_ways, split_ways
+from poisreg.inference.cluster_ways import as_names, read_ways, split_ways
 from poisreg.inference.covariance import Covariance, at_dispersion, default_interval_df
 from poisreg.inference.given_covariance import read_covariance
 from poisreg.inference.mixed_covariance import MixedCovariance
@@ -53,6 +53,8 @@ class ErrorChoice:
             return "model"
         if isinstance(self.vcov, NeweyWest):
             return self.vcov
+        if isinstance(self.vcov, str) and "~" in self.vcov:  # as in fixest
+            raise ArgumentError(f"vcov takes no formula. For clustered errors write cluster={as_names(self.vcov)}.")
         return choose("vcov", self.vcov, _VCOV_NAMES) if isinstance(self.vcov, str) else None
 
     @property
