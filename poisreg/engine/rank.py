@@ -179,7 +179,7 @@ def _null_vectors(triangle: Floats, lengths: Floats, tolerance: float) -> Floats
     whole_triangle = triangle
     width = len(triangle)
     kept = list(range(width))
-    vectors = []
+    vectors: list[Floats] = []
     place = 0
     while place < len(kept):
         new = abs(triangle[place, place])

@@ -11,7 +11,7 @@ from poisreg.design.level_blocks import NO_LEVEL, LevelBlocks
 from poisreg.formula.columns import TermColumns, TermVariable
 
 _DIAGONAL_FROM = 64  # columns; a dense solve of fewer is quicker than eliminating them first
-_LEVEL_BLOCKS_FROM = np.inf  # columns beyond the diagonal block's, and levels; the sparse products cost about as many
+_LEVEL_BLOCKS_FROM = 128  # columns beyond the diagonal block's, and levels; the sparse products cost about as many
 
 
 def has_only_factors(term: TermColumns) -> bool:

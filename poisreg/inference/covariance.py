@@ -63,11 +63,8 @@ class Covariance(FactoredMatrix):
 
 def model_based(model: Model, dispersion: float, df: float = np.inf) -> Covariance:
     """The dispersion times the inverse of the information."""
-    inverse = model.solution.inverse
-    diagonal = dispersion * inverse.diagonal
-    return Covariance(
-        inverse.root, diagonal, dispersion, dispersion=dispersion, df=df, interval_df=default_interval_df(model)
-    )
+    matrix = FactoredMatrix.of_inverse(model.solution.inverse, dispersion)
+    return Covariance(**vars(matrix), dispersion=dispersion, df=df, interval_df=default_interval_df(model))
 
 
 def default_interval_df(model: Model) -> float:

@@ -33,12 +33,11 @@ class FactoredMatrix:
     scale: float = 1.0
     left: Floats | None = None  # None where it equals `right`
     sparse_part: sparse.csr_array | None = None  # None where it is diagonal
+    level_root: Floats | None = None  # the packed root of `sparse_part`, where that is a model's level blocks
 
     def __post_init__(self) -> None:
         # The last bit of a sum depends on the layout in memory, and a loaded model must repeat its fit's.
         self.right = np.ascontiguousarray(self.right)
-
-    level_root: Floats | None = None  # the packed root of `sparse_part`, where that is a model's level blocks
 
     @staticmethod
     def of_inverse(inverse: Inverse, scale: float = 1.0) -> "FactoredMatrix":

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from poisreg import limits
 from poisreg.arrays import Floats, Integers
 from poisreg.design.design import Design
 from poisreg.engine.inverse import Inverse
@@ -16,6 +17,7 @@ from poisreg.engine.problem import Direction, Problem
 from poisreg.engine.rank import Dependence
 from poisreg.engine.recession_cone import RecessionCone
 from poisreg.engine.solution import Separation, Solution
+from poisreg.engine.within_levels import LevelRoot
 from poisreg.families.distribution import Distribution
 from poisreg.frame.columns import ModelColumns
 from poisreg.models.model import Model
@@ -80,7 +82,11 @@ def parameters_section(model: Model, std_errors: Floats) -> Section:
 def _inverse_as_json(inverse: Inverse, order: FileOrder) -> Section:
     """As its root, which keeps the digits that the matrix itself would lose, and stays small for a large factor."""
     diagonal = order.write(inverse.diagonal) if inverse.diagonal.any() else None
-    return without_absent({"root": order.write(inverse.root), "diagonal": diagonal})
+    section = without_absent({"root": order.write(inverse.root), "diagonal": diagonal})
+    if by_level := inverse.by_level:
+        levels = np.maximum(by_level.level_of_column, 0)  # a column that all levels share has a root of zeros
+        section["by_level"] = {"root": order.write(by_level.packed), "levels": levels[order.columns].tolist()}
+    return section
 
 
 def _dependence_as_json(dependence: Dependence, order: FileOrder) -> Section:
@@ -137,7 +143,14 @@ def read_solution(section: Entry, problem: Problem, converged: bool) -> tuple[Pr
 
 def _read_inverse(entry: Entry, order: FileOrder) -> Inverse:
     diagonal = entry.get("diagonal")
-    return Inverse(order.read_vector(diagonal) if diagonal else np.zeros(order.size), order.read_matrix(entry["root"]))
+    inverse = Inverse(
+        order.read_vector(diagonal) if diagonal else np.zeros(order.size), order.read_matrix(entry["root"])
+    )
+    if by_level := entry.get("by_level"):
+        by_level["levels"].vector(order.size)  # refuses another length
+        levels = by_level["levels"].positions(below=limits.LEVELS)[order.positions]
+        inverse.by_level = LevelRoot(order.read_matrix(by_level["root"]), levels, int(levels.max()) + 1, True)
+    return inverse
 
 
 def _read_dependence(entry: Entry, order: FileOrder) -> Dependence:

@@ -85,8 +85,15 @@ def mixed_case(seed):
         return random.normal(0, sd, codes.max() + 1)[codes]
 
     eta = random.uniform(-0.5, 1.5) + 0.4 * data["x"].to_numpy()
-    eta = eta + effects("g", g) + effects("gh", 2 * g + data["h"].to_numpy(), 0.6) + effects("k", data["k"].to_numpy(), 0.6)
-    eta = eta + effects("row", np.arange(rows), 0.6) + effects("x", g, 0.5) * data["x"] + effects("z", g, 0.5) * data["z"]
+    eta = (
+        eta
+        + effects("g", g)
+        + effects("gh", 2 * g + data["h"].to_numpy(), 0.6)
+        + effects("k", data["k"].to_numpy(), 0.6)
+    )
+    eta = (
+        eta + effects("row", np.arange(rows), 0.6) + effects("x", g, 0.5) * data["x"] + effects("z", g, 0.5) * data["z"]
+    )
     data["y"] = _response(kind, eta.to_numpy(), data["n"].to_numpy(), random)
     if kind == "zerotrunc":
         data["y"] = data["y"].clip(lower=1)

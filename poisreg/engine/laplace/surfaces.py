@@ -122,7 +122,6 @@ def _orthogonal_basis(problem: Problem, columns: Integers, beta: Floats) -> Floa
     if step is None:
         raise FitError("The predictors are too large to square. Divide them by a constant.")
     inverse = step.inverse.embedded(step.columns, len(beta))
-    levels = np.flatnonzero(inverse.diagonal)
-    of_levels = np.zeros((len(beta), len(levels)))
-    of_levels[levels, np.arange(len(levels))] = np.sqrt(inverse.diagonal[levels])
+    sparse_root = inverse.sparse_root()
+    of_levels = sparse_root[:, np.unique(sparse_root.nonzero()[1])].toarray()
     return np.hstack([of_levels, inverse.root]).astype(float)
