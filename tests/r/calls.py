@@ -20,7 +20,7 @@ class Call:
 
     @property
     def r(self):
-        options = [_r_option(name, value) for name, value in self.options.items()]
+        options = [r_option(name, value) for name, value in self.options.items()]
         options += [f"control = {_CONTROLS[self.function]}"] if self.function in _CONTROLS else []
         return f"{self.function.replace('_', '.')}({', '.join([self._r_formula, 'data = d', *options])})"
 
@@ -32,7 +32,7 @@ class Call:
         return self.formula
 
 
-def _r_option(name, value):
+def r_option(name, value):
     if name == "family":
         value = re.sub(r'(tweedie.*)link="log"', r"\1link.power=0", value)
         return f"family = {value.replace('_', '.')}"

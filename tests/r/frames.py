@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from poisreg import datasets
+from tests.r.grouped import grouped
 
 
 def _factor(random, levels, size, **options):
@@ -47,4 +48,5 @@ def frames():
         "made": made,
         "few": made.head(7),
         "panel": _panel(),
+        "grouped": grouped(),
     }

@@ -1,5 +1,5 @@
 # Answers the cases that record.py sends.
-for (file in c("common.R", "references.R")) source(file.path(commandArgs(TRUE)[1], file))
+for (file in c("common.R", "references.R", "mixed_references.R")) source(file.path(commandArgs(TRUE)[1], file))
 frames <- lapply(request$frames, read_frame)
 
 answer <- function(case) {
