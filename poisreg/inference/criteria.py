@@ -1,6 +1,6 @@
 """Ranking fits that need not be nested: AICc, Akaike weights, and whether likelihoods can be compared at all."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -50,6 +50,20 @@ def obstacle_to_ranking(models: Sequence[Model]) -> str:
     if mixes_densities_and_probabilities(models):
         return "some likelihoods are densities and some are probabilities"
     return ""
+
+
+def refits_for_ranking(models: Mapping[str, Model]) -> dict[str, Model]:
+    """By name, the fits by maximum likelihood that must stand in for fits by REML.
+
+    REML's likelihood is that of the residuals, so it ranks only REML fits with the very same fixed effects.
+    """
+    if len(models) < 2:
+        return {}
+    by_reml = {name: model for name, model in models.items() if model.by_maximum_likelihood is not model}
+    fixed_effects = {frozenset(model.parameters.names) for model in models.values()}
+    if len(by_reml) == len(models) and len(fixed_effects) == 1:
+        return {}
+    return {name: model.by_maximum_likelihood for name, model in by_reml.items()}
 
 
 def mixes_densities_and_probabilities(models: Sequence[Model]) -> bool:

@@ -42,6 +42,11 @@ def vuong_test(first: Model, second: Model) -> TestResult:
 def _require_likelihoods(first: Model, second: Model) -> None:
     require_same_rows(first, second)
     for model in (first, second):
+        if model.random_effects:
+            raise ArgumentError(
+                "Vuong's test needs a likelihood for each row, and in a mixed model the rows of a group share one. "
+                "Use compare() for the AIC, or lr_test() for nested fits."
+            )
         if math.isnan(model.loglik):
             raise ArgumentError(
                 f"The {model.family.name} family has no likelihood, and Vuong's test compares likelihoods. "

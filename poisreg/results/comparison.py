@@ -17,6 +17,7 @@ from poisreg.report.paper_table import Cell, PaperTable, Row
 from poisreg.results.comparing import notes
 from poisreg.results.comparing.estimates import Estimate, as_cell, estimates_of, is_at_limit
 from poisreg.results.comparing.figures import figure_rows, relabelled
+from poisreg.results.comparing.groups import names_of_groups
 from poisreg.results.comparing.options import TableOptions
 from poisreg.results.comparing.rows import PART_TITLES, CoefficientRows
 from poisreg.results.comparing.terms import SharedTerm, chosen_terms, known_names, shared_terms, unknown_name
@@ -48,10 +49,11 @@ class Comparison:
         self._models = {name: fit._model for name, fit in fits.items()}
         self._calls = {name: fit._call.short_text(fit._model) for name, fit in fits.items()}
         self._obstacle = criteria.obstacle_to_ranking(list(self._models.values()))
-        self._figures = self._with_ranks(pd.DataFrame([fit._figures() for fit in fits.values()], list(fits)))
+        self._refits = {} if self._obstacle else criteria.refits_for_ranking(self._models)
+        self._figures = self._with_ranks(pd.DataFrame([self._figures_of(*named) for named in fits.items()], list(fits)))
 
         all_terms = shared_terms(self._models)
-        figures = figure_rows(list(self._models.values()), self._figures, options.figures, not self._obstacle)
+        figures = figure_rows(list(self._models.values()), self._figures, options, not self._obstacle)
         self._require_known_labels(all_terms, figures)
 
         terms = all_terms if options.terms is None else chosen_terms(all_terms, options.terms)
@@ -152,6 +154,13 @@ class Comparison:
 
     # The numbers
 
+    def _figures_of(self, fit_name: str, fit: Fit) -> dict[str, float]:
+        figures = fit._figures()
+        if fit_name in self._refits:
+            of_refit = type(fit)(self._refits[fit_name], fit._call)._figures()
+            figures |= {name: of_refit[name] for name in ("loglik", "aic", "aicc", "bic")}
+        return figures
+
     def _with_ranks(self, figures: pd.DataFrame) -> pd.DataFrame:
         for criterion in ("aic", "aicc"):
             values = np.full(len(figures), np.nan) if self._obstacle else figures[criterion].to_numpy(dtype=float)
@@ -189,7 +198,8 @@ class Comparison:
         if not self._options.labels:
             return
         responses = [str(model.frame.spec.formula.response) for model in self._models.values()]
-        others = {*responses, *(row.label for row in figures), *PART_TITLES.values()}
+        groups = [name for model in self._models.values() for name in names_of_groups(model)]
+        others = {*responses, *groups, *(row.label for row in figures), *PART_TITLES.values()}
         known = known_names(terms, with_variables=True)
         for name in self._options.labels:
             if name not in others and name not in known:
@@ -209,6 +219,8 @@ class Comparison:
         return [*lines, *notes.note_on_convergence(self._models), *self._note_on_ranking()]
 
     def _note_on_ranking(self) -> list[str]:
+        if self._refits:
+            return [f"Likelihoods are those of refits by maximum likelihood, and not REML: {', '.join(self._refits)}."]
         return [f"Likelihoods cannot be compared: {self._obstacle}."] if self._obstacle else []
 
 

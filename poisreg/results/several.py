@@ -201,7 +201,8 @@ def compare(
         digits: The decimals of the estimates; by default as many as each standard error makes worth reading.
         stars: True for stars at p < 0.05, 0.01 and 0.001, or a list of other levels. Beside intervals, the
             p-values are those that agree with them, as in `rate_ratios`.
-        figures: The rows beneath the coefficients: any columns of `Comparison.glance`, "response", "family" or "link".
+        figures: The rows beneath the coefficients: any columns of `Comparison.glance`, "response", "family", "link",
+            "absorbed" for the absorbed factors, or "random" for the random effects.
         level, method: The coverage of the intervals and how they are found, as in `Fit.confint`.
         dispersion, vcov, cluster, data: The choice of standard errors, as in `Fit.summary`; by default each fit's own.
 

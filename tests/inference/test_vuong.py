@@ -36,6 +36,14 @@ def test_frequencies_and_partitions_change_nothing():
     np.testing.assert_allclose(statistics(dd.from_pandas(CRABS, npartitions=2)), statistics(CRABS), 1e-6)
 
 
+def test_absorbed_factors_count_as_their_dummies():
+    other = pr.glm_nb("Sa ~ Wt", CRABS)
+    absorbed = pr.vuong_test(pr.glm("Sa ~ W", CRABS, "poisson", absorb="C"), other)
+    np.testing.assert_allclose(
+        absorbed.table["statistic"], pr.vuong_test(WIDTH.update(". ~ . + C"), other).table["statistic"], 1e-6
+    )
+
+
 def test_separated_rows_have_a_probability_of_one():
     data = CRABS.assign(Sa=CRABS["Sa"].where(CRABS["C"] != CRABS["C"].cat.categories[-1], 0))
     with pytest.warns(pr.PoisregWarning, match="Separation"):
@@ -65,6 +73,7 @@ def test_it_says_where_the_statistic_is_not_normal(other, words):
         (WIDTH.update(family="quasipoisson"), "no likelihood"),
         (WIDTH.update(data=CRABS[:100]), "different rows"),
         (pr.lm("Sa ~ W", CRABS), "density"),
+        (pr.glmer("Sa ~ W + (1 | C)", CRABS, "poisson"), "mixed model"),
     ],
 )
 def test_fits_that_cannot_be_tested_are_refused(other, words):

@@ -194,6 +194,29 @@ def test_ratios_that_have_no_meaning_warn():
     assert "geometric means" in notes_of(pr.compare(pr.lm("log(Wt) ~ W", CRABS), exponentiate=True))
 
 
+def test_absorbed_factors_have_a_row_each():
+    cells = cells_of(pr.compare(COLOUR, WIDTH.update(absorb="C"), labels={"C": "Colour"}))
+    assert cells["Absorbed: Colour"] == ["No", "Yes"]
+    assert cells["W"] == ["0.1493 (0.0208)"] * 2
+    assert cells["AIC"] == ["924.64"] * 2
+
+
+def test_random_effects_and_the_ranking_of_reml_fits():
+    """The numbers are lme4's, from VarCorr(), AIC() and anova()."""
+    sleep = pr.datasets.load("sleepstudy")
+    slopes = pr.lmer("Reaction ~ Days + (Days | Subject)", sleep)
+    cells = cells_of(pr.compare(slopes, slopes.update("Reaction ~ Days + (1 | Subject)"), labels={"Subject": "Driver"}))
+    assert cells["SD of intercept: Driver"] == ["24.74", "37.12"]
+    assert cells["Correlation of intercept and Days: Driver"] == ["0.07", ""]
+    assert cells["Residual SD"] == ["25.59", "30.99"]
+    assert cells["Groups: Driver"] == ["18", "18"]
+    assert cells["AIC"] == ["1755.63", "1794.47"]
+
+    beside_lm = pr.compare(slopes, pr.lm("Reaction ~ Days", sleep))
+    assert cells_of(beside_lm)["AIC"] == ["1763.94", "1906.29"]
+    assert "not REML: Model 1" in notes_of(beside_lm)
+
+
 def test_a_fit_to_dask_stands_beside_one_in_memory():
     lazy = pr.glm("Sa ~ W", dd.from_pandas(CRABS, npartitions=3), "poisson")
     assert cells_of(pr.compare(WIDTH, lazy))["W"] == ["0.1640 (0.0200)"] * 2

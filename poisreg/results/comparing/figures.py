@@ -12,6 +12,8 @@ from poisreg.inference.criteria import observation_count
 from poisreg.models.model import Model
 from poisreg.report.paper_table import Cell, Row
 from poisreg.report.tables import SUMMARY_DIGITS
+from poisreg.results.comparing.groups import absorbed_rows, random_rows
+from poisreg.results.comparing.options import TableOptions
 
 
 class _Figure(NamedTuple):
@@ -42,21 +44,24 @@ _FIGURES = {
     "sigma": _Figure("Residual SD"),
     "f_statistic": _Figure("F"),
 }
+_GROUP_ROWS = {"absorbed": absorbed_rows, "random": random_rows}
 _LIKELIHOOD_FIGURES = ["df", "loglik", "aic", "bic"]
 
 
-def figure_rows(
-    models: Sequence[Model], figures: pd.DataFrame, names: Sequence[str] | None, are_ranked: bool
-) -> list[Row]:
-    """The rows that `names` asks for, or the usual ones. `figures` has a row for each model."""
+def figure_rows(models: Sequence[Model], figures: pd.DataFrame, options: TableOptions, are_ranked: bool) -> list[Row]:
+    """The rows that the user asks for, or the usual ones. `figures` has a row for each model."""
     descriptions = _descriptions(models)
+    names = options.figures
     if names is None:
         differing = [name for name, texts in descriptions.items() if len(set(texts)) > 1]
-        names = [*differing, *_usual_figures(models, figures, are_ranked)]
+        names = [*differing, *_GROUP_ROWS, *_usual_figures(models, figures, are_ranked)]
 
     rows = []
     for name in names:
-        name = choose("figures", name, [*descriptions, *figures])
+        name = choose("figures", name, [*descriptions, *_GROUP_ROWS, *figures])
+        if name in _GROUP_ROWS:
+            rows += _GROUP_ROWS[name](models, options.labels)
+            continue
         if name in descriptions:
             rows.append(_row(name.capitalize(), descriptions[name]))
             continue
@@ -89,9 +94,12 @@ def _family_name(model: Model) -> str:
 
 
 def _usual_figures(models: Sequence[Model], figures: pd.DataFrame, are_ranked: bool) -> list[str]:
-    names = ["nobs"]
+    names = []
+    if any(model.random_effects for model in models):
+        names.append("sigma")  # to set beside the groups' standard deviations
+    names.append("nobs")
     names += [model.parameters.shape.name for model in models if model.parameters.shape]
-    if any(model.family.estimates_dispersion and not model.is_linear for model in models):
+    if any(model.family.estimates_dispersion and not (model.is_linear or model.random_effects) for model in models):
         names.append("dispersion")
     names.append("r_squared")
     if are_ranked:
