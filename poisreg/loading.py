@@ -18,6 +18,7 @@ from poisreg.results.linear import LinearFit
 from poisreg.results.loaded_summary import LoadedSummary
 from poisreg.results.summary import Summary
 from poisreg.results.two_part import TwoPartFit
+from poisreg.results.unknown_names import unknown_in_fit
 from poisreg.saving.json_file import read_path
 from poisreg.saving.no_rows import needs_rows
 from poisreg.saving.record import Record, load_record, save_record
@@ -107,7 +108,7 @@ class LoadedFit(Printout):
             if name in self._record.statistics:
                 return self._record.statistics[name]
             raise needs_rows(name)
-        raise self._unknown(name)
+        raise unknown_in_fit(name, type(self._fit), Fit)
 
     def __dir__(self) -> list[str]:
         of_fit = [name for name in (*_WITHOUT_ROWS, *self._record.statistics) if hasattr(type(self._fit), name)]

@@ -29,7 +29,7 @@ def rows_to_judge(model: Model, newdata: object) -> ModelFrame:
 
 
 def evaluate(model: Model, newdata: object) -> pd.DataFrame:
-    """Every parameter stays at its estimate, so on the fit's own rows these are the fit's own figures."""
+    """Every parameter stays at its estimate, and every group of a mixed model at its fitted effects."""
     frame = rows_to_judge(model, newdata)
     predictors = predictors_for(model, frame)
     has_likelihood = model.family.density is not None

@@ -188,6 +188,14 @@ class MixedModel(Model):
     def distribution(self) -> Distribution | None:
         return self.fixed.distribution
 
+    def row_logliks(self, block: Block) -> Floats:
+        """Given the effects of each row's groups, so that their sum is not `loglik`."""
+        if self.distribution:
+            return super().row_logliks(block)
+        assert self.family.density
+        mu = self.family.link.linkinv(self.predictors(block)["mean"])
+        return self.family.density.loglik(block.y, mu, block.row_weights(), block.trials, self.dispersion)
+
     @property
     def glm(self) -> None:
         return None

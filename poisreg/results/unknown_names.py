@@ -1,5 +1,6 @@
 """The errors for a name that a fit, another result or the package does not have. Each says what to write."""
 
+import inspect
 import re
 from collections.abc import Iterable
 
@@ -52,5 +53,5 @@ def _kinds_of_fit(base: type) -> list[type]:
     """The classes that fitting functions return."""
     subclasses: list[type] = base.__subclasses__()
     kinds = [kind for subclass in subclasses for kind in _kinds_of_fit(subclass)]
-    is_concrete = "_summary_class" in vars(base)
-    return list(dict.fromkeys([base, *kinds] if is_concrete else kinds))
+    is_returned = not subclasses or ("_summary_class" in vars(base) and not inspect.isabstract(base))
+    return list(dict.fromkeys([base, *kinds] if is_returned else kinds))

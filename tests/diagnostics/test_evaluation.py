@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import poisreg as pr
 from tests.r.frames import frames
@@ -72,6 +73,24 @@ def test_the_groups_of_the_chart_add_up_to_the_totals(name):
     for by in (None, "o", "u"):
         expected, observed, sizes = points(fit.plot_calibration(DATA[:90], by))
         assert_allclose([expected @ sizes, observed @ sizes], totals[["expected", "observed"]])
+
+
+def test_a_mixed_model_is_judged_at_the_fitted_effects_of_its_groups():
+    panel = frames()["panel"]
+    new = panel[::7]
+    counts = pr.glmer("y ~ x + (1 | unit)", panel, "poisson")
+    assert counts.evaluate(new).loglik[0] == pytest.approx(stats.poisson.logpmf(new.y, counts.fitted[::7]).sum())
+    binary = pr.glmer("I(y > 4) ~ x + (1 | unit)", panel, "binomial")
+    assert binary.evaluate(new).loglik[0] == pytest.approx(stats.bernoulli.logpmf(new.y > 4, binary.fitted[::7]).sum())
+    linear = pr.lmer("y ~ x + (1 | unit)", panel, weights="w")
+    densities = stats.norm.logpdf(new.y, linear.fitted[::7], linear.sigma / np.sqrt(new.w))
+    assert linear.evaluate(new).loglik[0] == pytest.approx(densities.sum())
+
+
+def test_absorbed_factors_are_judged_as_their_dummies_are():
+    absorbed = pr.glm("y ~ x", DATA, "poisson", absorb="firm + year")
+    with_dummies = pr.glm("y ~ x + firm + year", DATA, "poisson")
+    assert_allclose(absorbed.evaluate(DATA[::3]), with_dummies.evaluate(DATA[::3]), rtol=1e-6)
 
 
 def test_the_subset_and_removed_columns_of_the_fit_do_not_apply():

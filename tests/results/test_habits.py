@@ -50,6 +50,7 @@ def refusal(code):
         ("pr.Anova(fit)", "fit.anova(type=2)"),
         ("pr.vcovHC(fit)", 'fit.vcov("HC3")'),
         ("pr.lrtest", "Write lr_test."),
+        ("pr.VarCorr(fit)", "Write fit.varcorr()."),
         ("pr.ols", "Write lm("),
         ("pr.families.Poisson()", 'family="poisson"'),
         ("pr.glm(f, 'poisson', d)", "data comes before the family"),
