@@ -1,6 +1,7 @@
 """A table of means with their gradients, from which come their standard errors, intervals and comparisons."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,15 +9,21 @@ import pandas as pd
 from poisreg.arrays import Floats, Integers
 from poisreg.effects.cells import Cells
 from poisreg.effects.response import Transformation
-from poisreg.effects.uncertainty import delta_method_errors, error_remarks
+from poisreg.effects.uncertainty import delta_method_errors, df_column, df_of_each, error_remarks
 from poisreg.families.links import Link
 from poisreg.formatting import format_number
 from poisreg.inference.covariance import Covariance
 from poisreg.inference.estimability import combination_estimates
 from poisreg.inference.prediction import band
-from poisreg.inference.tails import critical_value
+from poisreg.inference.tails import critical_values
 
 _ROUNDING = 1e-12  # relative, in an average over some thousands of levels
+
+
+class Differences(NamedTuple):
+    estimates: Floats
+    errors: Floats
+    own_df: Floats | None  # where each has its own
 
 
 @dataclass(eq=False)
@@ -25,7 +32,7 @@ class CellMeans:
 
     cells: Cells
     estimates: Floats
-    gradients: Floats  # cells x parameters
+    gradients: Floats  # cells x parameters, with any random part after those
     covariance: Covariance  # of the parameters
     link: Link
     transformation: Transformation  # of the response, by the formula
@@ -50,12 +57,14 @@ class CellMeans:
     def on_response_scale(self, level: float) -> pd.DataFrame:
         """The means with delta-method errors, and intervals that are transformed back from the link scale."""
         link_errors = delta_method_errors(self.covariance, self.gradients, np.isfinite(self.estimates))
-        margins = critical_value(level, self.df) * link_errors
+        df = df_of_each(self.covariance, self.gradients, self.df)
+        margins = critical_values(level, df) * link_errors
         ends = self.as_response(np.array(band(self.link, self.estimates, margins)))
         return pd.DataFrame(
             {
                 "estimate": self.responses(),
                 "std_error": link_errors * np.abs(self._response_derivatives()),
+                **df_column(df),
                 "conf_low": ends.min(axis=0),
                 "conf_high": ends.max(axis=0),
             }
@@ -93,8 +102,8 @@ class CellMeans:
             multipliers=None,
         )
 
-    def differences(self, cell: int, others: Integers) -> tuple[Floats, Floats]:
-        """One cell's mean less each of the others, on the link scale, and the standard errors of those."""
+    def differences(self, cell: int, others: Integers) -> Differences:
+        """One cell's mean less each of the others, on the link scale."""
         differences = self.estimates[cell] - self.estimates[others]
         contrasts = self.gradients[cell] - self.gradients[others]
         # Rounding must not pass for a weight on an infinite coefficient.
@@ -104,7 +113,8 @@ class CellMeans:
             model = self.cells.grid.model
             differences = combination_estimates(model, contrasts) + self.offsets[cell] - self.offsets[others]
         has_error = np.isfinite(differences) & np.isfinite(contrasts).all(axis=1)
-        return differences, delta_method_errors(self.covariance, contrasts, has_error)
+        errors = delta_method_errors(self.covariance, contrasts, has_error)
+        return Differences(differences, errors, self.covariance.df_of(contrasts))
 
     def remarks(self, level: float) -> list[str]:
         """The lines under the table of means."""

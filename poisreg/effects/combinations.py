@@ -61,6 +61,8 @@ def _is_nested_in_formula(grid: ReferenceGrid, inner: str, outer: str) -> bool:
     if not all(grid.frame.columns.levels_of(variable.label) for variable in variables):
         return False
     terms = [columns_behind(grid.frame, term) for term in grid.model.parameters.terms_with_absorbed]
+    if grid.frame.spec.random == "fitted":
+        terms += [list(grouping.groups.variables) for grouping in grid.frame.groupings]
     with_inner = [names for names in terms if inner in names]
     appears_without_inner = any(outer in names and inner not in names for names in terms)
     return bool(with_inner) and appears_without_inner and all(outer in names for names in with_inner)

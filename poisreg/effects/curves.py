@@ -19,6 +19,7 @@ from poisreg.effects.means import grid_for_means, marginal_means
 from poisreg.effects.offsets import offset_words
 from poisreg.effects.plotted_rows import PlottedRows, PointKind, Points, read_points
 from poisreg.effects.scales import part_on_axis
+from poisreg.effects.uncertainty import group_notes
 from poisreg.errors import ArgumentError, listing
 from poisreg.formula.values import Factor, Times, without_missing
 from poisreg.inference.covariance import Covariance
@@ -242,7 +243,7 @@ def _notes(averaging: Averaging, curves: list[GroupCurve]) -> list[str]:
     grid = averaging.grid
     chosen = [grid.columns[name] for name in grid.explanatory if grid.columns[name].is_chosen]
     held = [column for column in chosen if column.name not in averaging.cells.factors]
-    notes = []
+    notes = group_notes(grid.model)
     if held:
         notes.append("at " + ", ".join(f"{column.name} = {' and '.join(column.label_texts())}" for column in held))
     if any(np.isnan(curve.estimates).any() for curve in curves):

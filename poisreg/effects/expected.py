@@ -1,6 +1,6 @@
 """The expected response of some rows, and a weighted sum of it with the gradient that the delta method needs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -13,8 +13,15 @@ from poisreg.design.sums import add
 from poisreg.errors import ArgumentError, choose, counted
 from poisreg.families.links import LOG, Link
 from poisreg.inference.estimability import undetermined_rows
+from poisreg.inference.mixed_covariance import (
+    gradient_by_covariances,
+    gradient_by_effects,
+    rests_on_random_part,
+    slopes_by_variance,
+)
 from poisreg.inference.prediction import gradients
 from poisreg.models.model import Model
+from poisreg.models.random_effects import population_sds
 from poisreg.predictors import Etas, Predictor
 
 # Links keep a mean at its limit just above 0, so that it is safe to divide by. None keeps it above this.
@@ -23,7 +30,13 @@ _ZERO_MEAN = 1e-30
 
 class SumOfMeans(NamedTuple):
     value: float
-    gradient: Floats  # by all the parameters
+    gradient: Floats  # by all the parameters, and then by any random part that the sum rests on
+
+
+class _BlockSums(NamedTuple):
+    value: float
+    by_columns: dict[Predictor, Floats]  # the derivatives by the columns of Z, for each predictor
+    by_random_part: Floats
 
 
 def on_link_scale(means: Sequence[SumOfMeans], link: Link) -> tuple[Floats, Floats]:
@@ -64,6 +77,8 @@ class ExpectedResponse:
         self.model = model
         self.part = part
         self._undetermined_in = undetermined_rows(model)
+        self._is_inverse_link = bool(part) or model.has_one_part  # of a single predictor, in any one group
+        self._is_over_groups = model.frame.spec.random == "average" and rests_on_random_part(model)
 
     @property
     def link(self) -> Link:
@@ -71,20 +86,20 @@ class ExpectedResponse:
         model = self.model
         if self.part and model.distribution:
             return model.distribution.links[self.part]
-        return model.family.link if model.glm else LOG
+        return model.family.link if model.has_one_part else LOG
 
     @property
     def is_proportional(self) -> bool:
         """Whether it is exp of the mean's predictor, times what does not depend on that."""
         model = self.model
-        if self.part or model.glm:
+        if self._is_inverse_link:
             return self.part != "zero" and self.link == LOG
         return model.distribution is not None and model.distribution.is_inflated and model.family.link == LOG
 
     def means(self, block: Block) -> Floats:
         """Per unit of any exposure that is no offset. NaN where the data do not determine the mean."""
         eta = self.model.predictors(block)
-        means = self._mean_at(self._nan_where_undetermined(block, eta))
+        means = self._means_in(block, self._nan_where_undetermined(block, eta))
         return np.where(self._is_surely_zero(eta), 0, means)
 
     def rows_at_limit(self, block: Block) -> Mask:
@@ -93,7 +108,7 @@ class ExpectedResponse:
         That is the link scale of a GLM. Other models compare log means, and a row with one predictor at its limit, as
         in a group with no zeros, may well have a finite one. A hurdle's count part says nothing of a group of zeros.
         """
-        if self.model.glm:
+        if self.model.has_one_part:
             return np.isinf(self.model.predictors(block)["mean"])
         means = self.means(block)
         if self.part == "zero":  # a probability of 0 or 1 can be averaged like any other
@@ -113,21 +128,24 @@ class ExpectedResponse:
 
     def sum_and_slopes(self, block: Block, weights: Floats) -> tuple[SumOfMeans, dict[Predictor, float]]:
         """With the sum's derivative by a shift of each predictor in all rows."""
-        value, sums = reduce(add, over_blocks(self._sums_in, block, weights, threads=self.model.frame.threads))
+        sums = reduce(add, over_blocks(self._sums_in, block, weights, threads=self.model.frame.threads))
         design = self.model.problem.design
-        return SumOfMeans(value, design.score(sums)), {name: float(design.ones @ sums[name]) for name in sums}
+        gradient = np.concatenate([design.score(sums.by_columns), sums.by_random_part])
+        by_shifts = {name: float(design.ones @ by_columns) for name, by_columns in sums.by_columns.items()}
+        return SumOfMeans(sums.value, gradient), by_shifts
 
-    def _sums_in(self, block: Block, weights: Floats) -> tuple[float, dict[Predictor, Floats]]:
+    def _sums_in(self, block: Block, weights: Floats) -> _BlockSums:
         model = self.model
         eta = model.predictors(block)
         adds_nothing = self._is_surely_zero(eta) | (weights == 0)
         eta = self._nan_where_undetermined(block, eta)
 
         def means_at(eta: Etas) -> Floats:
-            return np.where(adds_nothing, 0, self._mean_at(eta))
+            return np.where(adds_nothing, 0, self._means_in(block, eta))
 
         means = means_at(eta)
-        if model.glm or self.part:
+        # Under the log link, averaging over the groups only multiplies the mean.
+        if self._is_inverse_link and (self.link == LOG or not self._is_over_groups):
             moving = self.part or "mean"
             is_flat = adds_nothing | np.isinf(eta[moving])
             mu_eta: Etas = {predictor: np.zeros(len(block)) for predictor in eta}  # no other predictor moves the mean
@@ -139,18 +157,45 @@ class ExpectedResponse:
         else:
             mu_eta = gradients(means_at, eta)
         weights = block.exposed(weights)
-        sums = {predictor: block.transposed_times(weights * mu_eta[predictor]) for predictor in mu_eta}
-        return float(means @ weights), sums
+        by_predictors: Etas = {predictor: weights * mu_eta[predictor] for predictor in mu_eta}
+        by_random_part: Floats = np.empty(0)
+        if self._is_over_groups:
+            by_variances = self._slopes_by_variance(means_at, eta, block, mu_eta)
+            by_random_part = gradient_by_covariances(
+                block, {name: weights * by_variances[name] for name in by_variances}
+            )
+        elif rests_on_random_part(model):
+            by_random_part = gradient_by_effects(block, by_predictors)
+        by_columns = {predictor: block.transposed_times(values) for predictor, values in by_predictors.items()}
+        return _BlockSums(float(means @ weights), by_columns, by_random_part)
+
+    def _slopes_by_variance(self, means_at: Callable[[Etas], Floats], eta: Etas, block: Block, mu_eta: Etas) -> Etas:
+        if self._is_lognormal(block):
+            return {"mean": mu_eta["mean"] / 2}
+        return slopes_by_variance(means_at, eta, block)
+
+    def _is_lognormal(self, block: Block) -> bool:
+        """Whether each row's mean is so between the groups. Its average is then exp(variance / 2) times its median."""
+        return self.is_proportional and all(grouping.predictor == "mean" for grouping in block.groupings)
+
+    def _means_in(self, block: Block, eta: Etas) -> Floats:
+        random_effects = self.model.random_effects
+        if not (random_effects and self._is_over_groups):
+            return self._mean_at(eta)
+        if self._is_lognormal(block):
+            sds = population_sds(block.groupings, random_effects.roots)
+            return self._mean_at(eta) * np.exp(np.square(sds["mean"]) / 2)
+        return self.model.over_groups(self._mean_at, block, eta)
 
     def _mean_at(self, eta: Etas) -> Floats:
-        if self.part or self.model.glm:
+        if self._is_inverse_link:
             return self.link.mean(eta[self.part or "mean"])
         return self.model.moments(eta).mean
 
     def _is_surely_zero(self, eta: Etas) -> Mask:
         """Either of two parts can explain a group of zeros. The data leave open which does, but the mean is 0."""
         model = self.model
-        if model.glm or self.part or not model.solution.separation:
+        if self._is_inverse_link or not model.solution.separation:
             return np.zeros(len(eta["mean"]), bool)
         is_infinite = np.isinf([eta[predictor] for predictor in model.frame.columns.terms])
         return is_infinite.any(axis=0) & (model.moments(eta).mean < _ZERO_MEAN)

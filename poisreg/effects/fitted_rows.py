@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from poisreg.formula.evaluate import Scope
 from poisreg.formula.syntax import Name, Node
 from poisreg.formula.values import Value, is_clean, numbers, take
 from poisreg.frame.model_frame import ModelFrame
+from poisreg.frame.spec import names_in
 from poisreg.frame.weights import WeightMeaning
 
 
@@ -61,10 +63,13 @@ class ChangeableRows(ABC):
         """The rows of the design with their offsets and exposures, and with new values for some of `nodes`."""
         values = {label: self.observed(node) for label, node in self.nodes.items() if label not in changed_nodes}
         values.update(changed_nodes)
-        block = checked_block(self._frame, values, self.count)
+        block = self._block_from(values)
         if self.multipliers:
             block.exposure = np.prod([numbers(values[node.label]) for node in self.multipliers], axis=0)
         return block
+
+    def _block_from(self, values: Mapping[str, Value]) -> Block:
+        return checked_block(self._frame, values, self.count)
 
 
 class FittedRows(ChangeableRows):
@@ -93,6 +98,28 @@ class FittedRows(ChangeableRows):
         if self._frame.weight_meaning is WeightMeaning.EXPOSURES:
             return np.ones(self.count)
         return self.block.row_weights()
+
+    def _block_from(self, values: Mapping[str, Value]) -> Block:
+        """A row stays in its own group when a predictor changes, even one that makes the groups, as in (1 | year).
+
+        It goes to another only when that is the very thing that is set.
+        """
+        frame = self._frame
+        if not (frame.groupings and frame.spec.random == "fitted"):
+            return super()._block_from(values)
+        block = checked_block(replace(frame, spec=replace(frame.spec, random="average")), values, self.count)
+        predictors = set(names_in(frame.spec.formula.variables))
+        labels = {
+            label: values[label] if predictors.isdisjoint(node.names()) else self.observed(node)
+            for label, node in frame.spec.formula.groups.items()
+        }
+        groupings = []
+        for changed, own, columns in zip(block.groupings, self.block.groupings, frame.groupings, strict=True):
+            variables = columns.groups.variables
+            is_set = any(labels[label] is not self._observed.get(label) for label in variables)
+            codes = columns.groups.codes_of([labels[label] for label in variables]) if is_set else own.codes
+            groupings.append(replace(changed, codes=codes))
+        return replace(block, groupings=tuple(groupings))
 
     def frequencies(self) -> Floats:
         """How many observations each row stands for."""

@@ -23,6 +23,7 @@ from poisreg.formula.evaluate import Scope
 from poisreg.formula.levels import LOGICAL_LEVELS, labelled
 from poisreg.formula.syntax import Name, Node
 from poisreg.formula.values import Factor, Logical, Value, numbers, take
+from poisreg.frame.spec import names_in
 from poisreg.models.model import Model
 from poisreg.predictors import Predictor
 
@@ -38,7 +39,7 @@ class ReferenceGrid:
         exposures: The offsets, or the exposure that is none, whose columns are on the grid too. Other offsets are 0.
         explanatory: The names of the columns behind the terms that the user wrote.
         absorbed: Those behind any absorbed factors.
-        columns: All those, and any behind the exposures, with their settings.
+        columns: All those, and any behind the exposures or the random terms that count, with their settings.
     """
 
     def __init__(self, model: Model, purpose: str, exposures: Sequence[Node] = ()) -> None:
@@ -47,7 +48,9 @@ class ReferenceGrid:
         self.exposures = exposures
         self.rows = FittedRows(self.frame, purpose)
         self._warned: set[str] = set()
-        self._nodes = self.frame.spec.term_nodes | {node.label: node for node in exposures}
+        self._nodes = (
+            self.frame.spec.term_nodes | self.frame.spec.random_nodes | {node.label: node for node in exposures}
+        )
         self.explanatory = explanatory_columns(self.frame)
         self.absorbed = data_columns(self.frame, self.frame.spec.absorbed_nodes.values())
         self.columns = {name: self._default_column(name) for name in data_columns(self.frame, self._nodes.values())}
@@ -59,11 +62,19 @@ class ReferenceGrid:
         if isinstance(observed, Factor | Logical):
             return factor_column(name, observed)
         column = number_column(name, observed)
-        if name in self.frame.spec.absorbed_nodes:
+        if name in self.frame.spec.absorbed_nodes or self._labels_random_effects(name):
             return column.at_distinct_values(is_discrete=True)
         if (name in self.explanatory or name in self.absorbed) and (with_levels := self._with_levels(column)):
             return with_levels
         return column.at_mean(self._weights_for_mean(name))
+
+    def _labels_random_effects(self, name: str) -> bool:
+        """Whether the number tells the groups apart, or the levels of a factor whose effect varies between them."""
+        spec = self.frame.spec
+        if spec.random == "fitted" and name in names_in(spec.formula.groups):
+            return True
+        of_random_terms_only = [node for label, node in spec.random_nodes.items() if label not in spec.term_nodes]
+        return any(is_used_as_labels(name, node) for node in of_random_terms_only)
 
     def _with_levels(self, column: GridColumn) -> GridColumn | None:
         """A number with several settings, if the model treats it as a factor. At its mean it might have no level."""

@@ -4,6 +4,8 @@ For a GLM, a cell's mean on the link scale is l'beta, where l is the average of 
 l'V l. The mean and the ends of its interval are then taken through the inverse link, as in R's emmeans.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from poisreg.arrays import Floats
@@ -18,9 +20,11 @@ from poisreg.effects.grid import ReferenceGrid, read_at
 from poisreg.effects.offsets import exposure_columns, exposures_on_grid, offset_words
 from poisreg.effects.response import Transformation, response_transformation
 from poisreg.effects.scales import part_in_words
+from poisreg.effects.uncertainty import group_remarks
 from poisreg.errors import ArgumentError
 from poisreg.inference.covariance import Covariance
 from poisreg.inference.estimability import combination_estimates
+from poisreg.inference.mixed_covariance import rests_on_random_part
 from poisreg.models.model import Model
 from poisreg.predictors import Predictor
 
@@ -56,17 +60,19 @@ def marginal_means(averaging: Averaging, covariance: Covariance) -> CellMeans:
     estimates: Floats
     offsets = None
     remarks_on_levels: list[str] = []
-    if model.glm:
+    if model.has_one_part and not rests_on_random_part(model):
         gradients = _average_design_rows(averaging)
         if model.absorbed:
             gradients[:, model.absorbed.span], remarks_on_levels = average_levels(averaging)
         offsets = _average_offsets(averaging)
         estimates = combination_estimates(model, gradients) + offsets
+    elif model.has_one_part:
+        estimates, gradients = _average_linked_means(averaging)
     else:
         estimates, gradients = _linked_average_means(averaging)
 
     transformation = response_transformation(model.frame)
-    description = averaging.remarks() + remarks_on_levels
+    description = group_remarks(model) + averaging.remarks() + remarks_on_levels
     if expected.part:
         transformation = Transformation(transformation.original)
         description.insert(0, f"Means are of {part_in_words(model, expected.part)}")
@@ -117,6 +123,24 @@ def _average_direct_exposures(averaging: Averaging) -> Floats | None:
         return None
     rows_by_cell = averaging.rows_by_cell(exposure_columns(grid))
     return np.array([np.sum(block.exposed(shares)) for block, shares in rows_by_cell])
+
+
+def _average_linked_means(averaging: Averaging) -> tuple[Floats, Floats]:
+    """Each cell's average of link(mu) and its gradient, where a random part keeps link(mu) from being x'beta.
+
+    With all variances at 0 these are the marginal means of the GLM.
+    """
+    expected = averaging.expected
+    link = expected.link
+    estimates = []
+    gradients = []
+    for exposed_block, shares in averaging.rows_by_cell(averaging.averaged):
+        block = replace(exposed_block, exposure=None)  # which `multipliers` allow for
+        means = expected.means(block)
+        eta = link.linkfun(means)
+        estimates.append(shares @ eta)
+        gradients.append(expected.weighted_sum(block, shares / link.mu_eta(eta, means)).gradient)
+    return np.array(estimates), np.array(gradients)
 
 
 def _linked_average_means(averaging: Averaging) -> tuple[Floats, Floats]:

@@ -71,7 +71,7 @@ def _needs_typical_exposure(model: Model, part: Predictor | None) -> bool:
     if not offsets or model.frame.spec.direct_exposure or _is_proportional_to_exp_offset(model, part):
         return False
     # In these models every offset is the log of an exposure, however it was computed.
-    are_offsets_logs = not model.glm or model.family.link.name == "cloglog"
+    are_offsets_logs = not model.has_one_part or model.family.link.name == "cloglog"
     return are_offsets_logs or any(exposure_inside(offset) for offset in offsets)
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from poisreg.arrays import Floats, Integers, Mask
 from poisreg.effects.adjustments import ADJUSTMENTS, FamilyOfTests
-from poisreg.effects.cell_means import CellMeans
+from poisreg.effects.cell_means import CellMeans, Differences
 from poisreg.effects.cells import Cells
 from poisreg.effects.uncertainty import wald_columns
 from poisreg.errors import ArgumentError, choose, counted, quoted, suggestion
@@ -64,10 +64,12 @@ def pairwise_comparisons(
     for comparisons in families:
         terms = [f"{names[first]} {sign} {names[second]}" for first, second in _ordered_pairs(comparisons)]
         mean_count = 1 + max(len(comparison.others) for comparison in comparisons)
-        family = FamilyOfTests(method, len(terms), mean_count, means.df)
+        differences = _signed_differences(means, comparisons)
+        df = means.df if differences.own_df is None else differences.own_df
+        family = FamilyOfTests(method, len(terms), mean_count, df)
         sizes.add(mean_count if reference is None else len(terms))
         group_labels = by_labels.iloc[np.full(len(terms), comparisons[0].cell)].reset_index(drop=True)
-        tests = pd.DataFrame(_pair_tests(means, comparisons, pair_scale, family, level))
+        tests = pd.DataFrame(_pair_tests(differences, pair_scale, family, level))
         tables.append(pd.concat([pd.DataFrame({"term": terms}), group_labels, tests], axis=1))
     remarks = [
         *means.description,
@@ -191,15 +193,13 @@ def _ordered_pairs(comparisons: list[_Comparisons]) -> Iterator[tuple[int, int]]
 # The tests
 
 
-def _pair_tests(
-    means: CellMeans, comparisons: list[_Comparisons], scale: _PairScale, family: FamilyOfTests, level: float
-) -> dict[str, Floats]:
+def _pair_tests(pairs: Differences, scale: _PairScale, family: FamilyOfTests, level: float) -> dict[str, Floats]:
     """Wald's test and interval for each pair of one family."""
-    differences, errors = np.hstack([_signed_differences(means, comparison) for comparison in comparisons])
+    differences, errors, _ = pairs
     if scale.to_log_ratio is not None:
         differences = differences * scale.to_log_ratio
         errors = errors * abs(scale.to_log_ratio)
-    columns = wald_columns(differences, errors, means.df, family.critical_value(level))
+    columns = wald_columns(differences, errors, family.df, family.critical_value(level))
     columns["p_value"] = family.p_values(columns["statistic"])
     if scale.to_log_ratio is not None:
         for name in ("estimate", "conf_low", "conf_high"):
@@ -208,6 +208,15 @@ def _pair_tests(
     return columns
 
 
-def _signed_differences(means: CellMeans, comparisons: _Comparisons) -> tuple[Floats, Floats]:
-    differences, errors = means.differences(comparisons.cell, comparisons.others)
-    return differences if comparisons.is_first else -differences, errors
+def _signed_differences(means: CellMeans, comparisons: list[_Comparisons]) -> Differences:
+    """Of all the pairs of one family."""
+    estimates = []
+    errors = []
+    own_df = []
+    for cell, others, is_first in comparisons:
+        differences = means.differences(cell, others)
+        estimates.append(differences.estimates if is_first else -differences.estimates)
+        errors.append(differences.errors)
+        if differences.own_df is not None:
+            own_df.append(differences.own_df)
+    return Differences(np.concatenate(estimates), np.concatenate(errors), np.concatenate(own_df) if own_df else None)

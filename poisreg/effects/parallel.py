@@ -54,7 +54,7 @@ class ParallelSettings:
         self.is_parallel = np.isfinite(list(self._shifts.values())).all(axis=0)
 
     def confirm(self, at_first: Block, block_at: Callable[[int], Block]) -> None:
-        """Tries one setting on the rows, in case the columns also act by other ways than terms, as by random slopes."""
+        """Tries one setting on the rows, in case the columns also act by other ways than terms."""
         if self.is_parallel.sum() < _FEWEST_SETTINGS:
             self.is_parallel[:] = False
             return
@@ -89,19 +89,21 @@ class ParallelSettings:
             return {}
         values, slopes, gradients = np.hsplit(totals * factors[:, None], [1, 1 + len(self._changes)])
         for by_shift, changes in zip(slopes.T, self._changes.values(), strict=True):
-            gradients += by_shift[:, None] * changes[settings]
+            gradients[:, : changes.shape[1]] += by_shift[:, None] * changes[settings]
         return dict(zip(settings.tolist(), map(SumOfMeans, values.ravel().tolist(), gradients), strict=True))
 
 
 def _interact_with_nothing(grid: ReferenceGrid, names: set[str]) -> bool:
-    """Whether the terms that read these columns read no others, and no offset or exposure reads them."""
+    """Whether the terms that read these columns read no others, and no offset, exposure or random term reads them."""
     frame = grid.frame
     for term in grid.model.parameters.terms:
         columns = set(columns_behind(frame, term))
         if columns & names and not columns <= names:
             return False
     offsets = [node for nodes in frame.spec.offsets.values() for node in nodes]
-    return all(names.isdisjoint(node.names()) for node in [*offsets, *grid.rows.multipliers])
+    return all(
+        names.isdisjoint(node.names()) for node in [*offsets, *grid.rows.multipliers, *frame.spec.random_nodes.values()]
+    )
 
 
 def _interpolated(

@@ -134,7 +134,7 @@ class PlottedRows:
         if not is_an_offset(model.family):
             return self._block.exposed(ones) / self._held.exposed(ones)
         proportional = np.exp(self._offset_shifts)
-        if model.glm and model.family.link.name == "log":
+        if model.has_one_part and model.family.link.name == "log":
             return proportional
         expected = ExpectedResponse(model)
         ratios = expected.means(self._block) / expected.means(self._held)
@@ -187,7 +187,7 @@ class PlottedRows:
         link = means.link
         block = self._block[rows]
         y, _ = block.rates_and_weights()
-        mu = ExpectedResponse(self._model).means(block)
+        mu = ExpectedResponse(self._model.for_groups("fitted")).means(block)  # which adjusts for the groups too
         working_residuals = (y - mu) / link.mu_eta(link.linkfun(mu), mu)
 
         x = self.x[rows]

@@ -22,6 +22,7 @@ from poisreg.effects.grid import ReferenceGrid, read_at
 from poisreg.effects.parallel import ParallelSettings
 from poisreg.effects.population import StandardPopulation
 from poisreg.effects.response import response_transformation
+from poisreg.effects.uncertainty import group_remarks
 from poisreg.errors import ArgumentError, counted
 from poisreg.families.links import IDENTITY, LOG, LOGIT, Link
 from poisreg.families.variances import BinomialVariance, ConstantVariance
@@ -67,6 +68,7 @@ def standardized_rates(
     estimates, gradients = on_link_scale(rates, link)
     description = [
         _quantity_in_words(link, bool(exposures), unit) + _rows_in_words(rows, population is None),
+        *group_remarks(model),
         *_settings_remarks(cells, set_columns),
         *unknown_mean_remarks(row_weights),
     ]

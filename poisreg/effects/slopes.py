@@ -17,11 +17,11 @@ from poisreg.effects.grid import ReferenceGrid
 from poisreg.effects.groups import row_groups
 from poisreg.effects.parallel import ParallelSettings
 from poisreg.effects.shifts import ShiftedVariables, shifted_variables
-from poisreg.effects.uncertainty import delta_method_errors, error_remarks, wald_columns
+from poisreg.effects.uncertainty import delta_method_errors, df_of_each, error_remarks, group_remarks, wald_columns
 from poisreg.formula.values import take
 from poisreg.inference.covariance import Covariance
 from poisreg.inference.estimability import combination_estimates
-from poisreg.inference.tails import critical_value
+from poisreg.inference.tails import critical_value, critical_values
 from poisreg.models.model import Model
 from poisreg.progress import progress
 
@@ -34,7 +34,7 @@ class _MarginalEffect(NamedTuple):
     contrast: str  # "dY/dX", or two levels as in "b - a"
     group: int  # of the rows that it is averaged over
     estimate: float
-    gradient: Floats  # by all the parameters
+    gradient: Floats  # as that of a `SumOfMeans`
     is_infinite: bool  # on the link scale
 
     @property
@@ -61,8 +61,7 @@ def average_slopes(
     model: Model, covariance: Covariance, terms: object, by: object, level: float
 ) -> tuple[pd.DataFrame, list[str]]:
     """A tidy table of the average marginal effects of the columns in `terms`, or of all, and the lines under it."""
-    df = covariance.interval_df
-    critical = critical_value(level, df)
+    critical_value(level)  # refuses a wrong level before the work is done
     grid = ReferenceGrid(model, "slopes()")
     groups = row_groups(grid, by)
     averages = _RowAverages(grid, groups.rows)
@@ -71,12 +70,13 @@ def average_slopes(
         effects += averages.effects_of(grid.columns[name])
 
     estimates = np.array([effect.estimate for effect in effects])
-    gradients = np.array([effect.gradient for effect in effects]).reshape(len(effects), model.parameters.size)
+    gradients = np.array([effect.gradient for effect in effects]) if effects else np.empty((0, model.parameters.size))
+    df = df_of_each(covariance, gradients, covariance.interval_df)
     errors = delta_method_errors(covariance, gradients, np.array([effect.has_error for effect in effects], bool))
     labels = pd.DataFrame([(effect.term, effect.contrast) for effect in effects], columns=["term", "contrast"])
     group_labels = groups.labels.iloc[[effect.group for effect in effects]].reset_index(drop=True)
-    tests = pd.DataFrame(wald_columns(estimates, errors, df, critical))
-    remarks = [*unknown_mean_remarks(averages.weights), *error_remarks(model, covariance)]
+    tests = pd.DataFrame(wald_columns(estimates, errors, df, critical_values(level, df)))
+    remarks = [*group_remarks(model), *unknown_mean_remarks(averages.weights), *error_remarks(model, covariance)]
     return pd.concat([labels, group_labels, tests], axis=1), remarks
 
 

@@ -224,8 +224,11 @@ def _likelihoods(models: Sequence[Model]) -> TableColumns:
 
 
 def _wald_columns(nestings: list[Nesting], errors: ErrorChoice) -> TableColumns:
-    symbol = "F" if nestings[0].large.is_linear or errors.cluster is not None else "Chisq"
     tests = [nested_tests.wald_test_of(nesting, errors) if nesting.df else None for nesting in nestings]
+    is_f = (
+        nestings[0].large.is_linear or errors.cluster is not None or any(test and test.symbol == "F" for test in tests)
+    )
+    symbol = "F" if is_f else "Chisq"
     return {
         symbol: below_first_row(test.statistic if test else np.nan for test in tests),
         f"Pr(>{symbol})": below_first_row(test.p_value if test else np.nan for test in tests),

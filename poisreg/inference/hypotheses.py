@@ -14,7 +14,8 @@ from poisreg.formula.syntax import Bracket, Chain, Name, Node, Number, Unary
 from poisreg.inference.coefficients import MOST_NAMES_LISTED
 from poisreg.inference.covariance import Covariance, model_based
 from poisreg.inference.estimability import combination_estimates
-from poisreg.inference.tails import chi_square_tail, critical_value, f_tail
+from poisreg.inference.satterthwaite import SATTERTHWAITE_REMARK, f_test
+from poisreg.inference.tails import chi_square_tail, critical_values, f_tail
 from poisreg.models.model import Model
 from poisreg.report.printouts import TestResult
 
@@ -26,6 +27,15 @@ def wald_result(name: str, statistic: float, df: int, covariance: Covariance) ->
         p_value = float(f_tail(ratio, df, covariance.interval_df))
         return TestResult(name, "F", ratio, (df, covariance.interval_df), p_value, covariance.remarks)
     return TestResult(name, "Chisq", statistic, df, float(chi_square_tail(statistic, df)), covariance.remarks)
+
+
+def satterthwaite_result(
+    name: str, model: Model, covariance: Covariance, combinations: Floats, values: Floats
+) -> TestResult:
+    """The F test of a linear mixed model, as lmerTest's `contest`."""
+    statistic, df, df_error = f_test(model, covariance, combinations, values)
+    p_value = float(f_tail(statistic, df, df_error))
+    return TestResult(name, "F", statistic, (df, df_error), p_value, [SATTERTHWAITE_REMARK])
 
 
 def linear_hypothesis(
@@ -50,10 +60,14 @@ def linear_hypothesis(
     if np.isnan(covariance.dispersion) and not covariance.robust:
         raise ArgumentError("The fit is saturated: no residual degrees of freedom are left to test hypotheses with.")
 
-    statistic = covariance.distance_of(combinations, estimates - null_values)
-    test = wald_result("Linear hypothesis test", statistic, len(matrix), covariance)
+    name = "Linear hypothesis test"
+    own_df = covariance.df_of(combinations)
+    if own_df is None:
+        test = wald_result(name, covariance.distance_of(combinations, estimates - null_values), len(matrix), covariance)
+    else:
+        test = satterthwaite_result(name, model, covariance, combinations, estimates - null_values)
     errors = np.sqrt(covariance.variances_of(combinations))
-    margins = errors * critical_value(level, covariance.interval_df)
+    margins = errors * critical_values(level, covariance.interval_df if own_df is None else own_df)
     test.table = pd.DataFrame(
         {
             "term": labels,
@@ -64,6 +78,8 @@ def linear_hypothesis(
             "conf_high": estimates + margins,
         }
     )
+    if own_df is not None:
+        test.table.insert(test.table.columns.tolist().index("conf_low"), "df", own_df)
     if exponentiate:
         columns = ["null_value", "estimate", "conf_low", "conf_high"]
         test.table[columns] = np.exp(test.table[columns])

@@ -1,4 +1,8 @@
-"""The errors of a mixed model's predictions, which allow for the groups' effects or for their variances."""
+"""The errors of a mixed model's predictions, which allow for the groups' effects or for their variances.
+
+A mean over the population of groups rests on their variances too, and one for the fit's own groups on their effects.
+The gradient of such a mean has an entry for each of these, its random part, after those for the parameters.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,12 +12,10 @@ import numpy as np
 from poisreg.arrays import Floats
 from poisreg.design.block import Block
 from poisreg.design.design import Design
-from poisreg.engine.laplace.surface import covariance_root
 from poisreg.errors import ArgumentError
 from poisreg.inference.covariance import Covariance
 from poisreg.inference.factored import RowFactors, RowVariances
 from poisreg.models.model import Model
-from poisreg.models.random_effects import population_sds
 from poisreg.predictors import Etas
 
 _DIFFERENCE = 1e-3  # a second difference then errs by 1e-7, and its rounding is smaller
@@ -24,7 +26,29 @@ class MixedCovariance(Covariance):
     model: Model
 
     def df_of(self, combinations: Floats) -> Floats | None:
-        return self.model.df_of(combinations)
+        """What rests on the groups' own effects takes the normal distribution, as their predictions do."""
+        by_parameters, by_random_part = np.hsplit(combinations, [self.model.parameters.size])
+        df = self.model.df_of(by_parameters)
+        return None if df is None else np.where(by_random_part.any(axis=1), np.inf, df)
+
+    def variances_of(self, combinations: Floats) -> Floats:
+        """The combinations may have a random part, as `gradient_by_effects` or `gradient_by_covariances` gives it."""
+        by_parameters, by_random_part = np.hsplit(combinations, [self.model.parameters.size])
+        if not by_random_part.size:
+            return super().variances_of(by_parameters)
+        random_effects = self.model.random_effects
+        assert random_effects
+        has_own_groups = self.model.frame.spec.random == "fitted"
+        all_changes = random_effects.effect_changes if has_own_groups else random_effects.covariance_changes
+
+        along_root = by_parameters @ self.right
+        by_grouping = []
+        for changes in all_changes:
+            own, by_random_part = np.hsplit(by_random_part, [changes[0].size])
+            by_grouping.append(own.reshape(len(own), *changes[0].shape))
+            along_root += own @ changes.reshape(len(changes), -1).T
+        variances = self.scale * np.square(along_root).sum(axis=1)
+        return variances + random_effects.conditional_variances_of(by_grouping) if has_own_groups else variances
 
     def by_row(self, design: Design) -> RowVariances:
         """A row's own group adds the variance of its effects given the data, and they move with the estimates.
@@ -52,6 +76,32 @@ class MixedCovariance(Covariance):
         return variances
 
 
+def rests_on_random_part(model: Model) -> bool:
+    """Whether the model's means do. Those of a linear model are the same in a typical group and on average."""
+    choice = model.frame.spec.random
+    if not model.random_effects or choice == "zero":
+        return False
+    return choice == "fitted" or not model.family.has_constant_variance
+
+
+def gradient_by_effects(block: Block, by_predictors: Etas) -> Floats:
+    """The random part of the gradient of a sum over rows in their own groups, from each row's derivatives."""
+    sums = []
+    for grouping in block.groupings:
+        for z in grouping.z_matrix():
+            sums.append(np.bincount(grouping.codes, z * by_predictors[grouping.predictor], grouping.size))
+    return np.concatenate(sums, dtype=float)
+
+
+def gradient_by_covariances(block: Block, by_variances: Etas) -> Floats:
+    """The same for rows that are averaged over all groups. A row's variance between those is z' Sigma z."""
+    sums = []
+    for grouping in block.groupings:
+        z = grouping.z_matrix()
+        sums.append((z * by_variances[grouping.predictor]) @ z.T)
+    return np.concatenate(sums, axis=None)
+
+
 def slopes_by_variance(average: Callable[[Etas], Floats], eta: Etas, block: Block) -> Etas:
     """The derivative of a mean over the groups by each predictor's variance between them.
 
@@ -68,24 +118,32 @@ def changes_in_variances(model: Model, block: Block) -> Etas:
     """Rows x columns: how each row's variance between groups moves along each column of the covariance's root."""
     random_effects = model.random_effects
     assert random_effects
-    x = random_effects.descent.point.x
-    changes: dict[str, list[Floats]] = {}
-    for step in covariance_root(random_effects.descent.curvature).T:
-        # A variance is quadratic in x, so a central difference of any length is exact.
-        above, below = (population_sds(block.groupings, random_effects.roots_at(x + side * step)) for side in (1, -1))
-        for name in above:
-            changes.setdefault(name, []).append((np.square(above[name]) - np.square(below[name])) / 2)
-    return {name: np.transpose(changes[name]) for name in above}
+    changes: Etas = {}
+    for grouping, of_covariance in zip(block.groupings, random_effects.covariance_changes, strict=True):
+        z = grouping.z_matrix()
+        changes[grouping.predictor] = changes.get(grouping.predictor, 0) + np.einsum(
+            "ai,kab,bi->ik", z, of_covariance, z
+        )
+    return changes
+
+
+def require_errors_of_random_part(model: Model, covariance: Covariance) -> None:
+    if covariance.robust and rests_on_random_part(model):
+        choice = model.frame.spec.random
+        unknowns = "groups' effects" if choice == "fitted" else "variances"
+        raise ArgumentError(
+            f'random="{choice}" needs the errors of the {unknowns} too, which a given matrix lacks. '
+            'Leave out vcov=, or use random="zero".'
+        )
 
 
 def variances_of_average(
     model: Model, covariance: Covariance, block: Block, by_predictors: RowFactors, by_variances: Etas
 ) -> Floats:
     """Of a mean over all groups, from its derivatives by the fixed predictors and by the variances between groups."""
-    if model.family.has_constant_variance:  # the variances have no bearing on that mean
+    if not rests_on_random_part(model):
         return covariance.by_row(model.problem.design)(block, by_predictors)
-    if covariance.robust:
-        raise ArgumentError('random="average" needs the errors of the variances too, which a given matrix lacks.')
+    require_errors_of_random_part(model, covariance)
     expanded = model.problem.design.expand(covariance.right)
     changes = sum(np.reshape(slope, (-1, 1)) * block.times(expanded[name]) for name, slope in by_predictors.items())
     for name, of_variance in changes_in_variances(model, block).items():

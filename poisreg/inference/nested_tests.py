@@ -1,6 +1,7 @@
 """The likelihood-ratio, Wald and score tests of a small model against a large one."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -11,9 +12,10 @@ from poisreg.engine.normal_equations import Step
 from poisreg.engine.problem import Problem
 from poisreg.engine.solution import Separation
 from poisreg.errors import ArgumentError
+from poisreg.inference.coefficients import coefficient_df
 from poisreg.inference.covariance import Covariance, dispersion_of
 from poisreg.inference.error_choice import ErrorChoice, chosen_covariance
-from poisreg.inference.hypotheses import wald_result
+from poisreg.inference.hypotheses import satterthwaite_result, wald_result
 from poisreg.inference.likelihood import scoring_step
 from poisreg.inference.nesting import Nesting, nest
 from poisreg.inference.submodels import estimates_variance_anew, fall_in_objective, likelihood_dispersion
@@ -49,7 +51,10 @@ def likelihood_ratio(nesting: Nesting) -> float:
 
 
 def wald_test(first: Model, second: Model, errors: ErrorChoice) -> TestResult:
-    return wald_test_of(_strictly_nested(first, second), errors)
+    """It compares no likelihoods, so a REML fit is tested as it is."""
+    nesting = _strictly_nested(first, second)
+    large = first if first.by_maximum_likelihood is nesting.large else second
+    return wald_test_of(nesting if large is nesting.large else replace(nesting, large=large), errors)
 
 
 def wald_test_of(nesting: Nesting, errors: ErrorChoice) -> TestResult:
@@ -62,6 +67,10 @@ def wald_test_of(nesting: Nesting, errors: ErrorChoice) -> TestResult:
         raise ArgumentError("A Wald test of a variance is unreliable, and at 0 undefined. Use lr_test().")
     covariance = chosen_covariance(large, errors)
     shift = large.solution.beta - nesting.small_estimate()
+    if coefficient_df(large, covariance) is not None:
+        restrictions = _tested(nesting, large).as_rows(len(shift))
+        test = satterthwaite_result("Wald test", large, covariance, restrictions, restrictions @ shift)
+        return _with_formulas(test, nesting)
     statistic = _wald_distance(nesting, large, covariance, shift)
     return _with_formulas(wald_result("Wald test", statistic, nesting.df, covariance), nesting)
 
@@ -135,14 +144,31 @@ def _shared_separation(nesting: Nesting) -> Separation | None:
 
 def _wald_distance(nesting: Nesting, large: Model, covariance: Covariance, shift: Floats) -> float:
     """The Wald statistic of a `shift` in the parameters, along the directions that the small model lacks."""
+    tested = _tested(nesting, large)
+    coefficients = large.parameters.coefficients
+    shift_in_coefficients = np.zeros(len(shift))
+    shift_in_coefficients[coefficients] = shift[coefficients]
+    if tested.restrictions is None:
+        return covariance.distance(tested.columns, shift_in_coefficients[tested.columns])
+    return covariance.distance_of(tested.restrictions, tested.restrictions @ shift_in_coefficients)
+
+
+class _Tested(NamedTuple):
+    """The directions that the small model lacks."""
+
+    columns: Integers
+    restrictions: Floats | None = None  # a row for each direction; None if they are simply the columns
+
+    def as_rows(self, parameter_count: int) -> Floats:
+        return np.eye(parameter_count)[self.columns] if self.restrictions is None else self.restrictions
+
+
+def _tested(nesting: Nesting, large: Model) -> _Tested:
     if _absorbed_rank(nesting.small) != _absorbed_rank(large):
         raise ArgumentError(
             "The fits differ in their absorbed factors, whose effects have no joint Wald or robust test. Use "
             "lr_test(), or absorb the same factors in both and put the tested ones in the formula."
         )
-    coefficients = large.parameters.coefficients
-    shift_in_coefficients = np.zeros(len(shift))
-    shift_in_coefficients[coefficients] = shift[coefficients]
     # These are at the large model's own estimate: at a separated small one's, some are all but infinite.
     std_errors = np.sqrt(nesting.large.solution.inverse.variances())
     units = np.where(std_errors > 0, std_errors, 1)
@@ -151,10 +177,10 @@ def _wald_distance(nesting: Nesting, large: Model, covariance: Covariance, shift
     extra = _extra_columns(nesting, estimated, units)
     if extra is not None:
         _refuse_infinite(np.isin(extra, large.parameters.unbounded).any())
-        return covariance.distance(extra, shift_in_coefficients[extra])
+        return _Tested(extra)
     restrictions = _restrictions(nesting, estimated, units)
     _refuse_infinite(restrictions[:, large.parameters.unbounded].any())
-    return covariance.distance_of(restrictions, restrictions @ shift_in_coefficients)
+    return _Tested(estimated, restrictions)
 
 
 def _absorbed_rank(model: Model) -> int:

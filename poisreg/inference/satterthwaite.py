@@ -13,6 +13,7 @@ from poisreg.inference.covariance import Covariance
 from poisreg.inference.tails import f_tail
 from poisreg.models.model import Model
 
+SATTERTHWAITE_REMARK = "Degrees of freedom: Satterthwaite's"
 _FEWEST_DF = 2.0  # below this an F statistic has no mean to match
 
 

@@ -10,9 +10,11 @@ from poisreg.arrays import Floats
 from poisreg.errors import ArgumentError
 
 
-def two_sided(statistic: Floats | float, df: float) -> Floats:
+def two_sided(statistic: Floats | float, df: Floats | float) -> Floats:
     """The p-value of a t statistic, or at infinite `df` of a z statistic."""
     lower = -np.abs(statistic)
+    if isinstance(df, np.ndarray):
+        return 2 * np.where(df == np.inf, special.ndtr(lower), special.stdtr(df, lower))
     return 2 * (special.ndtr(lower) if df == np.inf else special.stdtr(df, lower))
 
 
@@ -43,3 +45,10 @@ def critical_value(level: float, df: float = np.inf) -> float:
         raise ArgumentError(f"level must lie between 0 and 1, as in level=0.95, not {level!r}.")
     probability = (1 + level) / 2
     return float(special.ndtri(probability) if df == np.inf else special.stdtrit(df, probability))
+
+
+def critical_values(level: float, df: Floats | float) -> Floats | float:
+    """The same, where each estimate may have its own degrees of freedom."""
+    if not isinstance(df, np.ndarray):
+        return critical_value(level, df)
+    return np.where(df == np.inf, critical_value(level), special.stdtrit(df, (1 + level) / 2))

@@ -13,7 +13,7 @@ from poisreg.arrays import Floats
 from poisreg.design.block import Block
 from poisreg.design.groupings import Grouping, added, random_part
 from poisreg.engine.laplace.roots import Component
-from poisreg.engine.laplace.surface import Descent, LoglikAndScore, Surface
+from poisreg.engine.laplace.surface import Descent, LoglikAndScore, Surface, covariance_root
 from poisreg.formula.terms import RandomTerm
 from poisreg.frame.groupings import GroupingColumns
 from poisreg.predictors import Etas, Predictor
@@ -150,6 +150,17 @@ class RandomEffects:
         """At other coefficients, and the fit's variances."""
         return self.surface.at_coefficients(self.descent.point, beta)
 
+    @cached_property
+    def covariance_changes(self) -> list[Floats]:
+        """How the effects' covariance moves along each column of the estimates' root: columns x effects x effects."""
+        x = self.descent.point.x
+        changes = []
+        for step in covariance_root(self.descent.curvature).T:
+            # A covariance is quadratic in x, so a central difference of any length is exact.
+            sides = zip(self.roots_at(x + step), self.roots_at(x - step), strict=True)
+            changes.append([(above @ above.T - below @ below.T) / 2 for above, below in sides])
+        return [np.array(of_grouping) for of_grouping in zip(*changes, strict=True)]
+
     # How uncertain each row's own group effects are
 
     @cached_property
@@ -157,6 +168,12 @@ class RandomEffects:
         """How the modes move along each column of the root of the estimates' covariance: columns x effects x groups."""
         changes = self.surface.design.pattern.by_grouping(self.surface.effect_changes(self.descent))
         return [self.surface.to_original[place] @ changes[place] for place in self._places]
+
+    def conditional_variances_of(self, weights: Sequence[Floats]) -> Floats:
+        """Of some weighted sums of the effects, given all parameters. `weights` are sums x effects x groups."""
+        pattern = self.surface.design.pattern
+        on_standard_effects = pattern.joined([self.roots[index].T @ weights[index] for index in pattern.order])
+        return np.vecdot(on_standard_effects, self.descent.point.cholesky.solve(on_standard_effects))
 
     def conditional_variances(self, groupings: Sequence[Grouping], factors: Etas) -> Floats:
         """Each row's variance of the sum of factor * Zb over the predictors, with all parameters taken as known."""

@@ -43,6 +43,7 @@ from poisreg.results.augmenting import augment_new_rows, beside
 from poisreg.results.call import Call, formula_text
 from poisreg.results.coefficient_tables import by_coefficient, square_table
 from poisreg.results.explaining import explain
+from poisreg.results.group_choice import with_covariance
 from poisreg.results.guards import guarded, require_true_or_false
 from poisreg.results.marginal_means import MarginalMeans
 from poisreg.results.summary import Summary
@@ -994,6 +995,7 @@ class Fit(Printout):
         *,
         weights: str = "equal",
         part: str | None = None,
+        random: str | None = None,
         dispersion: float | str | None = None,
         vcov: object = None,
         cluster: object = None,
@@ -1013,6 +1015,8 @@ class Fit(Printout):
             weights: Of the levels that are averaged over: "equal", or "proportional" to their frequencies in the data.
             part: One part of a two-part model. "count" gives its mean before any inflation or truncation. "zero"
                 gives the probability of an excess zero, or in a hurdle that of a positive count.
+            random: For a mixed model. "zero" (the default) is a typical group, as in R. "average" is the mean over the
+                population of groups. "fitted" makes the groups factors like any other, with their own effects.
             dispersion, vcov, cluster, data: The choice of standard errors, as in `summary`.
 
         Returns:
@@ -1027,8 +1031,8 @@ class Fit(Printout):
             1       M      26.2        1.2      24.0       28.7
             2       H      21.6        1.1      19.5       23.8
         """
-        covariance = chosen_covariance(self._model, ErrorChoice(dispersion, vcov, cluster, data))
-        return MarginalMeans(emmeans(self._model, covariance, terms, by, at, weights, part), level)
+        model, covariance = with_covariance(self._model, random, "zero", ErrorChoice(dispersion, vcov, cluster, data))
+        return MarginalMeans(emmeans(model, covariance, terms, by, at, weights, part), level)
 
     @guarded
     def standardized_rates(
@@ -1041,6 +1045,7 @@ class Fit(Printout):
         weights: str | None = None,
         at: Mapping[str, object] | None = None,
         level: float = 0.95,
+        random: str | None = None,
         dispersion: float | str | None = None,
         vcov: object = None,
         cluster: object = None,
@@ -1062,6 +1067,8 @@ class Fit(Printout):
                 needs. By default its rows have the fit's weights and trials, if it has their columns.
             at: The values of a number in `term` or `by`, some of a factor's levels, or one value for all rows.
             level: The coverage of the intervals.
+            random: For a mixed model. "average" (the default) is the rate over the population of groups, and "zero"
+                that of a typical group. With "fitted" each row has its group's effects, and `term` may be the groups.
             dispersion, vcov, cluster, data: The choice of standard errors, as in `summary`.
 
         Returns:
@@ -1075,8 +1082,9 @@ class Fit(Printout):
             0    0.0     299.2       29.8     246.1      363.7
             1    1.0     426.5       17.0     394.5      461.2
         """
-        covariance = chosen_covariance(self._model, ErrorChoice(dispersion, vcov, cluster, data))
-        rates = standardized_rates(self._model, covariance, term, by, at, population, weights, per)
+        errors = ErrorChoice(dispersion, vcov, cluster, data)
+        model, covariance = with_covariance(self._model, random, "average", errors)
+        rates = standardized_rates(model, covariance, term, by, at, population, weights, per)
         return MarginalMeans(rates, level)
 
     @guarded
@@ -1086,6 +1094,7 @@ class Fit(Printout):
         by: Names | None = None,
         level: float = 0.95,
         *,
+        random: str | None = None,
         dispersion: float | str | None = None,
         vcov: object = None,
         cluster: object = None,
@@ -1101,6 +1110,8 @@ class Fit(Printout):
             terms: The columns whose effects are wanted; by default all predictors.
             by: Columns of the data, in the model or not. Each effect is averaged within each of their groups.
             level: The coverage of the intervals.
+            random: For a mixed model. "zero" (the default) puts every row in a typical group, "average" takes its mean
+                over the population of groups, and "fitted" leaves it in its own.
             dispersion, vcov, cluster, data: The choice of standard errors, as in `summary`.
 
         Returns:
@@ -1113,8 +1124,8 @@ class Fit(Printout):
               term  estimate  std_error
             0    W     0.479      0.062
         """
-        covariance = chosen_covariance(self._model, ErrorChoice(dispersion, vcov, cluster, data))
-        table, remarks = average_slopes(self._model, covariance, terms, by, level)
+        model, covariance = with_covariance(self._model, random, "zero", ErrorChoice(dispersion, vcov, cluster, data))
+        table, remarks = average_slopes(model, covariance, terms, by, level)
         return with_remarks(table, remarks)
 
     # Plots. Each imports plots/ only when it is called, since matplotlib is optional and slow to import.
@@ -1256,6 +1267,7 @@ class Fit(Printout):
         log_y: bool = False,
         weights: str = "equal",
         part: str | None = None,
+        random: str | None = None,
         ax: object = None,
         dispersion: float | str | None = None,
         vcov: object = None,
@@ -1278,6 +1290,7 @@ class Fit(Printout):
                 True is "observed", unless the events are so rare that many points would lie far above the curve.
             log_y: Give the y axis a log scale.
             weights, part: As in `emmeans`. One part of a model is drawn without points.
+            random: As in `emmeans`. With "fitted", and the groups as `by`, each group gets its own curve.
             ax: The matplotlib Axes to draw on; by default those of a new figure.
             dispersion, vcov, cluster, data: The choice of standard errors, as in `summary`.
 
@@ -1293,9 +1306,9 @@ class Fit(Printout):
         from poisreg import plots
 
         require_true_or_false(log_y=log_y)
-        covariance = chosen_covariance(self._model, ErrorChoice(dispersion, vcov, cluster, data))
-        curves = effect_curves(self._model, covariance, EffectRequest(term, by, at, points, weights, part), level)
-        return plots.draw_effect(ax, curves, log_y, error_remarks(self._model, covariance))
+        model, covariance = with_covariance(self._model, random, "zero", ErrorChoice(dispersion, vcov, cluster, data))
+        curves = effect_curves(model, covariance, EffectRequest(term, by, at, points, weights, part), level)
+        return plots.draw_effect(ax, curves, log_y, error_remarks(model, covariance))
 
     @guarded
     def plot_coef(

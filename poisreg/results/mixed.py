@@ -1,6 +1,5 @@
 """What every fit with random effects has: its variances, its groups' effects, and the choice of whom to predict for."""
 
-from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import pandas as pd
@@ -9,17 +8,14 @@ from numpy.typing import ArrayLike
 from poisreg.diagnostics import simulation
 from poisreg.diagnostics.simulation import Seed
 from poisreg.errors import choose
-from poisreg.frame.spec import GroupChoice
 from poisreg.models.mixed import MixedModel
 from poisreg.results import random_tables
-from poisreg.results.fit import Fit, Names
+from poisreg.results.fit import Fit
+from poisreg.results.group_choice import for_groups
 from poisreg.results.guards import guarded, require_true_or_false
-from poisreg.results.marginal_means import MarginalMeans
 from poisreg.results.mixed_summary import MixedSummary, fit_text
 from poisreg.results.random_tables import VarCorr
 from poisreg.results.summary import Summary
-
-_GROUP_CHOICES: tuple[GroupChoice, ...] = ("fitted", "zero", "average")
 
 
 class MixedFit(Fit):
@@ -42,7 +38,7 @@ class MixedFit(Fit):
         return fit_text(self._model, self.coef)
 
     def _for_groups(self, random: object) -> Self:
-        return type(self)(self._model.for_groups(choose("random", random, _GROUP_CHOICES)), self._call)
+        return type(self)(for_groups(self._model, random, "fitted"), self._call)
 
     @guarded
     def varcorr(self, conf_int: bool = False, level: float = 0.95) -> VarCorr:
@@ -133,41 +129,6 @@ class MixedFit(Fit):
         return Fit.predict(
             self._for_groups(choice), newdata, type, se_fit, interval, level,
             at=at, dispersion=dispersion, vcov=vcov, cluster=cluster, data=data,
-        )  # fmt: skip
-
-    @guarded
-    def emmeans(
-        self,
-        terms: Names,
-        by: Names | None = None,
-        at: Mapping[str, object] | None = None,
-        level: float = 0.95,
-        *,
-        weights: str = "equal",
-        part: str | None = None,
-        dispersion: float | str | None = None,
-        vcov: object = None,
-        cluster: object = None,
-        data: object = None,
-    ) -> MarginalMeans:
-        """Estimated marginal means in a typical group.
-
-        Args:
-            terms, by, at, level, weights, part: As in `Fit.emmeans`.
-            dispersion, vcov, cluster, data: As in `predict`.
-
-        Returns:
-            The means, with their numbers in `table` and their comparisons in `pairs()`.
-
-        Examples:
-            >>> from poisreg import datasets, glmer
-            >>> fit = glmer("count ~ mined + (1 | site)", datasets.load("salamanders"), "poisson")
-            >>> fit.emmeans("mined").table["estimate"].round(2).tolist()
-            [0.22, 2.14]
-        """
-        return Fit.emmeans(
-            self._for_groups("zero"), terms, by, at, level,
-            weights=weights, part=part, dispersion=dispersion, vcov=vcov, cluster=cluster, data=data,
         )  # fmt: skip
 
     @guarded
