@@ -57,6 +57,11 @@ class Dummies:
         return sparse.csr_array((np.ones(entries), columns.ravel(), row_starts), shape=(self.rows, self.size))
 
     @cached_property
+    def dense_others(self) -> Floats:
+        """The columns of D outside the largest factor, for data so small that they are best written out."""
+        return self.matrix[:, self.spans[0].stop :].toarray()
+
+    @cached_property
     def _transposed(self) -> sparse.csc_array:
         return self.matrix.T
 
@@ -65,7 +70,7 @@ class Dummies:
         return self.matrix @ effects
 
     def sums(self, values: Floats) -> Floats:
-        """D'v: the sum of a column within each level."""
+        """D'v: the sum of a column, or of each of several, within each level."""
         return self._transposed @ values
 
     @cached_property

@@ -8,7 +8,12 @@ import numpy as np
 
 from poisreg.arrays import Floats, Integers
 from poisreg.design.block import Block
-from poisreg.engine.absorb.separated import has_errors_of_its_limit, with_levels_at_limit, with_separation
+from poisreg.engine.absorb.separated import (
+    has_errors_of_its_limit,
+    with_levels_at_limit,
+    with_rank_of_all_rows,
+    with_separation,
+)
 from poisreg.engine.control import Control
 from poisreg.engine.likelihoods import GlmLikelihood
 from poisreg.engine.maximise import R_ITERATIONS, maximise_by_irls, refit_glm, with_reported_errors
@@ -66,7 +71,7 @@ class GlmModel(Model):
         solution = self.maximise(problem, problem.design.columns, beta, has_start=start is not None)
         if solution is None:
             raise no_valid_coefficients(self.family)
-        return type(self)(frame, problem, solution, self.control)
+        return type(self)(frame, problem, with_rank_of_all_rows(problem, solution), self.control)
 
     def _coefficients_for(self, frame: ModelFrame) -> Floats | None:
         """This fit's coefficients as a start for another frame, if that has all their columns."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from poisreg.arrays import Floats, Integers
-from poisreg.engine.absorb.separated import with_separation
+from poisreg.engine.absorb.separated import with_rank_of_all_rows, with_separation
 from poisreg.engine.control import Control
 from poisreg.engine.maximise import maximise_by_newton
 from poisreg.engine.problem import Problem
@@ -33,7 +33,7 @@ def refit_without(model: Model, held: Integers, start: Floats | None = None) -> 
     if not solution.converged:
         warn("A smaller model did not converge, so its tests are NaN. Raise Control(maxit=).")
         return replace(solution, objective=np.nan)
-    return solution
+    return with_rank_of_all_rows(model.problem, solution)
 
 
 def refit_holding(model: Model, held: Integers, values: Floats | float, start: Floats | None = None) -> Solution | None:

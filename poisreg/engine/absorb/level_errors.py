@@ -7,14 +7,12 @@ too many, it is found just along the combinations that are asked for, or is esti
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import lapack
 
 from poisreg.arrays import Floats
 from poisreg.engine.absorb.levels import LevelEquations
 from poisreg.engine.absorb.swept import EXACT
 from poisreg.engine.inverse import Inverse
 
-_NO_PIVOT = 1e-11  # of S at a unit diagonal; rounding leaves about 1e-14 in place of a 0
 _NOTHING_NEW = 1e-6  # a combination that differs by less from a mix of earlier ones needs no solve of its own
 _RANDOM_COMBINATIONS = 32  # they give each row's variance to within a quarter, and their sum far better
 _RANDOM_TOLERANCE = 1e-3  # well below that error
@@ -22,19 +20,8 @@ _RANDOM_TOLERANCE = 1e-3  # well below that error
 
 def with_all_levels(inverse: Inverse, span: slice, levels: LevelEquations) -> Inverse:
     """The whole inverse, in which the levels that the others make redundant are held. They lie at `span`."""
-    units = np.sqrt(levels.reciprocals[levels.others])
-    of_others = np.zeros((len(units), 0))
-    if len(units):
-        scaled = levels.schur_complement().toarray()
-        scaled *= units
-        scaled *= units[:, None]
-        triangle, order, rank, _ = lapack.dpstrf(scaled.T, _NO_PIVOT, overwrite_a=True)
-        if rank and triangle[0, 0] ** 2 > _NO_PIVOT:  # LAPACK takes the first pivot whatever its size
-            inverse_triangle, _ = lapack.dtrtri(np.triu(triangle[:rank, :rank]))
-            of_others = np.zeros((len(units), rank))
-            of_others[order[:rank] - 1] = inverse_triangle
-            of_others *= units[:, None]
-    return _with_others(inverse, span, levels, of_others)
+    has_others = len(levels.dummies.spans) > 1
+    return _with_others(inverse, span, levels, levels.root_of_others if has_others else np.zeros((0, 0)))
 
 
 def with_random_levels(inverse: Inverse, span: slice, levels: LevelEquations) -> Inverse:

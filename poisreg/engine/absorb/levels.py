@@ -5,17 +5,19 @@ those means for one factor after another (Gauss-Seidel). Conjugate gradients the
 
 That is so where rows link the levels well. Where they do so poorly, as when few workers change firms, eliminating the
 largest factor leaves a sparse matrix S for the others: the Schur complement. It is then formed, and multilevel.py
-preconditions it.
+preconditions it. With few rows and levels S is simply inverted.
 """
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import lapack
 
-from poisreg.arrays import Floats
+from poisreg.arrays import DenseOrSparse, Floats, as_dense
 from poisreg.design.dummies import Dummies
 from poisreg.engine.absorb.multilevel import Preconditioner, multilevel
 from poisreg.errors import FitError
@@ -27,6 +29,8 @@ _PATIENCE = 40  # steps; well-linked levels need 3 to 30, and forming S costs ab
 _MOST_STEPS = 20_000  # some hundreds have sufficed for the worst data that was tried
 _MOST_ENTRIES_PER_ROW = 20  # of S, for it to be formed; more would no longer be linear in the rows
 _ALWAYS_FORMED = 4_000_000  # entries, which take 50 MB
+_SMALL_PRODUCT = 10_000_000  # multiplications for a dense S, which take less time than the calls of a few sweeps
+_NO_PIVOT = 1e-12  # of S beside the levels' weights; rounding leaves about 1e-14 in place of a 0
 
 
 class _FormedSchur(NamedTuple):
@@ -46,10 +50,7 @@ class LevelEquations:
         self.totals = dummies.sums(weights)
         self.reciprocals = np.divide(1, self.totals, np.zeros(dummies.size), where=self.totals > 0)
         self.reciprocals[self.others] /= 1 + _RIDGE
-        self._tables = {}  # the blocks of D'WD outside its diagonal
-        for first, second in dummies.pairs:
-            self._tables[first, second] = dummies.table(first, second, weights)
-            self._tables[second, first] = dummies.table(second, first, weights)
+        self._is_small = dummies.rows * (dummies.size - self.largest.stop) ** 2 <= _SMALL_PRODUCT
 
     def solve(self, sums: Floats, relative: float, absolute: float = 0.0) -> Floats:
         """The effects for the right side `sums`, which is D'Wz in a regression of z.
@@ -60,23 +61,24 @@ class LevelEquations:
         means = sums * self.reciprocals
         if len(self.dummies.spans) == 1:
             return means
+        if self._is_small:
+            return self._by_elimination(sums, lambda remaining: self.root_of_others @ (remaining @ self.root_of_others))
         tolerance = max(relative * float(means @ sums) ** 0.5, absolute)
         if not self.is_poorly_linked:
             if (effects := self._by_sweeps(means, tolerance, _PATIENCE)) is not None:
                 return effects
             self.is_poorly_linked = True
-        if self._formed_schur:
-            effects = self._by_elimination(self._formed_schur, sums, tolerance)
-        else:
-            effects = self._by_sweeps(means, tolerance, _MOST_STEPS)
-        if effects is None:
-            raise FitError(
-                "The effects of the absorbed factors could not be found, since the rows link their levels too weakly. "
-                "Absorb fewer factors, or merge rare levels."
-            )
-        return effects
+        if schur := self._formed_schur:
+            return self._by_elimination(sums, partial(self._solve_formed, schur, tolerance))
+        return _required(self._by_sweeps(means, tolerance, _MOST_STEPS))
 
     # Well-linked levels
+
+    @cached_property
+    def _tables(self) -> dict[tuple[int, int], sparse.coo_array]:
+        """The blocks of D'WD outside its diagonal."""
+        pairs = permutations(range(len(self.dummies.spans)), 2)
+        return {pair: self.dummies.table(*pair, self.weights) for pair in pairs}
 
     def _sweep(self, means: Floats, is_backward: bool = False) -> Floats:
         """From each factor's means, those of the effects that the factors before it in the sweep have just got."""
@@ -109,52 +111,84 @@ class LevelEquations:
         unknowns[others] = units * scaled
         return self._sweep(unknowns, is_backward=True)
 
-    # Poorly linked levels
+    # The Schur complement
 
     @cached_property
-    def shares_by_largest(self) -> sparse.csr_array:
+    def shares_by_largest(self) -> DenseOrSparse:
         """For each level of the largest factor, the share of its weight that lies in each level of the others."""
+        reciprocals = self.reciprocals[self.largest]
+        if self._is_small:
+            weighted = self.dummies.dense_others * self.weights[:, None]
+            return reciprocals[:, None] * self.dummies.sums(weighted)[self.largest]
         tables = [self._tables[0, factor] for factor in range(1, len(self.dummies.spans))]
-        shares = sparse.diags_array(self.reciprocals[self.largest]) @ sparse.hstack(tables, format="csr")
-        return sparse.csr_array(shares)
+        return sparse.csr_array(sparse.diags_array(reciprocals) @ sparse.hstack(tables, format="csr"))
 
-    def schur_complement(self) -> sparse.csr_array:
+    def _schur_complement(self) -> DenseOrSparse:
         """S, without the ridge."""
-        others = self.dummies.matrix[:, self.others]
-        shares = self.shares_by_largest
-        among_others = others.T @ (sparse.diags_array(self.weights) @ others)
-        through_largest = shares.T @ (sparse.diags_array(self.totals[self.largest]) @ shares)
-        return sparse.csr_array(among_others - through_largest)
+        others = self.dummies.dense_others if self._is_small else self.dummies.matrix[:, self.others]
+        return _weighted_cross(others, self.weights) - _weighted_cross(
+            self.shares_by_largest, self.totals[self.largest]
+        )
+
+    @cached_property
+    def root_of_others(self) -> Floats:
+        """P such that PP' is the inverse of S, once the levels that the others make redundant are left out."""
+        units = np.sqrt(self.reciprocals[self.others])
+        scaled = as_dense(self._schur_complement())
+        scaled *= units
+        scaled *= units[:, None]
+        if scaled.diagonal().max(initial=0) <= _NO_PIVOT:  # LAPACK would take the first pivot however small
+            return np.zeros((len(units), 0))
+        triangle, order, rank, _ = lapack.dpstrf(scaled.T, _NO_PIVOT, overwrite_a=True)
+        root = np.zeros((len(units), rank))
+        root[order[:rank] - 1], _ = lapack.dtrtri(np.triu(triangle[:rank, :rank]))
+        root *= units[:, None]
+        return root
 
     @cached_property
     def _formed_schur(self) -> _FormedSchur | None:
         """None if S has too many entries."""
         totals = self.totals[self.others]
-        partners = np.diff(self.shares_by_largest.indptr)
+        partners = np.diff(sparse.csr_array(self.shares_by_largest).indptr)
         most_entries = min(np.square(partners, dtype=float).sum(), len(totals) ** 2)
         if most_entries > max(_MOST_ENTRIES_PER_ROW * self.dummies.rows, _ALWAYS_FORMED):
             return None
         ridge = sparse.diags_array(np.where(totals > 0, _RIDGE * totals, 1))
-        matrix = sparse.csr_array(self.schur_complement() + ridge)
+        matrix = sparse.csr_array(self._schur_complement() + ridge)
         sizes = self.dummies.sizes[1:]
         return _FormedSchur(matrix, multilevel(matrix, np.repeat(np.arange(len(sizes)), sizes)))
 
-    def _by_elimination(self, schur: _FormedSchur, sums: Floats, tolerance: float) -> Floats | None:
+    def _solve_formed(self, schur: _FormedSchur, tolerance: float, sums: Floats) -> Floats:
         units = np.sqrt(self.reciprocals[self.others])
         root_totals = np.sqrt(self.totals[self.others])
-        remaining_sums = sums[self.others] - sums[self.largest] @ self.shares_by_largest
         scaled = _conjugate_gradients(
             lambda scaled: units * (schur.matrix @ (units * scaled)),
-            units * remaining_sums,
+            units * sums,
             tolerance,
             _MOST_STEPS,
             lambda residual: root_totals * schur.preconditioner(root_totals * residual),
         )
-        if scaled is None:
-            return None
-        of_others = units * scaled
+        return units * _required(scaled)
+
+    def _by_elimination(self, sums: Floats, solve_schur: Callable[[Floats], Floats]) -> Floats:
+        of_others = solve_schur(sums[self.others] - sums[self.largest] @ self.shares_by_largest)
         of_largest = sums[self.largest] * self.reciprocals[self.largest] - self.shares_by_largest @ of_others
         return np.concatenate([of_largest, of_others])
+
+
+def _weighted_cross(matrix: DenseOrSparse, weights: Floats) -> DenseOrSparse:
+    if isinstance(matrix, np.ndarray):
+        return (matrix.T * weights) @ matrix
+    return sparse.csr_array(matrix.T @ (sparse.diags_array(weights) @ matrix))
+
+
+def _required(solution: Floats | None) -> Floats:
+    if solution is None:
+        raise FitError(
+            "The effects of the absorbed factors could not be found, since the rows link their levels too weakly. "
+            "Absorb fewer factors, or merge rare levels."
+        )
+    return solution
 
 
 def _conjugate_gradients(

@@ -69,6 +69,11 @@ def random_null_vector(levels: LevelEquations, seed: int = 0) -> Floats:
     return null_part(levels, effects)
 
 
+def most_probes(dummies: Dummies) -> int:
+    """How many random null vectors can be afforded."""
+    return int(np.clip(_ROWS_TIMES_PROBES // max(dummies.rows, 1), _FEWEST_PROBES, _MOST_PROBES))
+
+
 def rank_of_dummies(dummies: Dummies) -> Rank:
     """Each factor adds its levels, less the combinations of them that the factors before it already span."""
     is_used = dummies.counts > 0
@@ -101,9 +106,8 @@ def _further_overlap(dummies: Dummies, known: Dummies, is_used: Mask) -> Rank:
     """Draws null vectors until one has nothing new in the last factor, beside the `known` and those drawn before."""
     levels = LevelEquations(dummies, np.ones(dummies.rows))
     known_levels = LevelEquations(known, np.ones(known.rows))
-    most_probes = int(np.clip(_ROWS_TIMES_PROBES // dummies.rows, _FEWEST_PROBES, _MOST_PROBES))
     found = np.empty((0, known.rows))
-    for probe in range(most_probes):
+    for probe in range(most_probes(dummies)):
         new = random_null_vector(levels, probe)[dummies.spans[-1]][is_used]
         for _ in range(2):  # the second takes out the rounding of the first
             new = new - known.times(known_levels.solve(known.sums(new), EXACT, EXACT))
@@ -111,7 +115,7 @@ def _further_overlap(dummies: Dummies, known: Dummies, is_used: Mask) -> Rank:
         if np.abs(new).max() < NOT_MOVED:
             return Rank(probe, is_exact=True)
         found = np.vstack([found, new / np.linalg.norm(new)])
-    return Rank(most_probes, is_exact=False)
+    return Rank(len(found), is_exact=False)
 
 
 def component_shifts(dummies: Dummies) -> sparse.csc_array:

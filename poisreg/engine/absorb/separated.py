@@ -20,6 +20,7 @@ from poisreg.engine.absorb.redundancy import (
     NOT_MOVED,
     Rank,
     component_shifts,
+    most_probes,
     null_part,
     random_null_vector,
     rank_of_dummies,
@@ -36,6 +37,7 @@ _MOST_ROUNDS = 30  # each finds further rows at their limit, and one or two are 
 _LEAST_MOVE = 1e-9  # the levels' direction is in whole numbers, but an average over many levels moves by far less
 # The solves cannot tell whether a row with so little of the objective is still on its way, so it is a suspect too.
 _FAINT = 1e-5
+_NEARLY_PERFECT = 1e-2  # an objective below this share of the responses' total is no measure of a typical row
 _MANY_ROWS = 10_000  # over so many, what the last step changes in the weights averages out of the errors
 _NOISE_OF_MOVE = 1e-7  # beside a direction's largest entry; the solves leave far less
 
@@ -101,7 +103,7 @@ def _at_any_limit(
 
     history = solution.history
     for _ in range(_MOST_ROUNDS):
-        further = _further_direction(problem, solution)
+        further = _further_direction(problem, solution, columns)
         if further is None:
             break
         (moves,) = problem.largest_moves(further)
@@ -119,7 +121,7 @@ def _at_any_limit(
     return problem, _as_separated(problem, replace(solution, history=history), columns, direction)
 
 
-def _further_direction(problem: Problem, solution: Solution) -> Floats | None:
+def _further_direction(problem: Problem, solution: Solution, columns: Integers) -> Floats | None:
     """One that takes as many suspects towards their limit as any can, each by 1 or more, and moves no other row."""
     rows = problem.blocks.in_memory()
     is_counted = counted_rows(problem)
@@ -129,9 +131,12 @@ def _further_direction(problem: Problem, solution: Solution) -> Floats | None:
         return None
 
     others = _unweighted(problem, is_counted & ~is_suspect)
-    free = [_aliased(problem, solution.estimated, others).null, _free_levels(problem, others)]
+    of_levels = _free_levels(problem, others)
+    free = [_aliased(problem, columns, others).null, of_levels]
     if problem.design.layout.absorbed > 2:
-        # The components of pairs do not have all null vectors of three factors, but the iterations have found one.
+        # The components of pairs do not give all null vectors of three factors. The iterations have usually found one.
+        if of_levels.shape[1] <= WIDEST_SEARCH:
+            free[-1] = _basis_of_free_levels(problem, others, of_levels, is_suspect)
         free.append(_for_levels(problem, null_part(others, solution.last_change[problem.design.levels])[:, None]))
     null = sparse.hstack(free, format="csc")
     if not null.shape[1]:
@@ -162,7 +167,8 @@ def _signs_of_suspects(problem: Problem, solution: Solution, is_counted: Mask) -
     scores = problem.likelihood.observed_terms(
         ends, replace(problem, directions=()).predictors(solution.beta)(ends)
     ).scores["mean"]
-    is_faint = np.abs(scores) < _FAINT * max(abs(solution.objective) / len(rows), np.abs(scores).mean())
+    typical_score = max(abs(solution.objective), _NEARLY_PERFECT * rows.weighted(rows.y).sum()) / len(rows)
+    is_faint = np.abs(scores) < _FAINT * typical_score
     sure_move = SHORT_MOVE if problem.likelihood.is_canonical else separation.STILL_MOVING
     if is_faint.any() or (towards_limit > sure_move).any():
         signs[at_an_end] = np.where(is_faint | (towards_limit > separation.STILL_MOVING), sides, 0)
@@ -193,7 +199,7 @@ def _as_separated(problem: Problem, solution: Solution, columns: Integers, direc
     else:
         of_levels = _free_levels(problem, counted)
         if of_levels.shape[1] <= WIDEST_SEARCH:
-            of_levels = _basis_of_free_levels(problem, counted, of_levels)
+            of_levels = _basis_of_free_levels(problem, counted, of_levels, counted.weights == 0)
     free = Dependence(free.columns, sparse.hstack([free.null, of_levels], format="csc"))
     rows_at_limit = separation.rows_at_limit(problem)
     return replace(
@@ -205,6 +211,15 @@ def _as_separated(problem: Problem, solution: Solution, columns: Integers, direc
 
 
 # What some of the rows leave free
+
+
+def with_rank_of_all_rows(problem: Problem, solution: Solution) -> Solution:
+    """For a refit, which is not searched for separation. A column counts even if only rows at their limit have it."""
+    if not (solution.aliased and problem.without_directions().directions):
+        return solution
+    columns = np.union1d(solution.estimated, solution.aliased.columns)
+    aliased = _aliased(problem, columns, _unweighted(problem, np.ones(len(problem.blocks.in_memory()), bool)))
+    return replace(solution, estimated=np.setdiff1d(columns, aliased.columns))
 
 
 def rank_in_rows(problem: Problem, columns: Integers, is_chosen: Mask) -> Rank:
@@ -237,16 +252,18 @@ def _free_levels(problem: Problem, levels: LevelEquations) -> sparse.csc_array:
     return sparse.hstack([_levels_without_rows(problem, levels), _for_levels(problem, shifts)], format="csc")
 
 
-def _basis_of_free_levels(problem: Problem, counted: LevelEquations, known: sparse.csc_array) -> sparse.csc_array:
+def _basis_of_free_levels(
+    problem: Problem, counted: LevelEquations, known: sparse.csc_array, is_separated: Mask
+) -> sparse.csc_array:
     """The `known` changes and any that they lack, less those that add nothing to how the separated rows can move.
 
     The search in the cone of directions needs them so.
     """
-    separated = counted.dummies.on_rows(counted.weights == 0)
+    separated = counted.dummies.on_rows(is_separated)
     candidates = list(known[problem.design.levels].toarray().T)
     basis: list[Floats] = []
     moves = np.empty((0, separated.rows))  # orthonormal
-    for probe in range(WIDEST_SEARCH + 1):
+    for probe in range(len(candidates) + most_probes(counted.dummies)):
         is_random = probe >= len(candidates)
         if is_random and len(separated.spans) <= 2:
             break
