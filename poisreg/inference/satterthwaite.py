@@ -50,7 +50,7 @@ def variance_table(model: Model, covariance: Covariance, type: int) -> pd.DataFr
         if not term.key or not len(_estimated(model, [term])):
             continue
         containing = [other for other in terms if _contains(other, term)]
-        if type == 3:
+        if type == 3 or (type == 2 and not containing):  # then the two types are one test
             combinations = _at_equal_weights(model, term, containing)
         else:
             combinations = _adjusted(model, term, later=terms[place + 1 :] if type == 1 else containing)

@@ -52,7 +52,8 @@ class MixedSummary(Summary):
         model = self._model
         lines = _heading(model)
         if self._df is not None:
-            lines[0] += ". t-tests use Satterthwaite's method"
+            gap = "" if model.is_reml else " "  # as lmerTest prints it
+            lines[0] += f"{gap}. t-tests use Satterthwaite's method"
         lines += ["", *_criteria(model, _SUMMARY_DECIMALS), ""]
         scale = np.sqrt(model.dispersion)
         five_numbers = model.frame.five_numbers(lambda block: model.residuals(block, "pearson") / scale)

@@ -16,7 +16,8 @@ class Case(NamedTuple):
     name: str
     r: str
     python: str
-    kind: str = "numbers"  # or "text", or "table", which also compares the labels
+    # Or "table", which also compares the labels; "text"; or "layout", a text whose numbers may differ by `rtol`.
+    kind: str = "numbers"
     rtol: float = 1e-6
     data: str = "made"
     call: object = None  # makes `fit`
@@ -52,12 +53,22 @@ def assert_same(case, found, recorded):
     if case.kind == "text":
         assert comparable(str(found)) == comparable(recorded[0])
         return
+    if case.kind == "layout":
+        _assert_same_layout(comparable(str(found)), comparable(recorded[0]), case)
+        return
     if case.kind == "table":
         found = getattr(found, "table", found)
         labels = [*found.index, *(found.columns if isinstance(found, pd.DataFrame) else [])]
         assert "|".join(map(str, labels)) == recorded[1]
     expected = np.array(recorded[0].replace("NA", "nan").split(), dtype=float)
     _assert_close(_flat(found), expected, case)
+
+
+def _assert_same_layout(actual, expected, case):
+    """For printouts with more digits than R has right, such as Satterthwaite's degrees of freedom."""
+    assert re.sub(r"\d", "0", actual) == re.sub(r"\d", "0", expected)
+    ours, theirs = (np.array(re.findall(r"\d+\.?\d*", text), float) for text in (actual, expected))
+    np.testing.assert_allclose(ours, theirs, rtol=case.rtol)
 
 
 def _assert_close(actual, expected, case):

@@ -22,7 +22,7 @@ laplace <- function(...) {
     call[[1]] <- quote(glmmTMB::glmmTMB)
     rough <- eval(call, parent.frame())
     best <- sharpened(rough$fit$par, rough$obj$gr)
-    call$start <- rough$obj$env$parList(best$x)[unique(c(names(best$x), names(call$map)[-1]))]
+    call$start <- rough$obj$env$parList(best$x)[unique(c(names(best$x), names(call$map)))]
     call$control <- glmmTMB::glmmTMBControl(optimizer = function(start, objective, gradient, ...) {
       list(par = best$x, objective = objective(best$x), convergence = 0)
     })
@@ -100,9 +100,18 @@ integrated <- function(X, group, log_density, start) {
   list(x[own], sqrt(diag(covariance))[own], loglik(x), abs(x[-own]))
 }
 
+# The errors of predictions for the rows' own groups, from Henderson's equations for the fixed effects and the
+# standardised random ones. lme4's own are wrong once there are two random terms.
+joint_errors <- function(fit, rows) {
+  both <- cbind(lme4::getME(fit, "X"), as.matrix(lme4::getME(fit, "Z") %*% lme4::getME(fit, "Lambda")))
+  is_random <- seq_len(ncol(both)) > length(lme4::fixef(fit))
+  covariance <- sigma(fit)^2 * solve(crossprod(both, weights(fit) * both) + diag(as.numeric(is_random)))
+  sqrt(rowSums(both[rows, ] %*% covariance * both[rows, ]))
+}
+
 # lme4's printout, without the names of its class, data and settings.
-lme4_text <- function(object, ...) {
-  lines <- capture.output(print(object, ...))
+lme4_text <- function(printing) {
+  lines <- capture.output(invisible(printing))
   lines <- sub(" +\\['(lmerMod|lmerModLmerTest|glmerMod)'\\]$", "", lines)
   writeLines(lines[!grepl("^ *(Data|Control): ", lines)])
 }

@@ -6,7 +6,8 @@ answer <- function(case) {
   # update() and step() look for the data in the global environment.
   d <<- frames[[case$data]]
   value <- function() suppressMessages(withVisible(eval(parse(text = case$code), globalenv())))
-  if (case$kind == "text") return(list(printed({found <- value(); if (found$visible) print(found$value)})))
+  if (case$kind %in% c("text", "layout"))
+    return(list(printed({found <- value(); if (found$visible) print(found$value)})))
   found <- value()$value
   numbers <- paste(sprintf("%.9g", as.numeric(unlist(found))), collapse = " ")
   if (case$kind == "numbers") return(list(numbers))
