@@ -12,6 +12,7 @@ from poisreg.families.links import LOG, Link
 from poisreg.predictors import Derivatives, Etas, Predictor
 
 ZERO = np.zeros(1)  # the count 0, for all rows at once
+_VAST_BRACKET = 1e4  # the ratio of its ends, which plain bisection takes 13 steps to use up
 
 
 class Moments(NamedTuple):
@@ -52,17 +53,19 @@ class StartingGlm(NamedTuple):
 
 
 def count_quantile(probability: Floats | float, moments: Moments, exceeds: Callable[[Floats], Floats]) -> Floats:
-    """By bisection, for any distribution of counts with these moments and this P(Y > y)."""
+    """By bisection, for any distribution of counts with these moments and this P(Y > y). A settled row's y is NaN."""
     upper_tail = 1 - probability
     # By Cantelli's inequality.
     enough = np.ceil(moments.mean + np.sqrt(moments.variance * probability / upper_tail)) + 1
     too_few = np.full_like(enough, -1.0)
     while True:
-        middle = np.floor((too_few + enough) / 2)
+        # A huge variance gives a bound that is off by many powers of ten, and then it is those that are halved.
+        is_vast = enough > _VAST_BRACKET * (too_few + 2)
+        middle = np.floor(np.where(is_vast, np.sqrt(too_few + 2) * np.sqrt(enough), (too_few + enough) / 2))
         is_open = (too_few < middle) & (middle < enough)
         if not is_open.any():
             return enough
-        reaches = exceeds(np.maximum(middle, 0)) <= upper_tail
+        reaches = exceeds(np.where(is_open, middle, np.nan)) <= upper_tail
         enough = np.where(is_open & reaches, middle, enough)
         too_few = np.where(is_open & ~reaches, middle, too_few)
 
@@ -120,7 +123,16 @@ class Distribution(ABC):
 
     def quantile(self, probability: Floats | float, eta: Etas) -> Floats:
         """The least count whose cumulative probability reaches `probability`."""
-        return count_quantile(probability, self.moments(eta), lambda y: self.exceeds(y, eta))
+
+        def exceeds_where_asked(y: Floats) -> Floats:
+            """One row with a huge mean needs many more steps than the others."""
+            is_asked = ~np.isnan(y)
+            asked_eta = {name: np.broadcast_to(values, y.shape)[is_asked] for name, values in eta.items()}
+            tails = np.full(y.shape, np.nan)
+            tails[is_asked] = self.exceeds(y[is_asked], asked_eta)
+            return tails
+
+        return count_quantile(probability, self.moments(eta), exceeds_where_asked)
 
     def draw(self, random: np.random.Generator, eta: Etas) -> Floats:
         """One count for each row."""

@@ -57,8 +57,9 @@ class Link(ABC):
 
     def mean(self, eta: Floats) -> Floats:
         """The mean as users see it: exactly at its asymptote where eta is infinite."""
-        asymptote = np.where(eta < 0, *self.asymptotes)
-        return np.where(np.isinf(eta), asymptote, self.linkinv(eta))
+        mu = np.array(self.linkinv(eta))
+        is_infinite = np.isinf(eta)
+        return np.where(is_infinite, np.where(eta < 0, *self.asymptotes), mu) if is_infinite.any() else mu
 
     @property
     def has_finite_asymptote(self) -> bool:

@@ -16,6 +16,7 @@ from poisreg.models.model import Model
 from poisreg.predictors import Predictor
 
 MOST_PROBES = 32  # the matrices that a block forms then stay thin
+_MIXTURES = 8  # of more null vectors than that; each costs a product with all rows
 _CANCELS = 1e-9  # a sum that is this small beside its terms is their rounding error
 
 
@@ -93,5 +94,6 @@ def _probes(model: Model) -> Floats | None:
     null = sparse.hstack(nulls, format="csc")
     vectors = np.arange(null.shape[1])
     weights = np.random.default_rng(0).uniform(1, 2, len(vectors))
-    mixing = sparse.csr_array((weights, (vectors, vectors % MOST_PROBES)))
+    probes = MOST_PROBES if len(vectors) <= MOST_PROBES else _MIXTURES
+    mixing = sparse.csr_array((weights, (vectors, vectors % probes)))
     return (null @ mixing).toarray()

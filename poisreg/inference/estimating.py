@@ -18,13 +18,15 @@ from poisreg.design.block import Block
 from poisreg.design.level_blocks import spread_by_level
 from poisreg.design.sums import Largest
 from poisreg.engine.inverse import Inverse
-from poisreg.inference.factored import FactoredMatrix
+from poisreg.inference.factored import FactoredMatrix, SparseProduct
 from poisreg.models.model import Model
 from poisreg.predictors import Predictor, entry
 
 ByPredictor = dict[Predictor, Floats]
 
 _SMALL_MATRIX = 20_000  # entries; a dense product of this size takes less time than setting up a sparse one
+_CROSSING_ENTRIES = 64  # in the a of a typical cluster; a row has only the few of its own level
+_MANY_PRODUCTS = 1e6  # in a a'; fewer take a few milliseconds
 FULL_LEVERAGE = 1e-6  # the distance from 1; a leverage is good to 1e-8 in a well-conditioned design
 
 
@@ -35,18 +37,21 @@ class Meat:
     bb: Floats
     ab: Floats | None = None
     aa: sparse.csr_array | None = None
+    # A few clusters that each have rows in many levels would fill a a'. Their a's are kept instead, each with a factor.
+    crossing: tuple[tuple[float, sparse.csr_array], ...] = ()
 
     def __add__(self, other: "Meat") -> "Meat":
         if self.ab is None or self.aa is None:
-            return Meat(self.bb + other.bb, other.ab, other.aa)
+            return Meat(self.bb + other.bb, other.ab, other.aa, other.crossing)
         if other.ab is None or other.aa is None:
             return other + self
-        return Meat(self.bb + other.bb, self.ab + other.ab, self.aa + other.aa)
+        return Meat(self.bb + other.bb, self.ab + other.ab, self.aa + other.aa, self.crossing + other.crossing)
 
     def times(self, factor: float) -> "Meat":
         if self.ab is None or self.aa is None:
             return Meat(factor * self.bb)
-        return Meat(factor * self.bb, factor * self.ab, self.aa * factor)
+        crossing = tuple((factor * own_factor, a) for own_factor, a in self.crossing)
+        return Meat(factor * self.bb, factor * self.ab, self.aa * factor, crossing)
 
     def sandwich(self, inverse: Inverse) -> FactoredMatrix:
         """The sum of (S a + P b)(S a + P b)'."""
@@ -55,9 +60,14 @@ class Meat:
             return FactoredMatrix(inverse.root, np.zeros(len(left)), left=left)
         S = inverse.sparse_root()
         sparse_part = sparse.csr_array(S @ self.aa @ S.T)
-        return FactoredMatrix(
+        matrix = FactoredMatrix(
             inverse.root, sparse_part.diagonal(), left=left + 2 * (S @ self.ab), sparse_part=sparse_part
         )
+        if self.crossing:
+            influences = sparse.csr_array(S @ sparse.vstack([a for _, a in self.crossing]).T)
+            factors = np.concatenate([np.full(a.shape[0], factor) for factor, a in self.crossing])
+            matrix.add_crossing(SparseProduct(sparse.csr_array(influences * factors), influences))
+        return matrix
 
 
 class Influences(NamedTuple):
@@ -69,6 +79,10 @@ class Influences(NamedTuple):
     def meat(self) -> Meat:
         if self.a is None:
             return Meat(self.b.T @ self.b)
+        products = np.square(np.diff(self.a.indptr), dtype=float).sum()
+        if products > max(_MANY_PRODUCTS, _CROSSING_ENTRIES * self.a.nnz):
+            none = sparse.csr_array((self.a.shape[1], self.a.shape[1]))
+            return Meat(self.b.T @ self.b, self.a.T @ self.b, none, crossing=((1.0, self.a),))
         return Meat(self.b.T @ self.b, self.a.T @ self.b, sparse.csr_array(self.a.T @ self.a))
 
     def plus(self, other: "Influences") -> "Influences":

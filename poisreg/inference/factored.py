@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -10,6 +11,7 @@ from poisreg import limits
 from poisreg.arrays import Floats, Integers
 from poisreg.design.block import Block
 from poisreg.design.design import Design
+from poisreg.design.level_blocks import LevelBlocks
 from poisreg.engine.inverse import Inverse
 from poisreg.predictors import Predictor
 
@@ -21,19 +23,41 @@ MANY_COLUMNS = 300  # beyond this, a dense solve costs more than one that uses t
 _SINGULAR = 1e-14  # an eigenvalue of a correlation matrix that is only rounding
 
 
+class SparseProduct(NamedTuple):
+    """left @ right.T, which may be far too full to form."""
+
+    left: sparse.csr_array
+    right: sparse.csr_array
+
+    def diagonal(self) -> Floats:
+        return self.left.multiply(self.right).sum(axis=1)
+
+    def among(self, columns: Integers) -> Floats:
+        return self.left[columns] @ self.right[columns].T.toarray()
+
+    def blocks(self, level_blocks: LevelBlocks) -> Floats:
+        """As `LevelBlocks.blocks_of` gives them."""
+        column_at = np.zeros((level_blocks.levels, level_blocks.slots), np.intp)  # an empty slot's entries go unused
+        column_at[level_blocks.places] = level_blocks.columns
+        lefts = [self.left[columns] for columns in column_at.T]
+        rights = [self.right[columns] for columns in column_at.T]
+        return np.array([[SparseProduct(left, right).diagonal() for left in lefts] for right in rights]).T
+
+
 @dataclass(eq=False)
 class FactoredMatrix:
-    """The symmetric matrix `sparse_part + scale * (left @ right.T + right @ left.T) / 2`.
+    """The symmetric matrix `sparse_part + crossing + scale * (left @ right.T + right @ left.T) / 2`.
 
     `left` and `right` are thin, with a row for each parameter. `sparse_part` is zero but for the largest factor.
     """
 
     right: Floats
-    diagonal: Floats  # of `sparse_part`
+    diagonal: Floats  # of `sparse_part + crossing`
     scale: float = 1.0
     left: Floats | None = None  # None where it equals `right`
     sparse_part: sparse.csr_array | None = None  # None where it is diagonal
     level_root: Floats | None = None  # the packed root of `sparse_part`, where that is a model's level blocks
+    crossing: SparseProduct | None = None  # beside a `sparse_part`, from clusters that each span many levels
 
     def __post_init__(self) -> None:
         # The last bit of a sum depends on the layout in memory, and a loaded model must repeat its fit's.
@@ -46,6 +70,10 @@ class FactoredMatrix:
             return FactoredMatrix(inverse.root, scale * inverse.diagonal, scale)
         blocks = sparse.csr_array(scale * (by_level.matrix @ by_level.matrix.T))
         return FactoredMatrix(inverse.root, blocks.diagonal(), scale, sparse_part=blocks, level_root=by_level.packed)
+
+    def add_crossing(self, crossing: SparseProduct) -> None:
+        self.crossing = crossing
+        self.diagonal = self.diagonal + crossing.diagonal()
 
     @property
     def width(self) -> int:
@@ -69,7 +97,8 @@ class FactoredMatrix:
         )
         matrix = self._symmetric_product(self._left_factor.take(columns, axis=0), self.right.take(columns, axis=0))
         if self.sparse_part is not None:
-            return matrix + self.sparse_part[columns][:, columns].toarray()
+            matrix += self.sparse_part[columns][:, columns].toarray()
+            return matrix + self.crossing.among(columns) if self.crossing else matrix
         matrix[np.diag_indices(len(columns))] += self.diagonal[columns]
         return matrix
 
@@ -109,9 +138,11 @@ class FactoredMatrix:
         level_blocks = design.level_blocks
         if level_blocks is None or self.sparse_part is None:
             return self.left, self.right
-        blocks = level_blocks.blocks_of(self.sparse_part) / self.scale
+        blocks = level_blocks.blocks_of(self.sparse_part)
+        if self.crossing:
+            blocks += self.crossing.blocks(level_blocks)
         identities = np.broadcast_to(np.eye(level_blocks.slots), blocks.shape)
-        left = np.hstack([self._left_factor, level_blocks.packed(blocks)])
+        left = np.hstack([self._left_factor, level_blocks.packed(blocks / self.scale)])
         return left, np.hstack([self.right, level_blocks.packed(identities)])
 
     def distance(self, columns: Integers, values: Floats) -> float:
@@ -125,7 +156,7 @@ class FactoredMatrix:
         """Whether these columns' `sparse_part` is diagonal, or is made of a model's level blocks."""
         if self.sparse_part is None or self.level_root is not None:
             return True
-        return sparse.triu(self.sparse_part[columns][:, columns], 1).nnz == 0
+        return not self.crossing and sparse.triu(self.sparse_part[columns][:, columns], 1).nnz == 0
 
     def _solve_sparse_part(self, columns: Integers, right_sides: Floats) -> Floats:
         if self.level_root is None or self.sparse_part is None:
@@ -162,7 +193,10 @@ class FactoredMatrix:
         return (product + product.T) / 2
 
     def _times_sparse_part(self, combinations: Floats) -> Floats:
-        return combinations * self.diagonal if self.sparse_part is None else combinations @ self.sparse_part
+        if self.sparse_part is None:
+            return combinations * self.diagonal
+        product = combinations @ self.sparse_part
+        return product + (combinations @ self.crossing.left) @ self.crossing.right.T if self.crossing else product
 
 
 def _combined_rows(block: Block, expanded: Mapping[Predictor, Floats], factors: RowFactors) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from poisreg.inference.blind_spots import BlindSpots
-from poisreg.inference.factored import FactoredMatrix
+from poisreg.inference.factored import FactoredMatrix, SparseProduct
 from poisreg.inference.robust import Sandwich, model_based_for_sandwich
 from poisreg.models.model import Model
 from poisreg.saving.entries import Entry, Section, as_json, sparse_as_json, without_absent
@@ -34,6 +34,9 @@ def _matrix_as_json(matrix: FactoredMatrix, order: FileOrder) -> Section:
     section: Section = {"left": order.write(matrix.scale * matrix.left)}
     if matrix.sparse_part is not None:
         section["sparse"] = sparse_as_json(matrix.sparse_part[order.columns][:, order.columns])
+    if matrix.crossing:
+        left, right = (sparse_as_json(factor[order.columns].T.tocsr()) for factor in matrix.crossing)
+        section["crossing"] = {"left": left, "right": right}
     return section
 
 
@@ -67,4 +70,9 @@ def _read_matrix(entry: Entry, model: Model) -> FactoredMatrix:
     if listed is None:
         return FactoredMatrix(root, np.zeros(order.size), left=left)
     sparse_part = listed.sparse_matrix(order.size, order.size)[order.positions][:, order.positions]
-    return FactoredMatrix(root, sparse_part.diagonal(), left=left, sparse_part=sparse_part)
+    matrix = FactoredMatrix(root, sparse_part.diagonal(), left=left, sparse_part=sparse_part)
+    if crossing := entry.get("crossing"):
+        lefts = crossing["left"].sparse_matrix(None, order.size)
+        rights = crossing["right"].sparse_matrix(lefts.shape[0], order.size)
+        matrix.add_crossing(SparseProduct(*(rows.T.tocsr()[order.positions] for rows in (lefts, rights))))
+    return matrix

@@ -171,3 +171,25 @@ def test_beside_absorbed_factors():
     names = absorbed.coef.index
     assert_allclose(with_dummies.coef[names], absorbed.coef, atol=1e-6)
     assert_allclose(with_dummies.std_errors[names], absorbed.std_errors, rtol=1e-4)
+
+
+@pytest.mark.parametrize("right", ["x + g", "g * x"])
+@pytest.mark.parametrize("cluster", ["site", ["site", "h"]])
+def test_clusters_that_cross_many_levels_against_the_sandwich_written_out(right, cluster, tmp_path):
+    data = simulated(20_000, 4, levels=300)
+    fit = pr.glm(f"y ~ {right}", data, "poisson", vcov="HC0", cluster=cluster)
+    X = fit.model_matrix().to_numpy()
+    scores = fit.working_weights * fit.residuals("working")  # as in R
+    influences = pd.DataFrame(X * scores.to_numpy()[:, None] @ fit.vcov("model").to_numpy())
+
+    def one_way(*names):
+        sums = influences.groupby([data[name] for name in names], observed=True).sum().to_numpy()
+        return sums.T @ sums * len(sums) / (len(sums) - 1)
+
+    expected = one_way("site") if cluster == "site" else one_way("site") + one_way("h") - one_way("site", "h")
+    with warnings.catch_warnings(action="ignore", category=pr.PoisregWarning):  # of negative two-way variances
+        fit.save(tmp_path / "model.json")
+        for model in (fit, pr.load(tmp_path / "model.json")):
+            assert_allclose(model.vcov(), expected, atol=1e-8)
+            variances = model.predict(data.head(50), se_fit=True)["se_fit"] ** 2
+            assert_allclose(variances.fillna(0), np.vecdot(X[:50] @ expected, X[:50]).clip(0), atol=1e-8)
