@@ -11,11 +11,22 @@ from poisreg.design.block import Block
 from poisreg.design.partitions import InMemory
 from poisreg.diagnostics.evaluation import rows_to_judge
 from poisreg.effects.expressions import exposure_inside, spoken
+from poisreg.effects.uncertainty import group_notes
 from poisreg.errors import DataError
 from poisreg.formatting import format_number
 from poisreg.formula.values import label_of
+from poisreg.frame.groupings import absent_group_columns
 from poisreg.frame.model_frame import ModelFrame
+from poisreg.frame.observed_rows import observed_rows
+from poisreg.frame.table import open_data
 from poisreg.frame.weights import WeightMeaning
+from poisreg.inference.new_groups import (
+    PredictedRows,
+    admitting_new_groups,
+    between_variances_of_totals,
+    is_over_groups,
+    parts_of_variance,
+)
 from poisreg.inference.prediction import predictors_for
 from poisreg.inference.tails import critical_value
 from poisreg.models.model import Model
@@ -42,6 +53,7 @@ class Calibration:
     x_label: str
     y_label: str
     size_label: str
+    notes: list[str]
 
 
 class _RowTotals(NamedTuple):
@@ -49,7 +61,7 @@ class _RowTotals(NamedTuple):
 
     observed: Floats
     expected: Floats
-    variance: Floats  # of `observed`
+    variance: Floats  # of `observed`, given any random effects
     size: Floats  # its exposure, trials or frequency
     repeats: Floats
 
@@ -62,8 +74,12 @@ class _Groups(NamedTuple):
 
 
 def calibration(model: Model, newdata: object, by: object) -> Calibration:
-    frame = rows_to_judge(model, newdata)
-    totals = _row_totals(model, frame)
+    rows, are_groups_known = _rows_with_any_groups(model, newdata)
+    notes = [*group_notes(model), *rows.notes]
+    if not are_groups_known:
+        notes.append("with no column of groups, the ranges take the rows as independent")
+    frame = rows.frame
+    totals = _row_totals(rows)
     is_predicted = np.isfinite(totals.expected)  # `predictors_for` warns of rows that have no prediction
     if not is_predicted.any():
         raise DataError("The fit has a prediction for none of these rows, so there is nothing to plot.")
@@ -75,7 +91,11 @@ def calibration(model: Model, newdata: object, by: object) -> Calibration:
 
     sums = _RowTotals(*(np.bincount(groups.codes, column).astype(float) for column in totals))
     expected = sums.expected / sums.size
-    margins = critical_value(0.95) * np.sqrt(sums.variance) / sums.size
+    variances = sums.variance
+    if is_over_groups(rows.model):
+        block = frame.in_memory(_PURPOSE).block[is_predicted]
+        variances = variances + between_variances_of_totals(rows.model, block, groups.codes, are_groups_known)
+    margins = critical_value(0.95) * np.sqrt(variances) / sums.size
     low, high = model.family.variance_function.mean_range
     y_label, size_label = _axis_labels(model)
     return Calibration(
@@ -89,27 +109,38 @@ def calibration(model: Model, newdata: object, by: object) -> Calibration:
         x_label=groups.title,
         y_label=y_label,
         size_label=size_label,
+        notes=notes,
     )
 
 
-def _row_totals(model: Model, frame: ModelFrame) -> _RowTotals:
-    rows = frame.in_memory(_PURPOSE)
+def _rows_with_any_groups(model: Model, newdata: object) -> tuple[PredictedRows, bool]:
+    """The mean over all groups needs no column of them, but its range does. The flag is false if that is lacking."""
+    if newdata is None or not is_over_groups(model):
+        return rows_to_judge(model, newdata), True
+    if absent_group_columns(model.frame.spec, open_data(newdata)):
+        return rows_to_judge(model, newdata), False
+    frame = observed_rows(admitting_new_groups(model.frame), newdata, must_have_rows=True)
+    return PredictedRows(model, frame, frame), True
+
+
+def _row_totals(rows: PredictedRows) -> _RowTotals:
+    model = rows.model
+    frame = rows.frame
+    in_memory = frame.in_memory(_PURPOSE)
     predictors = predictors_for(model, frame)
     has_exposure_in_offset = bool(_exposure_name(model)) and frame.spec.direct_exposure is None
 
-    def totals_in(block: Block) -> Floats:
-        mean, variance = model.moments(predictors(block))
+    def sizes_in(block: Block) -> Floats:
         exposures = np.exp(block.offsets["mean"]) if has_exposure_in_offset else block.exposed(np.ones(len(block)))
-        totals = _RowTotals(
-            observed=block.weighted(block.y),
-            expected=block.weighted(block.exposed(mean)),
-            variance=model.dispersion * block.weighted(block.exposed(variance)),
-            size=block.weighted(exposures),
-            repeats=model.observations(block).repeats,
-        )
-        return np.column_stack(totals)
+        return block.weighted(exposures)
 
-    return _RowTotals(*rows.per_row(totals_in).T)
+    def totals_in(block: Block) -> Floats:
+        (mean, variance), _ = parts_of_variance(model, block, predictors(block))
+        weighted = [block.weighted(values) for values in (block.y, mean, model.dispersion * variance)]
+        return np.column_stack([*weighted, model.observations(block).repeats])
+
+    observed, expected, variance, repeats = in_memory.per_row(totals_in).T
+    return _RowTotals(observed, expected, variance, rows.as_read.in_memory(_PURPOSE).per_row(sizes_in), repeats)
 
 
 def _exposure_name(model: Model) -> str:

@@ -12,9 +12,11 @@ from poisreg.diagnostics.adequacy import count_distribution
 from poisreg.errors import ArgumentError
 from poisreg.families.distribution import Distribution
 from poisreg.frame.model_frame import ModelFrame
+from poisreg.inference.new_groups import is_over_groups
 from poisreg.inference.prediction import predictors_for
 from poisreg.models.model import Model
 from poisreg.models.observations import as_observations
+from poisreg.models.random_effects import normal_mean, population_sds
 from poisreg.predictors import Etas
 
 _STARTS_AT_ZERO_UP_TO = 1_000  # beyond this, a table from 0 would be mostly empty
@@ -108,7 +110,10 @@ def probabilities(model: Model, frame: ModelFrame, at: object) -> Any:
             eta = as_observations(block, eta, link, weight_meaning, is_at_limit).eta
             return np.transpose([classes.probability(k, distribution, eta) for k in range(len(classes))])
 
-        return model.over_groups(of_each_class, block, predictors_of(block))
+        if not (model.random_effects and is_over_groups(model)):
+            return of_each_class(predictors_of(block))
+        sds = population_sds(block.groupings, model.random_effects.roots)
+        return normal_mean(of_each_class, predictors_of(block), sds, largest_count=classes.starts.max())
 
     return frame.per_row(probabilities_in, classes.labels, width=len(classes))
 

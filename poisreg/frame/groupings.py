@@ -50,6 +50,7 @@ class GroupingColumns:
     predictor: Predictor
     groups: Groups
     terms: list[TermEffects]
+    admits_new_groups: bool = False  # in other rows, where they are otherwise refused
 
     @property
     def effect_names(self) -> list[str]:
@@ -115,7 +116,8 @@ def pack_with_groupings(
     for grouping in groupings:
         if choice == "fitted":
             values = [selection.at_kept(variables.random_values[label]) for label in grouping.groups.variables]
-            codes = grouping.groups.codes_of(values)
+            groups = grouping.groups
+            codes = groups.codes_with_new_groups(values) if grouping.admits_new_groups else groups.codes_of(values)
         else:
             codes = np.zeros(len(selection), np.intp)
         in_rows.append(grouping.in_rows(variables, codes))
@@ -123,11 +125,14 @@ def pack_with_groupings(
     return rows
 
 
-def require_group_columns(spec: ModelSpec, new_rows: DataSource) -> None:
+def absent_group_columns(spec: ModelSpec, new_rows: DataSource) -> list[str]:
     known = {name.strip() for name in new_rows.names} | spec.env.keys()
     of_fixed_terms = names_in(spec.formula.variables)
-    missing = [name for name in names_in(spec.formula.groups) if name not in known and name not in of_fixed_terms]
-    if missing:
+    return [name for name in names_in(spec.formula.groups) if name not in known and name not in of_fixed_terms]
+
+
+def require_group_columns(spec: ModelSpec, new_rows: DataSource) -> None:
+    if missing := absent_group_columns(spec, new_rows):
         columns = listing(list(dict.fromkeys(missing)))
         raise DataError(f"Each group's own prediction needs {columns} in the new rows. {HOW_TO_PREDICT}")
 

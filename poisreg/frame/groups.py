@@ -109,6 +109,15 @@ class Groups:
             raise DataError(f"{self.name} has groups that the fit has not seen, such as {label!r}. {HOW_TO_PREDICT}")
         return groups
 
+    def codes_with_new_groups(self, values: Sequence[Value]) -> Integers:
+        """As `codes_of`, but groups that the fit has not seen are numbered on from its own."""
+        by_variable = list(zip(self.variables, self.levels, values, strict=True))
+        known = self._with_levels([levels.codes_of(value, name)[0] for name, levels, value in by_variable])
+        among_rows, _ = pd.MultiIndex.from_arrays(
+            [_coded(value, name)[0] for name, _, value in by_variable]
+        ).factorize()
+        return np.where(known < 0, len(self) + among_rows, known)
+
     def find(self, values: Sequence[Value], advice: str) -> Integers:
         """As `codes_of`, but -1 for a new combination of known levels. A new level is refused with this advice."""
         level_codes = []
@@ -120,6 +129,10 @@ class Groups:
                     f"{suggestion(unseen[0], levels.labels)} {advice}"
                 )
             level_codes.append(codes)
+        return self._with_levels(level_codes)
+
+    def _with_levels(self, level_codes: list[Integers]) -> Integers:
+        """The group that has each row's level of every variable; -1 if there is none."""
         if len(level_codes) == 1:
             return level_codes[0]
         return pd.MultiIndex.from_arrays(list(self.combinations)).get_indexer(pd.MultiIndex.from_arrays(level_codes))

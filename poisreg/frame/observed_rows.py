@@ -5,6 +5,7 @@ from functools import partial
 
 from poisreg.errors import DataError, listing
 from poisreg.frame.contents import Contents
+from poisreg.frame.groupings import require_group_columns
 from poisreg.frame.model_frame import ModelFrame
 from poisreg.frame.rows import give_warnings
 from poisreg.frame.spec import ModelSpec
@@ -21,6 +22,8 @@ def observed_rows(frame: ModelFrame, data: object, must_have_rows: bool) -> Mode
             f"Predictions are judged by the response, with any weights, so the new rows need {listing(absent)}. "
             "For the predictions alone, use predict() or augment()."
         )
+    if frame.groupings and frame.spec.random == "fitted":
+        require_group_columns(frame.spec, source)
     spec = _for_all_rows(frame.spec)
     evaluation = partial(evaluate_for_fit, spec, are_new=True)
     variables = source.evaluate(evaluation, spec.names, frame.formula_state.copy(), frame.threads)

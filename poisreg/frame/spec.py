@@ -103,8 +103,7 @@ class ModelSpec:
     @cached_property
     def model_nodes(self) -> dict[str, Node]:
         """All that enter the likelihood."""
-        of_random_terms = self.formula.random_slopes | self.formula.groups
-        return _by_label(self.formula.response, self.extras.get("weights")) | self.predictor_nodes | of_random_terms
+        return _by_label(self.formula.response, self.extras.get("weights")) | self.predictor_nodes
 
     @cached_property
     def nodes(self) -> dict[str, Node]:

@@ -204,7 +204,10 @@ class Model(ABC):
     def row_logliks(self, block: Block) -> Floats:
         """What each row, with its weight, adds to `loglik`."""
         assert self.distribution
-        return block.weighted(self.distribution.log_probability(block.y, self.predictors(block)))
+        eta = self.predictors(block)
+        if block.exposure is not None:
+            eta["mean"] = self.family.link.with_mean_times(eta["mean"], block.exposure)
+        return block.weighted(self.distribution.log_probability(block.y, eta))
 
     @abstractmethod
     def scores(self, block: Block) -> dict[Predictor, Floats]:

@@ -22,6 +22,8 @@ _ZERO_EIGENVALUE = 1e-12  # of a standardised Lambda: what rounding leaves of on
 # The trapezoid rule is exact to rounding for a smooth function of a normal variable, if its steps are short beside
 # both the standard deviation and the distance of about 1 over which a link bends.
 _LONGEST_STEP = 0.5
+_STEP_IN_PEAK = 0.9  # in its widths, which leaves an error of 1e-10
+_SHORTEST_STEP = 1e-3  # in standard deviations, which bounds the work for counts in the millions
 _REACH = 8.0  # standard deviations, beyond the one that exp() shifts the weight to
 
 
@@ -208,15 +210,21 @@ def population_sds(groupings: Sequence[Grouping], roots: Sequence[Floats]) -> Et
     return {name: np.sqrt(variance) for name, variance in variances.items()}
 
 
-def normal_mean(function: Callable[[Etas], Floats], eta: Etas, sds: Etas) -> Floats:
-    """The mean of `function(eta + Zb)` over the groups, where each predictor's Zb is normal with these `sds`."""
+def normal_mean(function: Callable[[Etas], Floats], eta: Etas, sds: Etas, largest_count: float = 0) -> Floats:
+    """The mean of `function(eta + Zb)` over the groups, where each predictor's Zb is normal with these `sds`.
+
+    If the function is a probability of counts, they may be as large as `largest_count`.
+    """
     if not sds:
         return function(eta)
     (name, sd), *others = sds.items()
     largest = float(np.nan_to_num(sd).max(initial=0))
-    step = _LONGEST_STEP / max(largest, _LONGEST_STEP)
+    longest = _LONGEST_STEP
+    if name == "mean" and largest_count:  # the probability of k has a peak of width 1 / sqrt(k) in the log mean
+        longest = min(longest, max(_STEP_IN_PEAK / np.sqrt(largest_count), _SHORTEST_STEP * largest))
+    step = longest / largest if largest > longest else 1.0
     reach = np.ceil((_REACH + largest) / step)
     nodes = step * np.arange(-reach, reach + 1)
     weights = special.softmax(-np.square(nodes) / 2)
-    at_nodes = (normal_mean(function, added(eta, {name: node * sd}), dict(others)) for node in nodes)
+    at_nodes = (normal_mean(function, added(eta, {name: node * sd}), dict(others), largest_count) for node in nodes)
     return sum((weight * values for weight, values in zip(weights, at_nodes, strict=True)), np.zeros(1))

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from poisreg.diagnostics.calibration import Calibration
 from poisreg.plots.canvas import GREY, RED, axes_for, round_ticks, text_colour
-from poisreg.plots.text import add_legend, name_ticks, plain_text, set_titles
+from poisreg.plots.text import add_legend, add_notes, name_ticks, plain_text, set_titles
 
 _BAR_HEIGHT = 0.22  # of the tallest bar, as a share of the axes
 _GAP = 0.04  # between the bars and the lowest point, and above the highest
@@ -28,6 +28,7 @@ def draw_calibration(ax: object, groups: Calibration) -> Axes:
     axes.set_xlim(-0.6, len(places) - 0.4)
     name_ticks(axes.xaxis, groups.labels)
     set_titles(axes, "Observed against expected", groups.x_label, groups.y_label)
+    add_notes(axes, groups.notes)
     names = ["Observed", "Expected", "95% range under the model"]
     add_legend(axes, [observed, expected, ranges], names, loc="upper center", ncols=3, frameon=False)
     return axes

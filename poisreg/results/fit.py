@@ -39,11 +39,11 @@ from poisreg.report.display import Printout
 from poisreg.report.printouts import Table, TestResult
 from poisreg.report.prose import CheckReport, Prose
 from poisreg.results import coefficient_tables, deviance_tables, predictions
-from poisreg.results.augmenting import augment_new_rows, beside
+from poisreg.results.augmenting import augment_for_groups, augment_new_rows, beside
 from poisreg.results.call import Call, formula_text
 from poisreg.results.coefficient_tables import by_coefficient, square_table
 from poisreg.results.explaining import explain
-from poisreg.results.group_choice import with_covariance
+from poisreg.results.group_choice import for_groups, with_covariance
 from poisreg.results.guards import guarded, require_true_or_false
 from poisreg.results.marginal_means import MarginalMeans
 from poisreg.results.summary import Summary
@@ -461,11 +461,12 @@ class Fit(Printout):
         return self._model.frame.model_matrix(self._model.parameters.names)
 
     @guarded
-    def augment(self, newdata: object = None) -> pd.DataFrame:
+    def augment(self, newdata: object = None, *, random: str | None = None) -> pd.DataFrame:
         """The data beside the fit's results for each row, as `broom::augment` gives them.
 
         Args:
             newdata: Other rows than the fit's own. They need no response.
+            random: For a mixed model, as in `evaluate`.
 
         Returns:
             For the fit's rows: the columns that the model uses, the fitted means, the residuals, and any measures of
@@ -482,19 +483,25 @@ class Fit(Printout):
             0  small  22    1.36
             1  large  30    5.04
         """
-        if newdata is None:
-            return beside(self._model.frame.used_columns("augment()"), self._row_results())
+        model = for_groups(self._model, random, "fitted")
         default_type = self._residual_types[0]
         assert default_type != "quantile"
-        return augment_new_rows(self._model, newdata, default_type)
+        if newdata is not None:
+            return augment_new_rows(model, newdata, default_type)
+        if model is not self._model:
+            return augment_for_groups(model, default_type)
+        return beside(model.frame.used_columns("augment()"), self._row_results())
 
     @guarded
-    def evaluate(self, newdata: object = None) -> pd.DataFrame:
+    def evaluate(self, newdata: object = None, *, random: str | None = None) -> pd.DataFrame:
         """How well the fit predicts other rows, such as a hold-out sample. No parameter is estimated anew.
 
         Args:
             newdata: Rows with the response, the predictors, and any exposure and weights; by default the fit's own.
                 Incomplete rows do not count, and the fit's `subset` does not apply.
+            random: For a mixed model. "fitted" (the default) gives a row the effects of those of its groups that the
+                fit has seen, and averages over any others. "average" does so over all, and `loglik` then has each
+                row's probability in a new group. "zero" is for a typical group. The last two need no group column.
 
         Returns:
             One row with `nobs`, the `observed` and the `expected` total of the response times any weights, `loglik`
@@ -508,7 +515,7 @@ class Fit(Printout):
                nobs  observed  expected  loglik  deviance
             0    32    2469.0    3157.9  -204.7     231.8
         """
-        return evaluate(self._model, newdata)
+        return evaluate(for_groups(self._model, random, "fitted"), newdata)
 
     @guarded
     def predict(
@@ -1230,7 +1237,9 @@ class Fit(Printout):
         return plots.draw_autocorrelations(ax, autocorrelations(self._model, order_by, lags, data))
 
     @guarded
-    def plot_calibration(self, newdata: object = None, by: object = None, *, ax: object = None) -> "Axes":
+    def plot_calibration(
+        self, newdata: object = None, by: object = None, *, random: str | None = None, ax: object = None
+    ) -> "Axes":
         """Observed against expected responses in groups of rows, with a bar for each group's exposure or size.
 
         With an exposure both are rates. If the model is right, about 95% of the points lie in their shaded ranges.
@@ -1239,6 +1248,7 @@ class Fit(Printout):
             newdata: Rows with their responses, as in `evaluate`. By default the fit's own.
             by: A column to group by; one with over 24 numbers is cut into deciles. By default the groups are the
                 deciles of the prediction.
+            random: For a mixed model, as in `evaluate`. The ranges allow for the variation between new groups.
             ax: The matplotlib Axes to draw on; by default those of a new figure.
 
         Returns:
@@ -1253,7 +1263,7 @@ class Fit(Printout):
         """
         from poisreg import plots
 
-        return plots.draw_calibration(ax, calibration(self._model, newdata, by))
+        return plots.draw_calibration(ax, calibration(for_groups(self._model, random, "fitted"), newdata, by))
 
     @guarded
     def plot_effect(
