@@ -72,7 +72,10 @@ class GridColumn:
     def at_mean(self, row_weights: Floats) -> "GridColumn":
         values = self.numbers()
         is_known = ~np.isnan(values)
-        mean = np.average(values[is_known], weights=row_weights[is_known])
+        if not is_known.all():
+            values = values[is_known]
+            row_weights = row_weights[is_known]
+        mean = np.average(values, weights=row_weights)
         return self.at_numbers(np.array([mean]))
 
     def at_distinct_values(self, is_discrete: bool) -> "GridColumn":

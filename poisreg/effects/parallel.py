@@ -7,20 +7,23 @@ through a few shifts gives it to ten digits at all levels, however many they are
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import reduce
+from functools import cache
 from itertools import product
 
 import numpy as np
 import pandas as pd
 from numpy.polynomial import chebyshev
+from scipy import sparse
 
-from poisreg.arrays import Floats, Mask, as_dense
+from poisreg.arrays import Floats, Mask
 from poisreg.design.block import Block
 from poisreg.effects.expected import ExpectedResponse, SumOfMeans
 from poisreg.effects.expressions import columns_behind
 from poisreg.effects.grid import ReferenceGrid
 from poisreg.inference.estimability import combination_estimates
 from poisreg.predictors import Predictor
+
+Shift = Mapping[Predictor, float]
 
 _FEWEST_SETTINGS = 5  # with fewer, finding the shifts costs more than it saves
 _NODE_COUNTS = (9, 17, 33, 65)  # each set of nodes holds the one before; 9 suffice for shifts within about 1
@@ -40,18 +43,18 @@ class ParallelSettings:
         self._expected = expected
         self._model = grid.model
         self.is_parallel: Mask = np.zeros(len(codes), bool)
-        self._changes: dict[Predictor, Floats] = {}  # settings x parameters: in any row of that predictor's X
+        self._changes: dict[Predictor, sparse.csr_array] = {}  # settings x parameters: in any row of that predictor's X
         self._shifts: dict[Predictor, Floats] = {}
         if len(codes) < _FEWEST_SETTINGS or not _interact_with_nothing(grid, set(codes.columns)):
             return
         design = self._model.problem.design
         rows_of_z = grid.block_at(codes).as_sparse()
         for name in grid.frame.columns.terms:
-            rows_of_x = as_dense(rows_of_z @ design.codings[name])
-            self._changes[name] = np.zeros((len(codes), design.size))
-            self._changes[name][:, design.spans[name]] = rows_of_x - rows_of_x[0]
+            in_place = sparse.eye_array(design.size, format="csr")[design.spans[name]]
+            rows_of_x = rows_of_z @ sparse.csr_array(design.codings[name]) @ in_place
+            self._changes[name] = sparse.csr_array(rows_of_x - rows_of_x[np.zeros(len(codes), np.intp)])
             self._shifts[name] = combination_estimates(self._model, self._changes[name])
-        self.is_parallel = np.isfinite(list(self._shifts.values())).all(axis=0)
+        self.is_parallel = np.isfinite(sum(self._shifts.values(), start=np.zeros(len(codes))))
 
     def confirm(self, at_first: Block, block_at: Callable[[int], Block]) -> None:
         """Tries one setting on the rows, in case the columns also act by other ways than terms."""
@@ -76,7 +79,7 @@ class ParallelSettings:
         if self._expected.is_proportional and "mean" in shifts:
             factors = np.exp(shifts.pop("mean"))
 
-        def totals_at(shift: Mapping[Predictor, float]) -> Floats:
+        def totals_at(shift: Shift) -> Floats:
             """The sum, its derivative by each predictor's shift, and its gradient."""
             offsets = {name: at_first.offsets.get(name, np.zeros(len(weights))) + shift[name] for name in shift}
             total, slopes = self._expected.sum_and_slopes(
@@ -87,9 +90,11 @@ class ParallelSettings:
         totals = _interpolated(totals_at, shifts, len(settings))
         if totals is None:
             return {}
-        values, slopes, gradients = np.hsplit(totals * factors[:, None], [1, 1 + len(self._changes)])
+        totals *= factors[:, None]
+        values, slopes, gradients = np.hsplit(totals, [1, 1 + len(self._changes)])
         for by_shift, changes in zip(slopes.T, self._changes.values(), strict=True):
-            gradients[:, : changes.shape[1]] += by_shift[:, None] * changes[settings]
+            entries = changes[settings].tocoo()
+            gradients[entries.row, entries.col] += by_shift[entries.row] * entries.data
         return dict(zip(settings.tolist(), map(SumOfMeans, values.ravel().tolist(), gradients), strict=True))
 
 
@@ -106,34 +111,38 @@ def _interact_with_nothing(grid: ReferenceGrid, names: set[str]) -> bool:
     )
 
 
-def _interpolated(
-    function: Callable[[Mapping[Predictor, float]], Floats], shifts: dict[Predictor, Floats], count: int
-) -> Floats | None:
-    """A row for each of `count` shifts, by Chebyshev's polynomials. None if those need as many nodes as that."""
+def _interpolated(function: Callable[[Shift], Floats], shifts: dict[Predictor, Floats], count: int) -> Floats | None:
+    """A row for each of `count` shifts, by Chebyshev's polynomials. None if those would need as many nodes.
+
+    The first of the function's values decides how many suffice.
+    """
     if not shifts:
         return np.tile(function({}), (count, 1))
-    centres = {name: (values.max() + values.min()) / 2 for name, values in shifts.items()}
-    radii = {name: np.ptp(values) / 2 for name, values in shifts.items()}
-    known: dict[tuple[float, ...], Floats] = {}
+    all_shifts = np.array(list(shifts.values()))
+    centres = (all_shifts.max(axis=1) + all_shifts.min(axis=1)) / 2
+    radii = np.ptp(all_shifts, axis=1) / 2
+
+    @cache
+    def value_at(point: tuple[float, ...]) -> Floats:
+        """Each shift's range is scaled to run from -1 to 1."""
+        return function(dict(zip(shifts, centres + radii * point, strict=True)))
+
     for node_count in _NODE_COUNTS:
         if node_count ** len(shifts) >= count:
             break
         nodes = np.cos(np.pi * (np.arange(node_count) / (node_count - 1)))
-        points = list(product(nodes.tolist(), repeat=len(shifts)))
-        for point in points:
-            if point not in known:
-                known[point] = function(
-                    {name: centres[name] + radii[name] * node for name, node in zip(shifts, point, strict=True)}
-                )
-        from_values = np.linalg.inv(chebyshev.chebvander(nodes, node_count - 1))
-        values = np.array([known[point] for point in points])
-        coefficients = reduce(np.kron, [from_values] * len(shifts)) @ values
-
-        is_last = (np.array(list(product(range(node_count), repeat=len(shifts)))) >= node_count - 2).any(axis=1)
-        if np.abs(coefficients[is_last, 0]).max() <= _LAST_TERMS * np.abs(values[:, 0]).min():
-            polynomials = np.ones((count, 1))
-            for name, values_of_shift in shifts.items():
-                of_shift = chebyshev.chebvander((values_of_shift - centres[name]) / radii[name], node_count - 1)
-                polynomials = (polynomials[:, :, None] * of_shift[:, None, :]).reshape(count, -1)
-            return polynomials @ coefficients
+        points = list(product(nodes, repeat=len(shifts)))
+        values = np.array([value_at(point) for point in points])
+        coefficients = np.linalg.solve(_polynomials(np.transpose(points), node_count), values)
+        highest_degrees = np.max(list(product(range(node_count), repeat=len(shifts))), axis=1)
+        last_terms = coefficients[highest_degrees >= node_count - 2, 0]
+        if np.abs(last_terms).max() <= _LAST_TERMS * np.abs(values[:, 0]).min():
+            return _polynomials((all_shifts - centres[:, None]) / radii[:, None], node_count) @ coefficients
     return None
+
+
+def _polynomials(coordinates: Floats, count: int) -> Floats:
+    """Points x polynomials: the first `count` in one coordinate, or their products in two."""
+    if len(coordinates) == 1:
+        return chebyshev.chebvander(coordinates[0], count - 1)
+    return chebyshev.chebvander2d(coordinates[0], coordinates[1], [count - 1, count - 1])

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from poisreg.arrays import Floats, Mask
+from poisreg.arrays import DenseOrSparse, Floats, Mask
 from poisreg.design.block import Block
 from poisreg.engine.absorb.redundancy import NOT_MOVED
 from poisreg.models.model import Model
@@ -48,14 +48,14 @@ def undetermined_rows(model: Model) -> Callable[[Block], dict[Predictor, Mask]] 
     return undetermined_in
 
 
-def combination_estimates(model: Model, combinations: Floats) -> Floats:
+def combination_estimates(model: Model, combinations: DenseOrSparse) -> Floats:
     """`combinations @ beta`: infinite where it runs to a limit, and NaN where the data leave it open."""
     beta = model.solution.beta
     # A shape on its boundary is infinite, and no combination of coefficients has any weight on it.
     estimates = (combinations @ np.where(np.isinf(beta), 0, beta)).astype(float)
     probes = _probes(model)
     if probes is not None:
-        is_moved = np.abs(combinations @ probes) > _CANCELS * (np.abs(combinations) @ np.abs(probes))
+        is_moved = np.abs(combinations @ probes) > _CANCELS * (abs(combinations) @ np.abs(probes))
         estimates[is_moved.any(axis=1)] = np.nan
     if model.absorbed:
         estimates[rests_on_open_levels(model, combinations)] = np.nan
@@ -67,13 +67,14 @@ def combination_estimates(model: Model, combinations: Floats) -> Floats:
     return estimates
 
 
-def rests_on_open_levels(model: Model, combinations: Floats) -> Mask:
+def rests_on_open_levels(model: Model, combinations: DenseOrSparse) -> Mask:
     """Which combinations depend on how a constant is shared among absorbed factors, or on a level without rows."""
     assert model.absorbed
     of_levels = combinations[:, model.absorbed.span]
-    if not of_levels.any():
-        return np.zeros(len(combinations), bool)
-    return np.abs(of_levels @ model.absorbed.null_probe) > NOT_MOVED * np.abs(of_levels).sum(axis=1)
+    sizes: Floats = abs(of_levels) @ np.ones(of_levels.shape[1])
+    if not sizes.any():
+        return np.zeros(len(sizes), bool)
+    return np.abs(of_levels @ model.absorbed.null_probe) > NOT_MOVED * sizes
 
 
 def _probe_of_levels(model: Model) -> Floats:
