@@ -17,6 +17,10 @@ class EffectScale(NamedTuple):
     is_ratio: bool  # exp(change) multiplies the quantity; otherwise the change is added to it
     where: str = ""  # such as " in the zero part", for a model with two parts
 
+    @property
+    def verb(self) -> str:
+        return "multiplies" if self.is_ratio else "changes"
+
 
 def predictor_scales(model: Model) -> dict[Predictor, EffectScale]:
     """The scale of each predictor that the formula gives terms."""

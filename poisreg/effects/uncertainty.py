@@ -101,7 +101,7 @@ def error_remarks(model: Model, covariance: Covariance) -> list[str]:
     have the same statistic and more degrees of freedom, so a quasi fit to a frequency table has far larger errors.
     """
     remarks = list(covariance.remarks)
-    if coefficient_df(model, covariance) is not None:
+    if model.frame.spec.random != "fitted" and coefficient_df(model, covariance) is not None:
         remarks.append(SATTERTHWAITE_REMARK)
     uses_fitted_dispersion = (
         model.family.estimates_dispersion and not covariance.robust and covariance.dispersion == model.dispersion

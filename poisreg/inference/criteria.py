@@ -55,15 +55,12 @@ def obstacle_to_ranking(models: Sequence[Model]) -> str:
 def refits_for_ranking(models: Mapping[str, Model]) -> dict[str, Model]:
     """By name, the fits by maximum likelihood that must stand in for fits by REML.
 
-    REML's likelihood is that of the residuals, so it ranks only REML fits with the very same fixed effects.
+    REML's likelihood is that of the residuals. It changes with the fixed effects, and even with their contrasts.
     """
     if len(models) < 2:
         return {}
-    by_reml = {name: model for name, model in models.items() if model.by_maximum_likelihood is not model}
-    fixed_effects = {frozenset(model.parameters.names) for model in models.values()}
-    if len(by_reml) == len(models) and len(fixed_effects) == 1:
-        return {}
-    return {name: model.by_maximum_likelihood for name, model in by_reml.items()}
+    refits = {name: model.by_maximum_likelihood for name, model in models.items()}
+    return {name: refit for name, refit in refits.items() if refit is not models[name]}
 
 
 def mixes_densities_and_probabilities(models: Sequence[Model]) -> bool:

@@ -100,23 +100,24 @@ class NewResponse:
         if not (distribution and frame.has_counts):
             raise ArgumentError("The response is no count, so it has no prediction interval in a new group.")
 
-        def mean_of(function: Callable[[Etas], Floats]) -> Floats:
+        def mean_of(function: Callable[[Etas], Floats], largest_count: float = 0) -> Floats:
             def of_counts(eta: Etas) -> Floats:
                 no_limits = np.zeros(len(block), bool)
                 return function(
                     as_observations(block, eta, self.model.family.link, frame.weight_meaning, no_limits).eta
                 )
 
-            return normal_mean(of_counts, eta, sds)
+            return normal_mean(of_counts, eta, sds, largest_count)
 
         mean = mean_of(lambda eta: distribution.moments(eta).mean)
         variance = mean_of(
             lambda eta: distribution.moments(eta).variance + np.square(distribution.moments(eta).mean - mean)
         )
-        limits = [
-            count_quantile(probability, Moments(mean, variance), lambda y: mean_of(partial(distribution.exceeds, y)))
-            for probability in self._probabilities
-        ]
+
+        def exceeds(y: Floats) -> Floats:
+            return mean_of(partial(distribution.exceeds, y), largest_count=y[np.isfinite(y)].max(initial=0))
+
+        limits = [count_quantile(probability, Moments(mean, variance), exceeds) for probability in self._probabilities]
         if frame.weight_meaning is WeightMeaning.EXPOSURES:
             return [limit / block.row_weights() for limit in limits]
         return limits

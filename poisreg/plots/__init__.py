@@ -11,6 +11,7 @@ except ImportError:
     ) from None
 
 from poisreg.plots.calibration import draw_calibration
+from poisreg.plots.caterpillars import Caterpillar, draw_caterpillars
 from poisreg.plots.counts import draw_mean_variance, draw_rootogram
 from poisreg.plots.effects import draw_effect
 from poisreg.plots.estimates import draw_profiles
@@ -18,9 +19,11 @@ from poisreg.plots.forest import ForestRow, draw_coefficients
 from poisreg.plots.residuals import draw_autocorrelations, draw_residual_panels, draw_residuals
 
 __all__ = [
+    "Caterpillar",
     "ForestRow",
     "draw_autocorrelations",
     "draw_calibration",
+    "draw_caterpillars",
     "draw_coefficients",
     "draw_effect",
     "draw_mean_variance",

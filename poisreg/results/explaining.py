@@ -5,9 +5,11 @@ It stands above effects/, which writes the sentences, and diagnostics/, which fi
 
 from poisreg.diagnostics.dispersion import is_overdispersed
 from poisreg.diagnostics.repeats import pearson_dispersion
-from poisreg.effects.sentences import SPOKEN_DIGITS, explanation
+from poisreg.effects.sentences import explanation
+from poisreg.effects.spoken_numbers import SPOKEN_DIGITS
 from poisreg.effects.uncertainty import error_remarks
 from poisreg.formatting import format_number
+from poisreg.inference.coefficients import coefficient_df
 from poisreg.inference.covariance import Covariance
 from poisreg.inference.error_choice import ErrorChoice, chosen_covariance
 from poisreg.models.model import Model
@@ -28,6 +30,8 @@ def explain(model: Model, terms: object, level: float, errors: ErrorChoice) -> P
 
 def _default_errors(model: Model) -> tuple[Covariance, list[str]]:
     """The model's errors unless the counts are overdispersed. A frequency table gets those of its repeated rows."""
+    if model.random_effects:
+        return _errors_of_mixed_model(model)
     if is_overdispersed(model):
         return _errors_for_overdispersion(model)
     is_quasi_table = model.family.estimates_dispersion and model.df.is_frequency_table
@@ -38,6 +42,16 @@ def _default_errors(model: Model) -> tuple[Covariance, list[str]]:
         )
         return chosen_covariance(model, ErrorChoice(dispersion=dispersion)), [remark]
     return chosen_covariance(model, ErrorChoice()), []
+
+
+def _errors_of_mixed_model(model: Model) -> tuple[Covariance, list[str]]:
+    """It has no others. The remedy for overdispersion is another model."""
+    covariance = chosen_covariance(model, ErrorChoice())
+    if coefficient_df(model, covariance) is not None:
+        return covariance, ["The intervals use Satterthwaite's degrees of freedom."]
+    if is_overdispersed(model):
+        return covariance, [f"{_OVERDISPERSED}, so the intervals may be too narrow. See fit.check()."]
+    return covariance, []
 
 
 def _errors_for_overdispersion(model: Model) -> tuple[Covariance, list[str]]:

@@ -1,6 +1,6 @@
 """What every fit with random effects has: its variances, its groups' effects, and the choice of whom to predict for."""
 
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -8,14 +8,19 @@ from numpy.typing import ArrayLike
 from poisreg.diagnostics import simulation
 from poisreg.diagnostics.simulation import Seed
 from poisreg.errors import choose
+from poisreg.formula.columns import INTERCEPT
 from poisreg.models.mixed import MixedModel
 from poisreg.results import random_tables
-from poisreg.results.fit import Fit
+from poisreg.results.fit import Fit, Names
 from poisreg.results.group_choice import for_groups
 from poisreg.results.guards import guarded, require_true_or_false
 from poisreg.results.mixed_summary import MixedSummary, fit_text
 from poisreg.results.random_tables import VarCorr
 from poisreg.results.summary import Summary
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 class MixedFit(Fit):
@@ -36,6 +41,16 @@ class MixedFit(Fit):
     @guarded
     def _text(self) -> str:
         return fit_text(self._model, self.coef)
+
+    def _figures(self) -> dict[str, float]:
+        """With `sd_site` for a random intercept, `sd_site_x` for a slope, and `groups_site`."""
+        model = self._model
+        figures = super()._figures()
+        for part in model.random_effects.components:
+            group = random_tables.group_label(model, part.predictor, part.term.group_name)
+            for name, sd in zip(part.effect_names, part.sds.tolist(), strict=True):
+                figures[f"sd_{group}" if name == INTERCEPT else f"sd_{group}_{name}"] = sd
+        return figures | {f"groups_{name}": count for name, count in random_tables.group_counts(model).items()}
 
     def _for_groups(self, random: object) -> Self:
         return type(self)(for_groups(self._model, random, "fitted"), self._call)
@@ -77,6 +92,42 @@ class MixedFit(Fit):
             1  site   R-2  (Intercept)      0.19       0.12
         """
         return random_tables.ranef(self._model)
+
+    @guarded
+    def plot_ranef(
+        self,
+        group: Names | None = None,
+        term: Names | None = None,
+        level: float = 0.95,
+        *,
+        exponentiate: bool = False,
+        ax: object = None,
+    ) -> "Figure | Axes":
+        """A caterpillar plot of `ranef()`: the groups in the order of their effects, each with its interval.
+
+        Where there is no room to name every group, they are ranked, and the highest and the lowest are named.
+
+        Args:
+            group, term: The groupings and the effects to show, as `ranef()` names them; by default all.
+            level: The coverage of the intervals, which take the coefficients and the variances as known.
+            exponentiate: Show exp(effect), such as a group's rate over that of a typical one, on a log axis.
+            ax: One matplotlib Axes for each panel; by default those of a new figure.
+
+        Returns:
+            The Figure of several panels, or the Axes of one.
+
+        Examples:
+            >>> from poisreg import datasets, glmer
+            >>> fit = glmer("count ~ mined + (1 | site)", datasets.load("salamanders"), "poisson")
+            >>> fit.plot_ranef().get_title()
+            '(Intercept) by site'
+        """
+        from poisreg import plots
+        from poisreg.results.caterpillars import caterpillars
+
+        require_true_or_false(exponentiate=exponentiate)
+        panels = caterpillars(self._model, group, term, level)
+        return plots.draw_caterpillars(ax, panels, f"{100 * level:g}% interval", exponentiate, self.formula)
 
     @property
     @guarded

@@ -210,7 +210,7 @@ def test_random_effects_and_the_ranking_of_reml_fits():
     assert cells["Correlation of intercept and Days: Driver"] == ["0.07", ""]
     assert cells["Residual SD"] == ["25.59", "30.99"]
     assert cells["Groups: Driver"] == ["18", "18"]
-    assert cells["AIC"] == ["1755.63", "1794.47"]
+    assert cells["AIC"] == ["1763.94", "1802.08"]  # as in anova()
 
     beside_lm = pr.compare(slopes, pr.lm("Reaction ~ Days", sleep))
     assert cells_of(beside_lm)["AIC"] == ["1763.94", "1906.29"]

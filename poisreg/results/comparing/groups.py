@@ -8,7 +8,7 @@ from poisreg.formula.columns import INTERCEPT
 from poisreg.models.model import Model
 from poisreg.report.paper_table import Cell, Row
 from poisreg.report.tables import SUMMARY_DIGITS
-from poisreg.results.random_tables import group_counts, printed_variances
+from poisreg.results.random_tables import group_counts
 
 Labels = Mapping[str, str]
 
@@ -28,16 +28,16 @@ def random_rows(models: Sequence[Model], labels: Labels) -> list[Row]:
 
     def variances_of(model: Model) -> dict[str, str]:
         cells = {}
-        for group, effect_names, sds, correlations in printed_variances(model) if model.random_effects else []:
-            if effect_names == [""]:  # the residual variance, which `sigma` gives
-                continue
-            groups = _labelled(group, labels)
-            effects = ["intercept" if name == INTERCEPT else _labelled(name, labels) for name in effect_names]
-            for effect, sd in zip(effects, sds.tolist(), strict=True):
+        for part in model.random_effects.components if model.random_effects else []:
+            groups = _labelled(part.term.group_name, labels)
+            if part.predictor == "zero":  # a count part lines up with models of one part, as its coefficients do
+                groups += " (zero part)"
+            effects = ["intercept" if name == INTERCEPT else _labelled(name, labels) for name in part.effect_names]
+            for effect, sd in zip(effects, part.sds.tolist(), strict=True):
                 cells[f"SD of {effect}: {groups}"] = format_number(sd, SUMMARY_DIGITS)
             for first, second in combinations(range(len(effects)), 2):
                 title = f"Correlation of {effects[first]} and {effects[second]}: {groups}"
-                cells[title] = f"{correlations[first, second]:.2f}".replace("nan", "NaN")
+                cells[title] = f"{part.correlations[first, second]:.2f}".replace("nan", "NaN")
         return cells
 
     def counts_of(model: Model) -> dict[str, str]:
