@@ -14,6 +14,9 @@ Result = TypeVar("Result")
 
 _FIRST_KEYWORD = re.compile(r"(\w+)=")
 
+_EXPRESSION_CLASSES = ("Expr", "Expression")  # of polars and narwhals, and of pandas and Arrow
+_EXPRESSION_LIBRARIES = ("pandas", "polars", "narwhals", "pyarrow")
+
 # By function, for arguments that R takes in those places.
 _MISPLACED = {
     "glm": " The data comes before the family, as in glm(formula, data, family).",
@@ -44,6 +47,24 @@ def refuse_mismatch(
         signature.bind(*arguments, **keywords)
     except TypeError:
         raise ArgumentError(_mismatch(function, signature, list(keywords), error)) from None
+
+
+def refuse_expression(value: object, argument: str = "An argument") -> None:
+    """Raise an `ArgumentError` if `value` is a data frame library's expression, such as `pd.col("x") > 0`."""
+    for kind in type(value).__mro__:
+        library = kind.__module__.partition(".")[0]
+        if kind.__name__ in _EXPRESSION_CLASSES and library in _EXPRESSION_LIBRARIES:
+            raise ArgumentError(
+                f"{argument} is an expression of {library}, which poisreg does not evaluate. Name columns and write "
+                'expressions as text, as in weights="n" or subset="x > 0 & g != \'a\'".'
+            ) from None
+
+
+def refuse_expressions(arguments: Sequence[object], keywords: Mapping[str, object]) -> None:
+    """No function takes one. They answer to any attribute, and so can fail anywhere in a call."""
+    for argument, value in [*(("An argument", value) for value in arguments), *keywords.items()]:
+        for item in value if isinstance(value, list | tuple) else [value]:
+            refuse_expression(item, argument)
 
 
 def _mismatch(function: Callable[..., object], signature: inspect.Signature, given: list[str], error: TypeError) -> str:

@@ -11,9 +11,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from poisreg.errors import DataError
+from poisreg.formula.arrow import arrow_values, from_arrow, several_values_error
 from poisreg.formula.text import numbered_labels, sort_labels
-from poisreg.formula.times import read_dates, read_durations, without_arrow
+from poisreg.formula.times import read_dates, read_durations
 from poisreg.formula.values import Factor, Logical, Matrix, Times, Value, label_of, merge_alike
+from poisreg.signatures import refuse_expression
 
 _Contents: TypeAlias = Literal["numbers", "logical", "dates", "durations", "intervals", "complex", "text"]
 
@@ -42,6 +44,7 @@ _CONTENTS_BY_INFERRED_TYPE: dict[str, _Contents] = {
     "timedelta64": "durations",
     "interval": "intervals",
 }
+_DATE_TYPES = (datetime.date, np.datetime64, pd.Period)
 
 
 def to_value(source: object, name: str) -> Value:
@@ -66,6 +69,9 @@ def as_column(source: Any, name: str) -> pd.Series | nw.Series[Any]:
     """A vector or scalar as a new pandas Series. The Series of another library is only wrapped by narwhals."""
     if not isinstance(source, pd.Series) and nw.dependencies.is_into_series(source):
         return nw.from_native(source, series_only=True)
+    if (in_arrow := arrow_values(source)) is not None:
+        return from_arrow(in_arrow, name)
+    refuse_expression(source, name.strip("()"))
     if source is None or np.isscalar(source) or isinstance(source, datetime.date | datetime.timedelta):
         source = [source]
     elif isinstance(source, np.ndarray) and (source.ndim == 0 or _is_one_column(source)):
@@ -96,8 +102,8 @@ def _from_pandas(series: pd.Series, name: str) -> Value:
         return series.to_numpy().astype(float, copy=False)
     if isinstance(series.array, pd.Categorical):
         return _from_categorical(series.array, name)
-    if isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "index_type"):  # Arrow's categorical
-        return _from_pandas(without_arrow(series), name)
+    if isinstance(dtype, pd.ArrowDtype) and _CONTENTS_BY_DTYPE_KIND.get(dtype.kind) not in ("numbers", "logical"):
+        return _from_pandas(from_arrow(arrow_values(series), name), name)
     match _contents_of(series):
         case "numbers":
             return series.to_numpy(dtype=float, na_value=np.nan)
@@ -124,8 +130,11 @@ def _contents_of(series: pd.Series) -> _Contents:
     if dtype.kind != "O":
         return _CONTENTS_BY_DTYPE_KIND.get(dtype.kind, "text")
     inferred = pd.api.types.infer_dtype(series, skipna=True)
-    if inferred.startswith("mixed"):  # skipna misses some marks, such as NaT among numbers
-        inferred = pd.api.types.infer_dtype(series.dropna())
+    if inferred.startswith("mixed"):
+        present = series.dropna()  # skipna misses some marks, such as NaT among numbers
+        if len(present) and all(isinstance(value, _DATE_TYPES) for value in present):  # such as months and quarters
+            return "dates"
+        inferred = pd.api.types.infer_dtype(present)
     return _CONTENTS_BY_INFERRED_TYPE.get(inferred, "text")
 
 
@@ -133,7 +142,7 @@ def _from_text(series: pd.Series, name: str) -> Factor:
     try:
         codes, distinct = pd.factorize(series)
     except (TypeError, NotImplementedError):
-        raise DataError(f"{name} holds lists or other objects. Each row needs a single value.") from None
+        raise several_values_error(name) from None
     if isinstance(series.dtype, pd.StringDtype):
         return Factor(codes, tuple(distinct.to_numpy(dtype=object)), is_text=True, name=name)
     levels = tuple(map(label_of, distinct.tolist()))
@@ -151,7 +160,7 @@ def _from_categorical(column: pd.Categorical, name: str) -> Factor:
 
 def _from_narwhals(series: nw.Series[Any], name: str) -> Value:
     if series.implementation.is_pyarrow():
-        return _from_pandas(series.to_native().to_pandas(), name)
+        return _from_pandas(from_arrow(series.to_native(), name), name)
     dtype = series.dtype
     if dtype.is_numeric():
         return series.cast(nw.Float64).to_numpy()

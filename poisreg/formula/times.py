@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,32 +21,26 @@ _SECONDS_A_DAY = 86_400
 _WITH_OFFSET = re.compile(r"\d{4}-\d\d-\d\d[ T][\d:.]+(Z|[+-]\d\d:\d\d)")
 
 
-def without_arrow(column: pd.Series) -> pd.Series:
-    """A column that pandas holds in Arrow, in pandas' own type. Any other column is returned as it is."""
-    if not isinstance(column.dtype, pd.ArrowDtype):
-        return column
-    array: Any = column.array  # Arrow's protocol is not in the stubs
-    return array.__arrow_array__().to_pandas(date_as_object=False)
-
-
 def read_dates(column: pd.Series, name: str) -> Times:
-    column = without_arrow(column)
     if column.dtype.kind == "M":
         dates = pd.DatetimeIndex(column)
         in_utc = dates.tz_convert(None) if dates.tz else dates
         return Times(_days(in_utc.to_numpy()), are_dates=True, name=name, zone=dates.tz)
-    if pd.api.types.infer_dtype(column) == "period":
+    if isinstance(column.dtype, pd.PeriodDtype):
         return _read_periods(pd.PeriodIndex(column), name)
     return _read_date_objects(column, name)
 
 
 def read_durations(column: pd.Series, name: str) -> Times:
-    column = without_arrow(column)
     if column.dtype.kind == "m":
         return Times(_days(column.to_numpy()), are_dates=False, name=name)
     objects = column.to_numpy(copy=True)
     objects[column.isna().to_numpy()] = None  # of the marks for a missing value, NumPy converts only this
-    return Times(_days(objects.astype("timedelta64[us]")), are_dates=False, name=name)
+    try:
+        durations = objects.astype("timedelta64[us]")
+    except TypeError:
+        raise DataError(f"{name} has durations in months or years, whose length varies. Give it as numbers.") from None
+    return Times(_days(durations), are_dates=False, name=name)
 
 
 def _read_periods(periods: pd.PeriodIndex, name: str) -> Times:
@@ -57,9 +50,9 @@ def _read_periods(periods: pd.PeriodIndex, name: str) -> Times:
 
 
 def _read_date_objects(column: pd.Series, name: str) -> Times:
-    """Python's dates, each of which may have a zone of its own. If those differ, the column is in UTC."""
+    """Python's dates, each of which may have a zone of its own, or periods of any lengths."""
     is_present = column.notna().to_numpy()
-    dates = column.to_numpy()[is_present]
+    dates = np.array([_start_of(date) for date in column.to_numpy()[is_present]], dtype=object)
     zones = [getattr(date, "tzinfo", None) for date in dates]
     if any(zones):
         if not all(zones):
@@ -67,8 +60,22 @@ def _read_date_objects(column: pd.Series, name: str) -> Times:
         dates = np.array([date.astimezone(datetime.UTC).replace(tzinfo=None) for date in dates], dtype=object)
     days = np.full(len(column), np.nan)
     days[is_present] = _days(dates.astype("datetime64[us]"))
-    zone_names = {str(zone) for zone in set(zones)}
-    return Times(days, are_dates=True, name=name, zone=zones[0] if len(zone_names) == 1 else datetime.UTC)
+    return Times(days, are_dates=True, name=name, zone=common_zone(zones))
+
+
+def common_zone(zones: Sequence[datetime.tzinfo | None]) -> datetime.tzinfo | None:
+    """The zone in which dates are written together: their own if they share one, and otherwise UTC."""
+    given = [zone for zone in zones if zone is not None]
+    if not given:
+        return None
+    return given[0] if len(set(map(str, given))) == 1 else datetime.UTC
+
+
+def _start_of(date: object) -> object:
+    """NumPy would take a period for its last day."""
+    if isinstance(date, pd.Period):
+        return np.datetime64(date.asfreq("us", how="start").ordinal, "us")
+    return date
 
 
 def _days(times: NDArray[np.datetime64] | NDArray[np.timedelta64]) -> Floats:

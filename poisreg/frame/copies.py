@@ -6,13 +6,15 @@ array without copying it, and the user may still write to that array.
 
 import copy
 import zlib
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+
+from poisreg.formula.arrow import arrow_values, copy_of_arrow
 
 ColumnKey: TypeAlias = Any  # pandas and dicts name their columns by anything hashable
 # A dict may hold anything: arrays, lists, the Series of any library, or single values.
@@ -32,15 +34,17 @@ def private_copy(column: Any) -> Any:
     if isinstance(column, pd.Series):
         values = column.array.take(np.arange(len(column))) if _wraps_arrow(column.dtype) else column.array.copy()
         return pd.Series(values, column.index, dtype=column.dtype, name=column.name, copy=False)
+    if isinstance(column, nw.Series) and not _may_be_a_view(column.dtype):
+        return column
+    if (in_arrow := arrow_values(column)) is not None:
+        copied = copy_of_arrow(in_arrow)
+        return nw.from_native(copied, series_only=True) if isinstance(column, nw.Series) else copied
     if isinstance(column, nw.Series):
-        return column[np.arange(len(column))] if _may_be_a_view(column.dtype) else column
+        return column[np.arange(len(column))]
     if nw.dependencies.is_into_series(column):
         series = nw.from_native(column, series_only=True)
         return private_copy(series).alias(series.name).to_native()
-    pyarrow = nw.dependencies.get_pyarrow()
-    if pyarrow and isinstance(column, pyarrow.Array):
-        return pyarrow.concat_arrays([column])
-    return copy.copy(column) if hasattr(column, "__len__") else column
+    return copy.copy(column) if isinstance(column, Sized) else column
 
 
 def quick_copy(frame: Frame) -> tuple[Frame, Sequence[ColumnKey]]:

@@ -17,7 +17,7 @@ from poisreg.errors import ArgumentError, DataError, PoisregError
 from poisreg.formula.learning import NeedsAllPartitions
 from poisreg.formula.levels import labelled, merge_orders, on_levels
 from poisreg.formula.state import FormulaState, RowSummaries, merged_by_key
-from poisreg.formula.times import in_zone
+from poisreg.formula.times import common_zone, in_zone
 from poisreg.formula.values import Factor, Logical, Times, Value, missing_rows, numbers, take
 from poisreg.frame.dask_partitions import DaskPartitions, quietly, read_partitions
 from poisreg.frame.table import DataSource, DataTable, Evaluated, Evaluation
@@ -139,7 +139,7 @@ def _common_type(first: Value, second: Value) -> Value:
         case Logical() | np.ndarray(), Logical() | np.ndarray():
             return numbers(first)
         case Times(), Times() if first.are_dates == second.are_dates:
-            return first if first.zone else second
+            return replace(first, zone=common_zone([first.zone, second.zone]))
     return _TEXT
 
 

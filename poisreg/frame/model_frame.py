@@ -35,10 +35,11 @@ from poisreg.frame.absorbed_columns import with_absorbed
 from poisreg.frame.columns import ModelColumns, model_columns
 from poisreg.frame.contents import Contents
 from poisreg.frame.groupings import GroupingColumns, learn_groupings, pack_with_groupings, require_group_columns
+from poisreg.frame.libraries import ColumnArray
 from poisreg.frame.packing import pack
 from poisreg.frame.rows import ModelRows, ResultNames, RowSelection, give_warnings, merge_warnings
 from poisreg.frame.spec import ModelSpec, names_in
-from poisreg.frame.table import ColumnArray, DataSource, DataTable, ValueTable, open_data
+from poisreg.frame.table import DataSource, DataTable, ValueTable, open_data
 from poisreg.frame.variables import Variables, evaluate_for_fit, evaluate_new_rows, variables_of
 from poisreg.frame.weights import Fractions, WeightMeaning, weight_meaning
 

@@ -11,10 +11,12 @@ from poisreg.arrays import Floats, Integers, Mask
 from poisreg.design.block import Block
 from poisreg.design.blocks import over_blocks
 from poisreg.errors import DataError, listing, warn
+from poisreg.formula.arrow import several_values_error
 from poisreg.formula.convert import as_column
 from poisreg.formula.state import merged_by_key
 from poisreg.formula.values import Value, take
-from poisreg.frame.table import ColumnArray, DataTable, without_index
+from poisreg.frame.libraries import ColumnArray, comparable, has_single_values
+from poisreg.frame.table import DataTable
 
 AnyValue = TypeVar("AnyValue", bound=Value)
 ResultNames: TypeAlias = str | Sequence[str] | pd.Index  # of a Series, or of the columns of a frame
@@ -86,10 +88,12 @@ class RowSelection:
             name = column
             if name not in table:
                 raise table.unknown(name, None)
-            values = without_index(table.column(name))
+            values = comparable(table.column(name), name)
         else:
             name = argument
-            values = without_index(as_column(table.aligned(column, name), name))
+            values = comparable(as_column(table.aligned(column, name), name), name)
+        if not has_single_values(values):
+            raise several_values_error(name)
         if len(values) != table.rows:
             raise DataError(f"{name} has {len(values):,} values, but the data has {table.rows:,} rows.")
         if self.kept is not None:

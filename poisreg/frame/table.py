@@ -9,7 +9,6 @@ from typing import Any, TypeAlias, TypeVar
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from poisreg.arrays import Floats
 from poisreg.design.partitions import InMemory, Partitions
@@ -19,12 +18,11 @@ from poisreg.formula.state import FormulaState
 from poisreg.formula.values import Value, length, take
 from poisreg.frame.copies import ColumnKey, Frame, checksum, holds_doubles, private_copy, quick_copy
 from poisreg.frame.hints import unknown_name_message
+from poisreg.frame.libraries import ColumnArray, DataColumn, comparable, open_frame, without_index
 
 Evaluated = TypeVar("Evaluated")
 # What to make of one partition's table, given what the formula has learnt and the number of threads to use.
 Evaluation: TypeAlias = Callable[["DataTable", FormulaState, int | None], Evaluated]
-DataColumn: TypeAlias = pd.Series | nw.Series[Any] | NDArray[Any]
-ColumnArray: TypeAlias = NDArray[Any] | pd.api.extensions.ExtensionArray  # in the user's type, without an index
 
 _MOST_SPARE_CELLS = 2**23  # of unused columns that are copied for later use: 64 MB
 _STRAY_SPACES = " \t\r\n\xa0\ufeff\u200b"
@@ -72,7 +70,7 @@ class DataTable(DataSource):
     """Rows in memory. A fit keeps its table, since `update()`, `add1()` and clusters may read any column later."""
 
     def __init__(self, data: object) -> None:
-        frame, self.index, keys = _read_frame(data)
+        frame, self.index, keys = open_frame(data)
         self.frame: Frame | None = frame  # None after pickling, which keeps only the columns that were evaluated
         self.rows = len(self.index)
         written_names = [str(key) for key in keys]
@@ -127,13 +125,18 @@ class DataTable(DataSource):
         return value if length(value) == self.rows else take(value, np.zeros(self.rows, np.intp))
 
     def array(self, name: str) -> ColumnArray:
-        values = without_index(self.column(name))
+        return self._for_all_rows(without_index(self.column(name), name))
+
+    def _comparable(self, name: str) -> ColumnArray:
+        return self._for_all_rows(comparable(self.column(name), name))
+
+    def _for_all_rows(self, values: ColumnArray) -> ColumnArray:
         return values if len(values) == self.rows else values.repeat(self.rows)
 
     def missing_marks(self, name: str) -> Floats | None:
         """NaN where the column is missing, and 0 elsewhere. None if there is no such column."""
         if name in self and name not in self._missing_marks:
-            is_missing = pd.isna(self.array(name))
+            is_missing = pd.isna(self._comparable(name))
             in_any_column = is_missing.any(axis=tuple(range(1, is_missing.ndim)))  # it may be a matrix
             self._missing_marks[name] = np.where(in_any_column, np.nan, 0.0)
         return self._missing_marks.get(name)
@@ -232,7 +235,7 @@ class DataTable(DataSource):
         if not (isinstance(other, DataTable) and self.index.equals(other.index)):
             return False
         shared = [name for name in self._evaluated if name in other]
-        return all(pd.Series(self.array(name)).equals(pd.Series(other.array(name))) for name in shared)
+        return all(pd.Series(self._comparable(name)).equals(pd.Series(other._comparable(name))) for name in shared)
 
     def __getstate__(self) -> dict[str, object]:
         """A pickle may be passed on, so it holds no column that the model does not use."""
@@ -262,12 +265,6 @@ class ValueTable(DataTable):
         return self._values[name]
 
 
-def without_index(column: DataColumn) -> ColumnArray:
-    if isinstance(column, pd.Series) and not isinstance(column.dtype, np.dtype):
-        return column.array
-    return np.asarray(column)
-
-
 def _without_stray_spaces(names: list[str]) -> list[str]:
     """Each name trimmed, unless that would make it the same as another."""
     trimmed = [name.strip(_STRAY_SPACES) for name in names]
@@ -275,44 +272,3 @@ def _without_stray_spaces(names: list[str]) -> list[str]:
         return names
     counts = Counter(trimmed)
     return [new if counts[new] == 1 else old for new, old in zip(trimmed, names, strict=True)]
-
-
-def _read_frame(data: Any) -> tuple[Frame, pd.Index, Sequence[ColumnKey]]:
-    """The data as a frame, with the labels of its rows and the keys of its columns."""
-    if isinstance(data, pd.DataFrame):
-        return data, data.index.view(), data.columns.tolist()
-    if isinstance(data, Mapping):
-        if not any(isinstance(column, pd.Series) for column in data.values()):
-            return dict(data), pd.RangeIndex(_common_length(data)), list(data)
-        try:
-            return _read_frame(pd.DataFrame(dict(data)))  # which aligns the Series by their labels
-        except (ValueError, TypeError) as error:
-            raise DataError(f"The columns of data do not form a table: {error}.") from None
-    frame = nw.from_native(data, pass_through=True)
-    if isinstance(frame, nw.DataFrame):
-        return frame, pd.RangeIndex(len(frame)), list(frame.columns)
-
-    hint = ""
-    if isinstance(data, str):
-        hint = ' Read a file with pd.read_csv, or a bundled data set with datasets.load("gala").'
-    elif isinstance(data, pd.Series):
-        hint = " For one row of a frame, use double brackets: data.loc[[label]]."
-    elif isinstance(frame, nw.LazyFrame):
-        hint = " Call .collect() on it first."
-    raise ArgumentError(
-        f"data must be a pandas, polars, Arrow or Dask frame, or a dict of columns, not {type(data).__name__}.{hint}"
-    )
-
-
-def _common_length(columns: Mapping[ColumnKey, Any]) -> int:
-    lengths = {key: len(column) for key, column in columns.items() if _has_length(column)}
-    longer = set(lengths.values()) - {1}  # a single value is repeated
-    if len(longer) > 1:
-        sizes = listing([f"{key} has {size}" for key, size in lengths.items()], 10)
-        raise DataError(f"The columns of data differ in length: {sizes}.")
-    return longer.pop() if longer else 1
-
-
-def _has_length(column: object) -> bool:
-    is_single_value = isinstance(column, str | bytes) or getattr(column, "ndim", None) == 0
-    return hasattr(column, "__len__") and not is_single_value

@@ -12,8 +12,8 @@ from poisreg import limits
 from poisreg.arrays import Integers
 from poisreg.design.partitions import InMemory
 from poisreg.errors import ArgumentError, DataError, counted, warn
+from poisreg.frame.libraries import ColumnArray
 from poisreg.frame.model_frame import ModelFrame
-from poisreg.frame.table import ColumnArray
 from poisreg.inference.estimating import Influences, Meat
 
 _DIGIT = re.compile(r"\d")

@@ -8,7 +8,7 @@ import numpy as np
 
 from poisreg.errors import ArgumentError
 from poisreg.models.model import Model
-from poisreg.signatures import refuse_mismatch
+from poisreg.signatures import refuse_expressions, refuse_mismatch
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -18,7 +18,8 @@ def guarded(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
     """Decorates whatever a user calls.
 
     Overflow and 0/0 are expected in the package, which checks its results instead, so NumPy's warnings are silenced.
-    Arguments that do not match the signature raise an `ArgumentError` with a hint.
+    Arguments that do not match the signature, or are expressions such as `pd.col("x")`, raise an
+    `ArgumentError` with a hint.
     Where the first argument is a fit, as in its methods, BLAS is held to one thread unless the fit is tiny.
     """
 
@@ -31,8 +32,10 @@ def guarded(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
                     return function(*arguments, **keywords)
                 with model.frame.blocks.busy():
                     return function(*arguments, **keywords)
-        except TypeError as error:
-            refuse_mismatch(function, arguments, keywords, error)
+        except (TypeError, ValueError) as error:
+            if isinstance(error, TypeError):
+                refuse_mismatch(function, arguments, keywords, error)
+            refuse_expressions(arguments, keywords)
             raise  # the fault lies deeper
 
     return guarded_function
