@@ -134,7 +134,11 @@ def test_raw_polynomials_in_calendar_year(name, degree):
     data = made_up(600).assign(year=np.arange(600) % 30 + 1990)
     tail = " | 1" * (name in ("zeroinfl", "hurdle"))
     raw, orthogonal = (FITTERS[name](f"y ~ poly(year, {degree}, raw = {flag}){tail}", data) for flag in "TF")
-    assert raw.loglik == pytest.approx(orthogonal.loglik, rel=1e-9)
+    # The raw terms are so many times larger than their sum, which is taken in long doubles. Those have 19 digits on
+    # x86 Linux, but only a double's 16 on Windows and Apple Silicon.
+    cancellation = (data.year.mean() / data.year.std()) ** degree
+    rounding = cancellation * float(np.finfo(np.longdouble).eps)
+    assert raw.loglik == pytest.approx(orthogonal.loglik, rel=max(1e-9, rounding))
     highest = [fit.summary().coefficients.iloc[degree, 2] for fit in (raw, orthogonal)]
     assert highest[0] == pytest.approx(highest[1], rel=1e-4)
 

@@ -166,8 +166,10 @@ def test_a_pickled_fit_still_predicts_and_holds_no_other_column():
 
 
 def test_a_worker_killed_in_mid_fit_changes_nothing():
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(**options, silence_logs=50) as cluster, Client(cluster) as client:
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "silence_logs": 50}
+    # The scheduler serves HTTP even without a dashboard, by default on port 8787, which a user's own cluster may hold.
+    any_free_port = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(**options, scheduler_kwargs=any_free_port) as cluster, Client(cluster) as client:
         victim = next(iter(client.nthreads()))
 
         def dies_on_a_later_pass(partition):
