@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from poisreg.fitting.mixed import glmer, glmer_nb, lmer
 from poisreg.fitting.regression import glm, glm_nb, lm
 from poisreg.fitting.two_part import hurdle, zeroinfl, zerotrunc
 from poisreg.inference.error_choice import ErrorChoice, chosen_covariance
@@ -15,13 +16,16 @@ from poisreg.results.fit import Fit
 from poisreg.results.glm import GlmFit
 from poisreg.results.guards import guarded
 from poisreg.results.linear import LinearFit
-from poisreg.results.loaded_summary import LoadedSummary
+from poisreg.results.linear_mixed import LmerFit
+from poisreg.results.loaded_summary import LoadedMixedSummary, LoadedSummary
+from poisreg.results.mixed_counts import GlmerFit, MixedTwoPartFit
 from poisreg.results.summary import Summary
 from poisreg.results.two_part import TwoPartFit
 from poisreg.results.unknown_names import unknown_in_fit
 from poisreg.saving.json_file import read_path
 from poisreg.saving.no_rows import needs_rows
-from poisreg.saving.record import Record, load_record, save_record
+from poisreg.saving.reading import load_record
+from poisreg.saving.record import Record, save_record
 
 _FIT_CLASSES: dict[Callable[..., Fit], type[Fit]] = {
     lm: LinearFit,
@@ -30,6 +34,9 @@ _FIT_CLASSES: dict[Callable[..., Fit], type[Fit]] = {
     zeroinfl: TwoPartFit,
     hurdle: TwoPartFit,
     zerotrunc: TwoPartFit,
+    glmer: GlmerFit,
+    glmer_nb: GlmerFit,
+    lmer: LmerFit,
 }
 _FUNCTIONS = {function.__name__: function for function in _FIT_CLASSES}
 # The members of a fit that need only its estimates, or else new rows.
@@ -37,6 +44,7 @@ _WITHOUT_ROWS = {
     *("coef", "std_errors", "vcov", "confint", "tidy", "rate_ratios", "linear_hypothesis", "plot_coef"),
     *("predict", "augment", "evaluate", "plot_calibration"),
     *("family", "dispersion", "theta", "theta_se", "rank", "converged"),
+    *("absorbed", "ranef", "varcorr", "is_singular", "plot_ranef"),
 }
 
 
@@ -75,6 +83,7 @@ class LoadedFit(Printout):
     - for new rows: `predict`, `augment`, `evaluate` and `plot_calibration`;
     - for the coefficients: `coef`, `std_errors`, `vcov`, `confint`, `tidy`, `rate_ratios`, `linear_hypothesis` and
       `plot_coef`;
+    - for groups: `absorbed`, `ranef`, `varcorr`, `is_singular` and `plot_ranef`;
     - `formula`, `family`, and each column of `glance`, such as `nobs`, `aic` or `theta`.
 
     The errors are those that were chosen with the fit. `vcov="model"` and a number for `dispersion=` give others.
@@ -95,7 +104,10 @@ class LoadedFit(Printout):
     def __init__(self, record: Record) -> None:
         self._record = record
         function = _FUNCTIONS[record.function]
-        self._fit = _FIT_CLASSES[function](record.model, Call(function, {}))
+        fit_class = _FIT_CLASSES[function]
+        if fit_class is TwoPartFit and record.model.random_effects:
+            fit_class = MixedTwoPartFit
+        self._fit = fit_class(record.model, Call(function, {}))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -135,7 +147,8 @@ class LoadedFit(Printout):
             [-6.09, 8.22]
         """
         covariance = chosen_covariance(self._record.model, ErrorChoice(dispersion, vcov))
-        return LoadedSummary(self._record, self._fit._call, covariance)
+        summary_class = LoadedMixedSummary if self._record.model.random_effects else LoadedSummary
+        return summary_class(self._record, self._fit._call, covariance)
 
     @guarded
     def glance(self) -> pd.DataFrame:

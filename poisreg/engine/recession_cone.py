@@ -43,10 +43,10 @@ class RecessionCone:
         is_implied = (entries > 1) & (rows.sign() @ fixed_signs == entries)
         return cls(rows[(entries > 0) & ~is_implied], units)
 
-    def constraints(self, inside: Floats) -> sparse.csr_array:
+    def constraints(self, inside: Floats | None) -> sparse.csr_array:
         """Moves from which `of` makes this cone again. Where a convex hull can tell, they are the fewest that do."""
         moves = sparse.csr_array(self.rows @ sparse.diags_array(self.units))
-        if 1 < len(inside) <= _WIDEST_HULL and moves.shape[0] > len(inside):
+        if inside is not None and 1 < len(inside) <= _WIDEST_HULL and moves.shape[0] > len(inside):
             return moves[_outermost(moves.toarray(), inside)]
         return moves
 

@@ -95,7 +95,7 @@ class AbsorbedLevels:
 
     def table(self) -> pd.DataFrame:
         """A row for each level that occurs."""
-        estimates = self._normalised_effects()
+        estimates = self.normalised_effects()
         rows = self.dummies.counts.astype(int)
         pieces = []
         for factor, span in self.factors.items():
@@ -103,7 +103,7 @@ class AbsorbedLevels:
             pieces.append(pd.DataFrame({"factor": factor.label} | columns).take(factor.groups.in_order()))
         return pd.concat(pieces, ignore_index=True)
 
-    def _normalised_effects(self) -> Floats:
+    def normalised_effects(self) -> Floats:
         """The first factor holds the intercept. Each later one is measured from its first level in each component."""
         effects = self.solution.beta[self.span].astype(float)
         counted = self.dummies.on_rows(self.is_counted)

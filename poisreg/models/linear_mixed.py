@@ -22,7 +22,7 @@ from poisreg.models.model import Model
 _PERFECT_FIT = 1e-7  # of the response's own spread: a smaller sigma is what the search for it leaves of 0
 
 
-class _Sensitivity(NamedTuple):
+class Sensitivity(NamedTuple):
     root: Floats  # of the coefficients' covariance
     root_slopes: Floats  # its derivative by each variance parameter
     root_of_variances: Floats  # that of those parameters' own covariance
@@ -75,13 +75,13 @@ class LinearMixedModel(MixedModel):
 
     def df_of(self, combinations: Floats) -> Floats:
         """Satterthwaite's, for each of `combinations @ beta`: 2 v^2 / var(v), where v is its estimated variance."""
-        root, root_slopes, root_of_variances = self._sensitivity
+        root, root_slopes, root_of_variances = self.sensitivity
         roots = combinations @ root
         slopes = 2 * np.vecdot(combinations @ root_slopes, roots)  # of v, by each variance parameter
         return 2 * np.square(np.vecdot(roots, roots)) / np.square(root_of_variances.T @ slopes).sum(axis=0)
 
     @cached_property
-    def _sensitivity(self) -> _Sensitivity:
+    def sensitivity(self) -> Sensitivity:
         surface = self.random_effects.surface
         descent = self.random_effects.descent
 
@@ -94,4 +94,4 @@ class LinearMixedModel(MixedModel):
             return point.covariance_root
 
         hessian = central_slopes(attrgetter("gradient"))
-        return _Sensitivity(root_at(descent.point), central_slopes(root_at), covariance_root((hessian + hessian.T) / 2))
+        return Sensitivity(root_at(descent.point), central_slopes(root_at), covariance_root((hessian + hessian.T) / 2))

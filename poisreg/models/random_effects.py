@@ -12,6 +12,8 @@ from scipy import special
 from poisreg.arrays import Floats
 from poisreg.design.block import Block
 from poisreg.design.groupings import Grouping, added, random_part
+from poisreg.engine.laplace.cholesky import Cholesky
+from poisreg.engine.laplace.pattern import CellMatrix, Pattern, sandwiched
 from poisreg.engine.laplace.roots import Component
 from poisreg.engine.laplace.surface import Descent, LoglikAndScore, Surface, covariance_root
 from poisreg.formula.terms import RandomTerm
@@ -76,9 +78,29 @@ class RandomEffects:
         return self.surface.roots.size
 
     @cached_property
+    def pattern(self) -> Pattern:
+        return self.surface.design.pattern
+
+    @cached_property
+    def information(self) -> CellMatrix:
+        """Lambda' Z'WZ Lambda: what the rows say of the standard normal effects u. H is this plus the identity."""
+        point = self.descent.point
+        return sandwiched([factor.T for factor in point.lambdas], point.cross)
+
+    @cached_property
+    def cholesky(self) -> Cholesky:
+        """Of H."""
+        return self.descent.point.cholesky
+
+    @cached_property
+    def conditional_covariance(self) -> CellMatrix:
+        """Of u given the data: the inverse of H."""
+        return self.descent.point.inverse
+
+    @cached_property
     def _places(self) -> list[int]:
         """Of each grouping in the surface, which has an order of its own."""
-        return np.argsort(self.surface.design.pattern.order).tolist()
+        return np.argsort(self.pattern.order).tolist()
 
     @cached_property
     def roots(self) -> list[Floats]:
@@ -95,12 +117,12 @@ class RandomEffects:
         return self.effects_of(self.descent.point.u)
 
     def effects_of(self, u: Floats) -> list[Floats]:
-        standard = self.surface.design.pattern.by_grouping(u)
+        standard = self.pattern.by_grouping(u)
         return [root @ standard[place] for root, place in zip(self.roots, self._places, strict=True)]
 
     def conditional_sds(self) -> list[Floats]:
         """Of the effects given the data, with all parameters taken as known."""
-        inverse = self.descent.point.inverse
+        inverse = self.conditional_covariance
         return [
             np.sqrt(np.maximum(np.einsum("ai,ijg,aj->ag", root, inverse[place, place], root), 0))
             for root, place in zip(self.roots, self._places, strict=True)
@@ -118,7 +140,6 @@ class RandomEffects:
     @cached_property
     def components(self) -> list[VarianceComponent]:
         """In lme4's order: the count part first, and within a part the groupings with the most groups."""
-        lambdas = self.descent.point.lambdas
         components = []
         for predictor in dict.fromkeys(columns.predictor for columns in self.columns):
             entries = [
@@ -136,13 +157,17 @@ class RandomEffects:
                 name = f"{group_name}.{earlier[group_name]}" if earlier[group_name] else group_name
                 earlier[group_name] += 1
                 component = Component(place, block)
-                eigenvalues, eigenvectors = np.linalg.eigh(component.of(lambdas))
-                is_kept = np.abs(eigenvalues) > _ZERO_EIGENVALUE
-                root = component.of(self.surface.to_original) @ (eigenvectors * eigenvalues)[:, is_kept]
+                root = self.component_root(component)
                 components.append(
                     VarianceComponent(name, predictor, term, columns.effect_names[block], root, component)
                 )
         return components
+
+    def component_root(self, component: Component) -> Floats:
+        """Effects x rank."""
+        eigenvalues, eigenvectors = np.linalg.eigh(component.of(self.descent.point.lambdas))
+        is_kept = np.abs(eigenvalues) > _ZERO_EIGENVALUE
+        return component.of(self.surface.to_original) @ (eigenvectors * eigenvalues)[:, is_kept]
 
     @property
     def is_singular(self) -> bool:
@@ -168,18 +193,17 @@ class RandomEffects:
     @cached_property
     def effect_changes(self) -> list[Floats]:
         """How the modes move along each column of the root of the estimates' covariance: columns x effects x groups."""
-        changes = self.surface.design.pattern.by_grouping(self.surface.effect_changes(self.descent))
+        changes = self.pattern.by_grouping(self.surface.effect_changes(self.descent))
         return [self.surface.to_original[place] @ changes[place] for place in self._places]
 
     def conditional_variances_of(self, weights: Sequence[Floats]) -> Floats:
         """Of some weighted sums of the effects, given all parameters. `weights` are sums x effects x groups."""
-        pattern = self.surface.design.pattern
+        pattern = self.pattern
         on_standard_effects = pattern.joined([self.roots[index].T @ weights[index] for index in pattern.order])
-        return np.vecdot(on_standard_effects, self.descent.point.cholesky.solve(on_standard_effects))
+        return np.vecdot(on_standard_effects, self.cholesky.solve(on_standard_effects))
 
     def conditional_variances(self, groupings: Sequence[Grouping], factors: Etas) -> Floats:
         """Each row's variance of the sum of factor * Zb over the predictors, with all parameters taken as known."""
-        point = self.descent.point
         rows = [
             (place, grouping.codes, root.T @ grouping.z_matrix() * factors[grouping.predictor])
             for grouping, root, place in zip(groupings, self.roots, self._places, strict=True)
@@ -187,7 +211,9 @@ class RandomEffects:
         ]
         variances = np.zeros(len(groupings[0].codes))
         for first, second in combinations_with_replacement(sorted(rows, key=lambda entry: entry[0]), 2):
-            blocks = point.cholesky.inverse_between(point.inverse, (first[0], second[0]), first[1], second[1])
+            blocks = self.cholesky.inverse_between(
+                self.conditional_covariance, (first[0], second[0]), first[1], second[1]
+            )
             covariances = np.einsum("in,ijn,jn->n", first[2], blocks, second[2])
             variances += covariances if first is second else 2 * covariances
         return variances

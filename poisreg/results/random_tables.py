@@ -135,7 +135,7 @@ def _limits(model: Model, component: VarianceComponent, critical: float) -> list
 def ranef(model: Model) -> pd.DataFrame:
     """Grouping by grouping in the order of the variances, effect by effect, and level by level."""
     random_effects = random_effects_of(model)
-    order = random_effects.surface.design.pattern.order
+    order = random_effects.pattern.order
     sds = random_effects.conditional_sds()
     tables = []
     for index in dict.fromkeys(order[part.component.grouping] for part in random_effects.components):

@@ -83,7 +83,10 @@ class Summary(Printout):
         parameters = self._model.parameters
         table = self._printed_table(parameters.coefficients, parameters.names)
         aliased = np.setdiff1d(parameters.coefficients, self._model.solution.estimated)
-        return summaries.coefficients(table, aliased_count=len(aliased)) + absorbed_lines(self._model)
+        return summaries.coefficients(table, aliased_count=len(aliased)) + self._absorbed_lines()
+
+    def _absorbed_lines(self) -> list[str]:
+        return absorbed_lines(self._model)
 
     def _residual_lines(self, title: str, type: ResidualType) -> list[str]:
         model = self._model

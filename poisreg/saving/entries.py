@@ -80,9 +80,11 @@ class Entry:
             raise self.damage(f"has no entry {key!r}")
         return entry
 
-    def items(self) -> list["Entry"]:
+    def items(self, length: int | None = None) -> list["Entry"]:
         if not isinstance(self.value, list):
             raise self.damage("must be a list")
+        if length is not None and len(self.value) != length:
+            raise self.damage(f"must have {length:,} items, not {len(self.value):,}")
         return [Entry(item, f"{self._place}[{position}]") for position, item in enumerate(self.value)]
 
     # Text
@@ -137,19 +139,28 @@ class Entry:
         return numbers.astype(np.intp)
 
     def matrix(self, rows: int | None = None, columns: int | None = None) -> Floats:
-        listed = self.items()
-        if rows is not None and len(listed) != rows:
-            raise self.damage(f"must have {rows:,} rows, not {len(listed):,}")
+        listed = self.items(rows)
         if columns is None:
             columns = len(listed[0].vector()) if listed else 0
         return np.array([row.vector(columns) for row in listed]).reshape(len(listed), columns)
 
-    def sparse_matrix(self, rows: int | None, columns: int) -> sparse.csr_array:
-        """With `rows` of None it may have any number, though no more than it has entries."""
-        shape = self["shape"].vector(2).tolist()
+    def matrices(self, count: int | None, rows: int, columns: int) -> Floats:
+        listed = self.items(count)
+        return np.array([matrix.matrix(rows, columns) for matrix in listed]).reshape(len(listed), rows, columns)
+
+    def codes(self, sizes: list[int]) -> Integers:
+        """A list of positions for each of some sets of these sizes: all equally long, and with every position."""
+        lists = [entry.positions(below=size) for entry, size in zip(self.items(len(sizes)), sizes, strict=True)]
+        if len(set(map(len, lists))) > 1 or [len(np.unique(codes)) for codes in lists] != sizes:
+            raise self.damage("must be lists of one length, in which every position occurs")
+        return np.array(lists)
+
+    def sparse_matrix(self, rows: int | None, columns: int | None) -> sparse.csr_array:
+        """Where a size is None it may be any, though no more than the matrix has entries."""
+        shape = [size.count() for size in self["shape"].items(2)]
         values = self["values"].vector()
-        if rows is None:
-            rows = int(min(shape[0], len(values)))
+        rows = min(shape[0], len(values)) if rows is None else rows
+        columns = min(shape[1], len(values)) if columns is None else columns
         if shape != [rows, columns]:
             raise self.damage(f"must have the shape {rows:,} by {columns:,}")
         places = (self["rows"].positions(below=rows), self["columns"].positions(below=columns))

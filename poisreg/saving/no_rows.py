@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import fields
+from functools import cached_property
 from typing import Any, NoReturn
 
+from poisreg.design.blocks import Blocks
 from poisreg.design.partitions import Partitions
 from poisreg.design.sums import add
 from poisreg.errors import ArgumentError
@@ -59,8 +61,17 @@ class NoData(DataSource):
         raise needs_rows()
 
 
+class NoBlocks(Blocks):
+    def in_memory(self) -> NoReturn:
+        raise needs_rows()
+
+
 class FrameWithoutRows(ModelFrame):
     """The frames that it makes of new rows are of this class too, and do have rows."""
+
+    @cached_property
+    def blocks(self) -> Blocks:
+        return super().blocks if self.partitions.has_rows else NoBlocks(NoRows())
 
     def in_memory(self, purpose: str) -> ModelRows:
         if not self.partitions.has_rows:

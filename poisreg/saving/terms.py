@@ -12,18 +12,17 @@ from poisreg.formula.columns import VariableType
 from poisreg.formula.contrasts import Contrast
 from poisreg.formula.syntax import Node, Number
 from poisreg.formula.terms import Terms
-from poisreg.frame.model_frame import ModelFrame
-from poisreg.saving.entries import Entry, Json, Section, as_json, without_absent
+from poisreg.saving.entries import Entry, Section, as_json, without_absent
 from poisreg.saving.expressions import expression_text, read_expression
 
 _CONTRAST_TYPES = ("treatment", "sum", "helmert", "poly", "matrix")
 _ONE_NUMBER = VariableType()
 
 
-def variables_section(frame: ModelFrame) -> list[Section]:
+def variables_section(nodes: Mapping[str, Node], types: Mapping[str, VariableType]) -> list[Section]:
     variables = []
-    for label, node in frame.spec.formula.variables.items():
-        levels, contrast, suffixes = frame.columns.types[label]
+    for label, node in nodes.items():
+        levels, contrast, suffixes = types[label]
         variable: Section = {"expression": expression_text(node)}
         if contrast:
             variable |= {"levels": list(levels), "contrasts": _contrasts(contrast, label, levels)}
@@ -80,16 +79,14 @@ def _read_contrasts(entry: Entry, level_count: int) -> Contrast:
     )
 
 
-def parts_section(frame: ModelFrame) -> list[Json]:
-    """That of the mean or of the count, and then any zero part."""
-    formula = frame.spec.formula
-    texts = {label: expression_text(node) for label, node in formula.variables.items()}
-    parts = []
-    for part in formula.parts:
-        terms = [[texts[label] for label in term] for term in part.terms]
-        offsets = [expression_text(offset) for offset in part.offsets]
-        parts.append({"intercept": part.intercept, "terms": terms, "offsets": offsets})
-    return parts
+def part_as_json(part: Terms) -> Section:
+    """The fixed terms of a linear predictor, or the effects of a random term."""
+    texts = {label: expression_text(node) for label, node in part.used.items()}
+    return {
+        "intercept": part.intercept,
+        "terms": [[texts[label] for label in term] for term in part.terms],
+        "offsets": [expression_text(offset) for offset in part.offsets],
+    }
 
 
 def read_part(entry: Entry, nodes: Mapping[str, Node]) -> Terms:

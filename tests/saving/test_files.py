@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -157,12 +158,19 @@ def places_in(value, place=()):
 
 
 @pytest.mark.filterwarnings("ignore::poisreg.PoisregWarning")
-@pytest.mark.parametrize("wrong", [None, "x", -1, [], {}])
-def test_no_wrong_entry_gives_a_foreign_error(path, wrong):
-    pr.hurdle("I(y * (g != 'c')) ~ poly(x, 2) + g", DATA, dist="negbin", exposure="t", cluster="site").save(path)
+@pytest.mark.parametrize(
+    "make_fit",
+    [
+        lambda: pr.hurdle("I(y * (g != 'c')) ~ poly(x, 2) + g", DATA, dist="negbin", exposure="t", cluster="site"),
+        lambda: pr.lmer("size ~ x + (x | g:h) + (1 | w)", DATA),
+        lambda: pr.glm("y ~ x", DATA, "poisson", absorb="g:h + w", vcov="HC1"),
+    ],
+)
+def test_no_wrong_entry_gives_a_foreign_error(path, make_fit):
+    make_fit().save(path)
     original = path.read_text()
     refusals = 0
-    for *parents, last in places_in(json.loads(original)):
+    for (*parents, last), wrong in zip(places_in(json.loads(original)), cycle([None, "x", -1, [], {}])):
         document = entry = json.loads(original) | {"checksum": None}
         for key in parents:
             entry = entry[key]

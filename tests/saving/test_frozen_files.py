@@ -13,6 +13,13 @@ import poisreg as pr
 FOLDER = Path(__file__).parent / "format_1"
 CRABS = {"W": [22.5, 26, 31], "Wt": [1.6, 2.4, 3.5], "C": ["1", "2", "4"], "S": ["3", "1", "3"]}
 SHIPS = {"type": ["A", "B", "E"], "year": [60, 68, 75], "period": [60, 75, 75], "service": [100, 2000, 50]}
+SALAMANDERS = {
+    "mined": ["yes", "no", "no"],
+    "cover": [-1, 0, 1.5],
+    "site": ["R-1", "VF-2", "R-7"],
+    "spp": ["GP", "DM", "EC-A"],
+}
+SLEEP = {"Days": [0, 4.5, 12], "Subject": [308, 335, 372]}
 
 # For each file: new rows, their means, and their standard errors by the delta method.
 EXPECTED = {
@@ -22,11 +29,35 @@ EXPECTED = {
     "zeroinfl": (CRABS, [0.873893205, 2.79699986, 5.12915212], [0.27876296, 0.24711737, 0.58976204]),
     "hurdle": (CRABS, [0.908790568, 2.77610184, 5.15537472], [0.27513373, 0.21553656, 0.40647612]),
     "zerotrunc": (CRABS, [3.561151, 4.3786366, 5.35557668], [0.35853545, 0.20337954, 0.39766376]),
+    "absorbed": (SHIPS, [0.219419125, 5.08564895, 0.442789714], [0.069684484, 0.6524205, 0.12950192]),
+}
+# From glmmTMB: the means in the rows' own groups, their standard errors, and the means in a typical group.
+# The errors of lmer take the variances as known, and are from Henderson's equations on lme4's matrices.
+EXPECTED_OF_MIXED = {
+    "glmer": (
+        SALAMANDERS,
+        [0.2360544, 9.684784, 0.6768501],
+        [0.07511641, 3.425839, 0.1336412],
+        [0.1818671, 1.768056, 1.768056],
+    ),
+    "glmer_nb": (
+        SALAMANDERS,
+        [0.2529043, 7.815299, 1.712933],
+        [0.08921739, 3.511526, 0.4308478],
+        [0.2418471, 2.336334, 1.955057],
+    ),
+    "mixed_zeroinfl": (
+        SALAMANDERS,
+        [0.2641556, 3.267234, 1.751243],
+        [0.0596205, 0.9375955, 0.264194],
+        [0.264723, 2.206005, 2.206005],
+    ),
+    "lmer": (SLEEP, [254.2209, 249.7729, 404.8599], [12.07084, 7.763943, 19.89991], [251.4043, 298.5068, 377.011]),
 }
 
 
 def test_every_file_is_tested():
-    assert {path.stem for path in FOLDER.iterdir()} == {*EXPECTED, "separated"}
+    assert {path.stem for path in FOLDER.iterdir()} == {*EXPECTED, *EXPECTED_OF_MIXED, "separated"}
 
 
 @pytest.mark.parametrize("name", EXPECTED)
@@ -37,6 +68,16 @@ def test_predictions_are_those_of_r(name):
     np.testing.assert_allclose(predictions["fit"], means, 1e-6)
     np.testing.assert_allclose(predictions["se_fit"], errors, 1e-5)
     assert np.isfinite(model.confint()).all(axis=None)
+
+
+@pytest.mark.parametrize("name", EXPECTED_OF_MIXED)
+def test_predictions_for_groups_are_those_of_r(name):
+    rows, means, errors, typical_means = EXPECTED_OF_MIXED[name]
+    model = pr.load(FOLDER / f"{name}.json")
+    predictions = model.predict(rows, type="response", se_fit=True)
+    np.testing.assert_allclose(predictions["fit"], means, 1e-4)
+    np.testing.assert_allclose(predictions["se_fit"], errors, 1e-3)
+    np.testing.assert_allclose(model.predict(rows, type="response", random="zero"), typical_means, 1e-4)
 
 
 def test_a_separated_and_aliased_fit():

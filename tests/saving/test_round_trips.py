@@ -4,6 +4,7 @@ import datetime
 import json
 import pickle
 import warnings
+from functools import cache
 
 import dask.dataframe as dd
 import numpy as np
@@ -91,6 +92,22 @@ FITS = {
     "blind-spots": lambda: pr.glm("positive ~ x + factor(many)", DATA, "poisson", cluster="many"),
     "two-ways": lambda: pr.lm("size ~ x + factor(many)", DATA, cluster=["site", "g"]),
     "newey-west": lambda: pr.glm("y ~ x", DATA, "poisson", vcov=pr.newey_west(3)),
+    "glmer": lambda: pr.glmer("y ~ x + (1 | site)", DATA, "poisson", exposure="t"),
+    "quadrature": lambda: pr.glmer("cbind(y, misses) ~ x + (1 | site)", DATA, "binomial", nagq=5),
+    "crossed": lambda: pr.glmer("y ~ x + (1 | g) + (scale(x) | site) + (1 | many) + (1 | w)", DATA, "poisson"),
+    "nested": lambda: pr.glmer_nb("y ~ z + (1 | g/site) + (0 + z | g)", DATA),
+    "singular": lambda: pr.lmer("z ~ x + (x + h | w) + (t || g)", DATA),
+    "lmer": lambda: pr.lmer("size ~ x + I(2 * x) + (z | site)", DATA, weights="w"),
+    "mixed-separated": lambda: pr.glmer("none_in_c ~ g + (1 | site)", DATA, pr.negative_binomial(2)),
+    "mixed-zeroinfl": lambda: pr.zeroinfl("y ~ x + (1 | site) | 1", DATA, dist="negbin"),
+    "mixed-hurdle": lambda: pr.hurdle("y ~ x + (1 | site)", DATA, exposure="t"),
+    "mixed-zerotrunc": lambda: pr.zerotrunc("positive ~ x + (1 | site)", DATA),
+    "absorbed": lambda: pr.glm("y ~ x + h", DATA, "poisson", absorb="g + site", exposure="t", cluster="site"),
+    "absorbed-cells": lambda: pr.glm("none_in_c ~ x + z", DATA[::2], "poisson", absorb="w + g:site + h:dose"),
+    "absorbed-lm": lambda: pr.lm("size ~ x + I(site^2)", DATA, absorb="site + w", vcov="HC3"),
+    "absorbed-negbin": lambda: pr.glm_nb("y ~ ns(x, 2)", DATA, absorb="site", vcov="HC1"),
+    "absorbed-separated": lambda: pr.glm("I(none_in_c > 2) ~ g + x", DATA, "binomial", absorb="many"),
+    "absorbed-alone": lambda: pr.glm("y ~ 1", DATA, "quasipoisson", absorb="site + g"),
     "polars": lambda: pr.glm("y ~ x + g", pl.from_pandas(DATA[["y", "x", "g"]]), "poisson"),
 }
 RESULTS = {
@@ -102,15 +119,34 @@ RESULTS = {
     "terms": lambda fit, rows: fit.predict(rows, type="terms", se_fit=True),
     "prob": lambda fit, rows: fit.predict(rows, type="prob"),
     "own-errors": lambda fit, rows: fit.predict(rows, se_fit=True, vcov="model"),
+    **{
+        f"{random}-{interval}": lambda fit, rows, random=random, interval=interval: fit.predict(
+            rows[:9], type="response", interval=interval, random=random
+        )
+        for random in ("zero", "average")
+        for interval in ("confidence", "prediction")
+    },
+    "ranef": lambda fit, rows: fit.ranef(),
+    "varcorr": lambda fit, rows: fit.varcorr().table,
+    "absorbed": lambda fit, rows: fit.absorbed(),
     "augment": lambda fit, rows: fit.augment(rows)[["fitted", "residual"]],
     "evaluate": lambda fit, rows: fit.evaluate(rows),
     "tidy": lambda fit, rows: fit.tidy(),
+    "deviance-dispersion": lambda fit, rows: (
+        fit.tidy(dispersion="deviance") if fit.family.name == "poisson" else fit.tidy()
+    ),
     "confint": lambda fit, rows: fit.confint(method="wald"),
+    "summary": lambda fit, rows: fit.summary().coefficients,
     "vcov": lambda fit, rows: fit.vcov(),
     "glance": lambda fit, rows: fit.glance(),
 }
 
 pytestmark = pytest.mark.filterwarnings("ignore::poisreg.PoisregWarning")
+
+
+@cache
+def fit_named(name):
+    return FITS[name]()
 
 
 def outcome(result, fit, rows):
@@ -128,17 +164,20 @@ def reloaded(fit, folder):
 
 @pytest.mark.parametrize("name", FITS)
 def test_every_result_is_that_of_the_fit(name, tmp_path):
-    fit = FITS[name]()
+    fit = fit_named(name)
     model = reloaded(fit, tmp_path)
-    rows = NEW.assign(**{'é "x"': NEW.x})
+    rows = NEW.assign(**{'é "x"': NEW.x}, w=NEW.w.to_numpy()[::-1], site=DATA.site[:80:2].to_numpy())
+    if name == "nested":
+        rows = NEW
     assert fit.predict(rows).notna().any()
     for verb, result in RESULTS.items():
         expected = outcome(result, fit, rows)
         if expected is None:
             assert outcome(result, model, rows) is None, verb
         else:
-            pd.testing.assert_frame_equal(result(model, rows), expected, check_exact=True, obj=verb)
-            assert result(model, rows).attrs == expected.attrs
+            loaded = result(model, rows)
+            pd.testing.assert_frame_equal(loaded, expected, check_exact=True, obj=verb)
+            assert loaded.attrs == expected.attrs
     assert model.formula == fit.formula
     assert repr(model.family) == repr(fit.family)
     assert all(name in str(model) for name in fit.coef.index if name.isidentifier())
@@ -146,7 +185,7 @@ def test_every_result_is_that_of_the_fit(name, tmp_path):
 
 @pytest.mark.parametrize("name", FITS)
 def test_the_file_is_strict_json_that_a_second_save_repeats(name, tmp_path):
-    model = reloaded(FITS[name](), tmp_path)
+    model = reloaded(fit_named(name), tmp_path)
     pickle.loads(pickle.dumps(model)).save(tmp_path / "again.json")
     first, second = (
         json.loads((tmp_path / file).read_bytes(), parse_constant=pytest.fail) for file in ("model.json", "again.json")
@@ -208,3 +247,32 @@ def test_an_array_is_refused_for_new_rows_as_the_fit_refuses_it(tmp_path):
     assert "zero_log(<exposure>)" in model.coef
     with pytest.raises(pr.DataError, match="exposure was given as an array"):
         model.predict(NEW)
+
+
+def test_absorbed_levels_too_many_for_their_covariance_still_predict(tmp_path, monkeypatch):
+    monkeypatch.setattr("poisreg.saving.absorbed._MOST_COVARIANCES", 10)
+    fit = fit_named("absorbed-lm")
+    model = reloaded(fit, tmp_path)
+    np.testing.assert_array_equal(model.predict(NEW), fit.predict(NEW))
+    np.testing.assert_array_equal(model.std_errors, fit.std_errors)
+    with pytest.raises(pr.LimitError, match="too large to save"):
+        model.predict(NEW, se_fit=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "use"),
+    [
+        ("lmer", lambda model: model.varcorr(conf_int=True)),
+        ("glmer", lambda model: model.confint(method="profile")),
+        ("glmer", lambda model: model.predict()),
+        ("absorbed", lambda model: model.tidy(vcov="HC3")),
+    ],
+)
+def test_what_needs_the_rows_of_groups_says_so(name, use, tmp_path):
+    with pytest.raises(pr.ArgumentError, match="needs the rows"):
+        use(reloaded(fit_named(name), tmp_path))
+
+
+def test_an_unseen_group_is_refused_as_the_fit_refuses_it(tmp_path):
+    with pytest.raises(pr.DataError, match=r"has not seen.*random="):
+        reloaded(fit_named("glmer"), tmp_path).predict(NEW.assign(site=99))
