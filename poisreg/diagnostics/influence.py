@@ -15,7 +15,7 @@ from poisreg.diagnostics.repeats import repeats_of
 from poisreg.errors import warn
 from poisreg.frame.rows import ResultNames
 from poisreg.inference.covariance import model_based
-from poisreg.models.level_errors import with_level_errors, with_rough_level_errors
+from poisreg.models.level_errors import PredictorVariances, with_rough_level_errors
 from poisreg.models.model import Model, ResidualType
 
 HIGHEST_LEVERAGE = 1 - 1e-9  # a larger hat value is 1 but for rounding, and 1 - h is not safe to divide by
@@ -26,13 +26,19 @@ class HatValues:
 
     def __init__(self, model: Model, may_be_rough: bool = False) -> None:
         """With very many absorbed levels, rough values are quick where exact ones are slow or out of reach."""
-        model = with_rough_level_errors(model) if may_be_rough else with_level_errors(model, "A hat value")
         self._model = model
-        self._variances_by_row = model_based(model, 1.0).by_row(model.problem.design)
-        self.width = model.solution.inverse.root.shape[1]  # of the matrices that a block forms
+        self._variances_in: Callable[[Block], Floats]
+        if model.absorbed and not may_be_rough:
+            self._variances_in = variances = PredictorVariances(model, "A hat value")
+            self.width = variances.width  # of the matrices that a block forms
+        else:
+            model = with_rough_level_errors(model)
+            by_row = model_based(model, 1.0).by_row(model.problem.design)
+            self._variances_in = lambda block: by_row(block, {"mean": 1.0})
+            self.width = model.solution.inverse.root.shape[1]
 
     def _at_weights(self, block: Block, weights: Floats) -> Floats:
-        return weights * self._variances_by_row(block, {"mean": 1.0})
+        return weights * self._variances_in(block)
 
     def of_rows(self, block: Block) -> Floats:
         """R's `hatvalues`, at the working weights of a GLM. A row that decides its own fit has exactly 1."""

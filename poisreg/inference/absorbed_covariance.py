@@ -1,6 +1,7 @@
 """The covariance of a model with absorbed factors, whose part for the levels is found only when it is needed."""
 
 from collections.abc import Callable
+from copy import copy
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from poisreg.frame.model_frame import ModelFrame
 from poisreg.inference.covariance import Covariance
 from poisreg.inference.estimability import rests_on_open_levels
 from poisreg.inference.factored import RowFactors, RowVariances
-from poisreg.models.level_errors import with_errors_along, with_level_errors
+from poisreg.models.level_errors import PredictorVariances, with_errors_along, with_level_errors
 from poisreg.models.model import Model
 
 _FEW_ROWS = 50  # each takes a solve of its own, and so many take about as long as ten fits
@@ -29,13 +30,14 @@ class AbsorbedCovariance(Covariance):
         model: Model,
         of_coefficients: Covariance,
         covariance_of: Callable[[Model], Covariance],
-        needs_leverages: bool,
+        is_whole: bool,
     ) -> None:
         super().__init__(**{name: getattr(of_coefficients, name) for name in Covariance.__dataclass_fields__})
         self._model = model
+        self._predictor_variances: PredictorVariances | None = None
         self._of_coefficients = of_coefficients
         self._covariance_of = covariance_of
-        self._needs_leverages = needs_leverages  # then `of_coefficients` has all of the levels' part already
+        self._is_whole = is_whole  # `of_coefficients` has needed all of the levels' part
 
     @property
     def notes(self) -> list[str]:
@@ -70,14 +72,26 @@ class AbsorbedCovariance(Covariance):
 
     def for_rows(self, frame: ModelFrame) -> Covariance:
         assert self._model.absorbed
-        if self._needs_leverages:
+        if self._is_whole:
             return self._of_coefficients
         are_few = frame.is_in_memory and len(frame.blocks.in_memory()) <= _FEW_ROWS
         if are_few and not self._model.absorbed.is_quick_to_invert:
             return self
-        return self._covariance_of(with_level_errors(self._model, f"The error of more than {_FEW_ROWS} predictions"))
+        subject = f"Giving errors for more than {_FEW_ROWS} predictions"
+        if self.robust:
+            return self._covariance_of(with_level_errors(self._model, subject))
+        for_many_rows = copy(self)
+        for_many_rows._predictor_variances = PredictorVariances(self._model, subject)
+        return for_many_rows
+
+    @property
+    def width(self) -> int:
+        return self._predictor_variances.width if self._predictor_variances else super().width
 
     def by_row(self, design: Design) -> RowVariances:
+        if variances_in := self._predictor_variances:
+            return lambda block, gradients: self.dispersion * variances_in(block) * np.square(gradients["mean"])
+
         def variances(block: Block, gradients: RowFactors) -> Floats:
             combinations = np.zeros((len(block), design.size))
             combinations[:, design.spans["mean"]] = block.as_sparse().toarray() @ design.codings["mean"]
@@ -91,7 +105,7 @@ class AbsorbedCovariance(Covariance):
         return is_open, np.where(is_open[:, None], 0.0, combinations)
 
     def _along(self, combinations: Floats) -> Covariance:
-        if self._needs_leverages:
+        if self._is_whole:
             return self._of_coefficients
         model = with_errors_along(self._model, combinations)
         return self._of_coefficients if model is self._model else self._covariance_of(model)

@@ -15,7 +15,7 @@ from poisreg.inference.cluster_ways import as_names, read_ways, split_ways
 from poisreg.inference.covariance import Covariance, at_dispersion, default_interval_df
 from poisreg.inference.given_covariance import read_covariance
 from poisreg.inference.mixed_covariance import MixedCovariance
-from poisreg.inference.robust import LEVERAGE_POWERS, Sandwich, sandwich, sandwich_beside_levels
+from poisreg.inference.robust import Sandwich, needs_cluster_leverages, sandwich, sandwich_beside_levels
 from poisreg.inference.sandwich_covariance import SandwichCovariance
 from poisreg.inference.series import NeweyWest
 from poisreg.models.model import Model
@@ -61,10 +61,6 @@ class ErrorChoice:
     def is_robust(self) -> bool:
         """Whether the errors do not come from the likelihood."""
         return self.estimator != "model" or self.cluster is not None
-
-    @property
-    def needs_leverages(self) -> bool:
-        return self.estimator in LEVERAGE_POWERS
 
     @property
     def is_unstated(self) -> bool:
@@ -128,7 +124,8 @@ def chosen_covariance(model: Model, errors: ErrorChoice) -> Covariance:
     if not model.absorbed:
         return _covariance(model, errors)
     of_coefficients = _covariance(model, errors, sandwich_beside_levels)
-    return AbsorbedCovariance(model, of_coefficients, partial(_covariance_with_levels, errors), errors.needs_leverages)
+    is_whole = needs_cluster_leverages(errors.estimator, errors.cluster)
+    return AbsorbedCovariance(model, of_coefficients, partial(_covariance_with_levels, errors), is_whole)
 
 
 def _covariance_with_levels(errors: ErrorChoice, model: Model) -> Covariance:

@@ -23,10 +23,10 @@ from poisreg.inference.estimating import (
 )
 from poisreg.inference.factored import FactoredMatrix
 from poisreg.inference.series import NeweyWest, bartlett_meat, order_in_time
-from poisreg.models.level_errors import with_level_errors
+from poisreg.models.level_errors import PredictorVariances, with_level_errors
 from poisreg.models.model import Model
 
-LEVERAGE_POWERS = {"HC2": 0.5, "HC3": 1.0, "CR3": 1.0}  # each residual is divided by (1 - h) to this power
+_LEVERAGE_POWERS = {"HC2": 0.5, "HC3": 1.0, "CR3": 1.0}  # each residual is divided by (1 - h) to this power
 _MAY_BE_EXACT = 0.2  # a leverage on the coefficients that absorbed levels may bring to 1, with a blind spot
 _FEW_CLUSTERS = 20  # with fewer, 95% intervals without a correction for leverage cover about 90%
 _MOST_OVERSTATED = 1.25  # a standard error over the jackknife's; beyond this a 95% interval is a 99% one
@@ -50,7 +50,7 @@ def sandwich(model: Model, estimator: str | NeweyWest, cluster: object, data: ob
 
     `estimator` is a value of `vcov=`. With clusters it may be "model", for R's default: HC1 for `lm`, and else HC0.
     """
-    if estimator in LEVERAGE_POWERS and not model.glm:
+    if estimator in _LEVERAGE_POWERS and not model.glm:
         raise ArgumentError(f"{estimator} is not available for this model, which has no hat values. Use HC0 or HC1.")
     if model.df.observations <= 0 if repeats_rows else model.df.is_saturated:
         raise ArgumentError("The fit is saturated, so no residuals are left to base robust errors on.")
@@ -64,29 +64,37 @@ def sandwich(model: Model, estimator: str | NeweyWest, cluster: object, data: ob
     return _by_row(model, estimator, repeats_rows) if cluster is None else _by_cluster(model, estimator, cluster, data)
 
 
+def needs_cluster_leverages(estimator: object, cluster: object) -> bool:
+    return estimator in _LEVERAGE_POWERS and cluster is not None
+
+
 def sandwich_beside_levels(
     model: Model, estimator: str | NeweyWest, cluster: object, data: object, repeats_rows: bool
 ) -> Sandwich:
     """For the coefficients of a model with absorbed factors. Only leverages need the levels' part of B."""
     assert model.absorbed
-    if estimator not in LEVERAGE_POWERS:
+    if not needs_cluster_leverages(estimator, cluster):
         robust = sandwich(model, estimator, cluster, data, repeats_rows)
         if robust.blind_spots.largest_leverage < _MAY_BE_EXACT or not model.absorbed.is_quick_to_invert:
             return robust
-    return sandwich(with_level_errors(model, str(estimator)), estimator, cluster, data, repeats_rows)
+    return sandwich(with_level_errors(model, f"{estimator} with clusters"), estimator, cluster, data, repeats_rows)
 
 
 def _by_row(model: Model, estimator: str, repeats_rows: bool) -> Sandwich:
     functions = EstimatingFunctions(model)
     inverse = functions.inverse
     none_exact = ExactFits(0, Meat(np.zeros((functions.width, functions.width))))
+    has_leverages_of_levels = model.absorbed and estimator in _LEVERAGE_POWERS
+    with_levels = PredictorVariances(model, estimator) if has_leverages_of_levels else None
 
-    def sums_in(block: Block) -> tuple[Meat, list[ExactFits], ScoreSums]:
+    def sums_in(block: Block) -> tuple[Meat, list[ExactFits], ScoreSums, int]:
         rows = functions(block)
         leverages = {part: rows.leverages(part) for part in rows.information}
+        if with_levels:
+            leverages["mean"] = rows.information["mean"]["mean"] * with_levels(block)
         factors: Floats | float = 1.0
-        if estimator in LEVERAGE_POWERS:
-            factors = (1 - leverages["mean"]) ** -LEVERAGE_POWERS[estimator]
+        if estimator in _LEVERAGE_POWERS:
+            factors = (1 - leverages["mean"]) ** -_LEVERAGE_POWERS[estimator]
         if repeats_rows:
             # Each of a row's w copies has 1/w of its influence, so their outer products add up to 1/w of the row's.
             factors = factors / np.sqrt(np.maximum(model.observations(block).repeats, 1))
@@ -97,11 +105,12 @@ def _by_row(model: Model, estimator: str, repeats_rows: bool) -> Sandwich:
             else none_exact._replace(largest_leverage=Largest(leverages[part].max()))
             for part in leverages
         ]
-        return meat, exact_fits, rows.sums
+        return meat, exact_fits, rows.sums, len(with_full_leverage(leverages["mean"]))
 
-    meat, exact_fits, sums = model.frame.blocks.reduce(sums_in, width=functions.width)
+    width = with_levels.width if with_levels else functions.width
+    meat, exact_fits, sums, full_hats = model.frame.blocks.reduce(sums_in, width=width)
     exact_rows = max(fits.number for fits in exact_fits)
-    if exact_rows and estimator in LEVERAGE_POWERS:
+    if full_hats and estimator in _LEVERAGE_POWERS:
         raise ArgumentError(
             f"{estimator} divides by 1 - h, and some rows have leverage h = 1, such as the only row of a level. "
             "Use HC0 or HC1."
@@ -144,7 +153,7 @@ def _by_cluster(model: Model, estimator: str, cluster: object, data: object) -> 
     ways = read_ways(cluster, frame.data.names)
     functions = EstimatingFunctions(model)
     inverse = functions.inverse
-    all_rows = _all_rows(functions, f"{estimator} with clusters") if estimator in LEVERAGE_POWERS else None
+    all_rows = _all_rows(functions, f"{estimator} with clusters") if estimator in _LEVERAGE_POWERS else None
     groupings, sums = sum_by_cluster(functions, ways, frame)
     fewest = min(clusters.number for clusters in groupings)
     if fewest < 2:
@@ -157,7 +166,7 @@ def _by_cluster(model: Model, estimator: str, cluster: object, data: object) -> 
     if all_rows is None:
         matrix = _uncorrected_meat(model, estimator, groupings).sandwich(inverse)
     else:
-        power = LEVERAGE_POWERS[estimator]
+        power = _LEVERAGE_POWERS[estimator]
         corrected = [corrected_meats(all_rows, codes, power) for codes in cluster_codes(ways, frame)]
         exact_fits += [meats.exact_fits for meats in corrected[: len(ways)]]
         of_residuals = _of_all_ways([meats.of_residuals for meats in corrected]).sandwich(inverse)
@@ -168,7 +177,7 @@ def _by_cluster(model: Model, estimator: str, cluster: object, data: object) -> 
     if all_rows is None:
         advice = _advice_on_few_clusters(model, fewest)
     else:
-        advice = _advice_on_overstated_errors(estimator, blind_spots, of_residuals)
+        advice = _advice_on_overstated_errors(model, estimator, blind_spots, of_residuals)
     return Sandwich(matrix, description, blind_spots, fewest, advice)
 
 
@@ -220,10 +229,12 @@ def _advice_on_few_clusters(model: Model, clusters: int) -> str:
     return advice
 
 
-def _advice_on_overstated_errors(estimator: str, blind_spots: BlindSpots, of_residuals: FactoredMatrix) -> str:
+def _advice_on_overstated_errors(
+    model: Model, estimator: str, blind_spots: BlindSpots, of_residuals: FactoredMatrix
+) -> str:
     """R corrects the weighted residuals, which passes those of heavy rows on to light ones."""
     variances = of_residuals.variances()
-    is_judged = (variances > 0) & ~blind_spots.are_blind(FactoredMatrix.variances)
+    is_judged = model.parameters.is_regular & (variances > 0) & ~blind_spots.are_blind(FactoredMatrix.variances)
     ratio = np.sqrt((blind_spots.robust.variances()[is_judged] / variances[is_judged]).max(initial=0))
     if ratio <= _MOST_OVERSTATED:
         return ""

@@ -22,7 +22,11 @@ from poisreg.frame.model_frame import ModelFrame
 
 _QUICK_ENTRIES = 2e8  # rows times the levels outside the largest factor; hat values then take about a second
 _QUICK_LEVELS = 1_500  # and so does the inverse for that many
+_MOST_MULTIPLICATIONS = 5e11  # rows times the square of those levels, for a sandwich; they take about half a minute
 _COPIES_OF_ROOT = 5.0  # while it is made, and when a pass expands it
+_WITHOUT_LIMIT = (
+    "HC0, HC1, plain clusters, tests, marginal means and the errors of a few predictions have no such limit."
+)
 
 
 @dataclass(eq=False)
@@ -33,6 +37,7 @@ class AbsorbedLevels:
     problem: Problem
     solution: Solution
     # level_errors.py keeps these here, since one verb may need them several times.
+    kept_variances: level_errors.LevelVariances | None = None
     kept_inverse: Inverse | None = None
     kept_rough_inverse: Inverse | None = None
 
@@ -135,15 +140,23 @@ class AbsorbedLevels:
     def is_quick_to_invert(self) -> bool:
         return self._other_levels <= _QUICK_LEVELS and self._other_levels * self.dummies.rows <= _QUICK_ENTRIES
 
-    def whole_inverse(self, inverse: Inverse, weights: Floats, subject: str) -> Inverse:
-        """`inverse` is the part that the fit has found, at these weights. `subject` starts any refusal."""
-        remedy = "Tests, intervals, marginal means and the errors of a few predictions have no such limit."
-        if self._other_levels > limits.JOINT_COEFFICIENTS:
+    def _refuse_if(self, is_too_large: bool, subject: str) -> None:
+        if is_too_large:
             raise LimitError(
                 f"{subject} needs the whole covariance of the {self._other_levels:,} absorbed levels outside "
-                f"{self.frame.columns.absorbed[0].label}, and the limit is {limits.JOINT_COEFFICIENTS:,}. {remedy}"
+                f"{self.frame.columns.absorbed[0].label}, which would take too long. {_WITHOUT_LIMIT}"
             )
-        limits.require_memory(_COPIES_OF_ROOT * self.dummies.size * self._other_levels, subject, remedy)
+
+    def level_variances(self, weights: Floats, subject: str) -> level_errors.LevelVariances:
+        """`subject` starts any refusal."""
+        self._refuse_if(self._other_levels > limits.DENSE_COEFFICIENTS, subject)
+        limits.require_memory(_COPIES_OF_ROOT * self._other_levels**2, subject, _WITHOUT_LIMIT)
+        return level_errors.LevelVariances(LevelEquations(self.dummies, weights))
+
+    def whole_inverse(self, inverse: Inverse, weights: Floats, subject: str) -> Inverse:
+        """`inverse` is the part that the fit has found, at these weights."""
+        self._refuse_if(self.dummies.rows * self._other_levels**2 > _MOST_MULTIPLICATIONS, subject)
+        limits.require_memory(_COPIES_OF_ROOT * self.dummies.size * self._other_levels, subject, _WITHOUT_LIMIT)
         with self.frame.blocks.busy():
             return level_errors.with_all_levels(inverse, self.span, LevelEquations(self.dummies, weights))
 

@@ -1,12 +1,31 @@
-"""A model whose inverse information covers its absorbed levels too. A model without any is returned as it is."""
+"""Inverse informations that cover absorbed levels too. A model without any is returned as it is."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from poisreg.arrays import Floats
+from poisreg.design.block import Block
 from poisreg.engine.inverse import Inverse
 from poisreg.models.model import Model
+
+
+class PredictorVariances:
+    """x'Bx for each row x of a block, with its dummies, and the whole inverse information B."""
+
+    def __init__(self, model: Model, subject: str) -> None:
+        absorbed = model.absorbed
+        assert absorbed
+        if absorbed.kept_variances is None:
+            absorbed.kept_variances = absorbed.level_variances(_weights(model), subject)
+        self._of_levels = absorbed.kept_variances
+        self._roots = model.problem.design.expand(absorbed.solution.inverse.root)["mean"]
+        self.width = self._roots.shape[1] + self._of_levels.width  # of the matrices that a block forms
+
+    def __call__(self, block: Block) -> Floats:
+        of_coefficients = block.times(self._roots)
+        codes = [block.codes[run.group] for run in block.layout.absorbed_runs]
+        return np.vecdot(of_coefficients, of_coefficients) + self._of_levels(codes)
 
 
 def with_level_errors(model: Model, subject: str) -> Model:

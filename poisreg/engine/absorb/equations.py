@@ -28,6 +28,7 @@ from poisreg.predictors import entry, pairs
 _OF_SCORES = 1e-3
 _OF_COLUMNS_ON_THE_WAY = 3e-2
 _OF_COLUMNS_AT_THE_END = 1e-6
+_WHERE_POORLY_LINKED = 1e-8  # there a residual can hide an error that is thousands of times as large
 _FEW_ROWS = 10_000  # with fewer, the fixed costs of a step outweigh those of exact solves
 _NEAR_THE_END = 2e-8  # a step that promises less than this share of the objective is likely to be the last
 _ROUNDING_OF_SCORES = 1e-13  # of their sums by level, beside the root of the objective
@@ -95,18 +96,14 @@ class AbsorbingEquations(NormalEquations):
         """The regression on the factors, and then that of its residuals on the swept columns."""
         design = self.problem.design
         swept = self._swept
-        # Where the levels are poorly linked, a small residual can hide a large error.
-        is_exact = self._dummies.rows < _FEW_ROWS or levels.is_poorly_linked
-        of_scores = _OF_COLUMNS_AT_THE_END if self._is_one_step else _OF_SCORES
+        of_scores = self._tolerance(levels, _OF_COLUMNS_AT_THE_END if self._is_one_step else _OF_SCORES)
         level_scores = self._dummies.sums(rows.scores["mean"])
         rounding = _ROUNDING_OF_SCORES * abs(rows.objective) ** 0.5
-        effects = levels.solve(level_scores, EXACT if is_exact else of_scores, rounding)
+        effects = levels.solve(level_scores, of_scores, rounding)
         decrement_of_levels = float(effects @ level_scores)
 
-        is_rough = not (is_exact or self._is_at_end or decrement_of_levels < _NEAR_THE_END * abs(rows.objective))
-        of_columns = _OF_COLUMNS_ON_THE_WAY if is_rough else _OF_COLUMNS_AT_THE_END
-        if is_exact:
-            of_columns = EXACT
+        may_be_last = self._is_at_end or decrement_of_levels < _NEAR_THE_END * abs(rows.objective)
+        of_columns = self._tolerance(levels, _OF_COLUMNS_AT_THE_END if may_be_last else _OF_COLUMNS_ON_THE_WAY)
         if aliased := swept.sweep(levels, of_columns):
             self.aliased = aliased.joined(self.aliased)
             self.columns = np.setdiff1d(self.columns, aliased.columns)
@@ -140,9 +137,14 @@ class AbsorbingEquations(NormalEquations):
             information_diagonal=information_diagonal[self.columns],
             least_weight=float(levels.weights.min(initial=np.inf)),
             terms=terms,
-            is_rough=is_rough,
+            is_rough=of_columns > _OF_COLUMNS_AT_THE_END,
             row_weights=self._for_all_rows(levels.weights) if self._is_one_step else None,
         )
+
+    def _tolerance(self, levels: LevelEquations, usual: float) -> float:
+        if levels.is_poorly_linked:
+            return _WHERE_POORLY_LINKED
+        return EXACT if self._dummies.rows < _FEW_ROWS else usual
 
     def _for_all_rows(self, weights: Floats) -> Floats:
         padded = np.zeros(len(self._is_counted))

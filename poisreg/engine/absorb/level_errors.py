@@ -7,15 +7,60 @@ too many, it is found just along the combinations that are asked for, or is esti
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
-from poisreg.arrays import Floats
+from poisreg.arrays import Floats, Integers
 from poisreg.engine.absorb.levels import LevelEquations
 from poisreg.engine.absorb.swept import EXACT
 from poisreg.engine.inverse import Inverse
 
+_ENTRIES_AT_ONCE = 2**20  # bounds the memory of a pass
 _NOTHING_NEW = 1e-6  # a combination that differs by less from a mix of earlier ones needs no solve of its own
 _RANDOM_COMBINATIONS = 32  # they give each row's variance to within a quarter, and their sum far better
 _RANDOM_TOLERANCE = 1e-3  # well below that error
+
+
+class LevelVariances:
+    """d' (D'WD)^-1 d for the dummies d of any row. It holds the inverse of S, which is far smaller than that.
+
+    With e for the row's levels of the other factors, and m for their shares within its level of the largest, that is
+    1 / (that level's weight) + (e - m)' S^-1 (e - m).
+    """
+
+    def __init__(self, levels: LevelEquations) -> None:
+        dummies = levels.dummies
+        self._of_largest = levels.reciprocals[levels.largest]
+        self._starts = [span.start - levels.largest.stop for span in dummies.spans[1:]]
+        self.width = 0  # of the arrays that a call forms
+        if not self._starts:
+            return
+        self._inverse = levels.root_of_others @ levels.root_of_others.T
+        self._shares = sparse.csr_array(levels.shares_by_largest)
+        self.width = int(np.diff(self._shares.indptr).mean())
+        # Since m is the weighted mean of e within a level, m' S^-1 m is that of e' S^-1 m.
+        stretches = np.array_split(np.arange(dummies.rows), dummies.rows * self.width // _ENTRIES_AT_ONCE + 1)
+        crossed = np.concatenate([self._crossed([codes[rows] for codes in dummies.codes]) for rows in stretches])
+        self._of_largest = self._of_largest * (1 + dummies.sums(levels.weights * crossed)[levels.largest])
+
+    def __call__(self, codes: list[Integers]) -> Floats:
+        """From the rows' level in each factor."""
+        variances = self._of_largest[codes[0]]
+        if not self._starts:
+            return variances
+        others = self._among_others(codes)
+        for first in others:
+            for second in others:
+                variances += self._inverse[first, second]
+        return variances - 2 * self._crossed(codes)
+
+    def _among_others(self, codes: list[Integers]) -> list[Integers]:
+        return [of_factor + start for of_factor, start in zip(codes[1:], self._starts, strict=True)]
+
+    def _crossed(self, codes: list[Integers]) -> Floats:
+        """e' S^-1 m."""
+        shares = self._shares[codes[0]].tocoo()
+        entries = sum(self._inverse[levels[shares.row], shares.col] for levels in self._among_others(codes))
+        return np.bincount(shares.row, shares.data * entries, minlength=len(codes[0])).astype(float)
 
 
 def with_all_levels(inverse: Inverse, span: slice, levels: LevelEquations) -> Inverse:

@@ -25,6 +25,7 @@ from poisreg.errors import FitError
 # D'WD is singular, since a constant can move from one factor to another. This share of each level's weight is added to
 # its diagonal, which is well above rounding. Callers solve again for what is left, and that takes the bias out.
 _RIDGE = 1e-12
+_RIDGE_OF_PRECONDITIONER = 1e-9  # with less, it would magnify rounding along those constants until the iteration stalls
 _PATIENCE = 40  # steps; well-linked levels need 3 to 30, and forming S costs about fifty
 _MOST_STEPS = 20_000  # some hundreds have sufficed for the worst data that was tried
 _MOST_ENTRIES_PER_ROW = 20  # of S, for it to be formed; more would no longer be linear in the rows
@@ -153,10 +154,12 @@ class LevelEquations:
         most_entries = min(np.square(partners, dtype=float).sum(), len(totals) ** 2)
         if most_entries > max(_MOST_ENTRIES_PER_ROW * self.dummies.rows, _ALWAYS_FORMED):
             return None
-        ridge = sparse.diags_array(np.where(totals > 0, _RIDGE * totals, 1))
-        matrix = sparse.csr_array(self._schur_complement() + ridge)
+        schur = self._schur_complement()
+        diagonal = sparse.diags_array(np.where(totals > 0, totals, 1))
         sizes = self.dummies.sizes[1:]
-        return _FormedSchur(matrix, multilevel(matrix, np.repeat(np.arange(len(sizes)), sizes)))
+        factor_of_level = np.repeat(np.arange(len(sizes)), sizes)
+        preconditioner = multilevel(sparse.csr_array(schur + _RIDGE_OF_PRECONDITIONER * diagonal), factor_of_level)
+        return _FormedSchur(sparse.csr_array(schur + _RIDGE * diagonal), preconditioner)
 
     def _solve_formed(self, schur: _FormedSchur, tolerance: float, sums: Floats) -> Floats:
         units = np.sqrt(self.reciprocals[self.others])

@@ -15,7 +15,6 @@ from poisreg.arrays import Floats, Integers
 Preconditioner = Callable[[Floats], Floats]  # multiplies by a rough inverse
 
 _SOLVED_EXACTLY = 500  # levels or groups, whose Cholesky factor takes a few milliseconds
-_GROUP_SIZE = 6  # on average; larger groups make fewer scales, but fit a smooth error less well
 
 
 def multilevel(matrix: sparse.csr_array, factor_of_level: Integers) -> Preconditioner:
@@ -23,11 +22,11 @@ def multilevel(matrix: sparse.csr_array, factor_of_level: Integers) -> Precondit
     if matrix.shape[0] <= _SOLVED_EXACTLY:
         return _exact(matrix.toarray())
     reciprocals = 1 / matrix.diagonal()
-    seeds, members = _groups(matrix, factor_of_level)
-    if not len(seeds):
+    representatives, members = _groups(matrix, factor_of_level)
+    if not len(representatives):
         return lambda residual: reciprocals * residual
     sum_by_group = sparse.csr_array(members.T)
-    for_groups = multilevel(sparse.csr_array(sum_by_group @ matrix @ members), factor_of_level[seeds])
+    for_groups = multilevel(sparse.csr_array(sum_by_group @ matrix @ members), factor_of_level[representatives])
     return lambda residual: reciprocals * residual + members @ for_groups(sum_by_group @ residual)
 
 
@@ -41,19 +40,22 @@ def _exact(matrix: Floats) -> Preconditioner:
 
 
 def _groups(matrix: sparse.csr_array, factor_of_level: Integers) -> tuple[Integers, sparse.csr_array]:
-    """Some levels are drawn as seeds, and each level joins the nearest. Returns them, and the groups' indicators."""
-    from scipy.sparse.csgraph import dijkstra  # slow to import
+    """Each level joins the one that it is linked to most strongly. Returns a member of each group, and their indicators.
 
-    links = sparse.triu(matrix, 1, format="coo")
-    is_link = (factor_of_level[links.row] == factor_of_level[links.col]) & (links.data != 0)
-    ends = (links.row[is_link], links.col[is_link])
-    resistances = sparse.csr_array((1 / np.abs(links.data[is_link]), ends), shape=matrix.shape)
-    linked = np.unique(np.concatenate(ends))
-    seeds = np.sort(np.random.default_rng(0).choice(linked, len(linked) // _GROUP_SIZE, replace=False))
-    if not len(seeds):
-        return seeds, sparse.csr_array((matrix.shape[0], 0))
+    So a few levels that hang on the rest by a thread become a group of their own, before they are merged with it.
+    """
+    from scipy.sparse.csgraph import connected_components  # slow to import
 
-    _, _, nearest = dijkstra(resistances, directed=False, indices=seeds, return_predecessors=True, min_only=True)
-    reached = np.flatnonzero(nearest >= 0)
-    places = (reached, np.searchsorted(seeds, nearest[reached]))
-    return seeds, sparse.csr_array((np.ones(len(reached)), places), shape=(matrix.shape[0], len(seeds)))
+    entries = matrix.tocoo()
+    is_link = (entries.row != entries.col) & (factor_of_level[entries.row] == factor_of_level[entries.col])
+    strengths = sparse.csr_array((np.abs(entries.data) * is_link, matrix.indices, matrix.indptr), shape=matrix.shape)
+    strongest = np.maximum.reduceat(strengths.data, matrix.indptr[:-1])  # no row is empty, since each has its diagonal
+    is_strongest = (strengths.data == strongest[entries.row]) & (strengths.data > 0)
+    linked, first = np.unique(entries.row[is_strongest], return_index=True)
+    partners = entries.col[is_strongest][first]
+
+    graph = sparse.coo_array((np.ones(len(linked)), (linked, partners)), shape=matrix.shape)
+    _, labels = connected_components(graph, directed=False)
+    _, first_members, groups = np.unique(labels[linked], return_index=True, return_inverse=True)
+    members = sparse.csr_array((np.ones(len(linked)), (linked, groups)), shape=(matrix.shape[0], len(first_members)))
+    return linked[first_members], members

@@ -38,7 +38,8 @@ _LEAST_MOVE = 1e-9  # the levels' direction is in whole numbers, but an average 
 # The solves cannot tell whether a row with so little of the objective is still on its way, so it is a suspect too.
 _FAINT = 1e-5
 _NEARLY_PERFECT = 1e-2  # an objective below this share of the responses' total is no measure of a typical row
-_MANY_ROWS = 10_000  # over so many, what the last step changes in the weights averages out of the errors
+_MANY_ROWS = 100_000  # over so many, what the last step changes in the weights averages out of the errors
+_BINS = 2_000  # random sums of the rows' moves, which are independent if the moves are, and these are far fewer
 _NOISE_OF_MOVE = 1e-7  # beside a direction's largest entry; the solves leave far less
 
 
@@ -260,15 +261,19 @@ def _basis_of_free_levels(
     The search in the cone of directions needs them so.
     """
     separated = counted.dummies.on_rows(is_separated)
-    candidates = list(known[problem.design.levels].toarray().T)
+    generator = np.random.default_rng(0)
+    bins = generator.permutation(separated.rows) % _BINS
+    factors = generator.uniform(1, 2, separated.rows)
     basis: list[Floats] = []
-    moves = np.empty((0, separated.rows))  # orthonormal
-    for probe in range(len(candidates) + most_probes(counted.dummies)):
-        is_random = probe >= len(candidates)
+    moves = np.empty((0, _BINS))  # orthonormal
+    for probe in range(known.shape[1] + most_probes(counted.dummies)):
+        is_random = probe >= known.shape[1]
         if is_random and len(separated.spans) <= 2:
             break
-        change = random_null_vector(counted, probe) if is_random else candidates[probe]
-        new = separated.times(change)
+        change = (
+            random_null_vector(counted, probe) if is_random else known[problem.design.levels, [probe]].toarray().ravel()
+        )
+        new = np.bincount(bins, factors * separated.times(change), minlength=_BINS)
         for _ in range(2):  # the second takes out the rounding of the first
             new = new - (moves @ new) @ moves
         if np.abs(new).max() > NOT_MOVED:
