@@ -6,10 +6,10 @@ import json
 from .machine import describe_machine
 from .processes import ROOT
 from .report import notes
-from .suites import dask, fits, footprint, shapes, verbs
+from .suites import absorb, dask, fits, footprint, shapes, verbs
 
 # A suite has CASES, CONTENDERS (names), run(cases, contenders) and tables(results).
-SUITES = {"fits": fits, "verbs": verbs, "footprint": footprint, "shapes": shapes, "dask": dask}
+SUITES = {"fits": fits, "verbs": verbs, "footprint": footprint, "shapes": shapes, "absorb": absorb, "dask": dask}
 
 
 def parse_arguments():

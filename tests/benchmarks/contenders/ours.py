@@ -25,6 +25,12 @@ def fit(frame, workload, more_terms="", **options):
     )
 
 
+def fit_absorbed(frame, workload):
+    formula = "y ~ " + " + ".join(workload.numeric)
+    options = {"absorb": list(workload.factors), "cluster": "f1"}
+    return Trial(lambda: frame, lambda frame: coefficients(formula, frame, "poisson", **options), read_slopes(workload))
+
+
 def fit_shape(frame, workload, name):
     shape = SHAPES[name]
     return fit(shape.reshape(frame), workload, shape.more_terms, **shape.options)

@@ -77,11 +77,11 @@ def glum(frame, workload):
     return Trial(lambda: frame, run, slopes_after_intercept(workload))
 
 
-def pyfixest(frame, workload):
+def pyfixest(frame, workload, vcov="iid"):
     import pyfixest as pf
 
     formula = "y ~ " + " | ".join(" + ".join(part) for part in (workload.numeric, workload.factors) if part)
-    options = {"vcov": "iid", "ssc": pf.ssc(k_adj=False), "fixef_rm": "none", "separation_check": []}
+    options = {"vcov": vcov, "ssc": pf.ssc(k_adj=False), "fixef_rm": "none", "separation_check": []}
     options |= {"copy_data": False, "store_data": False, "lean": True}
 
     def run(frame):
@@ -92,6 +92,10 @@ def pyfixest(frame, workload):
         return fit.coef(), fit.se()
 
     return Trial(frame.copy, run, slopes_by_name(workload))
+
+
+def pyfixest_clustered(frame, workload):
+    return pyfixest(frame, workload, vcov={"CRV1": "f1"})
 
 
 def rustystats(frame, workload):

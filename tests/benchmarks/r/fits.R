@@ -29,7 +29,8 @@ adapters <- list(
       matrix(c(fit$coefficients, fit$se), ncol = 2, dimnames = list(colnames(x), NULL))
     })
   },
-  fixest = function(frame, job) {
+  fixest_clustered = function(frame, job) adapters$fixest(frame, job, vcov = ~f1),
+  fixest = function(frame, job, vcov = "iid") {
     family <- family_of(job)
     parts <- vapply(Filter(length, list(job$numeric, job$factors)), paste, "", collapse = " + ")
     absorbing <- as.formula(paste("y ~", paste(parts, collapse = " | ")))
@@ -37,9 +38,9 @@ adapters <- list(
     fixest::setFixest_nthreads(parallel::detectCores())
     fit_trial(job, function() {
       fit <- if (is.null(family)) {
-        fixest::fenegbin(absorbing, frame, vcov = "iid", ssc = unadjusted)
+        fixest::fenegbin(absorbing, frame, vcov = vcov, ssc = unadjusted)
       } else {
-        fixest::feglm(absorbing, frame, family, vcov = "iid", ssc = unadjusted, fixef.rm = "none")
+        fixest::feglm(absorbing, frame, family, vcov = vcov, ssc = unadjusted, fixef.rm = "none")
       }
       fit$coeftable
     })
