@@ -75,8 +75,6 @@ def read_frame(file: Entry, family: Family, distribution: Distribution | None) -
         spec = replace(spec, written_formula=formula)  # which marks the zero part as having the exposure
     if absorbed := file.get("absorbed"):
         factors, absorb = read_factors(absorbed)
-        if not formula.parts[0].intercept:
-            raise file["parts"].damage("must have the intercept that absorbed factors stand for")
         spec = replace(spec, absorb=absorb)
         columns = with_absorbed(model_columns(formula, types, nobs, absorb.terms), factors)
     else:

@@ -16,6 +16,7 @@ from poisreg.arrays import Floats, Integers
 from poisreg.engine.laplace.cholesky import Cholesky
 from poisreg.engine.laplace.pattern import CellMatrix, GroupingPair, Membership, Pattern
 from poisreg.engine.laplace.roots import Component
+from poisreg.engine.laplace.surface import UndefinedNearby
 from poisreg.errors import FileError
 from poisreg.formula.formula import Formula
 from poisreg.formula.terms import RandomTerm
@@ -37,6 +38,7 @@ def random_effects_section(frame: ModelFrame, effects: RandomEffects) -> Section
     component_roots = {
         (pattern.order[part.component.grouping], part.component.effects.start): part.root for part in effects.components
     }
+    effect_changes = _effect_changes(effects)
     groupings = []
     for index, columns in enumerate(frame.groupings):
         grouping = {
@@ -47,16 +49,24 @@ def random_effects_section(frame: ModelFrame, effects: RandomEffects) -> Section
             "effects": as_json(effects.effects[index]),
             "lambda": as_json(effects.roots[index]),
             "component_roots": [as_json(component_roots[index, block.start]) for _, block in columns.blocks],
-            "effect_changes": as_json(effects.effect_changes[index]),
+            "effect_changes": None if effect_changes is None else as_json(effect_changes[index]),
             "covariance_changes": as_json(effects.covariance_changes[index]),
         }
-        groupings.append(grouping)
+        groupings.append(without_absent(grouping))
     section = {
         "groupings": groupings,
         "combinations": _combinations(pattern).tolist() if len(groupings) > 1 else None,
         "information": sparse_as_json(_as_sparse(effects.information, pattern)),
     }
     return without_absent(section)
+
+
+def _effect_changes(effects: RandomEffects) -> list[Floats] | None:
+    """At the edge of what a link allows there are none, and a group's own prediction has no error."""
+    try:
+        return effects.effect_changes
+    except UndefinedNearby:
+        return None
 
 
 def _term_as_json(effects: TermEffects) -> Section:
@@ -147,7 +157,7 @@ class RecordedRandomEffects(RandomEffects):
         self.columns = columns
         self.roots = []
         self.effects = []
-        self.effect_changes = []
+        self._effect_changes = []
         self.covariance_changes = []
         self._component_roots: dict[tuple[int, int], Floats] = {}
         for index, entry in enumerate(section["groupings"].items()):
@@ -155,7 +165,8 @@ class RecordedRandomEffects(RandomEffects):
             group_count = len(columns[index].groups)
             self.roots.append(entry["lambda"].matrix(count, count))
             self.effects.append(entry["effects"].matrix(count, group_count))
-            self.effect_changes.append(entry["effect_changes"].matrices(width, count, group_count))
+            if changes := entry.get("effect_changes"):
+                self._effect_changes.append(changes.matrices(width, count, group_count))
             self.covariance_changes.append(entry["covariance_changes"].matrices(None, count, count))
             blocks = [block for _, block in columns[index].blocks]
             for block, root in zip(blocks, entry["component_roots"].items(len(blocks)), strict=True):
@@ -172,6 +183,12 @@ class RecordedRandomEffects(RandomEffects):
     def surface(self) -> NoReturn:  # type: ignore[override]  # a fit's can be set
         """The likelihood, which profiles need."""
         raise needs_rows()
+
+    @cached_property
+    def effect_changes(self) -> list[Floats]:
+        if len(self._effect_changes) < len(self.columns):
+            raise UndefinedNearby
+        return self._effect_changes
 
     @cached_property
     def cholesky(self) -> Cholesky:

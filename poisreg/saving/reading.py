@@ -81,7 +81,7 @@ def _read_record(file: Entry) -> Record:
 
 
 def _read_statistic(name: str, entry: Entry) -> float:
-    is_count = name == "nobs" or name.startswith("df")
+    is_count = name == "nobs" or name.startswith(("df", "groups_"))
     number = entry.number()
     return int(number) if is_count and number.is_integer() else number
 

@@ -105,7 +105,7 @@ FITS = {
     "absorbed": lambda: pr.glm("y ~ x + h", DATA, "poisson", absorb="g + site", exposure="t", cluster="site"),
     "absorbed-cells": lambda: pr.glm("none_in_c ~ x + z", DATA[::2], "poisson", absorb="w + g:site + h:dose"),
     "absorbed-lm": lambda: pr.lm("size ~ x + I(site^2)", DATA, absorb="site + w", vcov="HC3"),
-    "absorbed-negbin": lambda: pr.glm_nb("y ~ ns(x, 2)", DATA, absorb="site", vcov="HC1"),
+    "absorbed-negbin": lambda: pr.glm_nb("y ~ 0 + ns(x, 2) + h", DATA, absorb="site", vcov="HC1"),
     "absorbed-separated": lambda: pr.glm("I(none_in_c > 2) ~ g + x", DATA, "binomial", absorb="many"),
     "absorbed-alone": lambda: pr.glm("y ~ 1", DATA, "quasipoisson", absorb="site + g"),
     "polars": lambda: pr.glm("y ~ x + g", pl.from_pandas(DATA[["y", "x", "g"]]), "poisson"),
