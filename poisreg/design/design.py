@@ -65,7 +65,7 @@ class Design:
     def columns(self) -> Integers:
         return np.arange(self.size)
 
-    @property
+    @cached_property
     def eliminated(self) -> Integers:
         """The columns of a large factor, which are solved for level by level."""
         return self.level_blocks.columns if self.level_blocks else self.diagonal_block

@@ -77,6 +77,8 @@ def find_dependence(problem: Problem, columns: Integers) -> Dependence:
 
 def _extended(earlier: Dependence, later: Dependence) -> Dependence:
     """Both, where `later` was found without the aliased columns of `earlier`, whose null vectors may need its own."""
+    if not len(earlier.columns):
+        return later
     weights = sparse.csr_array(earlier.null)[later.columns]
     null = earlier.null
     if weights.nnz:

@@ -55,7 +55,7 @@ def combination_estimates(model: Model, combinations: DenseOrSparse) -> Floats:
     estimates = (combinations @ np.where(np.isinf(beta), 0, beta)).astype(float)
     probes = _probes(model)
     if probes is not None:
-        is_moved = np.abs(combinations @ probes) > _CANCELS * (abs(combinations) @ np.abs(probes))
+        is_moved = np.abs(combinations @ probes) > _CANCELS * (_absolute(combinations) @ np.abs(probes))
         estimates[is_moved.any(axis=1)] = np.nan
     if model.absorbed:
         estimates[rests_on_open_levels(model, combinations)] = np.nan
@@ -71,10 +71,14 @@ def rests_on_open_levels(model: Model, combinations: DenseOrSparse) -> Mask:
     """Which combinations depend on how a constant is shared among absorbed factors, or on a level without rows."""
     assert model.absorbed
     of_levels = combinations[:, model.absorbed.span]
-    sizes: Floats = abs(of_levels) @ np.ones(of_levels.shape[1])
+    sizes = _absolute(of_levels) @ np.ones(of_levels.shape[1])
     if not sizes.any():
         return np.zeros(len(sizes), bool)
     return np.abs(of_levels @ model.absorbed.null_probe) > NOT_MOVED * sizes
+
+
+def _absolute(matrix: DenseOrSparse) -> DenseOrSparse:
+    return np.abs(matrix) if isinstance(matrix, np.ndarray) else sparse.csr_array(abs(matrix))
 
 
 def _probe_of_levels(model: Model) -> Floats:

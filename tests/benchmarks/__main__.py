@@ -6,10 +6,18 @@ import json
 from .machine import describe_machine
 from .processes import ROOT
 from .report import notes
-from .suites import absorb, dask, fits, footprint, shapes, verbs
+from .suites import absorb, cliffs, dask, fits, footprint, shapes, verbs
 
 # A suite has CASES, CONTENDERS (names), run(cases, contenders) and tables(results).
-SUITES = {"fits": fits, "verbs": verbs, "footprint": footprint, "shapes": shapes, "absorb": absorb, "dask": dask}
+SUITES = {
+    "fits": fits,
+    "verbs": verbs,
+    "footprint": footprint,
+    "shapes": shapes,
+    "absorb": absorb,
+    "cliffs": cliffs,
+    "dask": dask,
+}
 
 
 def parse_arguments():
