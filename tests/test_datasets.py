@@ -21,6 +21,7 @@ TOTALS_IN_R = {
     "seatbelts": (192, "DriversKilled", 23578),
     "ships": (40, "incidents", 356),
     "sleepstudy": (180, "Reaction", pytest.approx(53731.4205, abs=1e-4)),
+    "trade": (3068, "Euros", 237493234030),
     "warpbreaks": (54, "breaks", 1520),
 }
 

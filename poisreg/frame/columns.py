@@ -38,6 +38,7 @@ _GROUP_CELLS = 256  # where there are several groups, since each pair has a tabl
 _TABLE_CELLS = 2**18  # ... which must stay in the cache
 _FEW_CELLS = 16  # so many cost next to nothing, however few the rows
 _MANY_ROWS = 2**20  # from here on, only the caches limit the groups
+_WORTH_ABSORBING = 100  # columns; fewer cost little, and a user may want to see their coefficients
 _DOUBLES_PER_ENTRY = 6.0  # of T while it is built: a row, a column and a value, and a copy of each
 
 
@@ -254,10 +255,27 @@ def _most_cells(largest_first: Sequence[frozenset[str]], level_counts: dict[str,
 
 
 def _check_width(terms: list[TermColumns], eliminated_columns: int) -> None:
+    """Refuse a design that would take minutes. One large factor is eliminated, but the rest is a dense matrix."""
     width = sum(len(term.names) for term in terms)
-    if width - eliminated_columns > limits.DENSE_COEFFICIENTS:
-        widest = max(terms, key=lambda term: len(term.names))
-        raise LimitError(
-            f"The model has {width:,} coefficients, {len(widest.names):,} of them for {widest.label}. The limit "
-            f"is {limits.DENSE_COEFFICIENTS:,} besides those of one large factor. Use fewer terms or levels."
-        )
+    dense = width - eliminated_columns
+    if dense > limits.DENSE_COEFFICIENTS:
+        trouble = f"The limit is {limits.DENSE_COEFFICIENTS:,} besides those of one large factor."
+    elif 2 * eliminated_columns * dense**2 + dense**3 / 4 > limits.SOLVE_MULTIPLICATIONS:
+        trouble = f"With {dense:,} besides those of the largest factor, a fit would take minutes and gigabytes."
+    else:
+        return
+    widest = max(terms, key=lambda term: len(term.names))
+    raise LimitError(
+        f"The model has {width:,} coefficients, {len(widest.names):,} of them for {widest.label}. {trouble} "
+        f"{remedy_for_width(terms)}"
+    )
+
+
+def remedy_for_width(terms: list[TermColumns]) -> str:
+    large = [term.label for term in terms if has_only_factors(term) and len(term.names) >= _WORTH_ABSORBING]
+    if not large:
+        return "Use fewer terms or levels."
+    return (
+        f"Take the large factors out of the formula, and give glm(), lm() or glm_nb() "
+        f'absorb="{" + ".join(dict.fromkeys(large))}". That is the same model, and is quick.'
+    )

@@ -32,7 +32,7 @@ from poisreg.formula.syntax import Name
 from poisreg.formula.values import Value
 from poisreg.frame.absorbed import absorbed_factors
 from poisreg.frame.absorbed_columns import with_absorbed
-from poisreg.frame.columns import ModelColumns, model_columns
+from poisreg.frame.columns import ModelColumns, model_columns, remedy_for_width
 from poisreg.frame.contents import Contents
 from poisreg.frame.groupings import GroupingColumns, learn_groupings, pack_with_groupings, require_group_columns
 from poisreg.frame.libraries import ColumnArray
@@ -298,5 +298,5 @@ def _require_memory(columns: ModelColumns, rows_in_memory: int) -> None:
     limits.require_memory(
         for_solving + for_sums + for_rows,
         f"A design of {design.size:,} columns",
-        "Use fewer terms or levels; for many rows, pass a Dask frame.",
+        "Pass a Dask frame." if for_rows > for_solving + for_sums else remedy_for_width(columns.terms["mean"]),
     )

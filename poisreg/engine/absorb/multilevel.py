@@ -40,7 +40,7 @@ def _exact(matrix: Floats) -> Preconditioner:
 
 
 def _groups(matrix: sparse.csr_array, factor_of_level: Integers) -> tuple[Integers, sparse.csr_array]:
-    """Each level joins the one that it is linked to most strongly. Returns a member of each group, and their indicators.
+    """Each level joins its strongest link. Returns a member of each group, and the groups' indicators.
 
     So a few levels that hang on the rest by a thread become a group of their own, before they are merged with it.
     """

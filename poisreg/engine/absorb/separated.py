@@ -273,7 +273,7 @@ def _basis_of_free_levels(
         change = (
             random_null_vector(counted, probe) if is_random else known[problem.design.levels, [probe]].toarray().ravel()
         )
-        new = np.bincount(bins, factors * separated.times(change), minlength=_BINS)
+        new: Floats = np.bincount(bins, factors * separated.times(change), minlength=_BINS).astype(float)
         for _ in range(2):  # the second takes out the rounding of the first
             new = new - (moves @ new) @ moves
         if np.abs(new).max() > NOT_MOVED:
