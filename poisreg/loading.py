@@ -116,15 +116,15 @@ class LoadedFit(Printout):
             return self._record.formula
         if name in _WITHOUT_ROWS:
             return getattr(self._fit, name)
+        if name in self._record.statistics:
+            return self._record.statistics[name]
         if hasattr(type(self._fit), name):
-            if name in self._record.statistics:
-                return self._record.statistics[name]
             raise needs_rows(name)
         raise unknown_in_fit(name, type(self._fit), Fit)
 
     def __dir__(self) -> list[str]:
-        of_fit = [name for name in (*_WITHOUT_ROWS, *self._record.statistics) if hasattr(type(self._fit), name)]
-        return sorted({*super().__dir__(), "formula", *of_fit})
+        of_fit = [name for name in _WITHOUT_ROWS if hasattr(type(self._fit), name)]
+        return sorted({*super().__dir__(), "formula", *of_fit, *self._record.statistics})
 
     @guarded
     def summary(self, *, dispersion: float | None = None, vcov: object = None) -> Summary:

@@ -56,6 +56,7 @@ def test_what_needs_the_rows_says_so(path, use):
 def test_a_loaded_model_lists_what_it_has(path):
     model = pr.load(path)
     assert all(hasattr(model, name) for name in dir(model) if not name.startswith("theta"))
+    assert model.df == FIT.glance()["df"].item()
     assert {"predict", "coef", "aic"} < set(dir(model))
     assert not hasattr(model, "residuals")
     with pytest.raises(AttributeError, match="Did you mean 'predict'"):
