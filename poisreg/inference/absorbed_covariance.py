@@ -78,7 +78,7 @@ class AbsorbedCovariance(Covariance):
         if are_few and not self._model.absorbed.is_quick_to_invert:
             return self
         subject = f"Giving errors for more than {_FEW_ROWS} predictions"
-        if self.robust:
+        if self.robust or not self._model.frame.partitions.has_rows:  # a saved model has the whole inverse instead
             return self._covariance_of(with_level_errors(self._model, subject))
         for_many_rows = copy(self)
         for_many_rows._predictor_variances = PredictorVariances(self._model, subject)

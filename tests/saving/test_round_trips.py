@@ -1,4 +1,4 @@
-"""A loaded model gives what the fit gave, to the last bit."""
+"""A loaded model gives what the fit gave."""
 
 import datetime
 import json
@@ -170,13 +170,15 @@ def test_every_result_is_that_of_the_fit(name, tmp_path):
     if name == "nested":
         rows = NEW
     assert fit.predict(rows).notna().any()
+    # With its rows, an absorbed fit finds the errors of predictions without the whole inverse, and rounds otherwise.
+    is_exact = not name.startswith("absorbed")
     for verb, result in RESULTS.items():
         expected = outcome(result, fit, rows)
         if expected is None:
             assert outcome(result, model, rows) is None, verb
         else:
             loaded = result(model, rows)
-            pd.testing.assert_frame_equal(loaded, expected, check_exact=True, obj=verb)
+            pd.testing.assert_frame_equal(loaded, expected, check_exact=is_exact, rtol=1e-11, atol=0, obj=verb)
             assert loaded.attrs == expected.attrs
     assert model.formula == fit.formula
     assert repr(model.family) == repr(fit.family)
