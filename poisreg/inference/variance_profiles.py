@@ -11,7 +11,6 @@ from dataclasses import replace
 import numpy as np
 
 from poisreg.arrays import Floats, merged_triangle
-from poisreg.engine.laplace.search import highest_around
 from poisreg.engine.laplace.surface import Surface
 from poisreg.engine.laplace.trust_region import descend, positive_definite
 from poisreg.errors import warn
@@ -63,7 +62,6 @@ class _Profile:
             if start is None:
                 return np.nan
             descent = descend(surface, start, positive_definite(nearest.curvature), self._max_steps, self._directions)
-            descent = highest_around(surface, descent, self._max_steps, self._directions, needs_hessian=False)
             if not descent.converged:
                 return np.nan
             self._ends[value] = descent

@@ -19,7 +19,7 @@ from poisreg.frame.model_frame import ModelFrame
 from poisreg.models.mixed import MixedModel
 from poisreg.models.model import Model
 
-_PERFECT_FIT = 1e-7  # of the response's own spread: a smaller sigma is what the search for it leaves of 0
+_PERFECT_FIT = 1e-4  # of the response's own spread: a search that fails at a smaller sigma was on its way to 0
 
 
 class Sensitivity(NamedTuple):
@@ -39,7 +39,7 @@ class LinearMixedModel(MixedModel):
         with fixed.frame.blocks.busy():
             _, solution = model._from_fixed_fit()
         model = replace(model, solution=solution)
-        if model.dispersion < _PERFECT_FIT**2 * fixed.dispersion:
+        if not solution.converged and model.dispersion < _PERFECT_FIT**2 * fixed.dispersion:
             raise DataError(
                 "The groups fit the response exactly, so the residual variance is 0 and no maximum exists. "
                 "If the response is measured once for each group, keep one row for each and use lm()."

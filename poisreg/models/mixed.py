@@ -16,7 +16,7 @@ from poisreg.engine.laplace.surface import Descent, Surface
 from poisreg.engine.laplace.surfaces import MixedProblem, generalised_surface
 from poisreg.engine.problem import Problem
 from poisreg.engine.separation import with_separation
-from poisreg.engine.solution import Iterate, Solution, better
+from poisreg.engine.solution import Iterate, Solution
 from poisreg.errors import FitError
 from poisreg.families.distribution import Distribution, Moments
 from poisreg.families.family import Family
@@ -75,10 +75,9 @@ class MixedModel(Model):
         ]
         if not start.separation:
             starts.append(start.beta)
-        best = None
-        for beta in starts:
-            if beta is not None:
-                best = better(best, self._maximum(problem, start.estimated, beta, self.control))
+        solutions = [self._maximum(problem, start.estimated, beta, self.control) for beta in starts if beta is not None]
+        # A descent that fails has run up a spike of the approximation, so its height means nothing.
+        best = min(filter(None, solutions), key=lambda end: (not end.converged, end.objective), default=None)
         return with_separation(
             problem, replace(self._required(best), aliased=start.aliased), self.control, self._maximum
         )
@@ -105,8 +104,8 @@ class MixedModel(Model):
         rows = self.frame.in_memory("A mixed model").block
         surface = self._surface_of(MixedProblem(problem, rows, blocks, columns, beta))
         surface.threads = control.threads
-        descent = maximise(surface, control.maxit, needs_errors)
-        return self._solution_at(surface, descent, surface.estimated, needs_errors) if descent else None
+        maximum = maximise(surface, control.maxit, needs_errors)
+        return self._solution_at(*maximum, surface.estimated, needs_errors) if maximum else None
 
     def _solution_at(
         self, surface: Surface, descent: Descent, estimated: Integers, needs_errors: bool
@@ -221,7 +220,12 @@ class MixedModel(Model):
             if is_same_surface and np.array_equal(beta[others], self.solution.beta[others]):
                 held = np.setdiff1d(surface.estimated, coefficients)
                 restricted = maximise_holding(
-                    surface, self.random_effects.descent, held, beta[held], self.control.maxit
+                    surface,
+                    self.random_effects.descent,
+                    held,
+                    beta[held],
+                    self.control.maxit,
+                    tries_other_starts=not has_start,
                 )
                 if restricted and restricted[1].converged:
                     return self._solution_at(*restricted, coefficients, needs_errors=False)

@@ -12,7 +12,7 @@ it changes W and so log|H|. With each row's variance h = a' H^-1 a, the chain ru
     dF / d fixed = r              dF / d Lambda = Z'r u' + Z's v' + Z'WZ Lambda H^-1
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import isfinite
 from typing import NamedTuple
 
@@ -73,6 +73,7 @@ class Modes(NamedTuple):
     trial: Trial
     score_sums: Floats  # Z's
     gradient: Floats  # of the penalised log-likelihood, which is as near 0 as the tolerance asks
+    step: Floats  # the Newton step that is left
     cross: CellMatrix
     cholesky: Cholesky
 
@@ -81,6 +82,7 @@ class Modes(NamedTuple):
 class Laplace:
     design: RandomDesign
     likelihood: RowLikelihood
+    is_levelled: bool = field(default=False, kw_only=True)  # see `Cholesky`
 
     def at(
         self, fixed: Etas, lambdas: list[Floats], near: Approximation | None, tolerance: float
@@ -101,20 +103,22 @@ class Laplace:
         design = self.design
         pattern = design.pattern
         trial = modes.trial
+        modes.cholesky.is_levelled = self.is_levelled
         inverse = modes.cholesky.inverse_on_pattern()
         stretched: CellMatrix = inverse
         if stretch is not None:
             stretched = {pair: stretch * blocks for pair, blocks in inverse.items()}
         scores, information, t = trial.rows.completed(design.row_variances(sandwiched(lambdas, stretched)))
-        v = modes.cholesky.solve(self.scaled_sums(lambdas, t) - pull)
+        # Taking off the step that is left gives the scores of the exact modes. Large counts would magnify the error.
+        v = modes.cholesky.solve(self.scaled_sums(lambdas, t) - pull) - modes.step
         moves = design.times(pattern.scaled(lambdas, v))
         r: Etas = {name: t[name] - weighted(information, name, moves) - scores[name] for name in fixed}
 
         by_lambdas = log_determinant_slopes(lambdas, modes.cross, stretched)
         pattern.add_outer_products(by_lambdas, design.transposed_times(r), trial.u)
         pattern.add_outer_products(by_lambdas, modes.score_sums, v)
-        # The last term is what log|H| / 2 would gain from the step that is left to the exact modes.
-        value = trial.penalised + modes.cholesky.log_determinant / 2 + v.dot(modes.gradient)
+        # The last term is what that step would change.
+        value = trial.penalised + modes.cholesky.log_determinant / 2 + modes.gradient.dot(v + modes.step / 2)
         return Approximation(
             value,
             r,
@@ -158,7 +162,7 @@ class Laplace:
                 decrement = step.dot(gradient)
                 is_rounding = previous_decrement / 2 < decrement < _ROUNDING_DECREMENT
                 if decrement <= tolerance or is_rounding:
-                    return Modes(trial, score_sums, gradient, cross, cholesky) if cholesky else None
+                    return Modes(trial, score_sums, gradient, step, cross, cholesky) if cholesky else None
             previous_decrement = step.dot(gradient)
             following = self._halve_until_better(fixed, lambdas, trial, step)
             if following is None:
@@ -206,7 +210,7 @@ class Laplace:
         largest_move = np.abs(self.design.pattern.scaled(lambdas, step)).max()
         if largest_move > _SAFE_MOVE:
             step = step * (_SAFE_MOVE / largest_move)
-        highest = current.penalised + _ROUNDING * (abs(current.penalised) + len(fixed["mean"]))
+        highest = current.penalised + self.likelihood.rounding + _ROUNDING * abs(current.penalised)
         for _ in range(_MOST_HALVINGS):
             trial = self._trial(fixed, lambdas, current.u + step)
             if trial.penalised <= highest:

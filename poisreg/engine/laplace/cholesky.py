@@ -19,11 +19,20 @@ from poisreg.engine.laplace.pattern import CellMatrix, Cells, Effect, GroupingPa
 _SMALL_MATRIX = 50_000  # entries; a sparse matrix takes as long to set up as a dense one of this size to multiply
 _SPARSE_COST = 6  # of an entry in a sparse product, beside one in BLAS
 _CHUNK_ENTRIES = 2**20  # 8 MB of a product whose whole would be as large as groups times groups
+_SPIKE = 0.1  # a mode with so small a pivot seems three times as wide as the groups themselves vary
+_LEVEL_BELOW = 0.8  # near 1, so that a flat mode gains next to nothing, and yet the bend is smooth
 
 
 def _entries(matrix: CellMatrix, first: Effect, second: Effect) -> Floats:
     """A view of those between two effects, one for each cell. `first` is not the later of the two."""
     return matrix[first.grouping, second.grouping][first.place, second.place]
+
+
+def _levelled(pivots: Floats) -> tuple[Floats, Floats]:
+    """Pivots below 1 as they level off along a parabola, and their derivatives by the true ones."""
+    width = 1 - _LEVEL_BELOW
+    slopes = np.clip((pivots - _LEVEL_BELOW) / width, 0, 1)
+    return np.where(pivots < 1, 1 - width * (1 - np.square(slopes)) / 2, pivots), slopes
 
 
 @dataclass(eq=False)
@@ -33,6 +42,10 @@ class Cholesky:
     pattern: Pattern
     factor: CellMatrix
     border_triangle: Floats  # the upper Cholesky factor of what the chain leaves of the border
+    # A pivot is at least 1 unless some rows have negative information, as zeros may under inflation. As a mode then
+    # flattens out, log|H| runs to minus infinity, and the approximation to a spike that the likelihood does not have.
+    # Where that happens, log|H| and its derivatives take the chain's pivots as level below 1.
+    is_levelled: bool = False
 
     @classmethod
     def of(cls, pattern: Pattern, penalised: CellMatrix) -> "Cholesky | None":
@@ -113,10 +126,20 @@ class Cholesky:
             remaining -= as_dense(cast("DenseOrSparse", root.T @ root))  # the stubs lose the format
         return remaining
 
+    def _counted(self, pivot: Effect) -> tuple[Floats, Floats | float]:
+        """An effect's pivots as they enter log|H|, and their derivatives by the true ones."""
+        pivots = _entries(self.factor, pivot, pivot)
+        return _levelled(pivots) if self.is_levelled else (pivots, 1.0)
+
     @property
     def log_determinant(self) -> float:
-        of_chain = sum(np.log(_entries(self.factor, pivot, pivot)).sum() for pivot in self.pattern.chain)
+        of_chain = sum(np.log(counted).sum() for counted, _ in map(self._counted, self.pattern.chain))
         return float(of_chain + 2 * np.log(self.border_triangle.diagonal()).sum())
+
+    @property
+    def is_on_spike(self) -> bool:
+        of_chain = min(counted.min() for counted, _ in map(self._counted, self.pattern.chain))
+        return bool(np.square(self.border_triangle.diagonal()).min(initial=of_chain) < _SPIKE)
 
     def solve(self, right_side: Floats) -> Floats:
         """H^-1 times a vector over all effects, or times each of a stack of them."""
@@ -160,7 +183,8 @@ class Cholesky:
         for pivot, following in reversed(self._pivots()):
             for b in border + following:
                 self._subtract_paths_through(following, inverse, pivot, b)
-            diagonal = 1 / _entries(self.factor, pivot, pivot)
+            counted, slopes = self._counted(pivot)
+            diagonal = slopes / counted
             for a in following + border:
                 paths = _entries(self.factor, pivot, a) * _entries(inverse, pivot, a)
                 diagonal -= self._cells(pivot, a).first.sums(paths)

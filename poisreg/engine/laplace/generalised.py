@@ -5,8 +5,9 @@ boundary at infinity, so it is written as 1 / theta = sinh(kappa)^2. Near 0, kap
 gamma mixture and has its boundary there, like any other. Far from 0 it is linear in log(theta).
 """
 
+from copy import copy
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -80,6 +81,7 @@ class GeneralisedSurface(Surface):
 
     def __post_init__(self) -> None:
         self.row_count = len(self.rows)
+        self.rounding = self.likelihood.rounding
         self.coefficient_count = self.basis.shape[1]
         self.size = self.coefficient_count + (1 if self.shape else 0) + self.roots.size
         expanded = self.problem.design.expand(self.basis)
@@ -96,6 +98,12 @@ class GeneralisedSurface(Surface):
     @property
     def zero_at_boundary(self) -> list[int]:
         return [self.coefficient_count] if self.shape else []
+
+    def levelled(self) -> Self:
+        surface = copy(self)
+        surface.integral = copy(self.integral)
+        surface.integral.is_levelled = True
+        return surface
 
     def start(self) -> Floats:
         x = np.zeros(self.size)

@@ -32,6 +32,7 @@ from poisreg.engine.laplace.surface import (
 from poisreg.engine.problem import Problem
 from poisreg.families.gamma_function import LOG_TWO_PI
 
+_ROUNDING = 1e-12  # for each row, whose term in the value is a few units
 _STARTING_LOG_SIGMA = -0.35  # half of the variance, with the other half left to the groups
 
 
@@ -67,6 +68,7 @@ class LinearSurface(Surface):
         self.is_reml = is_reml
         self.size = 1 + roots.size
         self.row_count = len(rows)
+        self.rounding = _ROUNDING * len(rows)
         self.origin = origin
         self.basis = basis
 

@@ -7,6 +7,7 @@ over the rows, so the three likelihoods in daily use also have closed forms, whi
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ from poisreg.predictors import Etas, Pair, Predictor, entry
 _DIFFERENCE = 1e-4  # a central difference is then right to 1e-9, and its rounding stays far below that
 # The closed forms subtract terms as large as the counts. Up to this total their rounding stays below 1e-7.
 _LARGEST_TOTAL = 1e8
+_ROUNDING = 1e-13  # of a sum over the rows, as a share of its terms
 
 Variances = dict[Pair, Floats]  # of each row's predictors, as `RandomDesign.row_variances` gives them
 
@@ -48,6 +50,14 @@ class RowsAt(NamedTuple):
 class RowLikelihood(ABC):
     """A `dispersion` predictor is given to it as a single number for all rows."""
 
+    y: Floats
+    weights: Floats | None
+
+    @cached_property
+    def rounding(self) -> float:
+        """A bound on the rounding error of the log-likelihood, whose terms are as large as the counts."""
+        return _ROUNDING * weighted_sum(self.y + 1, self.weights)
+
     @abstractmethod
     def at(self, eta: Etas) -> RowsAt:
         """The log-likelihood may lack a constant."""
@@ -61,7 +71,7 @@ def row_likelihood(problem: Problem, distribution: Distribution | None, rows: Bl
     if family.is_proportion and family.link == LOGIT:
         return LogitRows(rows.y, rows.weights)
     if distribution == Poisson(LOG):
-        return PoissonRows(rows.weighted(rows.y), rows.weights)
+        return PoissonRows(rows.y, rows.weights)
     if isinstance(distribution, NegativeBinomial) and distribution.link == LOG:
         return NegativeBinomialRows(distribution, rows)
     return AnyLikelihood(problem.likelihood, rows)
@@ -71,6 +81,10 @@ def row_likelihood(problem: Problem, distribution: Distribution | None, rows: Bl
 class AnyLikelihood(RowLikelihood):
     likelihood: Likelihood
     rows: Block
+
+    def __post_init__(self) -> None:
+        self.y = self.rows.y
+        self.weights = self.rows.weights
 
     def at(self, eta: Etas) -> RowsAt:
         objective, scores, information = self.likelihood.observed_terms(self.rows, eta)
@@ -99,8 +113,11 @@ def _of_mean(score: Floats, weight: Floats, determinant_slope: Floats) -> Comple
 class PoissonRows(RowLikelihood):
     """Under the log link: loglik = y eta - mu, score = y - mu, W = mu and dW / d eta = mu."""
 
-    weighted_y: Floats
+    y: Floats
     weights: Floats | None
+
+    def __post_init__(self) -> None:
+        self.weighted_y = self.y if self.weights is None else self.weights * self.y
 
     def at(self, eta: Etas) -> RowsAt:
         mu = np.exp(eta["mean"])
@@ -120,7 +137,7 @@ class LogitRows(RowLikelihood):
     """For a share y of n trials: loglik = n (y eta - log(1 + e^eta)), W = n p (1 - p) and dW / d eta = W (1 - 2p)."""
 
     y: Floats
-    trials: Floats | None
+    weights: Floats | None  # the trials
 
     def at(self, eta: Etas) -> RowsAt:
         log_odds = eta["mean"]
@@ -130,14 +147,14 @@ class LogitRows(RowLikelihood):
         logliks = self.y * log_odds - np.maximum(log_odds, 0) - np.log1p(lesser_odds)
         score = self.y - p
         weight = lesser_chance * (1 - lesser_chance)
-        if self.trials is not None:
-            score *= self.trials
-            weight *= self.trials
+        if self.weights is not None:
+            score *= self.weights
+            weight *= self.weights
 
         def completed(variances: Variances) -> Completion:
             return _of_mean(score, weight, variances["mean", "mean"] * weight * (0.5 - p))
 
-        return RowsAt(weighted_sum(logliks, self.trials), {"mean": score}, {("mean", "mean"): weight}, completed)
+        return RowsAt(weighted_sum(logliks, self.weights), {"mean": score}, {("mean", "mean"): weight}, completed)
 
 
 class NegativeBinomialRows(RowLikelihood):
@@ -146,6 +163,8 @@ class NegativeBinomialRows(RowLikelihood):
     def __init__(self, distribution: NegativeBinomial, rows: Block) -> None:
         self._distribution = distribution
         self._rows = rows
+        self.y = rows.y
+        self.weights = rows.weights
         self._weighted_y = rows.weighted(rows.y)
         # The terms in y and theta alone are computed once for each distinct count.
         self._counts, self._count_of_row = np.unique(rows.y, return_inverse=True)
@@ -183,7 +202,7 @@ class NegativeBinomialRows(RowLikelihood):
 
     def _at_poisson(self, eta: Etas) -> RowsAt:
         """The likelihood is flat in log(theta) there."""
-        poisson = PoissonRows(self._weighted_y, self._rows.weights).at(eta)
+        poisson = PoissonRows(self.y, self.weights).at(eta)
 
         def completed(variances: Variances) -> Completion:
             completion = poisson.completed(variances)

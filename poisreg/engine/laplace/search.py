@@ -1,37 +1,64 @@
 """From a start to the highest maximum of a mixed model's likelihood, which may lie on its boundary."""
 
-from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from poisreg.arrays import Floats, Integers
 from poisreg.engine.laplace.roots import symmetric_power
-from poisreg.engine.laplace.surface import Descent, Point, Surface
+from poisreg.engine.laplace.surface import Descent, Point, Surface, covariance_root
 from poisreg.engine.laplace.trust_region import descend, positive_definite
 
+# All standard deviations here are of standardised effects.
 _STARTING_SDS = (0.5, 0.1, 0.01)  # groups then differ by a factor of 1.6; a restricted link may need less
 _LEAST_STARTING_SD = 0.05  # at 0 the slope is 0, so the descent could not leave
+_ALMOST_SINGULAR = 0.05  # a larger eigenvalue of a Lambda has not come from a descent towards 0
+
+# Tolerances for the modes
 _ROUGH_MODES = 1e-2  # enough for a start
 _MODES_NEAR_END = 1e-12  # for a start that may be the maximum already
-_ALMOST_SINGULAR = 0.05  # a larger eigenvalue of a Lambda has not come from a descent towards 0
-_SAME_HEIGHT = 1e-8  # in the log-likelihood
-_ROUNDING = 1e-14  # of that, as a share of it
-_WELL_DETERMINED = 3.0  # standard errors between an estimate and its boundary
-_OTHER_SDS = (1.0, 2.5)
+
+# Differences in the log-likelihood
+_SAME_HEIGHT = 1e-8
+_SAME_MAXIMUM = 1e-6  # two descents to one maximum end closer than this
+
+# In thousands of small random models, every one with a second maximum had a standard deviation whose standard error
+# was above the first of these, and which lay within the second of standard errors from 0.
+_VAGUE_SD = 0.2
+_NEAR_ZERO = 2.5
 
 
-def maximise(surface: Surface, max_steps: int, needs_hessian: bool = True) -> Descent | None:
-    """None means that the likelihood is defined at no start."""
+class _OtherStart(NamedTuple):
+    sd: float  # of every random effect
+    kappa: float  # of any shape, which competes with the groups for the same variation
+
+
+_OTHER_STARTS = (_OtherStart(sd=0.05, kappa=1.0), _OtherStart(sd=2.0, kappa=0.1))
+_LAST_RESORTS = (_OtherStart(sd=1.0, kappa=0.5), _OtherStart(sd=0.25, kappa=0.5))
+
+
+def maximise(surface: Surface, max_steps: int, needs_hessian: bool = True) -> tuple[Surface, Descent] | None:
+    """The maximum, with the surface on which it lies. None means that the likelihood is defined at no start."""
     start = _starting_point(surface)
     if start is None:
         return None
-    descent = descend(surface, start, positive_definite(surface.scoring_matrix(start)), max_steps, None, needs_hessian)
-    return highest_around(surface, descent, max_steps, None, needs_hessian)
+    nearest = descend(surface, start, positive_definite(surface.scoring_matrix(start)), max_steps, None, needs_hessian)
+    highest = _on_boundary(surface, _highest(surface, nearest, surface.start(), max_steps, None, needs_hessian))
+    if nearest.point.cholesky.is_on_spike and not nearest.point.cholesky.is_levelled:
+        without_spikes = maximise(surface.levelled(), max_steps, needs_hessian)
+        if without_spikes and _is_better(without_spikes[1], than=highest):
+            return without_spikes
+    return surface, highest
+
+
+def _is_better(descent: Descent, than: Descent) -> bool:
+    """The height of a descent that failed means nothing, since it may have run up a spike."""
+    return descent.converged and (not than.converged or descent.point.value < than.point.value - _SAME_MAXIMUM)
 
 
 def maximise_holding(
-    surface: Surface, descent: Descent, held: Integers, values: Floats, max_steps: int
+    surface: Surface, descent: Descent, held: Integers, values: Floats, max_steps: int, tries_other_starts: bool
 ) -> tuple[Surface, Descent] | None:
     """The maximum with some coefficients held, from where an earlier `descent` ended."""
     restricted, x, directions = surface.holding(descent, held, values)
@@ -39,26 +66,36 @@ def maximise_holding(
     if start is None:
         return None
     nearest = descend(restricted, start, positive_definite(descent.curvature), max_steps, directions)
-    return restricted, highest_around(restricted, nearest, max_steps, directions, needs_hessian=False)
+    if tries_other_starts or not nearest.converged:
+        return restricted, _highest(restricted, nearest, x, max_steps, directions, needs_hessian=False)
+    return restricted, nearest
 
 
-def highest_around(
-    surface: Surface, descent: Descent, max_steps: int, directions: Floats | None, needs_hessian: bool
+def _highest(
+    surface: Surface, nearest: Descent, first_x: Floats, max_steps: int, directions: Floats | None, needs_hessian: bool
 ) -> Descent:
     """Where the data say little about a variance, there may be one maximum on its boundary and another inside."""
-    best = descent
-    if len(descent.history) < max_steps:
-        for x in _other_starts(surface, descent):
-            start = surface.at(x, descent.point, _ROUGH_MODES)
-            if start is None:
-                continue
+    ran_out_of_steps = len(nearest.history) >= max_steps
+    if ran_out_of_steps or (nearest.converged and not _has_vague_variance(surface, nearest)):
+        return nearest
+    best = nearest
+    for sd, kappa in _OTHER_STARTS if nearest.converged else _OTHER_STARTS + _LAST_RESORTS:
+        x = (nearest.point.x if nearest.converged else first_x).copy()
+        x[surface.root_span] = sd * surface.roots.identity()
+        x[surface.zero_at_boundary] = kappa
+        if start := surface.at(x, None, _ROUGH_MODES):
             other = descend(surface, start, positive_definite(surface.scoring_matrix(start)), max_steps, directions)
-            margin = _SAME_HEIGHT if best.converged else -_SAME_HEIGHT
-            if other.converged and other.point.value < best.point.value - 100 * margin:
+            if _is_better(other, than=best):
                 best = other
-    if needs_hessian and best is not descent and not best.is_exact:
-        best = replace(descend(surface, best.point, best.curvature, max_steps, directions, True), history=best.history)
-    return replace(best, point=_on_boundary(surface, best.point))
+    if needs_hessian and not best.is_exact and best.converged:
+        return replace(descend(surface, best.point, best.curvature, max_steps, directions, True), history=best.history)
+    return best
+
+
+def _has_vague_variance(surface: Surface, descent: Descent) -> bool:
+    directions = np.array(_directions_to_boundary(surface, descent.point.x))
+    std_errors = np.linalg.norm(directions @ covariance_root(descent.curvature), axis=1)
+    return bool(((std_errors > _VAGUE_SD) & (np.abs(directions @ descent.point.x) < _NEAR_ZERO * std_errors)).any())
 
 
 def _starting_point(surface: Surface) -> Point | None:
@@ -101,17 +138,14 @@ def _directions_to_boundary(surface: Surface, x: Floats) -> list[Floats]:
     return directions
 
 
-def _other_starts(surface: Surface, descent: Descent) -> Iterator[Floats]:
-    return iter(())
-
-
-def _on_boundary(surface: Surface, point: Point) -> Point:
+def _on_boundary(surface: Surface, descent: Descent) -> Descent:
     """With each tiny eigenvalue of a Lambda at exactly 0, if the likelihood is as high there."""
-    highest = point.value + _SAME_HEIGHT + _ROUNDING * abs(point.value)
+    point = descent.point
+    highest = point.value + _SAME_HEIGHT + surface.rounding
     for direction in _directions_to_boundary(surface, point.x):
         size = direction.dot(point.x)
         if 0 < abs(size) < _ALMOST_SINGULAR:
             singular = surface.at(point.x - size * direction, point)
             if singular and singular.value <= highest:
                 point = singular
-    return point
+    return replace(descent, point=point)

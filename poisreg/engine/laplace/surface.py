@@ -13,6 +13,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import linalg
+from scipy.linalg import lapack
 
 from poisreg.arrays import Floats, Integers
 from poisreg.design.threads import in_order
@@ -25,6 +26,7 @@ from poisreg.errors import FitError
 
 # In standard errors. A forward difference then errs by about 1e-5 of a second derivative, and rounding by less.
 _DIFFERENCE = 3e-5
+_ERROR_OF_DIFFERENCES = 10 * _DIFFERENCE  # in a Hessian with a unit diagonal
 _LOOSE_MODES = 1e-12  # modes that are predicted over so short a way need no Newton step
 EXACT_MODES = 1e-20
 _THREADS_FROM_ROWS = 20_000  # with fewer, the time is spent in Python, which one thread runs at a time
@@ -75,6 +77,7 @@ class Surface(ABC):
     basis: Floats  # P, with a row for every column of the design
     size: int  # of x
     row_count: int
+    rounding: float  # a bound on that of the values
     threads: int | None = None  # as the user asked
     constant: float  # which the values lack
     has_likelihood: bool = True  # if not, as where a count is a fraction, the values are half a deviance
@@ -126,6 +129,10 @@ class Surface(ABC):
         """Any other coordinates that, like a standard deviation, have a boundary at 0."""
         return []
 
+    def levelled(self) -> Self:
+        """The same likelihood without the spikes of its approximation, if it can have any."""
+        return self
+
     def with_roots(self, roots: Roots) -> Self:
         """The same likelihood, with other parameters for the Lambdas."""
         surface = copy(self)
@@ -155,7 +162,14 @@ class Surface(ABC):
 
     def hessian(self, point: Point, curvature: Floats) -> Floats:
         rises = self.slopes(attrgetter("gradient"), point, curvature)
-        return (rises + rises.T) / 2
+        hessian = (rises + rises.T) / 2
+        if not lapack.dpotrf(hessian)[1]:
+            return hessian
+        # Along a flat ridge, the error of the differences must not pass for a way down.
+        scale = np.sqrt(np.maximum(np.abs(hessian.diagonal()), 1))[:, None]
+        eigenvalues, eigenvectors = np.linalg.eigh(hessian / scale / scale.T)
+        eigenvalues = np.where(eigenvalues > -_ERROR_OF_DIFFERENCES, np.abs(eigenvalues), eigenvalues)
+        return (scale * eigenvectors * eigenvalues) @ (scale * eigenvectors).T
 
     def root_information(self, point: Point) -> Floats:
         """Fisher's information on the Lambdas' parameters, as if each group stood alone.

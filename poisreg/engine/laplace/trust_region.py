@@ -19,7 +19,6 @@ _STALLED_AT_MINIMUM = 1e-4  # where rounding stops every step, this much may be 
 _SHARE_FOR_MODES = 1e-6  # their error then disturbs the gradient by a thousandth
 _LOOSEST_MODES = 1e-2
 
-_ROUNDING = 1e-13  # of a sum over the rows, as a share of it
 _RADIUS = 1.0  # a factor of e in a typical mean
 _POOR_SHARE = 0.25  # of the promised fall; the region shrinks below this, and grows above 1 minus it
 _PATIENCE = 10  # steps of BFGS, beyond one for each parameter, before the true Hessian is worth its cost
@@ -62,8 +61,7 @@ def descend(
 
         current = descent.point
         trial = surface.at(current.x + step, current, min(_SHARE_FOR_MODES * promised, _LOOSEST_MODES))
-        rounding = _ROUNDING * (abs(current.value) + surface.row_count)
-        share = (current.value - trial.value + rounding) / promised if trial else -np.inf
+        share = (current.value - trial.value + surface.rounding) / promised if trial else -np.inf
         length = float(np.linalg.norm(step))
         if share < _POOR_SHARE:
             radius = length / 3
@@ -75,6 +73,8 @@ def descend(
             steps_left = steps_left - 1 if is_convex else 0
             descent.point = trial
             descent.history.append(Iterate(trial.beta, 2 * trial.value))
+            if trial.cholesky.is_on_spike:
+                break
     return descent
 
 
@@ -89,7 +89,7 @@ def _finished(surface: Surface, descent: Descent, step: Floats, directions: Floa
     _, promised = _best_step(descent, _RADIUS, directions)
     descent.converged = promised < _STALLED_AT_MINIMUM
     last = surface.at(descent.point.x + step, descent.point)
-    if last and last.value < descent.point.value + _LAST_STEP + _ROUNDING * abs(last.value):
+    if last and last.value < descent.point.value + _LAST_STEP + surface.rounding:
         descent.point = last
         descent.history.append(Iterate(last.beta, 2 * last.value))
     return descent
