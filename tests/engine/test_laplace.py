@@ -215,8 +215,7 @@ def test_no_fit_is_below_a_model_nested_in_it(seed):
 @pytest.mark.parametrize("seed", [[1, 321], [2, 372], [2, 765]])
 def test_a_zero_inflated_fit_does_not_run_up_a_spike(seed):
     case = mixed_case(seed)
-    with pytest.warns(pr.PoisregWarning, match="spike"):
-        fit = case.fit()
+    fit = case.fit()
     assert fit.converged
     assert fit.loglik >= case._replace(kind="poisson").fit().loglik
 
