@@ -225,7 +225,11 @@ class _Expansion:
         return algebra.OrderedSet([*terms, *all_base_terms])
 
     def product(self, operator: str, left: _TermSet, right: _TermSet) -> _TermSet:
-        if self.random and len(self.fixed_among(left)) + len(self.fixed_among(right)) < len(left) + len(right):
+        if self.random and (random := [term for term in (*left, *right) if term.factors[0].expr in self.random]):
+            fixed_left = self.fixed_among(left)
+            fixed_right = self.fixed_among(right)
+            if operator == "*" and fixed_left and fixed_right:  # so that ". * h" serves for a mixed model too
+                return algebra.OrderedSet([*self.product(operator, fixed_left, fixed_right), *random])
             raise FormulaError(
                 f"A random term cannot take part in {operator}. Add it with +. For a slope of x that differs "
                 "between the groups g, write x + (x | g)."

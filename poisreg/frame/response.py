@@ -48,7 +48,8 @@ def read_response(
     family = spec.family
     has_robust_errors = spec.errors is not None
     label = spec.formula.response.label
-    reader = _ResponseReader(label, family, spec.least_count, has_robust_errors, selection, warnings)
+    is_mixed = bool(spec.formula.random_terms)
+    reader = _ResponseReader(label, family, spec.least_count, has_robust_errors, is_mixed, selection, warnings)
     value = selection.at_kept(value)
     if weights is not None:
         weights = selection.at_kept(weights)
@@ -76,6 +77,7 @@ class _ResponseReader:
     family: Family
     least_count: int | None
     has_robust_errors: bool  # they need only the mean to be right, and so hold for fractions too
+    is_mixed: bool
     selection: RowSelection
     warnings: RowWarnings
 
@@ -165,9 +167,10 @@ class _ResponseReader:
                 return
             is_no_count = in_response & in_totals
         if is_no_count.any():
+            other_model = "lmer(), or glm() with cluster=" if self.is_mixed else 'quasipoisson, or vcov="HC1"'
             message = (
                 f"The response {self.label} is not a whole number in {{}}, so it is no count and the standard "
-                f'errors do not hold. {remedy} For other non-integer data use quasipoisson, or vcov="HC1".'
+                f"errors do not hold. {remedy} For other non-integer data use {other_model}."
             )
             self.warnings[message] = self.selection.cite(is_no_count)
 

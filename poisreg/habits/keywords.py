@@ -27,6 +27,7 @@ _CHOICES = {
     "inflation zero.dist": "The zero part is binomial, and its link is link=.",
     "fixef fe fixed_effects": 'Large factors are absorb=, as in absorb="firm + year".',
     "re.form": 'Write random="zero" for a typical group.',
+    "allow.new.levels": 'For a group that the fit has not seen, write random="zero" or random="average".',
     "mode": 'Write part="count" or part="zero".',
     "ref": "Write reference=.",
     "link.power": "The link is link=, by its name or its power.",
@@ -52,5 +53,7 @@ BY_FUNCTION = {
     "newey_west": Pointers(
         {"prewhite adjust kernel": "It has Bartlett's weights, with no prewhitening or adjustment."}
     ),
+    "lmer": Pointers({"family": "It belongs to glmer()."}),
+    "glmer_nb": Pointers({"theta family": "To fix theta, use glmer() with negative_binomial(theta)."}),
     "glm_nb": Pointers({"theta alpha": "To fix theta, which is 1 / alpha, use glm() with negative_binomial(theta)."}),
 }

@@ -143,6 +143,11 @@ class Nesting:
 def nest(first: Model, second: Model) -> Nesting:
     """The two fits as small and large, whichever came first."""
     require_same_rows(first, second)
+    if first.random_effects and second.random_effects and first.node_count != second.node_count:
+        raise ArgumentError(
+            f"The fits have nagq={first.node_count} and nagq={second.node_count}, so their likelihoods differ by the "
+            "error of an approximation too. Give both the same, as in fit.update(nagq=1)."
+        )
     first = first.by_maximum_likelihood
     second = second.by_maximum_likelihood
     orders = [Nesting(first, second), Nesting(second, first)]

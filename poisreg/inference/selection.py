@@ -49,8 +49,11 @@ class _Candidate(NamedTuple):
 
 
 def drop1(model: Model, scope: object, test: str, penalty: float, errors: ErrorChoice) -> pd.DataFrame:
-    terms = _droppable(model) if scope is None else _terms_named(model, scope)
-    return _table(model, _deletions(model, terms, test, errors), test, penalty, errors)
+    return _table(model, _deletions(model, terms_to_drop(model, scope), test, errors), test, penalty, errors)
+
+
+def terms_to_drop(model: Model, scope: object) -> list[Term]:
+    return _droppable(model) if scope is None else _terms_named(model, scope)
 
 
 def add1(model: Model, scope: object, test: str, penalty: float, errors: ErrorChoice) -> pd.DataFrame:

@@ -28,7 +28,7 @@ def read_test(model: Model, test: object, default: str, errors: ErrorChoice) -> 
     chosen = default if test is None else _TESTS[choose("test", test, _TESTS)]
     if model.random_effects and chosen in ("F", "Rao"):
         raise ArgumentError(
-            'Here a mixed model has the tests "LRT" and "Wald". The anova() of one lmer fit has F tests.'
+            'Here a mixed model has the tests "LRT" and "Wald". F tests are for anova() and drop1() of one lmer fit.'
         )
     if chosen == "F" and not model.objective_is_deviance:
         raise ArgumentError('This model has no dispersion parameter, and so no F test. Use test="LRT".')

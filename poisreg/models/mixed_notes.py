@@ -4,21 +4,25 @@ import numpy as np
 
 from poisreg.errors import listing
 from poisreg.models.model import Model
-from poisreg.models.random_effects import RandomEffects, VarianceComponent
-
-# Of the Hessian among the variances, scaled to a unit diagonal. Its differences err by a tenth of this.
-_FLAT_EIGENVALUE = 1e-4
-_TAKES_PART = 0.1  # of a flat direction of length 1
+from poisreg.models.random_effects import VarianceComponent
+from poisreg.models.undetermined import undetermined_components
 
 
 def random_effect_notes(model: Model) -> list[str]:
     random_effects = model.random_effects
-    if random_effects is None or not model.solution.converged:
+    if random_effects is None:
         return []
     has_two_parts = "zero" in model.frame.columns.terms
+    undetermined = undetermined_components(random_effects)
+    # Where many variances fit equally well, or the search was cut short, it means nothing that one of them is 0.
+    singular = [
+        component
+        for component in random_effects.components
+        if component.is_singular and component not in undetermined and model.solution.converged
+    ]
     return [
-        *_singular_notes(random_effects, has_two_parts),
-        *_undetermined_notes(random_effects, has_two_parts),
+        *_singular_notes(singular, has_two_parts),
+        *_undetermined_notes(undetermined, has_two_parts),
         *_pure_group_notes(model),
     ]
 
@@ -29,8 +33,7 @@ def _label(component: VarianceComponent, has_two_parts: bool) -> str:
     return f"{component.term.node} of the {'zero' if component.predictor == 'zero' else 'count'} part"
 
 
-def _singular_notes(random_effects: RandomEffects, has_two_parts: bool) -> list[str]:
-    singular = [component for component in random_effects.components if component.is_singular]
+def _singular_notes(singular: list[VarianceComponent], has_two_parts: bool) -> list[str]:
     if not singular:
         return []
     findings = " ".join(f"In {_label(component, has_two_parts)}, {_meaning(component)}." for component in singular)
@@ -52,31 +55,14 @@ def _meaning(component: VarianceComponent) -> str:
     return f"the {len(names)} effects vary in only {directions}: some follow exactly from the others"
 
 
-def _undetermined_notes(random_effects: RandomEffects, has_two_parts: bool) -> list[str]:
-    """The likelihood is flat where two terms have the same groups, or a slope's variable is constant within them."""
-    surface = random_effects.surface
-    roots = surface.roots
-    regular = [component for component in random_effects.components if not component.is_singular]
-    spans = [roots.spans[roots.components.index(component.component)] for component in regular]
-    places = [place for span in spans for place in range(span.start, span.stop)]
-    if not places:
+def _undetermined_notes(components: list[VarianceComponent], has_two_parts: bool) -> list[str]:
+    if not components:
         return []
-    hessian = random_effects.descent.curvature[surface.root_span, surface.root_span][np.ix_(places, places)]
-    scale = np.sqrt(np.maximum(np.abs(hessian.diagonal()), 1))
-    eigenvalues, eigenvectors = np.linalg.eigh(hessian / scale / scale[:, None])
-    shares = np.zeros(roots.size)
-    shares[places] = np.linalg.norm(eigenvectors[:, np.abs(eigenvalues) < _FLAT_EIGENVALUE], axis=1)
-    labels = [
-        _label(component, has_two_parts)
-        for component, span in zip(regular, spans, strict=True)
-        if shares[span].max() > _TAKES_PART
-    ]
-    if not labels:
-        return []
+    labels = list(dict.fromkeys(_label(component, has_two_parts) for component in components))
     return [
-        f"The data do not determine the variances in {listing(list(dict.fromkeys(labels)))}: others fit just as well. "
-        "That happens where two terms have the same groups, where the groups are a fixed term too, or where a slope's "
-        "variable is constant within each group. Simplify the random terms."
+        f"The data do not determine the variances in {listing(labels)}: others fit just as well. That happens where "
+        "one term repeats what another has, or where a slope's variable is constant within each group. "
+        "The fixed effects hold. Simplify the random terms."
     ]
 
 

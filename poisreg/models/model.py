@@ -43,6 +43,7 @@ class Model(ABC):
     maxima: Maxima | None = None  # where the likelihood was found to have, or may have, several
     # inference/ keeps here the robust errors that were chosen with the fit, since every method needs them.
     default_sandwich: object = field(default=None, init=False)
+    node_count: int = field(default=1, kw_only=True)  # of the quadrature over any random effects
 
     # Whether R would call it `lm`, whose tests and intervals are exact and whose tables have their own form.
     is_linear: ClassVar[bool] = False

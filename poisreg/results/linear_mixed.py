@@ -4,8 +4,11 @@ import numpy as np
 
 from poisreg.inference.error_choice import ErrorChoice, chosen_covariance
 from poisreg.inference.satterthwaite import variance_table
+from poisreg.inference.selection import terms_to_drop
 from poisreg.models.linear_mixed import LinearMixedModel
+from poisreg.report import headings
 from poisreg.report.printouts import Table
+from poisreg.results.call import formula_text
 from poisreg.results.deviance_tables import read_anova_type
 from poisreg.results.fit import Fit
 from poisreg.results.guards import guarded
@@ -80,3 +83,40 @@ class LmerFit(MixedFit):
         anova_type = read_anova_type(type)
         table = variance_table(self._model, chosen_covariance(self._model, errors), anova_type)
         return Table(table, [f"Type {'I' * anova_type} Analysis of Variance Table with Satterthwaite's method"])
+
+    @guarded
+    def drop1(
+        self,
+        scope: object = None,
+        test: object = None,
+        k: float = 2,
+        *,
+        dispersion: float | str | None = None,
+        vcov: object = None,
+        cluster: object = None,
+        data: object = None,
+    ) -> Table:
+        """Test each fixed term that no other term contains.
+
+        Args:
+            scope, k: As in `Fit.drop1`.
+            test: "F" gives Satterthwaite's tests, as R's package lmerTest does. The tables for "LRT" and for no test
+                are lme4's, from fits by maximum likelihood.
+            dispersion, vcov, cluster, data: As in `anova`.
+
+        Returns:
+            A table with one row for each term.
+
+        Examples:
+            >>> from poisreg import datasets, lmer
+            >>> fit = lmer("Reaction ~ Days + (Days | Subject)", datasets.load("sleepstudy"))
+            >>> fit.drop1(test="F").table["F value"].round(2).tolist()
+            [45.85]
+        """
+        errors = ErrorChoice(dispersion, vcov, cluster, data)
+        if errors.is_robust or test != "F":
+            return Fit.drop1(self, scope, test, k, dispersion=dispersion, vcov=vcov, cluster=cluster, data=data)
+        table = variance_table(self._model, chosen_covariance(self._model, errors), type=2)
+        is_dropped = table.index.isin([term.label for term in terms_to_drop(self._model, scope)])
+        heading = headings.single_terms("deletions using Satterthwaite's method:", formula_text(self._model))
+        return Table(table[is_dropped], heading)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from poisreg import FormulaError, datasets, glm, glm_nb, hurdle, lm, model_matrix
+from poisreg.formula.formula import read_formula
 
 DATA = datasets.load("quine").rename(columns={"Days": "y", "Sex": "trt", "Age": "subject"})
 DATA = DATA.assign(age=np.arange(len(DATA)) % 50, period=np.arange(len(DATA)) % 4)
@@ -40,3 +41,60 @@ def test_two_parts_and_a_logical_or_survive_an_update():
     either = np.asarray((DATA.age > 30) | (DATA.period == 1), float)
     by_hand = hurdle("y ~ either + Eth | trt", DATA.assign(either=either))
     np.testing.assert_allclose(fit.coef, by_hand.coef)
+
+
+def written(formula):
+    """Its terms, each random one spelt out."""
+    return formula.parts[0].simplified().label
+
+
+@pytest.mark.parametrize(
+    ("right", "terms"),
+    [
+        ("(1 | g) + x", "x + (1 | g)"),
+        ("x + (1 | a/b/c)", "x + (1 | c:b:a) + (1 | b:a) + (1 | a)"),
+        ("x + (1 | a * b)", "x + (1 | a) + (1 | b) + (1 | a:b)"),
+        ("x + (x | a:b) + (1 + x | b:a)", "x + (x | a:b)"),
+        ("x + (0 + x | g)", "x + (0 + x | g)"),
+        ("x + (1 | g) - 1", "x + (1 | g) - 1"),
+        ("x + (1 | g) + (1 | a) - (1 | g)", "x + (1 | a)"),
+        (". + (1 | g)", "x + a + b + c + (1 | g)"),
+        (". - c + (x | a/b)", "x + g + (x | b:a) + (x | a)"),
+    ],
+)
+def test_random_terms_expand(right, terms):
+    assert written(read_formula(f"y ~ {right}", list("yxabcg"))) == terms
+
+
+@pytest.mark.parametrize(
+    ("change", "terms"),
+    [
+        (". - x", "z + (x | g) + (1 | b:a) + (1 | a)"),
+        (". - (1 + x | g) + (1 | g)", "x + z + (1 | b:a) + (1 | a) + (1 | g)"),
+        (". - (1 | a:b)", "x + z + (x | g) + (1 | a)"),
+        (". - (1 | a/b) - 1", "x + z + (x | g) - 1"),
+        (".^2", "x + z + x:z + (x | g) + (1 | b:a) + (1 | a)"),
+        (". * h", "x + z + h + x:h + z:h + (x | g) + (1 | b:a) + (1 | a)"),
+    ],
+)
+def test_an_update_treats_them_as_terms_that_never_interact(change, terms):
+    formula = read_formula("y ~ x + z + (x | g) + (1 | a/b)", [])
+    assert formula.updated(f". ~ {change}").text == f"y ~ {terms}"
+
+
+@pytest.mark.parametrize(
+    ("right", "message"),
+    [
+        ("x + 1 | g", "A random effect stands in brackets"),
+        ("(g | 1)", "the groups come after the bar"),
+        ("(0 | g)", "has no effect"),
+        ("(1 | a | b)", "has one bar"),
+        ("x * (1 | g)", r"cannot take part in \*.*x \+ \(x \| g\)"),
+        ("(x + (1 | g)):z", "cannot take part in :"),
+        ("((1 | a) | b)", "another random term"),
+        ("(offset(t) | g)", "an offset"),
+    ],
+)
+def test_faulty_random_terms_are_refused(right, message):
+    with pytest.raises(FormulaError, match=message):
+        read_formula(f"y ~ {right}", [])
