@@ -6,6 +6,8 @@ from tests.r.checks import R_TIGHT, TIGHT, model_cases
 from tests.r.contrasts import contrast_cases
 from tests.r.corners import corner_cases
 from tests.r.fits import GLMS, REGRESSIONS, glm_call, on
+from tests.r.linear_mixed import linear_mixed_cases
+from tests.r.mixed import mixed_cases
 
 
 def _updates():
@@ -312,5 +314,7 @@ _GROUPS = (
     _series,
     _residuals_in_order,
     _held_out_rows,
+    mixed_cases,
+    linear_mixed_cases,
 )
 CASES = [case for group in _GROUPS for case in group()]
