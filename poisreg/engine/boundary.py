@@ -13,7 +13,7 @@ import numpy as np
 from poisreg.arrays import Floats, Integers, Mask
 from poisreg.design.block import Block
 from poisreg.design.sums import Smallest
-from poisreg.engine.absorb.separated import rank_in_rows
+from poisreg.engine.absorb.free import rank_in_rows
 from poisreg.engine.likelihoods import GlmLikelihood
 from poisreg.engine.problem import Problem, RowTerms
 from poisreg.engine.rank import find_dependence

@@ -1,7 +1,7 @@
 """The factors of `absorb=`: their terms, their levels, and the code of each row's level."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from poisreg.arrays import Integers
 from poisreg.errors import ArgumentError, DataError, FormulaError
 from poisreg.formula.parser import parse_formula
-from poisreg.formula.syntax import Dot
+from poisreg.formula.syntax import Chain, Dot, Node
 from poisreg.formula.terms import TermKey, Terms, expand
 from poisreg.formula.values import Matrix, Value
 from poisreg.frame.groups import Groups
@@ -34,7 +34,24 @@ def read_absorb(absorb: object) -> Terms | None:
     terms = expand(right, None)
     if terms.offsets or terms.random or not terms.terms:
         raise FormulaError(f"absorb needs one or more factors, and nothing else, {_EXAMPLE}.")
-    return terms
+    return replace(terms, terms=_as_written(terms))
+
+
+def _as_written(terms: Terms) -> tuple[TermKey, ...]:
+    """R's rules would turn "a:t + b:t + c" into c, a:t and t:b. Here the first factor holds the intercept."""
+    right = terms.written
+    if not (isinstance(right, Chain) and set(right.operators) == {"+"}):
+        return terms.terms
+    keys: dict[frozenset[str], TermKey] = {}
+    for operand in right.children:
+        for key in expand(operand, None).terms:
+            keys.setdefault(frozenset(key), key)
+    return tuple(keys.values())
+
+
+def refuse_absorbed_response(terms: Terms | None, response: Node | None) -> None:
+    if terms and response and response.label in terms.used:
+        raise FormulaError(f"{response.label} is the response, so it cannot be absorbed. Take it out of absorb=.")
 
 
 def without_absorbed(columns: list[str], absorb: object) -> list[str]:

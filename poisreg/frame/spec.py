@@ -16,7 +16,7 @@ from poisreg.formula.parser import parse_expression
 from poisreg.formula.syntax import Name, Node
 from poisreg.formula.terms import Terms
 from poisreg.frame import exposure
-from poisreg.frame.absorbed import read_absorb
+from poisreg.frame.absorbed import read_absorb, refuse_absorbed_response
 from poisreg.frame.copies import private_copy
 from poisreg.frame.default_errors import DefaultErrors
 from poisreg.predictors import Predictor
@@ -160,6 +160,7 @@ def _read_spec(
     contrasts = _read_contrasts(options.get("contrasts"))
     na_action = choose("na_action", str(options.get("na_action", "omit")).removeprefix("na."), NA_ACTIONS)
     absorb = read_absorb(options.get("absorb"))
+    refuse_absorbed_response(absorb, formula.response)
     spec = ModelSpec(formula, family, extras, contrasts, na_action, env, least_count, absorb=absorb)
 
     # The user may edit these later. A vector that the formula does not use may yet be read by add1() or update().

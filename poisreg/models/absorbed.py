@@ -121,9 +121,8 @@ class AbsorbedLevels:
             for earlier, pair in sorted(pairs.items(), key=lambda item: item[1].number):
                 of_later = effects[counted.spans[later]]
                 numbers, first_places = np.unique(pair.of_second[in_order], return_index=True)
-                shifts = np.append(
-                    of_later[in_order[first_places[numbers >= 0]]], 0.0
-                )  # the last is for levels without rows
+                shifts = of_later[in_order[first_places[numbers >= 0]]]
+                shifts = np.append(shifts, 0.0)  # for levels without rows, whose component is -1
                 of_later -= shifts[pair.of_second]
                 effects[counted.spans[earlier]] += shifts[pair.of_first]
         effects[counted.counts == 0] = np.nan

@@ -8,12 +8,8 @@ import numpy as np
 
 from poisreg.arrays import Floats, Integers
 from poisreg.design.block import Block
-from poisreg.engine.absorb.separated import (
-    has_errors_of_its_limit,
-    with_levels_at_limit,
-    with_rank_of_all_rows,
-    with_separation,
-)
+from poisreg.engine.absorb.free import with_rank_of_all_rows
+from poisreg.engine.absorb.separated import has_errors_of_its_limit, with_levels_at_limit, with_separation
 from poisreg.engine.control import Control
 from poisreg.engine.likelihoods import GlmLikelihood
 from poisreg.engine.maximise import R_ITERATIONS, maximise_by_irls, refit_glm, with_reported_errors

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from poisreg.arrays import Floats, Integers
-from poisreg.engine.absorb.separated import with_rank_of_all_rows, with_separation
+from poisreg.engine.absorb.free import with_rank_of_all_rows
+from poisreg.engine.absorb.separated import with_separation
 from poisreg.engine.control import Control
 from poisreg.engine.maximise import maximise_by_newton
 from poisreg.engine.problem import Problem

@@ -2,12 +2,15 @@
 
 import numpy as np
 
+from poisreg.arrays import Integers
 from poisreg.inference.covariance import Covariance
 from poisreg.inference.error_choice import ErrorChoice, chosen_covariance
 from poisreg.inference.tails import f_tail
 from poisreg.models.linear import LinearModel
 from poisreg.models.parameters import columns_of
 from poisreg.report import summaries
+from poisreg.report.absorbed import TEST_IS_WITHIN_LEVELS
+from poisreg.results.absorbed import absorbed_lines
 from poisreg.results.guards import guarded
 from poisreg.results.regression import RegressionFit
 from poisreg.results.summary import Summary
@@ -36,22 +39,38 @@ class LinearSummary(Summary):
     def _overall_test_lines(self) -> list[str]:
         model = self._model
         statistic = _overall_f_statistic(model, self._covariance)
-        df = (model.df_model, int(self._covariance.interval_df))
+        restrictions = _restrictions(model, self._covariance)
+        df = (restrictions, int(self._covariance.interval_df))
         p_value = float(f_tail(statistic, *df))
-        lines = summaries.explained(model.r_squared, model.adjusted_r_squared, statistic, df, p_value)
-        if model.df_model > self._covariance.most_restrictions:
+        r_squared, test = summaries.explained(model.r_squared, model.adjusted_r_squared, statistic, df, p_value)
+        if not restrictions:
+            return [r_squared]
+        lines = [r_squared, test]
+        if restrictions < model.df_model:
+            lines.append(TEST_IS_WITHIN_LEVELS)
+        if restrictions > self._covariance.most_restrictions:
             lines += summaries.too_few_clusters(int(self._covariance.most_restrictions))
         return lines
+
+
+def _tested_columns(model: LinearModel) -> Integers:
+    return np.intersect1d(columns_of(model.parameters.effect_terms), model.solution.estimated)
+
+
+def _restrictions(model: LinearModel, covariance: Covariance) -> int:
+    """Those of the overall test. Absorbed levels have no robust covariance, so Wald's test leaves them free."""
+    return len(_tested_columns(model)) if covariance.robust and model.absorbed else model.df_model
 
 
 def _overall_f_statistic(model: LinearModel, covariance: Covariance) -> float:
     """That of all terms together. With robust errors it is Wald's statistic over its degrees of freedom."""
     if not covariance.robust:
         return model.f_statistic * model.dispersion / covariance.dispersion
-    columns = np.intersect1d(columns_of(model.parameters.effect_terms), model.solution.estimated)
-    if not model.df_model or covariance.obstacle_to_test(columns):
+    columns = _tested_columns(model)
+    restrictions = _restrictions(model, covariance)
+    if not restrictions or covariance.obstacle_to_test(columns):
         return np.nan
-    return covariance.distance(columns, model.parameters.estimates[columns]) / model.df_model
+    return covariance.distance(columns, model.parameters.estimates[columns]) / restrictions
 
 
 class LinearFit(RegressionFit):
@@ -115,7 +134,7 @@ class LinearFit(RegressionFit):
     def f_statistic(self) -> float:
         """The F statistic of all terms together, on `df_null - df_residual` and `df_residual` degrees of freedom.
 
-        For a fit with robust errors it is the Wald test's, as in `summary`.
+        For a fit with robust errors it is the Wald test's, as in `summary`, and leaves any absorbed factors out.
 
         Examples:
             >>> from poisreg import datasets, lm
@@ -136,4 +155,5 @@ class LinearFit(RegressionFit):
 
     @guarded
     def _text(self) -> str:
-        return "\n".join(summaries.linear_call_and_estimates(self._call.text(self._model), self.coef))
+        lines = summaries.linear_call_and_estimates(self._call.text(self._model), self.coef)
+        return "\n".join([*lines, *absorbed_lines(self._model)])

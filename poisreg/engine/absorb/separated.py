@@ -11,21 +11,21 @@ import numpy as np
 from scipy import sparse
 
 from poisreg.arrays import Floats, Integers, Mask
-from poisreg.design.design import NO_COLUMNS
 from poisreg.design.dummies import Dummies
 from poisreg.engine import separation
 from poisreg.engine.absorb.equations import counted_rows
-from poisreg.engine.absorb.levels import LevelEquations
-from poisreg.engine.absorb.redundancy import (
-    NOT_MOVED,
-    Rank,
-    component_shifts,
-    most_probes,
-    null_part,
-    random_null_vector,
-    rank_of_dummies,
+from poisreg.engine.absorb.free import (
+    aliased_coefficients,
+    basis_of_free_levels,
+    for_all_parameters,
+    free_levels,
+    levels_without_rows,
+    no_dependence,
+    unweighted_equations,
 )
-from poisreg.engine.absorb.swept import EXACT, SweptColumns
+from poisreg.engine.absorb.redundancy import (
+    null_part,
+)
 from poisreg.engine.control import Control
 from poisreg.engine.normal_equations import SHORT_MOVE
 from poisreg.engine.problem import Direction, Problem
@@ -39,7 +39,6 @@ _LEAST_MOVE = 1e-9  # the levels' direction is in whole numbers, but an average 
 _FAINT = 1e-5
 _NEARLY_PERFECT = 1e-2  # an objective below this share of the responses' total is no measure of a typical row
 _MANY_ROWS = 100_000  # over so many, what the last step changes in the weights averages out of the errors
-_BINS = 2_000  # random sums of the rows' moves, which are independent if the moves are, and these are far fewer
 _NOISE_OF_MOVE = 1e-7  # beside a direction's largest entry; the solves leave far less
 
 
@@ -131,21 +130,23 @@ def _further_direction(problem: Problem, solution: Solution, columns: Integers) 
     if not is_suspect.any():
         return None
 
-    others = _unweighted(problem, is_counted & ~is_suspect)
-    of_levels = _free_levels(problem, others)
-    free = [_aliased(problem, columns, others).null, of_levels]
+    others = unweighted_equations(problem, is_counted & ~is_suspect)
+    of_levels = free_levels(problem, others)
+    of_coefficients = aliased_coefficients(problem, columns, others).null
+    free = [of_coefficients, of_levels]
     if problem.design.layout.absorbed > 2:
         # The components of pairs do not give all null vectors of three factors. The iterations have usually found one.
         if of_levels.shape[1] <= WIDEST_SEARCH:
-            free[-1] = _basis_of_free_levels(problem, others, of_levels, is_suspect)
-        free.append(_for_levels(problem, null_part(others, solution.last_change[problem.design.levels])[:, None]))
+            free[-1] = basis_of_free_levels(problem, others, of_levels, is_suspect)
+        found = null_part(others, solution.last_change[problem.design.levels])
+        free.append(for_all_parameters(problem, found[:, None]))
     null = sparse.hstack(free, format="csc")
     if not null.shape[1]:
         return None
     moves = sparse.diags_array(signs[is_suspect]) @ problem.design.sparse_moves(rows[is_suspect], "mean", null)
     moves = sparse.csr_array(moves)
     largest_entries = abs(null).max(axis=0).toarray().ravel()
-    is_of_levels = moves.indices >= free[0].shape[1]
+    is_of_levels = moves.indices >= of_coefficients.shape[1]
     moves.data[is_of_levels & (np.abs(moves.data) < _NOISE_OF_MOVE * np.maximum(largest_entries[moves.indices], 1))] = 0
     moves.eliminate_zeros()
     weights = separation.moving_most_rows(_distinct_rows(moves))
@@ -165,9 +166,8 @@ def _signs_of_suspects(problem: Problem, solution: Solution, is_counted: Mask) -
     ends = rows[at_an_end]
     sides = np.where(recession.may_rise[at_an_end], 1.0, -1.0)
     towards_limit = sides * problem.design.times(solution.last_change)(ends)["mean"]
-    scores = problem.likelihood.observed_terms(
-        ends, replace(problem, directions=()).predictors(solution.beta)(ends)
-    ).scores["mean"]
+    finite_predictors = replace(problem, directions=()).predictors(solution.beta)(ends)
+    scores = problem.likelihood.observed_terms(ends, finite_predictors).scores["mean"]
     typical_score = max(abs(solution.objective), _NEARLY_PERFECT * rows.weighted(rows.y).sum()) / len(rows)
     is_faint = np.abs(scores) < _FAINT * typical_score
     sure_move = SHORT_MOVE if problem.likelihood.is_canonical else separation.STILL_MOVING
@@ -186,21 +186,21 @@ def _distinct_rows(moves: sparse.csr_array) -> sparse.csr_array:
 def _as_separated(problem: Problem, solution: Solution, columns: Integers, direction: Floats) -> Solution:
     """The fit took as aliased whatever the counted rows leave free. Only what all rows leave free truly is."""
     rows = problem.blocks.in_memory()
-    counted = _unweighted(problem, counted_rows(problem))
+    counted = unweighted_equations(problem, counted_rows(problem))
     aliased = None
-    free = _no_dependence(problem)
+    free = no_dependence(problem)
     if solution.aliased:
-        aliased = _aliased(problem, columns, _unweighted(problem, np.ones(len(rows), bool)))
+        aliased = aliased_coefficients(problem, columns, unweighted_equations(problem, np.ones(len(rows), bool)))
         columns = np.setdiff1d(columns, aliased.columns)
-        free = _aliased(problem, columns, counted)
+        free = aliased_coefficients(problem, columns, counted)
 
     is_small = len(rows) < _MANY_ROWS
     if problem.directions[-1].is_permanent and not (len(free.columns) or is_small):
-        of_levels = _levels_without_rows(problem, counted)  # the others bear only on the sign of an infinite estimate
+        of_levels = levels_without_rows(problem, counted)  # the others bear only on the sign of an infinite estimate
     else:
-        of_levels = _free_levels(problem, counted)
+        of_levels = free_levels(problem, counted)
         if of_levels.shape[1] <= WIDEST_SEARCH:
-            of_levels = _basis_of_free_levels(problem, counted, of_levels, counted.weights == 0)
+            of_levels = basis_of_free_levels(problem, counted, of_levels, counted.weights == 0)
     free = Dependence(free.columns, sparse.hstack([free.null, of_levels], format="csc"))
     rows_at_limit = separation.rows_at_limit(problem)
     return replace(
@@ -209,88 +209,3 @@ def _as_separated(problem: Problem, solution: Solution, columns: Integers, direc
         aliased=aliased if aliased and len(aliased.columns) else None,
         separation=Separation(direction, free, rows_at_limit, separation.cone(problem, free.null)),
     )
-
-
-# What some of the rows leave free
-
-
-def with_rank_of_all_rows(problem: Problem, solution: Solution) -> Solution:
-    """For a refit, which is not searched for separation. A column counts even if only rows at their limit have it."""
-    if not (solution.aliased and problem.without_directions().directions):
-        return solution
-    columns = np.union1d(solution.estimated, solution.aliased.columns)
-    aliased = _aliased(problem, columns, _unweighted(problem, np.ones(len(problem.blocks.in_memory()), bool)))
-    return replace(solution, estimated=np.setdiff1d(columns, aliased.columns))
-
-
-def rank_in_rows(problem: Problem, columns: Integers, is_chosen: Mask) -> Rank:
-    """How many combinations of the mean's parameters among `columns` these rows determine."""
-    levels = _unweighted(problem, is_chosen)
-    coefficients = np.count_nonzero(columns < problem.design.levels.start)
-    of_levels = rank_of_dummies(levels.dummies.on_rows(is_chosen))
-    aliased = _aliased(problem, columns, levels)
-    return Rank(int(coefficients) - len(aliased.columns) + of_levels.value, of_levels.is_exact)
-
-
-def _unweighted(problem: Problem, is_chosen: Mask) -> LevelEquations:
-    return LevelEquations(Dummies.of(problem.blocks), is_chosen.astype(float))
-
-
-def _aliased(problem: Problem, columns: Integers, levels: LevelEquations) -> Dependence:
-    """The coefficients among `columns` that the rows of positive weight do not determine."""
-    coefficients = columns[columns < problem.design.levels.start]
-    swept = SweptColumns(problem.design, problem.blocks.in_memory(), coefficients, problem.rank_tolerance)
-    return swept.sweep(levels, EXACT) or _no_dependence(problem)
-
-
-def _no_dependence(problem: Problem) -> Dependence:
-    return Dependence(NO_COLUMNS, sparse.csc_array((problem.design.size, 0)))
-
-
-def _free_levels(problem: Problem, levels: LevelEquations) -> sparse.csc_array:
-    """Changes of the effects that move no row of positive weight. For one or two factors they span all such."""
-    shifts = component_shifts(levels.dummies.on_rows(levels.weights > 0))
-    return sparse.hstack([_levels_without_rows(problem, levels), _for_levels(problem, shifts)], format="csc")
-
-
-def _basis_of_free_levels(
-    problem: Problem, counted: LevelEquations, known: sparse.csc_array, is_separated: Mask
-) -> sparse.csc_array:
-    """The `known` changes and any that they lack, less those that add nothing to how the separated rows can move.
-
-    The search in the cone of directions needs them so.
-    """
-    separated = counted.dummies.on_rows(is_separated)
-    generator = np.random.default_rng(0)
-    bins = generator.permutation(separated.rows) % _BINS
-    factors = generator.uniform(1, 2, separated.rows)
-    basis: list[Floats] = []
-    moves = np.empty((0, _BINS))  # orthonormal
-    for probe in range(known.shape[1] + most_probes(counted.dummies)):
-        is_random = probe >= known.shape[1]
-        if is_random and len(separated.spans) <= 2:
-            break
-        change = (
-            random_null_vector(counted, probe) if is_random else known[problem.design.levels, [probe]].toarray().ravel()
-        )
-        new: Floats = np.bincount(bins, factors * separated.times(change), minlength=_BINS).astype(float)
-        for _ in range(2):  # the second takes out the rounding of the first
-            new = new - (moves @ new) @ moves
-        if np.abs(new).max() > NOT_MOVED:
-            basis.append(change)
-            moves = np.vstack([moves, new / np.linalg.norm(new)])
-        elif is_random:
-            break
-    return _for_levels(problem, np.reshape(basis, (len(basis), separated.size)).T)
-
-
-def _levels_without_rows(problem: Problem, levels: LevelEquations) -> sparse.csc_array:
-    empty = np.flatnonzero((levels.totals == 0) & (levels.dummies.counts > 0))
-    return _for_levels(problem, sparse.eye_array(levels.dummies.size, format="csc")[:, empty])
-
-
-def _for_levels(problem: Problem, changes: Floats | sparse.csc_array) -> sparse.csc_array:
-    """Changes of the levels' effects, as changes of all parameters."""
-    changes = sparse.csc_array(changes)
-    places = changes.indices + problem.design.levels.start
-    return sparse.csc_array((changes.data, places, changes.indptr), shape=(problem.design.size, changes.shape[1]))
