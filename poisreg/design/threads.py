@@ -21,6 +21,7 @@ Result = TypeVar("Result")
 
 _THREADS_FROM_ENTRIES = 2**20  # about a millisecond of work, which repays handing it to threads
 
+_THREAD_NAME = "poisreg-pool"
 _limiting_blas = threading.Lock()
 
 
@@ -41,7 +42,9 @@ def in_order(function: Callable[[Item], Result], items: Iterable[Item], threads:
 def _started(function: Callable[[Item], Result], items: list[Item], threads: int | None) -> Iterator[Result]:
     """The results to come. What `function` raises comes with them, and not from this call."""
     threads = threads or usable_cores()
-    return map(function, items) if threads == 1 else _pool(threads).map(function, items)
+    # A worker that waited for its own pool could wait for ever.
+    is_in_pool = threading.current_thread().name.startswith(_THREAD_NAME)
+    return map(function, items) if threads == 1 or is_in_pool else _pool(threads).map(function, items)
 
 
 def over_columns(
@@ -81,7 +84,7 @@ def _blas() -> "ThreadpoolController":
 def _pool(threads: int) -> "ThreadPoolExecutor":
     from concurrent.futures import ThreadPoolExecutor  # even this fails once the main thread has ended
 
-    return ThreadPoolExecutor(threads, thread_name_prefix="poisreg")
+    return ThreadPoolExecutor(threads, thread_name_prefix=_THREAD_NAME)
 
 
 # A forked process inherits the pools, but not their threads.

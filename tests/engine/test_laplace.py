@@ -198,6 +198,9 @@ def test_threads_do_not_change_the_errors():
     data = counts(25_000)
     one, two = (pr.glmer("y ~ x + (x | g)", data, "poisson", control=pr.Control(threads=count)) for count in (1, 2))
     assert one.std_errors.tolist() == two.std_errors.tolist()
+    # These rows make several blocks, in whose pass the errors of the groups' effects are first needed.
+    many = pd.concat([data] * 4)
+    assert one.predict(many, se_fit=True).equals(two.predict(many, se_fit=True))
 
 
 # The first few of the study's models, and those whose nearest maximum is not their highest.
