@@ -11,12 +11,13 @@ nox.options.default_venv_backend = "uv|virtualenv"
 
 ROOT = Path(__file__).resolve().parent
 EXAMPLE = ROOT / "docs" / "examples" / "galapagos.py"
+NEWEST_PYTHON = "3.15"
 STUBS = ("pandas-stubs", "scipy-stubs", "types-psutil", "types-tabulate", "types-tqdm")
 
 
 def install_checkout(session: nox.Session, extras: str, *others: str) -> None:
     # The editable install imports `editables` at run time, and uv does not always bring it along.
-    session.install("-e", f".[{extras}]", "editables", *others)
+    session.install("-e", f".[{extras}]", "editables>=0.5", *others)
 
 
 @nox.session
@@ -63,12 +64,30 @@ def docs(session: nox.Session) -> None:
     session.run("sphinx-build", "--fail-on-warning", "--quiet", "docs", "build/docs/html", *session.posargs)
 
 
-@nox.session
-@nox.parametrize("pandas", [nox.param("pandas==2.2.*", id="pandas-2.2"), nox.param("pandas", id="latest")])
-def tests(session: nox.Session, pandas: str) -> None:
-    """Run the tests, with the examples in the docstrings and the manual."""
-    install_checkout(session, "test", pandas)
+def run_tests(session: nox.Session) -> None:
     session.run("pytest", *(session.posargs or ["--quiet", "--numprocesses=auto", "--maxprocesses=4"]))
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Run the tests, with the examples in the docstrings and the manual."""
+    install_checkout(session, "test")
+    run_tests(session)
+
+
+@nox.session(venv_backend="uv")
+def lowest(session: nox.Session) -> None:
+    """Run the tests on the lowest version of each dependency that pyproject.toml allows."""
+    # Old releases have no wheels for a new Python. There the oldest that has one is taken, and nothing is compiled.
+    install_checkout(session, "test", "--resolution=lowest-direct", "--only-binary=:all:", "--no-binary=poisreg")
+    run_tests(session)
+
+
+@nox.session(default=False, python=NEWEST_PYTHON)
+def newest(session: nox.Session) -> None:
+    """Run the tests on the newest Python."""
+    install_checkout(session, "test")
+    run_tests(session)
 
 
 @nox.session(default=False, reuse_venv=True)

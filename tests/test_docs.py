@@ -16,6 +16,8 @@ from poisreg.formula.calls import FUNCTIONS
 ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+LESSONS = sorted(DOCS.glob("notebooks/*.ipynb"))
+SOLUTIONS = sorted(DOCS.glob("notebooks/solutions/*.ipynb"))
 
 
 def read(path):
@@ -68,11 +70,34 @@ def test_the_readme_links_to_every_page():
     assert linked == {page.name for page in DOCS.glob("*.md")} - {"index.md"}
 
 
+def shell_commands(page):
+    """The lines of each `sh` block."""
+    return [block.splitlines() for block in re.findall(r"^```sh\n(.*?)^```", read(page), re.MULTILINE | re.DOTALL)]
+
+
 def test_ci_runs_the_test_command_of_the_readme():
-    command = re.search(r"^python3 .*/nox$", read(ROOT / "README.md"), re.MULTILINE)[0]
-    assert command in read(ROOT / ".ci" / "run")
+    (lines,) = [lines for lines in shell_commands(ROOT / "README.md") if lines[-1].endswith("/nox")]
+    assert " && ".join(lines) in read(ROOT / ".ci" / "run")
 
 
-@pytest.mark.parametrize("notebook", sorted(DOCS.glob("notebooks/*.ipynb")), ids=lambda path: path.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_are_not_chained_since_windows_powershell_cannot(page):
+    assert not [line for lines in shell_commands(page) for line in lines if "&&" in line]
+
+
+@pytest.mark.parametrize("notebook", [*LESSONS, *SOLUTIONS], ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_notebooks_store_no_output(notebook):
     assert not any(cell.get("outputs") for cell in json.loads(read(notebook))["cells"])
+
+
+def text_of(notebook):
+    return "\n".join("".join(cell["source"]) for cell in json.loads(read(notebook))["cells"])
+
+
+@pytest.mark.parametrize("lesson", LESSONS, ids=lambda path: path.name)
+def test_every_exercise_has_a_solution(lesson):
+    _, _, last_section = text_of(lesson).partition("## Try it")
+    exercises = re.findall(r"^\d\. (.*(?:\n   .*)*)", last_section, re.MULTILINE)
+    quoted = re.findall(r"^> (.*(?:\n> .*)*)", text_of(lesson.parent / "solutions" / lesson.name), re.MULTILINE)
+    assert exercises
+    assert [text.replace("\n   ", " ") for text in exercises] == [text.replace("\n> ", " ") for text in quoted]
