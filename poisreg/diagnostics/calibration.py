@@ -20,11 +20,11 @@ from poisreg.frame.model_frame import ModelFrame
 from poisreg.frame.observed_rows import observed_rows
 from poisreg.frame.table import open_data
 from poisreg.frame.weights import WeightMeaning
+from poisreg.inference.group_means import is_over_groups
 from poisreg.inference.new_groups import (
     PredictedRows,
     admitting_new_groups,
     between_variances_of_totals,
-    is_over_groups,
     parts_of_variance,
 )
 from poisreg.inference.prediction import predictors_for

@@ -13,6 +13,7 @@ from poisreg.design.sums import add
 from poisreg.errors import ArgumentError, choose, counted
 from poisreg.families.links import LOG, Link
 from poisreg.inference.estimability import undetermined_rows
+from poisreg.inference.group_means import expectation, is_over_groups, sds_between_groups
 from poisreg.inference.mixed_covariance import (
     gradient_by_covariances,
     gradient_by_effects,
@@ -21,7 +22,6 @@ from poisreg.inference.mixed_covariance import (
 )
 from poisreg.inference.prediction import gradients
 from poisreg.models.model import Model
-from poisreg.models.random_effects import population_sds
 from poisreg.predictors import Etas, Predictor
 
 # Links keep a mean at its limit just above 0, so that it is safe to divide by. None keeps it above this.
@@ -78,7 +78,7 @@ class ExpectedResponse:
         self.part = part
         self._undetermined_in = undetermined_rows(model)
         self._is_inverse_link = bool(part) or model.has_one_part  # of a single predictor, in any one group
-        self._is_over_groups = model.frame.spec.random == "average" and rests_on_random_part(model)
+        self._is_over_groups = is_over_groups(model) and rests_on_random_part(model)
 
     @property
     def link(self) -> Link:
@@ -179,13 +179,12 @@ class ExpectedResponse:
         return self.is_proportional and all(grouping.predictor == "mean" for grouping in block.groupings)
 
     def _means_in(self, block: Block, eta: Etas) -> Floats:
-        random_effects = self.model.random_effects
-        if not (random_effects and self._is_over_groups):
+        if not self._is_over_groups:
             return self._mean_at(eta)
+        sds = sds_between_groups(self.model, block)
         if self._is_lognormal(block):
-            sds = population_sds(block.groupings, random_effects.roots)
             return self._mean_at(eta) * np.exp(np.square(sds["mean"]) / 2)
-        return self.model.over_groups(self._mean_at, block, eta)
+        return expectation(self.model, self._mean_at, eta, sds, is_elementwise=True)
 
     def _mean_at(self, eta: Etas) -> Floats:
         if self._is_inverse_link:

@@ -67,7 +67,8 @@ def _fall_in_score(model: Model, beta: Floats) -> Floats:
         step = np.zeros(len(beta))
         step[column] = _DIFFERENCE * (std_errors[column] or 1.0)
         information[column] = (score_at(model, beta - step) - score_at(model, beta + step)) / (2 * step[column])
-    return (information + information.T) / 2
+    columns = model.parameters.coefficients
+    return (information + information.T)[np.ix_(columns, columns)] / 2
 
 
 def scoring_step(model: Model, beta: Floats, columns: Integers, direction: Floats | None) -> tuple[Problem, Step]:

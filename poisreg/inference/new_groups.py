@@ -20,9 +20,10 @@ from poisreg.errors import counted
 from poisreg.families.distribution import Moments
 from poisreg.families.gamma_function import LOG_TWO_PI
 from poisreg.frame.model_frame import ModelFrame
+from poisreg.inference.group_means import average_zero_predictor, expectation, is_over_groups, sds_between_groups
 from poisreg.inference.prediction import gradients
 from poisreg.models.model import Model
-from poisreg.models.random_effects import normal_mean, population_sds, with_group_effects
+from poisreg.models.random_effects import normal_mean, with_group_effects
 from poisreg.predictors import Etas
 
 # The integral of a row's likelihood over a group's effect, in standard deviations. Each round of the trapezoid rule
@@ -79,13 +80,9 @@ def admitting_new_groups(frame: ModelFrame) -> ModelFrame:
     return replace(frame, spec=replace(frame.spec, random="fitted"), groupings=groupings)
 
 
-def is_over_groups(model: Model) -> bool:
-    return model.frame.spec.random == "average"
-
-
 def exposed_means(model: Model, block: Block, eta: Etas) -> Floats:
     """The expected responses, at the rows' exposures."""
-    return block.exposed(model.over_groups(lambda eta: model.moments(eta).mean, block, eta))
+    return block.exposed(expectation(model, lambda eta: model.moments(eta).mean, eta, sds_between_groups(model, block)))
 
 
 def parts_of_variance(model: Model, block: Block, eta: Etas) -> tuple[Moments, Floats]:
@@ -93,12 +90,30 @@ def parts_of_variance(model: Model, block: Block, eta: Etas) -> tuple[Moments, F
 
     They are at the rows' exposures.
     """
-    mean = exposed_means(model, block, eta)
-    within = block.exposed(model.over_groups(lambda eta: model.moments(eta).variance, block, eta))
-    if not is_over_groups(model):
-        return Moments(mean, within), np.zeros(len(block))
-    between = model.over_groups(lambda eta: np.square(block.exposed(model.moments(eta).mean) - mean), block, eta)
-    return Moments(mean, within), between
+    sds = sds_between_groups(model, block)
+    if not sds:
+        mean, variance = model.moments(eta)
+        return Moments(block.exposed(mean), block.exposed(variance)), np.zeros(len(block))
+    mean = expectation(model, lambda eta: model.moments(eta).mean, eta, sds)
+
+    def squared_distance(eta: Etas) -> Floats:
+        return np.square(model.moments(eta).mean - mean)
+
+    if "zero" in sds:
+        total = expectation(model, lambda eta: model.moments(eta).variance + squared_distance(eta), eta, sds)
+        between = np.square(mean) * (np.prod([_relative_square(model, eta, {name: sds[name]}) for name in sds], 0) - 1)
+        within = total - between
+    else:
+        within = expectation(model, lambda eta: model.moments(eta).variance, eta, sds)
+        between = expectation(model, squared_distance, eta, sds)
+    return Moments(block.exposed(mean), block.exposed(within)), block.exposed(block.exposed(between))
+
+
+def _relative_square(model: Model, eta: Etas, sds: Etas) -> Floats:
+    """E[mu^2] / E[mu]^2 as one predictor varies. The mean of two parts is a product, and so is this ratio."""
+    means = normal_mean(lambda eta: model.moments(eta).mean, eta, sds)
+    squares = normal_mean(lambda eta: np.square(model.moments(eta).mean), eta, sds)
+    return np.where(means > 0, squares / np.square(means), 1)
 
 
 def between_variances_of_totals(model: Model, block: Block, bins: Integers, are_groups_known: bool) -> Floats:
@@ -137,16 +152,10 @@ def at_mean_over_groups(model: Model, block: Block, eta: Etas) -> Block:
 
 def predictive_logliks(model: Model, block: Block) -> Floats:
     """As `model.row_logliks`. Over the population of groups, each observation counts as if it were alone in one."""
-    if not (model.random_effects and is_over_groups(model)):
-        return model.row_logliks(block)
-    sds = population_sds(block.groupings, model.random_effects.roots)
+    sds = sds_between_groups(model, block)
     if "zero" in sds:
-        # Every count's probability is linear in that of the zero part, so the average of the latter serves.
-        assert model.distribution
-        link = model.distribution.links["zero"]
         eta = model.predictors(block)
-        chances = normal_mean(lambda eta: link.mean(eta["zero"]), eta, {"zero": sds["zero"]})
-        block = _shifted(block, {"zero": _difference(link.linkfun(chances), eta["zero"])})
+        block = _shifted(block, {"zero": _difference(average_zero_predictor(model, eta, sds), eta["zero"])})
     if "mean" not in sds:
         return model.row_logliks(block)
     repeats = model.observations(block).repeats

@@ -17,6 +17,7 @@ from poisreg.frame.model_frame import ModelFrame
 from poisreg.inference.covariance import Covariance
 from poisreg.inference.estimability import MOST_PROBES, undetermined_rows
 from poisreg.inference.factored import RowFactors
+from poisreg.inference.group_means import expectation, sds_between_groups
 from poisreg.inference.mixed_covariance import slopes_by_variance, variances_of_average
 from poisreg.inference.prediction_intervals import NewResponse
 from poisreg.inference.tails import critical_value
@@ -35,7 +36,7 @@ class _Quantity:
     predictor: Predictor | None = None  # set if `link` of the quantity is simply this predictor
 
     def in_rows(self, model: Model, block: Block, eta: Etas) -> Floats:
-        return model.over_groups(self.of, block, eta)
+        return expectation(model, self.of, eta, sds_between_groups(model, block), is_elementwise=True)
 
     def on_link_scale(self, model: Model, block: Block, eta: Etas) -> tuple[Floats, RowFactors]:
         """The value there, and its gradient by predictor."""

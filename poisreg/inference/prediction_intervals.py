@@ -16,10 +16,11 @@ from poisreg.families.poisson import Poisson
 from poisreg.frame.weights import WeightMeaning
 from poisreg.inference.covariance import Covariance
 from poisreg.inference.factored import RowVariances
+from poisreg.inference.group_means import expectation
 from poisreg.inference.tails import critical_value
 from poisreg.models.model import Model
 from poisreg.models.observations import as_observations
-from poisreg.models.random_effects import normal_mean, population_sds
+from poisreg.models.random_effects import population_sds
 from poisreg.predictors import Etas
 
 Limits = list[Floats]  # the lower, then the upper
@@ -107,7 +108,7 @@ class NewResponse:
                     as_observations(block, eta, self.model.family.link, frame.weight_meaning, no_limits).eta
                 )
 
-            return normal_mean(of_counts, eta, sds, largest_count)
+            return expectation(self.model, of_counts, eta, sds, largest_count)
 
         mean = mean_of(lambda eta: distribution.moments(eta).mean)
         variance = mean_of(

@@ -26,6 +26,7 @@ _ZERO_EIGENVALUE = 1e-12  # of a standardised Lambda: what rounding leaves of on
 _LONGEST_STEP = 0.5
 _STEP_IN_PEAK = 0.9  # in its widths, which leaves an error of 1e-10
 _SHORTEST_STEP = 1e-3  # in standard deviations, which bounds the work for counts in the millions
+_MOST_AT_ONCE = 50_000  # nodes times rows; beyond this, a call for each node costs little beside its arithmetic
 _REACH = 8.0  # standard deviations, beyond the one that exp() shifts the weight to
 
 
@@ -236,10 +237,13 @@ def population_sds(groupings: Sequence[Grouping], roots: Sequence[Floats]) -> Et
     return {name: np.sqrt(variance) for name, variance in variances.items()}
 
 
-def normal_mean(function: Callable[[Etas], Floats], eta: Etas, sds: Etas, largest_count: float = 0) -> Floats:
+def normal_mean(
+    function: Callable[[Etas], Floats], eta: Etas, sds: Etas, largest_count: float = 0, is_elementwise: bool = False
+) -> Floats:
     """The mean of `function(eta + Zb)` over the groups, where each predictor's Zb is normal with these `sds`.
 
-    If the function is a probability of counts, they may be as large as `largest_count`.
+    If the function is a probability of counts, they may be as large as `largest_count`. One that reads nothing
+    of the rows but `eta` is elementwise, and can take all nodes at once.
     """
     if not sds:
         return function(eta)
@@ -252,5 +256,8 @@ def normal_mean(function: Callable[[Etas], Floats], eta: Etas, sds: Etas, larges
     reach = np.ceil((_REACH + largest) / step)
     nodes = step * np.arange(-reach, reach + 1)
     weights = special.softmax(-np.square(nodes) / 2)
+    if is_elementwise and not others and len(nodes) * len(sd) <= _MOST_AT_ONCE:
+        tiled = {other: np.tile(np.broadcast_to(values, len(sd)), len(nodes)) for other, values in eta.items()}
+        return weights @ function(added(tiled, {name: np.outer(nodes, sd).ravel()})).reshape(len(nodes), len(sd))
     at_nodes = (normal_mean(function, added(eta, {name: node * sd}), dict(others), largest_count) for node in nodes)
     return sum((weight * values for weight, values in zip(weights, at_nodes, strict=True)), np.zeros(1))

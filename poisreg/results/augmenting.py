@@ -13,11 +13,11 @@ from poisreg.effects.uncertainty import group_remarks
 from poisreg.frame.model_frame import ModelFrame
 from poisreg.frame.observed_rows import absent_outcomes, observed_rows
 from poisreg.inference import prediction
+from poisreg.inference.group_means import is_over_groups
 from poisreg.inference.new_groups import (
     at_mean_over_groups,
     exposed_means,
     in_any_groups,
-    is_over_groups,
     parts_of_variance,
 )
 from poisreg.models.model import Model, ResidualType
