@@ -112,6 +112,13 @@ def differential(session: nox.Session) -> None:
 
 
 @nox.session(default=False, reuse_venv=True)
+def maxima(session: nox.Session) -> None:
+    """Compare the maxima of random small mixed models with those of live glmmTMB."""
+    install_checkout(session, "test")
+    session.run("python", "-m", "tests.studies.mixed", *session.posargs)
+
+
+@nox.session(default=False, reuse_venv=True)
 def simulation(session: nox.Session) -> None:
     """Measure the coverage of intervals and the size of tests."""
     install_checkout(session, "test")

@@ -266,6 +266,10 @@ def _refuse_faulty_random_term(node: Chain, effects: Terms, groups: Terms) -> No
         raise FormulaError(f"The random term ({node.label}) cannot hold an offset or another random term.")
     if not groups.terms:
         raise FormulaError(f"In ({node.label}) the groups come after the bar, as in (1 | g).")
+    if any(set(group) <= effects.used.keys() for group in groups.terms):
+        raise FormulaError(
+            f"In ({node.label}) the groups stand on both sides of the bar. An effect for each group is written (1 | g)."
+        )
     if not (effects.terms or effects.intercept):
         raise FormulaError(f"The random term ({node.label}) has no effect. Write (1 | g) or (0 + x | g).")
 

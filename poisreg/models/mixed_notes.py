@@ -4,8 +4,10 @@ import numpy as np
 
 from poisreg.errors import listing
 from poisreg.models.model import Model
-from poisreg.models.random_effects import VarianceComponent
+from poisreg.models.random_effects import RandomEffects, VarianceComponent
 from poisreg.models.undetermined import undetermined_components
+
+_HUGE_SD = 10.0  # of a log odds: two groups in three then have a chance below 1% or above 99%
 
 
 def random_effect_notes(model: Model) -> list[str]:
@@ -23,7 +25,8 @@ def random_effect_notes(model: Model) -> list[str]:
     return [
         *_singular_notes(singular, has_two_parts),
         *_undetermined_notes(undetermined, has_two_parts),
-        *_pure_group_notes(model),
+        *(_pure_group_notes(model) or _huge_variance_notes(model, random_effects, has_two_parts)),
+        *_spike_notes(random_effects),
     ]
 
 
@@ -82,3 +85,30 @@ def _pure_group_notes(model: Model) -> list[str]:
                 "group, and use glm()."
             )
     return notes
+
+
+def _huge_variance_notes(model: Model, random_effects: RandomEffects, has_two_parts: bool) -> list[str]:
+    """As with separation, a steep slope or a far intercept in each group can fit all of its outcomes."""
+    huge = [
+        _label(component, has_two_parts)
+        for component in random_effects.components
+        if (model.family.is_proportion or component.predictor == "zero")
+        and np.linalg.norm(component.component.of(random_effects.descent.point.lambdas)) > _HUGE_SD
+    ]
+    if not huge or model.node_count > 1:
+        return []
+    return [
+        f"In {listing(huge)} the groups differ so much that their effects all but decide each outcome. The Laplace "
+        "approximation is poor there, so the estimates may be far too large. Simplify the random terms, or for a "
+        "single random effect use glmer() with nagq=25."
+    ]
+
+
+def _spike_notes(random_effects: RandomEffects) -> list[str]:
+    if not random_effects.descent.point.cholesky.is_levelled:
+        return []
+    return [
+        "Some groups' zeros are explained as well by a low mean as by inflation. The plain Laplace approximation then "
+        "has a spike and no true maximum, so this fit takes no group's effect as less certain than it was before the "
+        "data. Its likelihood is rougher than usual. hurdle() has no such trouble."
+    ]

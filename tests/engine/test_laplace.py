@@ -218,7 +218,8 @@ def test_no_fit_is_below_a_model_nested_in_it(seed):
 @pytest.mark.parametrize("seed", [[1, 321], [2, 372], [2, 765]])
 def test_a_zero_inflated_fit_does_not_run_up_a_spike(seed):
     case = mixed_case(seed)
-    fit = case.fit()
+    with pytest.warns(pr.PoisregWarning, match="spike"):
+        fit = case.fit()
     assert fit.converged
     assert fit.loglik >= case._replace(kind="poisson").fit().loglik
 
@@ -227,3 +228,10 @@ def test_a_fit_that_runs_out_of_steps_says_so():
     with pytest.warns(pr.PoisregWarning, match="did not converge in 1 iteration"):
         fit = pr.glmer("y ~ x + (x | g)", DATA, "poisson", control=pr.Control(maxit=1))
     assert not fit.converged
+
+
+def test_slopes_that_decide_every_outcome_are_reported():
+    rises_with_x = DATA["g"] % 2 == 0
+    data = DATA.assign(yes=(DATA["x"] > 0) == rises_with_x)
+    with pytest.warns(pr.PoisregWarning, match=r"In \(0 \+ x \| g\) the groups differ so much"):
+        pr.glmer("yes ~ (0 + x | g)", data, "binomial")

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from poisreg import FormulaError, datasets, glm, glm_nb, hurdle, lm, model_matrix
+from poisreg import FormulaError, datasets, glm, glm_nb, glmer, hurdle, lm, model_matrix
 from poisreg.formula.formula import read_formula
 
 DATA = datasets.load("quine").rename(columns={"Days": "y", "Sex": "trt", "Age": "subject"})
@@ -98,3 +98,8 @@ def test_an_update_treats_them_as_terms_that_never_interact(change, terms):
 def test_faulty_random_terms_are_refused(right, message):
     with pytest.raises(FormulaError, match=message):
         read_formula(f"y ~ {right}", [])
+
+
+def test_the_groups_cannot_be_their_own_effects():
+    with pytest.raises(FormulaError, match="both sides of the bar"):
+        glmer("y ~ trt + (subject | subject)", DATA, "poisson")

@@ -17,7 +17,8 @@ def test_the_search_ends_on_a_flat_ridge():
 
 
 def test_a_zero_inflated_fit_with_small_groups_converges():
-    assert zeroinfl("zi ~ x + (1 | site) | z", DATA, subset="u > 1 & site != 's20'").converged
+    with pytest.warns(PoisregWarning, match="spike"):
+        assert zeroinfl("zi ~ x + (1 | site) | z", DATA, subset="u > 1 & site != 's20'").converged
 
 
 @pytest.mark.parametrize("log_mean", [9, 11, 13, 16])
