@@ -6,15 +6,16 @@ import json
 from .machine import describe_machine
 from .processes import ROOT
 from .report import notes
-from .suites import absorb, cliffs, dask, fits, footprint, shapes, verbs
+from .suites import absorb, cliffs, dask, fits, footprint, mixed, shapes, verbs
 
-# A suite has CASES, CONTENDERS (names), run(cases, contenders) and tables(results).
+# A suite has CASES, CONTENDERS (names), run(cases, contenders) and tables(results). It may have OPTIONS for run.
 SUITES = {
     "fits": fits,
     "verbs": verbs,
     "footprint": footprint,
     "shapes": shapes,
     "absorb": absorb,
+    "mixed": mixed,
     "cliffs": cliffs,
     "dask": dask,
 }
@@ -29,13 +30,16 @@ def parse_arguments():
             subparser.add_argument(
                 flag, dest=dest, nargs="+", action="extend", choices=list(choices), help=f"only these {dest}"
             )
+        for flag, settings in getattr(suite, "OPTIONS", {}).items():
+            subparser.add_argument(flag, **settings)
     subparsers.choices["fits"].add_argument("--chart", metavar="PATH", help="draw the ratios as a PNG")
     return parser.parse_args()
 
 
 def save(arguments, machine, results):
     # A quick look at one case must not overwrite the record of a whole run.
-    suffix = "-partial" if arguments.cases or arguments.contenders else ""
+    is_partial = arguments.cases or arguments.contenders or getattr(arguments, "scale", 1) != 1
+    suffix = "-partial" if is_partial else ""
     path = ROOT / "build" / "bench" / f"{arguments.suite}{suffix}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps({"machine": machine, "results": results}, indent=1))
@@ -44,7 +48,9 @@ def save(arguments, machine, results):
 def main():
     arguments = parse_arguments()
     suite, machine = SUITES[arguments.suite], describe_machine()
-    results = suite.run(arguments.cases or suite.CASES, arguments.contenders or suite.CONTENDERS)
+    names = [flag.removeprefix("--").replace("-", "_") for flag in getattr(suite, "OPTIONS", {})]
+    options = {name: getattr(arguments, name) for name in names}
+    results = suite.run(arguments.cases or suite.CASES, arguments.contenders or suite.CONTENDERS, **options)
     save(arguments, machine, results)
     setting = "\n".join(f"- {key}: {value}" for key, value in machine.items())
     print("\n\n".join(filter(None, [*suite.tables(results), notes(results), setting])))

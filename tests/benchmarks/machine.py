@@ -12,7 +12,7 @@ from .processes import HERE, RSCRIPT, run_child
 
 PACKAGES = [
     *["poisreg", "numpy", "scipy", "pandas", "polars", "dask"],
-    *["statsmodels", "glum", "pyfixest", "rustystats", "dask-glm"],
+    *["statsmodels", "glum", "pyfixest", "rustystats", "dask-glm", "glmm", "gpboost"],
 ]
 
 

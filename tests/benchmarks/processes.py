@@ -50,6 +50,7 @@ class RContender:
     name: str
     script: str  # in r/
     adapter: str
+    options: dict = field(default_factory=dict)  # more entries of the job
 
     def absence(self):
         return None if RSCRIPT else "no Rscript on PATH or in RSCRIPT"
@@ -62,14 +63,14 @@ class RContender:
             "factors": list(workload.factors),
             "formula": workload.formula,
         }
-        return [RSCRIPT, str(HERE / "r" / "worker.R")], job
+        return [RSCRIPT, str(HERE / "r" / "worker.R")], job | self.options
 
 
 def skipped(reason):
     return {"status": f"skipped: {reason}"}
 
 
-def measure(contender, workload, folder, timeout=60):
+def measure(contender, workload, folder, timeout=60, warm_up_rows=None):
     """An outcome: its status and, if that is "ok", the seconds, the memory and the answer."""
     if reason := contender.absence():
         return skipped(reason)
@@ -78,7 +79,7 @@ def measure(contender, workload, folder, timeout=60):
     command, job = contender.launch(workload)
     job |= {
         "workload": asdict(workload),
-        "warm_up_rows": workload.warm_up_rows,
+        "warm_up_rows": warm_up_rows or workload.warm_up_rows,
         "folder": folder,
         "output": str(output),
         "budget": BUDGET,

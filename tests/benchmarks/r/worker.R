@@ -32,11 +32,26 @@ time_repeats <- function(trial, budget) {
   list(seconds = median(times), repeats = length(times), answer = answer)
 }
 
+memory_mb <- function(field) {
+  line <- grep(field, readLines("/proc/self/status"), value = TRUE)
+  as.numeric(gsub("\\D", "", line)) * 1024 / 1e6
+}
+
+time_watching_memory <- function(trial, budget) {
+  if (!file.exists("/proc/self/clear_refs")) return(time_repeats(trial, budget))
+  force(trial)
+  cat("5", file = "/proc/self/clear_refs")  # resets the kernel's high-water mark
+  resident <- memory_mb("VmRSS")
+  outcome <- time_repeats(trial, budget)
+  peak <- memory_mb("VmHWM")
+  c(outcome, peak_mb = peak, extra_mb = peak - resident)
+}
+
 job <- jsonlite::fromJSON(readLines("stdin", warn = FALSE))
 job$formula <- as.formula(job$formula)
 source(job$script)
 trial_on <- function(rows) adapters[[job$adapter]](load_frame(job, rows), job)
 
 invisible(trial_on(job$warm_up_rows)$run())
-outcome <- time_repeats(trial_on(job$workload$rows), job$budget)
+outcome <- time_watching_memory(trial_on(job$workload$rows), job$budget)
 jsonlite::write_json(outcome, job$output, auto_unbox = TRUE, digits = NA, na = "null")
