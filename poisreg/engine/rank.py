@@ -128,9 +128,7 @@ def _aliased_within_levels(
 
     exact_blocks = problem.blocks.reduce(blocks_in, width=level_blocks.slots)
     term_sizes = np.einsum("lst,ls->lt", np.abs(rough.combinations), np.sqrt(squared_lengths))
-    least_lengths = np.maximum(
-        _TOLERANCE_FAR_FROM_ORIGIN * np.sqrt(squared_lengths), _ROUNDING_OF_CANCELLED * term_sizes
-    )
+    least_lengths = np.maximum(problem.rank_tolerance * np.sqrt(squared_lengths), _ROUNDING_OF_CANCELLED * term_sizes)
     exact = orthogonalised(exact_blocks, np.maximum(least_lengths**2, _ROUNDING_OF_PIVOT * diagonals(exact_blocks)))
     aliased = level_blocks.columns[exact.is_rounding[level_blocks.places]]
     if not len(aliased):

@@ -126,7 +126,7 @@ def _batches(rows: RowContributions, codes: Integers) -> Iterator[_Batch]:
         size = members.shape[1]
         levels = 0 if a is None else int(places[members].max()) + 1
         level_entries = 0 if a is None else levels * entries_of_rows.shape[1]
-        _refuse_large_decomposition(min(size, b.shape[1] + levels))
+        _refuse_large_decomposition(min(size, b.shape[1] + level_entries))
         entries = size * max(b.shape[1] + level_entries, 1)
         limits.require_memory(_COPIES_OF_BATCH * entries, f"The leverage of a cluster of {size:,} rows", "Use HC1.")
         step = max(_BATCH_ENTRIES // entries, 1)
