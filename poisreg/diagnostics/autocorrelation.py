@@ -8,6 +8,7 @@ import numpy as np
 
 from poisreg.arrays import Floats
 from poisreg.diagnostics.adequacy import require_residual_df
+from poisreg.diagnostics.mixed.left_out_rows import left_out_rows, simulated_residuals
 from poisreg.errors import ArgumentError
 from poisreg.inference.series import NeweyWest, order_in_time
 from poisreg.inference.tails import critical_value
@@ -25,7 +26,7 @@ class Autocorrelations:
 
 
 def autocorrelations(model: Model, order_by: object, lags: object, data: object) -> Autocorrelations:
-    """R's `acf` of the Pearson residuals."""
+    """R's `acf` of the Pearson residuals; for a mixed model, less what the fitting of the groups' effects causes."""
     purpose = "plot_acf()"
     rows = model.frame.in_memory(purpose)
     require_residual_df(model)
@@ -36,15 +37,26 @@ def autocorrelations(model: Model, order_by: object, lags: object, data: object)
     if model.glm and model.glm.deviance == 0:
         raise ArgumentError("The fit is exact, so it has no residuals that could be correlated.")
 
-    residuals = rows.per_row(lambda block: model.residuals(block, "pearson"))[order]
-    centred = residuals - residuals.mean()
-    products = [centred[lag:] @ centred[:-lag] for lag in range(1, _read_lags(lags, len(centred)) + 1)]
+    all_lags = range(1, _read_lags(lags, len(order)) + 1)
+    bound = critical_value(0.95) / math.sqrt(len(order))
+    values: Floats
+    if model.random_effects:
+        by_fitting = np.mean([_acf(drawn[order], all_lags) for drawn in simulated_residuals(model)], axis=0)
+        values = _acf(left_out_rows(model).residuals[order], all_lags) - by_fitting
+        bound *= math.sqrt(1 + 2 * by_fitting @ by_fitting)  # Bartlett's formula
+    else:
+        values = _acf(rows.per_row(lambda block: model.residuals(block, "pearson"))[order], all_lags)
     return Autocorrelations(
-        values=np.array(products) / (centred @ centred),
-        bound=critical_value(0.95) / math.sqrt(len(centred)),
+        values=values,
+        bound=bound,
         residuals="residuals" if model.is_linear else "Pearson residuals",
         lag_label=f"Lag, in the order of {order_by}" if isinstance(order_by, str) else "Lag, in rows",
     )
+
+
+def _acf(series: Floats, lags: range) -> Floats:
+    centred = series - series.mean()
+    return np.array([centred[lag:] @ centred[:-lag] for lag in lags]) / (centred @ centred)
 
 
 def _read_lags(lags: object, rows: int) -> int:

@@ -55,7 +55,11 @@ def unplanned_inflation(model: Model) -> pd.Series:
     only how far the predictors lie from 0, so there are none.
     """
     terms = model.parameters.effect_terms
-    has_intercept = model.glm is not None and model.glm.has_intercept
+    if model.random_effects:
+        first_part, *other_parts = model.frame.spec.formula.parts
+        has_intercept = first_part.intercept and not other_parts
+    else:
+        has_intercept = model.glm is not None and model.glm.has_intercept
     is_regular_fit = not len(model.parameters.unbounded) and not model.df.is_saturated
     if not (has_intercept and is_regular_fit and len(terms) >= 2 and len(model.parameters.names) <= _MOST_COLUMNS):
         return pd.Series(dtype=float)

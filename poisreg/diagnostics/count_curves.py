@@ -1,5 +1,6 @@
 """What the rootogram and the plot of variance against mean show."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,7 +9,8 @@ import numpy as np
 from poisreg.arrays import Floats, Integers
 from poisreg.design.block import Block
 from poisreg.diagnostics.adequacy import require_residual_df
-from poisreg.diagnostics.frequencies import distribution_of_counts
+from poisreg.diagnostics.frequencies import WeightedRows, distribution_of_counts, rows_given_the_others
+from poisreg.diagnostics.mixed.left_out_rows import squared_errors
 from poisreg.families.distribution import Distribution
 from poisreg.frame.weights import WeightMeaning
 from poisreg.models.model import Model
@@ -99,23 +101,18 @@ def _top_of_bulk(model: Model) -> float:
     return float(2 ** ((last_bin + 1) / _BINS_PER_DOUBLING))
 
 
-class _WeightedRows(NamedTuple):
-    weights: Floats
-    eta: Etas
-
-
 def _expected_frequencies(model: Model, distribution: Distribution, bars: _Bars) -> Floats:
     """The differences between the numbers of observations expected from each bar's start on."""
 
-    def rows_in(block: Block) -> _WeightedRows:
+    def rows_in(block: Block) -> WeightedRows:
         observations = model.observations(block)
-        return _condensed(_WeightedRows(observations.repeats, observations.eta))
+        return _condensed(WeightedRows(observations.repeats, observations.eta))
 
-    def merge(first: _WeightedRows, second: _WeightedRows) -> _WeightedRows:
+    def merge(first: WeightedRows, second: WeightedRows) -> WeightedRows:
         eta = {name: np.append(values, second.eta[name]) for name, values in first.eta.items()}
-        return _condensed(_WeightedRows(np.append(first.weights, second.weights), eta))
+        return _condensed(WeightedRows(np.append(first.weights, second.weights), eta))
 
-    rows = model.frame.blocks.reduce(rows_in, merge=merge)
+    rows = rows_given_the_others(model) if model.random_effects else model.frame.blocks.reduce(rows_in, merge=merge)
 
     def expected_from(count: float) -> float:
         chances = distribution.exceeds(np.array([count - 1]), rows.eta) if count > 0 else 1.0
@@ -126,7 +123,7 @@ def _expected_frequencies(model: Model, distribution: Distribution, bars: _Bars)
     return np.maximum(-np.diff([*from_starts, beyond_last]), 0)
 
 
-def _condensed(rows: _WeightedRows) -> _WeightedRows:
+def _condensed(rows: WeightedRows) -> WeightedRows:
     """Of many rows, those in one cell of a grid over the predictors merge into their mean."""
     if len(rows.weights) <= _MOST_DISTINCT_ROWS:
         return rows
@@ -142,7 +139,7 @@ def _condensed(rows: _WeightedRows) -> _WeightedRows:
     for name, values in rows.eta.items():
         means = np.bincount(cells, rows.weights * values)[is_used] / weights[is_used]
         eta[name] = means.clip(values.min(), values.max())  # so that a constant stays exactly that
-    return _WeightedRows(weights[is_used], eta)
+    return WeightedRows(weights[is_used], eta)
 
 
 def _cells_along(values: Floats, cells: int) -> Integers:
@@ -172,17 +169,13 @@ def mean_variance(model: Model) -> MeanVariance:
     require_residual_df(model)
     observations = model.observations(rows.block)
     frequencies = observations.frequencies
+    if model.random_effects:
+        return _mean_variance_within_groups(model, frequencies)
     means, variances = model.moments(observations.eta)
     # Residuals fall short of the errors by the degrees of freedom that the fit took.
     squares = observations.precisions * (observations.y - means) ** 2 * frequencies.sum() / model.df.observations
 
-    groups = _groups_by_mean(means)
-    group_sizes = np.bincount(groups, frequencies)
-    is_used = group_sizes > 0
-
-    def by_group(values: Floats) -> Floats:
-        return np.bincount(groups, frequencies * values)[is_used] / group_sizes[is_used]
-
+    by_group = _averaging_by_mean(means, frequencies)
     group_means = by_group(means)
     has_poisson_variance = model.glm is not None and model.family.has_poisson_variance
     if has_poisson_variance and not model.family.estimates_dispersion:
@@ -198,12 +191,24 @@ def mean_variance(model: Model) -> MeanVariance:
     return MeanVariance(_count_name(model), group_means, by_group(squares), expected)
 
 
-def _groups_by_mean(means: Floats) -> Integers:
-    """Each row's group, among groups of about equal size."""
+def _mean_variance_within_groups(model: Model, frequencies: Floats) -> MeanVariance:
+    errors = squared_errors(model)
+    by_group = _averaging_by_mean(errors.predicted, frequencies)
+    expected = {"This model": by_group(errors.expected)}
+    if model.distribution and model.distribution.name != "poisson":
+        expected["Poisson"] = by_group(errors.expected_of_poisson)
+    return MeanVariance(_count_name(model), by_group(errors.mean), by_group(errors.observed), expected)
+
+
+def _averaging_by_mean(means: Floats, frequencies: Floats) -> Callable[[Floats], Floats]:
+    """Gives the mean of a value in each of some groups of rows, which have similar means and about equal sizes."""
     count = int(np.clip(np.sqrt(len(means)), 2, _MOST_GROUPS))
     rounded = means.astype(np.float32)  # keeps a cell's rows together when their means differ by noise
     cuts = np.quantile(rounded, np.arange(1, count) / count, method="lower")
-    return np.searchsorted(cuts, rounded)
+    groups = np.searchsorted(cuts, rounded)
+    group_sizes = np.bincount(groups, frequencies)
+    is_used = group_sizes > 0
+    return lambda values: np.bincount(groups, frequencies * values)[is_used] / group_sizes[is_used]
 
 
 def _dispersion_of_observations(model: Model) -> float:

@@ -11,6 +11,7 @@ import numpy as np
 from poisreg.design.block import Block
 from poisreg.diagnostics.dispersion import is_overdispersed
 from poisreg.diagnostics.influence import HatValues
+from poisreg.diagnostics.mixed.curves import mixed_curve_p_value, mixed_power_tests
 from poisreg.diagnostics.power_tests import PowerTest, power_tests
 from poisreg.diagnostics.repeats import pearson_dispersion, repeats_of, sample_size
 from poisreg.errors import PoisregError
@@ -35,7 +36,8 @@ class MissedCurve(NamedTuple):
 
 def missed_curve(model: Model, terms: list[Term]) -> MissedCurve | None:
     """A curve that fits better than chance allows, with Bonferroni's allowance for the number of predictors."""
-    tests = sorted(power_tests(model, terms), key=lambda test: np.nan_to_num(test.p_value, nan=1.0))
+    tests = mixed_power_tests(model, terms) if model.random_effects else power_tests(model, terms)
+    tests.sort(key=lambda test: np.nan_to_num(test.p_value, nan=1.0))
     for degree, share in _SHARES_OF_LEVEL.items():
         level = _LEVEL * share / len(terms)
         suspects = [test for test in tests if test.degree == degree and test.p_value < _SCREENING_MARGIN * level]
@@ -52,7 +54,8 @@ def _fitted_curve(model: Model, suspect: PowerTest) -> MissedCurve | None:
         larger = model.fitted_to(model.frame.with_formula(model.frame.spec.formula.updated(change)))
     except PoisregError:
         return None  # some links leave the larger model no valid coefficients
-    return MissedCurve(suspect.term.label, suspect.degree, change, larger, _cautious_p_value(model, larger))
+    p_value = mixed_curve_p_value(model, larger, suspect) if model.random_effects else _cautious_p_value(model, larger)
+    return MissedCurve(suspect.term.label, suspect.degree, change, larger, p_value)
 
 
 def _formula_change(model: Model, suspect: PowerTest) -> str:

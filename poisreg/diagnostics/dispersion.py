@@ -14,10 +14,15 @@ from poisreg.diagnostics.adequacy import (
     require_observations,
     z_test,
 )
+from poisreg.diagnostics.mixed.moment_tests import mixed_moment_test
+from poisreg.diagnostics.mixed.predictions import has_row_effect, left_out_counts
+from poisreg.diagnostics.mixed.remembering import once_for_each_model
+from poisreg.diagnostics.mixed.small_samples import working_dispersion
 from poisreg.diagnostics.moment_tests import CUMULANT_ORDERS, Leverage, MomentFunction, MomentTest, moment_test
-from poisreg.diagnostics.null_distributions import BinomialNull, CountNull, NullRows
+from poisreg.diagnostics.null_distributions import BinomialNull, CountNull, NullRows, null_of
 from poisreg.diagnostics.repeats import pearson_dispersion, repeats_of, sample_size
 from poisreg.diagnostics.skewed_tails import normal_tails
+from poisreg.errors import ArgumentError
 from poisreg.formatting import format_number
 from poisreg.models.model import Model
 from poisreg.models.parameters import Shape
@@ -117,13 +122,11 @@ class MeasuredDispersion(NamedTuple):
         return self.test.tails.lower < _UNDERDISPERSION_LEVEL and self.ratio < 1 / _NOTABLE_RATIO
 
 
-def _excess_variance(model: Model) -> ExcessVariance:
-    return ExcessVariance(BinomialNull(model) if model.family.is_proportion else CountNull(model))
-
-
 def measure_dispersion(model: Model) -> MeasuredDispersion:
     """The moment test of `ExcessVariance`, and the ratio of variances that its excess stands for."""
-    g = _excess_variance(model)
+    if model.random_effects:
+        return _dispersion_within_groups(model)
+    g = ExcessVariance(null_of(model))
     test = moment_test(g)
     if test.is_void:
         return MeasuredDispersion(1.0, test)
@@ -135,6 +138,26 @@ def measure_dispersion(model: Model) -> MeasuredDispersion:
     size = sample_size(model)
     expected = model.frame.blocks.reduce(expected_squares) * size.df / size.observations
     return MeasuredDispersion(float(max(1 + test.excess / expected, 0.0)), test)
+
+
+@once_for_each_model
+def _dispersion_within_groups(model: Model) -> MeasuredDispersion:
+    g = ExcessVariance(null_of(model))
+    test = mixed_moment_test(g)
+    if test.is_void:
+        return MeasuredDispersion(1.0, test)
+    counts = left_out_counts(model)
+    expected = float((counts.parabolas.copies * (1 - counts.parabolas.hats)) @ g.expected_square(counts.rows))
+    return MeasuredDispersion(float(max(1 + test.excess / expected, 0.0)), test)
+
+
+def dispersion_to_allow_for(model: Model) -> float:
+    """By which other tests of a mixed model are scaled, so that overdispersion does not pass for another fault."""
+    if model.family.estimates_dispersion:
+        return 1.0
+    if not model.frame.has_counts:
+        return working_dispersion(model)
+    return measure_dispersion(model).ratio if is_overdispersed(model) else 1.0
 
 
 def can_show_dispersion(model: Model) -> bool:
@@ -155,6 +178,8 @@ def is_overdispersed(model: Model) -> bool:
     """The verdict of `check()`. It is False where the model estimates a dispersion, or the data can show none."""
     if model.family.estimates_dispersion or not can_show_dispersion(model):
         return False
+    if model.random_effects:
+        return model.frame.has_counts and measure_dispersion(model).is_too_large
     return not _is_plainly_not_too_large(model) and measure_dispersion(model).is_too_large
 
 
@@ -166,7 +191,7 @@ def _is_plainly_not_too_large(model: Model) -> bool:
     least_expected = _ROWS_FOR_PLAIN_RATIO * model.parameter_count
     if model.frame.nobs < least_expected:
         return False
-    g = _excess_variance(model)
+    g = ExcessVariance(null_of(model))
 
     def sums(block: Block) -> tuple[float, float]:
         observations = model.observations(block)
@@ -195,7 +220,10 @@ def reported_ratio(model: Model, dispersion: MeasuredDispersion) -> float:
 
 def dispersion_test(model: Model, alternative: str, adjust: bool = True) -> TestResult:
     """The moment test of the variance, or without `adjust` Cameron and Trivedi's test."""
-    if not model.family.has_poisson_variance:
+    if model.random_effects:
+        require_observations(model)
+        _require_test_within_groups(model, adjust)
+    elif not model.family.has_poisson_variance:
         count_distribution(model, "dispersion_test()")
     alternative = read_alternative(alternative)
     require_observations(model)
@@ -211,7 +239,24 @@ def dispersion_test(model: Model, alternative: str, adjust: bool = True) -> Test
         remarks.append(
             f"{shape.name.capitalize()} is fitted to the variance, so this tests only what {shape.name} cannot take up."
         )
+    elif has_row_effect(model):
+        remarks.append("The effect for each row is fitted to the variance, so this tests only what it cannot take up.")
     return z_test(_TITLES[alternative], dispersion.test.z, dispersion.test.tails, alternative, remarks)
+
+
+def _require_test_within_groups(model: Model, adjust: bool) -> None:
+    if not adjust:
+        raise ArgumentError(
+            "adjust=False takes the fitted means as known, and a mixed model's follow the counts of their own groups "
+            "too closely for that. Use the default."
+        )
+    if not model.frame.has_counts:
+        raise ArgumentError(
+            "dispersion_test() of a mixed model needs whole counts, and the response has fractions. For a rate, model "
+            "the count and give its denominator as exposure=. For a proportion, give the trials as weights=."
+        )
+    if not can_show_dispersion(model):
+        raise ArgumentError("A 0/1 response has no dispersion to test: its variance follows from its mean.")
 
 
 def _estimate_remark(dispersion: float) -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 from poisreg.arrays import Floats
 from poisreg.design.block import Block
 from poisreg.diagnostics.adequacy import count_distribution
+from poisreg.diagnostics.mixed.left_out_rows import predicted_counts
 from poisreg.errors import ArgumentError
 from poisreg.families.distribution import Distribution
 from poisreg.frame.model_frame import ModelFrame
@@ -118,9 +119,15 @@ def probabilities(model: Model, frame: ModelFrame, at: object) -> Any:
     return frame.per_row(probabilities_in, classes.labels, width=len(classes))
 
 
-class _ClassFrequencies(NamedTuple):
-    observed: Floats
-    expected: Floats
+class WeightedRows(NamedTuple):
+    weights: Floats
+    eta: Etas
+
+
+def rows_given_the_others(model: Model) -> WeightedRows:
+    """Those that a mixed model's counts are expected from. At the fitted means they would vary too little."""
+    frequencies, predicted = predicted_counts(model, model.observations(model.frame.blocks.in_memory()).repeats)
+    return WeightedRows(frequencies, predicted.eta | {"mean": model.family.link.linkfun(np.exp(predicted.eta["mean"]))})
 
 
 def count_table(model: Model, at: object) -> pd.DataFrame:
@@ -128,15 +135,22 @@ def count_table(model: Model, at: object) -> pd.DataFrame:
     distribution = distribution_of_counts(model, "count_table()")
     classes = _count_classes(model, at)
 
-    def frequencies_in(block: Block) -> _ClassFrequencies:
+    def expected_among(rows: WeightedRows) -> Floats:
+        return np.array([rows.weights @ classes.probability(k, distribution, rows.eta) for k in range(len(classes))])
+
+    def observed_in(block: Block) -> Floats:
         observations = model.observations(block)
         observed = np.empty(len(classes))
-        expected = np.empty(len(classes))
         for k in range(len(classes)):
             is_in_class = (classes.starts[k] <= observations.y) & (observations.y < classes.stops[k])
             observed[k] = observations.repeats @ is_in_class
-            expected[k] = observations.repeats @ classes.probability(k, distribution, observations.eta)
-        return _ClassFrequencies(observed, expected)
+        return observed
 
-    frequencies = model.frame.blocks.reduce(frequencies_in)
-    return pd.DataFrame(frequencies._asdict(), index=classes.labels.rename("count"))
+    def expected_in(block: Block) -> Floats:
+        observations = model.observations(block)
+        return expected_among(WeightedRows(observations.repeats, observations.eta))
+
+    blocks = model.frame.blocks
+    expected = expected_among(rows_given_the_others(model)) if model.random_effects else blocks.reduce(expected_in)
+    frequencies = {"observed": blocks.reduce(observed_in), "expected": expected}
+    return pd.DataFrame(frequencies, index=classes.labels.rename("count"))

@@ -7,11 +7,14 @@ import numpy as np
 
 from poisreg.arrays import Floats, Mask
 from poisreg.design.block import Block
+from poisreg.design.partitions import InMemory
 from poisreg.diagnostics.repeats import repeats_of
+from poisreg.errors import PoisregError
 from poisreg.models.model import Model
 from poisreg.models.refitting import refit_holding
 
 _ROUNDING = 1e-11  # between two evaluations of one row
+_TRACE = 1e-12  # of a weight; even a count that is a billion times too large then moves no estimate
 
 
 class LeftOut:
@@ -40,11 +43,24 @@ class LeftOut:
     def refit(self) -> Model | None:
         """The fit to the other observations, with any shape estimated anew. None if there is none."""
         model = self._model
+        if model.random_effects:
+            return self._refit_with_groups()
         problem = replace(model.problem.without_directions(), blocks=model.frame.blocks.changed(self._reweighted))
         held = np.setdiff1d(problem.design.columns, model.solution.estimated)
         start = None if model.solution.separation else model.solution.beta
         solution = refit_holding(replace(model, problem=problem), held, model.solution.beta[held], start)
         return replace(model, problem=problem, solution=solution) if solution else None
+
+    def _refit_with_groups(self) -> Model | None:
+        """The row keeps a trace of its weight, so that every group still has rows."""
+        frame = self._model.frame
+        rows = frame.in_memory("A mixed model")
+        weights = rows.block.weighted(np.maximum(self.shares_kept(rows.block), _TRACE))
+        reweighted = InMemory(replace(rows, block=replace(rows.block, weights=weights)), frame.threads)
+        try:
+            return self._model.fitted_to(replace(frame, partitions=reweighted))
+        except PoisregError:
+            return None
 
     def _reweighted(self, block: Block) -> Block:
         return replace(block, weights=block.weighted(self.shares_kept(block)))
@@ -53,7 +69,8 @@ class LeftOut:
         observations = self._model.observations(block)
         weights = repeats_of(self._model, block, observations).weights
         projections = block.times(self._direction)
-        return [observations.y, observations.precisions, weights, projections, *observations.eta.values()]
+        groups = [grouping.codes.astype(float) for grouping in block.groupings]
+        return [observations.y, observations.precisions, weights, projections, *observations.eta.values(), *groups]
 
     def _matches(self, block: Block) -> Mask:
         matches = np.ones(len(block), bool)

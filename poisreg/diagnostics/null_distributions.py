@@ -15,9 +15,10 @@ from scipy import special
 from poisreg.arrays import Floats, Integers
 from poisreg.design.block import Block
 from poisreg.design.design import Design
-from poisreg.families.distribution import Distribution
+from poisreg.families.distribution import Distribution, Moments
 from poisreg.families.links import LOG
 from poisreg.families.poisson import Poisson
+from poisreg.families.tails import LogTails
 from poisreg.families.truncated import ZeroTruncated
 from poisreg.models.model import Model
 from poisreg.models.observations import Observations
@@ -28,6 +29,7 @@ _TAIL_LENGTHS = 25.0  # likewise for a geometric tail, exp(-25)
 _SPARE_COUNTS = 10.0  # for the tail of a small mean, which is many standard deviations long
 _FARTHEST = 40.0  # a logit or a log shape this large is infinite to rounding
 _LOG_MEANS = (-40.0, 100.0)  # within these, no fourth power of a squared count overflows or vanishes
+_UPPER_TAIL_FROM = 0.999  # above this, P(Y <= y) has lost digits that P(Y > y) still has
 _LOG_MEAN_STEP = 1e-3  # for a difference quotient; a smaller one would drown in the rounding of a truncated mean
 
 
@@ -133,6 +135,19 @@ class CountNull(NullDistribution):
         mean, variance = self.distribution.count.moments(eta)
         return (variance - mean) / mean**2
 
+    def moments(self, eta: Etas) -> Moments:
+        return self.distribution.moments(eta)
+
+    def tails(self, y: Floats, eta: Etas) -> LogTails:
+        return tails_of_counts(self.distribution, y, eta)
+
+    def largest_count(self, eta: Etas) -> Floats:
+        return np.full(len(eta["mean"]), np.inf)
+
+    def saturated(self, y: Floats, eta: Etas) -> Floats:
+        """About the log mean that makes each count likeliest. The half keeps that of a zero finite."""
+        return np.log(y + 0.5)
+
 
 @dataclass(frozen=True)
 class BinomialNull(NullDistribution):
@@ -174,6 +189,24 @@ class BinomialNull(NullDistribution):
     def quadratic_excess(self, eta: Etas) -> Floats:
         """The variance never exceeds the mean."""
         return np.zeros(len(eta["mean"]))
+
+    def moments(self, eta: Etas) -> Moments:
+        mean, variance, *_ = self.variance_at_mean(eta)
+        return Moments(mean, variance)
+
+    def tails(self, y: Floats, eta: Etas) -> LogTails:
+        """Each is an incomplete beta function of its own chance, and so keeps its digits."""
+        failures = eta["dispersion"] - y
+        below = np.where(y > 0, special.betainc(failures + 1, y, special.expit(-eta["mean"])), 0)
+        above = np.where(failures > 0, special.betainc(y + 1, failures, special.expit(eta["mean"])), 0)
+        return LogTails(np.log(below), self.derivatives(y, eta).loglik, np.log(above))
+
+    def largest_count(self, eta: Etas) -> Floats:
+        return eta["dispersion"]
+
+    def saturated(self, y: Floats, eta: Etas) -> Floats:
+        """The empirical logit."""
+        return np.log((y + 0.5) / (eta["dispersion"] - y + 0.5))
 
 
 @dataclass(frozen=True)
@@ -228,6 +261,20 @@ class QuasiNull(NullDistribution):
         mean = np.exp(eta["mean"])
         excess = np.exp(eta["dispersion"])
         return _likely_counts(mean, mean * (1 + excess), tail_length=excess)
+
+
+def null_of(model: Model) -> CountNull | BinomialNull:
+    return BinomialNull(model) if model.family.is_proportion else CountNull(model)
+
+
+def tails_of_counts(distribution: Distribution, y: Floats, eta: Etas) -> LogTails:
+    log_probability = distribution.log_probability(y, eta)
+    below = np.where(y >= 1, distribution.at_most(np.maximum(y - 1, 0), eta), 0)
+    at_most = below + np.exp(log_probability)
+    above = 1 - at_most
+    is_high = at_most > _UPPER_TAIL_FROM
+    above[is_high] = distribution.exceeds(y[is_high], {name: values[is_high] for name, values in eta.items()})
+    return LogTails(np.log(below), log_probability, np.log(above))
 
 
 def allows_zeros(distribution: Distribution | None) -> bool:

@@ -21,10 +21,11 @@ from poisreg.diagnostics.dispersion import can_show_dispersion
 from poisreg.diagnostics.influence import HatValues, squared_likelihood_residuals
 from poisreg.diagnostics.left_out import LeftOut
 from poisreg.diagnostics.repeats import SampleSize, repeats_of, sample_size
-from poisreg.families.distribution import Distribution
+from poisreg.families.distribution import Distribution, Moments
 from poisreg.families.negative_binomial import NegativeBinomial
 from poisreg.inference.tails import chi_square_tail, f_tail, two_sided
 from poisreg.models.model import Model
+from poisreg.models.observations import Observations
 from poisreg.predictors import Etas
 
 _LEVEL = 0.005  # low, since a dispersion estimated without the worst row is too small in a small sample
@@ -40,9 +41,10 @@ class Outlier(NamedTuple):
     predicted: float  # by the other observations
     fall_in_deviance: float  # without it
     p_value: float  # with Bonferroni's factor
+    row: Block
 
 
-class _Scatter(NamedTuple):
+class Scatter(NamedTuple):
     """How widely the other observations vary around their fit."""
 
     dispersion: float
@@ -50,7 +52,7 @@ class _Scatter(NamedTuple):
     alpha: float = 0.0  # of a variance V + alpha mu^2 that fits overdispersed counts as well
 
 
-_AS_THE_MODEL_SAYS = _Scatter(dispersion=1.0, df=np.inf)
+_AS_THE_MODEL_SAYS = Scatter(dispersion=1.0, df=np.inf)
 
 
 def find_outlier(model: Model) -> Outlier | None:
@@ -68,7 +70,7 @@ def find_outlier(model: Model) -> Outlier | None:
     if others is None:
         return None
 
-    scatter = _scatter(model, others, left_out, size)
+    scatter = scatter_of_others(model, others, left_out, size)
     weight = repeats_of(model, row, model.observations(row)).weights.item()
     fall_in_objective = (model.solution.objective - others.solution.objective) / weight
     fall_in_deviance = np.float64(fall_in_objective - _saturated_objective(others, row))
@@ -79,12 +81,15 @@ def find_outlier(model: Model) -> Outlier | None:
     p_by_tail = two_sided(z, scatter.df if model.parameters.shape is None else size.df - 1)
 
     p_value = float(np.maximum(p_by_deviance, p_by_tail)) * size.observations
-    level = _LEVEL if can_show_dispersion(model) else _BINARY_LEVEL
-    if not p_value < level:
+    if not p_value < level_for_outliers(model):
         return None
     observation = others.observations(row)
     predicted = others.moments(observation.eta).mean
-    return Outlier(left_out.label(), observation.y.item(), predicted.item(), fall_in_deviance * weight, p_value)
+    return Outlier(left_out.label(), observation.y.item(), predicted.item(), fall_in_deviance * weight, p_value, row)
+
+
+def level_for_outliers(model: Model) -> float:
+    return _LEVEL if can_show_dispersion(model) else _BINARY_LEVEL
 
 
 class _ExtremeRow(NamedTuple):
@@ -145,7 +150,7 @@ class _ScatterSums(NamedTuple):
     squared_means: float
 
 
-def _scatter(model: Model, others: Model, left_out: LeftOut, size: SampleSize) -> _Scatter:
+def scatter_of_others(model: Model, others: Model, left_out: LeftOut, size: SampleSize) -> Scatter:
     """The dispersion of the other observations, if the model estimates one or they clearly have one.
 
     Of several estimates it takes the largest, so that overdispersion does not pass for an outlier.
@@ -182,21 +187,23 @@ def _scatter(model: Model, others: Model, left_out: LeftOut, size: SampleSize) -
     if others.objective_is_deviance:
         dispersion = max(dispersion, others.solution.objective / size.mean_weight / df)
     if family.is_for_counts and model.frame.has_counts and dispersion > 1:
-        return _Scatter(dispersion, df, alpha=(sums.squared_residuals - sums.variances) / sums.squared_means)
-    return _Scatter(dispersion, df)
+        return Scatter(dispersion, df, alpha=(sums.squared_residuals - sums.variances) / sums.squared_means)
+    return Scatter(dispersion, df)
 
 
-def _tail_probability(others: Model, row: Block, scatter: _Scatter) -> float:
-    """The chance of a response as far out on its side; 0 where the deviance alone is to decide.
-
-    With an estimated dispersion, a negative binomial or a gamma with the right variance stands in for the model.
-    """
+def _tail_probability(others: Model, row: Block, scatter: Scatter) -> float:
+    """The chance of a response as far out on its side; 0 where the deviance alone is to decide."""
     observation = others.observations(row)
-    y = observation.y
-    mean, variance = others.moments(observation.eta)
+    moments = others.moments(observation.eta)
     if others.distribution and others.frame.has_counts and scatter.df == np.inf:
-        return _count_tail(others.distribution, observation.eta, y, mean)
+        return _count_tail(others.distribution, observation.eta, observation.y, moments.mean)
+    return tail_at_scatter(others, observation, moments, scatter)
 
+
+def tail_at_scatter(others: Model, observation: Observations, moments: Moments, scatter: Scatter) -> float:
+    """With an estimated dispersion, a negative binomial or a gamma with the right variance stands in for the model."""
+    y = observation.y
+    mean, variance = moments
     variance = np.maximum(scatter.dispersion * variance, variance + scatter.alpha * mean**2) / observation.precisions
     if others.family.is_proportion:
         if y < mean:  # too few successes are too many failures

@@ -69,6 +69,7 @@ class Panels:
 
     default_numbers: tuple[int, ...] = (1, 2, 3)
     _why_no_more = " The others need leverages, which this model does not have."
+    _notes: tuple[str, ...] = ()  # for every panel
 
     def __init__(self, model: Model, purpose: str, seed: Seed = None) -> None:
         self._model = model
@@ -92,17 +93,14 @@ class Panels:
     # The panels
 
     def residuals_against_fitted(self) -> Panel:
-        if self._model.is_linear:
-            y = Coordinate("Residuals", self._residuals("response"))
-        else:
-            y = Coordinate("Pearson residuals", self._pearson)
+        y = self._plain_residuals
         panel = self._scatter("Residuals vs Fitted", self._fitted, y, extremeness=np.abs(y.values))
         return replace(panel, smooth=self._lowess(panel), heights=(0,))
 
     def quantile_qq(self) -> Panel:
         """Against the diagonal: a line through the quartiles would hide overdispersion."""
         rows = self._row_of_each_observation()
-        residuals = quantile_residuals_of(self._model, self._rows.block[rows], self._seed)
+        residuals = quantile_residuals_of(self._model, rows, self._seed)
         x = theoretical_quantiles(residuals)
         density = self._model.family.density
         is_continuous = density is not None and density.is_continuous
@@ -125,13 +123,9 @@ class Panels:
             x = Coordinate("Linear predictor of the count part", self._linear_predictor)
         else:
             x = Coordinate("Linear predictor", self._linear_predictor)
-        y = Coordinate("Residuals" if model.is_linear else "Pearson residuals", self._pearson)
+        y = Coordinate(self._residual_label, self._pearson)
         panel = self._scatter("Tukey-Anscombe plot", x, y, extremeness=np.abs(y.values))
-
-        # Where the response has a unit, so has a Pearson residual, and 2 means nothing without the scale.
-        is_count = model.distribution is not None or model.family.name in _UNITLESS_QUASI_FAMILIES
-        has_unit = model.family.estimates_dispersion and not is_count
-        guide = _GUIDES_AT * float(np.sqrt(model.dispersion)) if has_unit else _GUIDES_AT
+        guide = _GUIDES_AT * self._residual_sd
         return replace(panel, smooth=loess(panel.x, panel.y), heights=(0, -guide, guide))
 
     # What they show of each row
@@ -142,6 +136,23 @@ class Panels:
     @cached_property
     def _pearson(self) -> Floats:
         return self._residuals("pearson")
+
+    @property
+    def _residual_label(self) -> str:
+        return "Residuals" if self._model.is_linear else "Pearson residuals"
+
+    @property
+    def _plain_residuals(self) -> Coordinate:
+        values = self._residuals("response") if self._model.is_linear else self._pearson
+        return Coordinate(self._residual_label, values)
+
+    @property
+    def _residual_sd(self) -> float:
+        """Where the response has a unit, so has a Pearson residual, and 2 means nothing without the scale."""
+        model = self._model
+        is_count = model.distribution is not None or model.family.name in _UNITLESS_QUASI_FAMILIES
+        has_unit = model.family.estimates_dispersion and not is_count
+        return float(np.sqrt(model.dispersion)) if has_unit else 1.0
 
     @cached_property
     def _linear_predictor(self) -> Floats:
@@ -182,8 +193,10 @@ class Panels:
         extremes = list(zip(x.values[named].tolist(), y.values[named].tolist(), names, strict=True))
 
         hidden = len(x.values) - len(drawn)
-        note = f"not shown: {counted(hidden, 'row')} fitted exactly" if hidden else ""
-        return Panel(title, x.label, y.label, x.values[drawn], y.values[drawn], extremes, note)
+        notes = list(self._notes)
+        if hidden:
+            notes.append(f"not shown: {counted(hidden, 'row')} fitted exactly")
+        return Panel(title, x.label, y.label, x.values[drawn], y.values[drawn], extremes, "; ".join(notes))
 
     def _lowess(self, panel: Panel) -> Polyline:
         # As in R, only a linear model's curve is robust: skewed residuals would bias it.

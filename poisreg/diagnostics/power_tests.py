@@ -87,14 +87,12 @@ class _PowerSums(NamedTuple):
 
 def power_tests(model: Model, terms: list[Term]) -> list[PowerTest]:
     """For each term, the test of its square, and that of its cube beside the square."""
-    values_in = _values_of_terms(model, terms)
-    centres, std_deviations = _centres_and_std_deviations(model, terms)
+    standardised_in, origins = standardised_terms(model, terms)
 
     def power_sums(block: Block) -> list[_PowerSums]:
         scores, information = _scores_and_information(model, block)
-        standardised = (values_in(block) - centres[:, None]) / std_deviations[:, None]
         sums = []
-        for term, values in zip(terms, standardised, strict=True):
+        for term, values in zip(terms, standardised_in(block), strict=True):
             part = term.predictor
             squares = values * values
             powers = np.array([squares, squares * values])
@@ -107,12 +105,19 @@ def power_tests(model: Model, terms: list[Term]) -> list[PowerTest]:
 
     sums_by_term = model.frame.blocks.reduce(power_sums, width=len(terms))
     p_value_of = _p_value_function(model)
-    origins = np.where(np.abs(centres) > _FAR_FROM_ZERO * std_deviations, centres, 0.0)
     tests = []
     for term, origin, sums in zip(terms, origins, sums_by_term, strict=True):
         for degree, statistic in _score_statistics(model, sums).items():
             tests.append(PowerTest(term, degree, origin, p_value_of(statistic)))
     return tests
+
+
+def standardised_terms(model: Model, terms: list[Term]) -> tuple[Callable[[Block], Floats], Floats]:
+    """Gives a block's standardised values as terms x rows, and the origins of a formula's powers."""
+    values_in = _values_of_terms(model, terms)
+    centres, std_deviations = _centres_and_std_deviations(model, terms)
+    origins = np.where(np.abs(centres) > _FAR_FROM_ZERO * std_deviations, centres, 0.0)
+    return lambda block: (values_in(block) - centres[:, None]) / std_deviations[:, None], origins
 
 
 def _scores_and_information(model: Model, block: Block) -> tuple[dict[Predictor, Floats], dict[Pair, Floats]]:
@@ -156,17 +161,20 @@ def _score_statistics(model: Model, sums: _PowerSums) -> dict[int, float]:
     with_model = np.array([model.problem.design.score(power) for power in sums.information_with_model])
     inverse = with_errors_along(model, with_model).solution.inverse
     explained = np.array([inverse.times(power) for power in with_model]) @ with_model.T
-    remaining = sums.information - explained
+    return statistics_by_degree(sums.scores, sums.information - explained, sums.information.diagonal())
 
+
+def statistics_by_degree(scores: Floats, remaining: Floats, information: Floats) -> dict[int, float]:
+    """For a square and a cube, from their information beside the model's columns, and that of each by itself."""
     statistics = {}
-    cube_score = sums.scores[_CUBE]
+    cube_score = scores[_CUBE]
     cube_information = remaining[_CUBE, _CUBE]
-    if remaining[_SQUARE, _SQUARE] > _ALREADY_IN_MODEL * sums.information[_SQUARE, _SQUARE]:
-        statistics[2] = sums.scores[_SQUARE] ** 2 / remaining[_SQUARE, _SQUARE]
+    if remaining[_SQUARE, _SQUARE] > _ALREADY_IN_MODEL * information[_SQUARE]:
+        statistics[2] = scores[_SQUARE] ** 2 / remaining[_SQUARE, _SQUARE]
         cube_on_square = remaining[_SQUARE, _CUBE] / remaining[_SQUARE, _SQUARE]
-        cube_score -= cube_on_square * sums.scores[_SQUARE]
+        cube_score -= cube_on_square * scores[_SQUARE]
         cube_information -= cube_on_square * remaining[_SQUARE, _CUBE]
-    if cube_information > _ALREADY_IN_MODEL * sums.information[_CUBE, _CUBE]:
+    if cube_information > _ALREADY_IN_MODEL * information[_CUBE]:
         statistics[3] = cube_score**2 / cube_information
     return statistics
 

@@ -17,6 +17,8 @@ from poisreg.diagnostics.adequacy import (
 )
 from poisreg.diagnostics.adjusted_shape import with_adjusted_shape
 from poisreg.diagnostics.dispersion import measure_dispersion
+from poisreg.diagnostics.mixed.left_out_rows import predicted_counts
+from poisreg.diagnostics.mixed.moment_tests import mixed_moment_test
 from poisreg.diagnostics.moment_tests import VOID, Leverage, MomentFunction, MomentTest, moment_test
 from poisreg.diagnostics.null_distributions import CountNull, NullDistribution, NullRows, QuasiNull, allows_zeros
 from poisreg.diagnostics.repeats import repeats_of, sample_size
@@ -71,6 +73,18 @@ class PlainExcessZero(ExcessZero):
         return bias
 
 
+@dataclass
+class ExcessZeroBesideMean(ExcessZero):
+    """g less its regression on the count, so that a group's effect on the mean has no bearing on it."""
+
+    null: CountNull
+
+    def __call__(self, y: Floats, eta: Etas) -> Floats:
+        mean, variance = self.null.moments(eta)
+        chance = self.chance_of_zero(eta)
+        return np.where(y == 0, 1.0, 0.0) - chance + chance * mean / variance * (y - mean)
+
+
 class MeasuredZeros(NamedTuple):
     observed: float
     expected: float
@@ -112,6 +126,8 @@ def zero_test(model: Model, alternative: str) -> TestResult:
 
 def measure_zeros(model: Model) -> MeasuredZeros:
     """The zeros observed and expected in the rows that are not at their limit, and the test of their difference."""
+    if model.random_effects:
+        return _measured_within_groups(model)
     if quasi_null := _null_at_estimated_dispersion(model):
         return _measured(ExcessZero(quasi_null))._replace(dispersion=quasi_null.dispersion * quasi_null.unit)
     null = CountNull(model)
@@ -129,6 +145,17 @@ def _measured(g: ExcessZero) -> MeasuredZeros:
 
     observed, expected = model.frame.blocks.reduce(observed_and_expected)
     return MeasuredZeros(observed, expected, VOID if model.is_hurdle else moment_test(_at_adjusted_shape(g)))
+
+
+def _measured_within_groups(model: Model) -> MeasuredZeros:
+    """Each row's chance of a zero is that given the other rows, since its own count has pulled its fitted mean."""
+    g = ExcessZeroBesideMean(CountNull(model))
+    block = model.frame.blocks.in_memory()
+    observations = model.observations(block)
+    observed = float(observations.frequencies @ (observations.y == 0))
+    frequencies, predicted = predicted_counts(model, observations.frequencies)
+    expected = float(frequencies @ g.chance_of_zero(predicted.eta))
+    return MeasuredZeros(observed, expected, VOID if model.is_hurdle else mixed_moment_test(g))
 
 
 def _at_adjusted_shape(g: ExcessZero) -> ExcessZero:

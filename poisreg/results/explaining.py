@@ -3,7 +3,8 @@
 It stands above effects/, which writes the sentences, and diagnostics/, which finds overdispersion.
 """
 
-from poisreg.diagnostics.dispersion import is_overdispersed
+from poisreg.diagnostics.dispersion import is_overdispersed, measure_dispersion
+from poisreg.diagnostics.mixed.widening import widened_covariance
 from poisreg.diagnostics.repeats import pearson_dispersion
 from poisreg.effects.sentences import explanation
 from poisreg.effects.spoken_numbers import SPOKEN_DIGITS
@@ -45,12 +46,15 @@ def _default_errors(model: Model) -> tuple[Covariance, list[str]]:
 
 
 def _errors_of_mixed_model(model: Model) -> tuple[Covariance, list[str]]:
-    """It has no others. The remedy for overdispersion is another model."""
+    """It has no sandwich, so overdispersed counts get the errors of the dispersion that `check()` reports."""
     covariance = chosen_covariance(model, ErrorChoice())
     if coefficient_df(model, covariance) is not None:
         return covariance, ["The intervals use Satterthwaite's degrees of freedom."]
     if is_overdispersed(model):
-        return covariance, [f"{_OVERDISPERSED}, so the intervals may be too narrow. See fit.check()."]
+        dispersion = measure_dispersion(model).ratio
+        remedy = f"are widened for a dispersion of {format_number(dispersion, SPOKEN_DIGITS)} within the groups"
+        widened = chosen_covariance(model, ErrorChoice(vcov=widened_covariance(model, dispersion)))
+        return widened, [f"{_OVERDISPERSED}, so the intervals {remedy}. See fit.check()."]
     return covariance, []
 
 

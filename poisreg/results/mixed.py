@@ -6,6 +6,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from poisreg.diagnostics import simulation
+from poisreg.diagnostics.mixed.panels import MixedPanels
 from poisreg.diagnostics.simulation import Seed
 from poisreg.errors import choose
 from poisreg.formula.columns import INTERCEPT
@@ -37,6 +38,7 @@ class MixedFit(Fit):
 
     _model: MixedModel
     _summary_class: ClassVar[type[Summary]] = MixedSummary
+    _panels_class = MixedPanels
 
     @guarded
     def _text(self) -> str:
