@@ -21,7 +21,7 @@ LEVELS = 500_000  # of a factor, and also the columns of a model
 IDENTIFIER_LEVELS = 1_000  # past this many levels, a factor with about one row for each is an ID
 CELLS = 20_000_000  # combinations of the levels in an interaction, where a number for each takes 160 MB
 DENSE_COEFFICIENTS = 10_000  # those outside the largest factor; their part of X'WX takes 800 MB
-SOLVE_MULTIPLICATIONS = 2.5e11  # to invert X'WX once; a fit then takes about a minute
+SOLVE_MULTIPLICATIONS = 250_000_000_000  # to invert X'WX once; a fit then takes about a minute
 JOINT_COEFFICIENTS = 5_000  # in vif() and in a Wald test with clusters; their covariance takes 200 MB
 
 # Mixed models

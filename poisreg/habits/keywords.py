@@ -26,6 +26,7 @@ _CHOICES = {
     "ziformula exog_infl zero": 'The zero part follows a bar in the formula, as in "y ~ x | z".',
     "inflation zero.dist": "The zero part is binomial, and its link is link=.",
     "fixef fe fixed_effects": 'Large factors are absorb=, as in absorb="firm + year".',
+    "absorb": "It belongs to glm(), lm() and glm_nb(). Here the factors go in the formula.",
     "re.form": 'Write random="zero" for a typical group.',
     "allow.new.levels": 'For a group that the fit has not seen, write random="zero" or random="average".',
     "mode": 'Write part="count" or part="zero".',

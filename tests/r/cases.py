@@ -1,5 +1,6 @@
 """Every case: the checks on each model, and those that need models of their own."""
 
+from tests.r.absorbed import absorbed_cases
 from tests.r.calls import Call
 from tests.r.case import Case
 from tests.r.checks import R_TIGHT, TIGHT, model_cases
@@ -316,5 +317,6 @@ _GROUPS = (
     _held_out_rows,
     mixed_cases,
     linear_mixed_cases,
+    absorbed_cases,
 )
 CASES = [case for group in _GROUPS for case in group()]

@@ -1,7 +1,7 @@
 """Records R's answers to new and changed cases: `python -m tests.r.record`, with `--all` for every case.
 
 It needs Rscript, on PATH or named by RSCRIPT, with the packages MASS, pscl, AER, car, sandwich, lmtest,
-emmeans, statmod, broom, lme4, lmerTest, glmmTMB, jsonlite and numDeriv.
+emmeans, statmod, broom, lme4, lmerTest, glmmTMB, fixest, jsonlite and numDeriv.
 """
 
 import argparse

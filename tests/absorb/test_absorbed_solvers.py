@@ -1,0 +1,78 @@
+"""The iterative solves, which large data need, give the fit with dummies too."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from poisreg import glm, lm
+from poisreg.engine.absorb import levels
+from tests.absorb.panels import Case, family, panel
+
+ROWS = 12_000
+NAMES = ["x", "z", "gg1", "gg2"]
+
+
+@cache
+def well_linked():
+    rng = np.random.default_rng(4)
+    return panel(rng.integers(600, size=ROWS), rng.integers(300, size=ROWS))
+
+
+@cache
+def few_movers():
+    """Workers stay with one of 300 firms, but for one row in a hundred, which is spent at the next firm."""
+    rng = np.random.default_rng(5)
+    workers = np.repeat(np.arange(ROWS // 10), 10)
+    return panel(workers, workers // 4 + (rng.uniform(size=ROWS) < 0.01))
+
+
+@cache
+def long_chain():
+    first = np.repeat(np.arange(ROWS // 20), 20)
+    return panel(first, first + np.tile([0, 1], ROWS // 2))
+
+
+LARGE_CASES = {
+    "well-linked": Case(family("poisson"), "count", well_linked),
+    "three-factors": Case(family("quasipoisson"), "spread", well_linked, "a + b + c"),
+    "few-movers": Case(family("quasipoisson"), "spread", few_movers),
+    "long-chain": Case(family("poisson"), "count", long_chain),
+    "linear-chain": Case(lm, "amount", long_chain),
+}
+
+
+@pytest.fixture(autouse=True)
+def without_direct_solves(monkeypatch):
+    monkeypatch.setattr(levels, "_SMALL_PRODUCT", 0)
+
+
+@pytest.mark.filterwarnings("ignore::poisreg.PoisregWarning")
+@pytest.mark.parametrize("name", LARGE_CASES)
+def test_the_default_control_reaches_the_fit_with_dummies(name):
+    case = LARGE_CASES[name]
+    data = case.data()
+    dummies = case.function(f"{case.response} ~ {case.absorb} + {case.terms}", data)
+    fit = case.function(f"{case.response} ~ {case.terms}", data, absorb=case.absorb)
+    assert_allclose(fit.coef, dummies.coef[NAMES], rtol=1e-6)
+    assert_allclose(fit.deviance, dummies.deviance, rtol=1e-8)
+    assert fit.df_residual == dummies.df_residual
+    for options in ({}, {"cluster": "site"}):
+        errors = np.diag(dummies.vcov(**options).loc[NAMES, NAMES])
+        assert_allclose(np.diag(fit.vcov(**options)), errors, rtol=1e-4)
+    rows = data[data["spread"] > 0].iloc[::3000]
+    assert_allclose(fit.predict(rows, se_fit=True), dummies.predict(rows, se_fit=True), rtol=1e-4)
+
+
+def test_the_order_of_rows_and_factors_does_not_matter():
+    data = well_linked()
+    fit = glm("count ~ x + z", data, "poisson", absorb="a + b")
+    shuffled = glm("count ~ x + z", data.sample(frac=1, random_state=0), "poisson", absorb="b + a")
+    assert_allclose(shuffled.coef, fit.coef, rtol=1e-7)
+    assert_allclose(shuffled.fitted.sort_index(), fit.fitted, rtol=1e-4)
+
+
+def test_the_hat_values_add_up_to_the_rank():
+    fit = lm("amount ~ x + z", long_chain(), absorb="a + b")
+    assert fit.hatvalues().sum() == pytest.approx(2 + 600 + 601 - 1)
