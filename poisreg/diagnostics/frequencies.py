@@ -13,11 +13,10 @@ from poisreg.diagnostics.mixed.left_out_rows import predicted_counts
 from poisreg.errors import ArgumentError
 from poisreg.families.distribution import Distribution
 from poisreg.frame.model_frame import ModelFrame
-from poisreg.inference.new_groups import is_over_groups
+from poisreg.inference.group_means import expectation, sds_between_groups
 from poisreg.inference.prediction import predictors_for
 from poisreg.models.model import Model
 from poisreg.models.observations import as_observations
-from poisreg.models.random_effects import normal_mean, population_sds
 from poisreg.predictors import Etas
 
 _STARTS_AT_ZERO_UP_TO = 1_000  # beyond this, a table from 0 would be mostly empty
@@ -111,10 +110,8 @@ def probabilities(model: Model, frame: ModelFrame, at: object) -> Any:
             eta = as_observations(block, eta, link, weight_meaning, is_at_limit).eta
             return np.transpose([classes.probability(k, distribution, eta) for k in range(len(classes))])
 
-        if not (model.random_effects and is_over_groups(model)):
-            return of_each_class(predictors_of(block))
-        sds = population_sds(block.groupings, model.random_effects.roots)
-        return normal_mean(of_each_class, predictors_of(block), sds, largest_count=classes.starts.max())
+        sds = sds_between_groups(model, block)
+        return expectation(model, of_each_class, predictors_of(block), sds, largest_count=classes.starts.max())
 
     return frame.per_row(probabilities_in, classes.labels, width=len(classes))
 

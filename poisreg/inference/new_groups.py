@@ -101,7 +101,8 @@ def parts_of_variance(model: Model, block: Block, eta: Etas) -> tuple[Moments, F
 
     if "zero" in sds:
         total = expectation(model, lambda eta: model.moments(eta).variance + squared_distance(eta), eta, sds)
-        between = np.square(mean) * (np.prod([_relative_square(model, eta, {name: sds[name]}) for name in sds], 0) - 1)
+        relative_square = np.prod([_relative_square(model, eta, {name: sds[name]}) for name in sds], axis=0)
+        between = np.square(mean) * np.maximum(relative_square - 1, 0)
         within = total - between
     else:
         within = expectation(model, lambda eta: model.moments(eta).variance, eta, sds)
@@ -131,7 +132,7 @@ def between_variances_of_totals(model: Model, block: Block, bins: Integers, are_
         for grouping, root in zip(block.groupings, model.random_effects.roots, strict=True)
     ]
     lengths = np.linalg.norm(np.vstack(loadings), axis=0)
-    scales = np.where(lengths > 0, block.weighted(np.sqrt(between)) / lengths, 0)
+    scales = np.divide(block.weighted(np.sqrt(between)), lengths, out=np.zeros(len(block)), where=lengths > 0)
 
     variances = np.zeros(bins.max() + 1)
     for grouping, of_rows in zip(block.groupings, loadings, strict=True):
