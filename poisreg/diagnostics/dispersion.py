@@ -33,7 +33,9 @@ from poisreg.report.printouts import TestResult
 _OVERDISPERSION_LEVEL = 0.01
 _UNDERDISPERSION_LEVEL = 0.005
 _NOTABLE_RATIO = 1.1  # it moves standard errors by 5%; with many rows a trifling excess is significant too
-_PLAINLY_NOT_NOTABLE = 1.05
+# By Cantelli's inequality 10 standard deviations are significant at 1% whatever the tail; ours are rough.
+_PLAINLY_SIGNIFICANT = 30.0
+_PLAIN_MARGIN = 0.05  # on either side of the notable ratio
 _ROWS_FOR_PLAIN_RATIO = 500  # for each parameter, which moves the sum by about one row's share: 1/25 of that margin
 _NO_VARIANCE = 1e-12  # a truncated count at its limit keeps a variance of rounding size
 _LOSS_RATE_PER_ALPHA = 7  # the variance's divisor in `ExcessVariance`, (1 + c)^2 (1 + 2c) (1 + 3c), is 1 + 7c + ...
@@ -180,27 +182,35 @@ def is_overdispersed(model: Model) -> bool:
         return False
     if model.random_effects:
         return model.frame.has_counts and measure_dispersion(model).is_too_large
-    return not _is_plainly_not_too_large(model) and measure_dispersion(model).is_too_large
+    verdict = _plain_verdict(model)
+    return measure_dispersion(model).is_too_large if verdict is None else verdict
 
 
-def _is_plainly_not_too_large(model: Model) -> bool:
-    """Whether the ratio is far from notable before the test's corrections, in rows so many that those are trifling.
+def _plain_verdict(model: Model) -> bool | None:
+    """From the ratio before the test's corrections, in rows so many that those are trifling; None if that is close.
 
     It takes one pass, and the test the time of several fits.
     """
     least_expected = _ROWS_FOR_PLAIN_RATIO * model.parameter_count
     if model.frame.nobs < least_expected:
-        return False
+        return None
     g = ExcessVariance(null_of(model))
 
-    def sums(block: Block) -> tuple[float, float]:
+    def sums(block: Block) -> tuple[float, float, float]:
         observations = model.observations(block)
         rows = g.null.rows(block, observations)
         repeats = repeats_of(model, block, observations)
-        return repeats.total(g(rows.counts, rows.eta)), repeats.total(g.expected_square(rows))
+        squares = g.expected_square(rows)
+        variances = 2 * (1 + g.null.quadratic_excess(rows.eta)) * squares  # a bound, for a negative binomial's g
+        return repeats.total(g(rows.counts, rows.eta)), repeats.total(squares), repeats.total(variances, weight_power=2)
 
-    excess, expected = model.frame.blocks.reduce(sums)
-    return bool(expected > least_expected and 1 + excess / expected < _PLAINLY_NOT_NOTABLE)
+    excess, expected, variance = model.frame.blocks.reduce(sums)
+    beyond_notable = 1 + excess / expected - _NOTABLE_RATIO
+    if not (expected > least_expected and abs(beyond_notable) > _PLAIN_MARGIN):
+        return None
+    if beyond_notable < 0:
+        return False
+    return True if excess > _PLAINLY_SIGNIFICANT * np.sqrt(variance) else None
 
 
 def shape_fitted_to_variance(model: Model) -> Shape | None:
