@@ -35,7 +35,8 @@ def examples(page):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_print_what_the_page_shows(page):
+def test_examples_print_what_the_page_shows(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # for the files that examples write
     test = doctest.DocTest(list(examples(page)), {}, page.name, str(page), 0, None)
     runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS)
     report = []
@@ -44,6 +45,13 @@ def test_examples_print_what_the_page_shows(page):
         warnings.showwarning = lambda message, category, *_: print(f"{category.__name__}: {message}")
         failed = runner.run(test, out=report.append).failed
     assert not failed, "".join(report)
+
+
+def test_the_recipes_show_the_figures_that_their_code_saves():
+    page = read(DOCS / "recipes.md")
+    saved = re.findall(r'savefig\("(.+?)"', page)
+    assert re.findall(r"\]\(figures/(.+?)\)", page) == saved
+    assert {path.name for path in DOCS.glob("figures/*.png")} == set(saved)
 
 
 @pytest.mark.parametrize("kind", [poisreg.GlmFit, poisreg.LinearFit, poisreg.TwoPartFit])

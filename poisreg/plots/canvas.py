@@ -26,6 +26,7 @@ _TITLE_CHARACTERS_PER_PANEL = 45
 # A log axis that spans few powers of ten needs ticks between them.
 _NEARLY_LINEAR_DECADES = 0.8  # below this, even 1, 2 and 5 would give too few ticks
 _MANY_DECADES = 2.5  # from here on, the powers of ten are enough
+_PLAIN_RANGE = (1e-4, 1e6)  # beyond it Python writes 1e+06, which would stand next to 100000
 
 
 def text_colour() -> ColorType:
@@ -89,7 +90,7 @@ def round_ticks(most_intervals: int, *, integer: bool = False, fewest_ticks: int
 
 
 def label_log_axis(axis: Axis, low: float, high: float) -> None:
-    """Mark a log axis with plain round numbers, such as 0.5, 1 and 2, in place of powers of ten."""
+    """Mark a log axis with plain round numbers, such as 0.5, 1 and 2, or with powers of ten if those would be long."""
     decades = np.log10(high / low)
     if decades < _NEARLY_LINEAR_DECADES:
         axis.set_major_locator(round_ticks(8))  # fewer could leave a ratio's axis with none below 1
@@ -98,5 +99,9 @@ def label_log_axis(axis: Axis, low: float, high: float) -> None:
         axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5), numticks=9))
     else:
         axis.set_major_locator(ticker.LogLocator(subs=(1,), numticks=9))
-    axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+    least_plain, greatest_plain = _PLAIN_RANGE
+    if least_plain <= low and high < greatest_plain:
+        axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+    else:
+        axis.set_major_formatter(ticker.LogFormatterSciNotation(minor_thresholds=(np.inf, np.inf)))  # label every tick
     axis.set_minor_formatter(ticker.NullFormatter())

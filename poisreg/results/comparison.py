@@ -16,11 +16,11 @@ from poisreg.report.markup import one_line
 from poisreg.report.paper_table import Cell, PaperTable, Row
 from poisreg.results.comparing import notes
 from poisreg.results.comparing.estimates import Estimate, as_cell, estimates_of, is_at_limit
-from poisreg.results.comparing.figures import figure_rows, relabelled
+from poisreg.results.comparing.figures import asks_for_likelihoods, figure_rows, relabelled
 from poisreg.results.comparing.groups import names_of_groups
 from poisreg.results.comparing.options import TableOptions
 from poisreg.results.comparing.rows import PART_TITLES, CoefficientRows
-from poisreg.results.comparing.terms import SharedTerm, chosen_terms, known_names, shared_terms, unknown_name
+from poisreg.results.comparing.terms import SharedTerm, chosen_terms, names_to_label, shared_terms, unknown_name
 from poisreg.results.fit import Fit
 from poisreg.results.guards import guarded
 
@@ -200,7 +200,7 @@ class Comparison:
         responses = [str(model.frame.spec.formula.response) for model in self._models.values()]
         groups = [name for model in self._models.values() for name in names_of_groups(model)]
         others = {*responses, *groups, *(row.label for row in figures), *PART_TITLES.values()}
-        known = known_names(terms, with_variables=True)
+        known = names_to_label(terms)
         for name in self._options.labels:
             if name not in others and name not in known:
                 raise unknown_name("labels", name, known)
@@ -216,7 +216,10 @@ class Comparison:
             lines.append("NA: the data do not determine the coefficient.")
         if any(is_at_limit(numbers, options) for numbers in shown):
             lines.append(f"{'0 or Inf' if options.exponentiate else 'Inf'}: no finite estimate exists (separation).")
-        return [*lines, *notes.note_on_convergence(self._models), *self._note_on_ranking()]
+        lines += notes.note_on_convergence(self._models)
+        if asks_for_likelihoods(options):
+            lines += self._note_on_ranking()
+        return lines
 
     def _note_on_ranking(self) -> list[str]:
         if self._refits:

@@ -17,7 +17,7 @@ from poisreg.plots import ForestRow
 from poisreg.report.paper_table import Cell, Row
 from poisreg.results.comparing.options import read_labels
 from poisreg.results.comparing.rows import PART_TITLES, REFERENCE, CoefficientRows
-from poisreg.results.comparing.terms import SharedTerm, chosen_terms, known_names, shared_terms, unknown_name
+from poisreg.results.comparing.terms import SharedTerm, chosen_terms, names_to_label, shared_terms, unknown_name
 
 _FIT = "fit"  # a table knows its fits by name
 _BASIS_FUNCTIONS = ("ns", "bs", "poly")
@@ -83,7 +83,7 @@ def _has_basis(model: Model, term: SharedTerm) -> bool:
 def _with_default_labels(terms: list[SharedTerm], labels: object) -> dict[str, str]:
     """A table makes a heading only of a variable that has a label, so each gets its own name."""
     given = read_labels(labels)
-    known = known_names(terms, with_variables=True)
+    known = names_to_label(terms)
     for name in given:
         if name not in known and name not in PART_TITLES.values():
             raise unknown_name("labels", name, known)

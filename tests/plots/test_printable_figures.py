@@ -31,6 +31,12 @@ def row_names(ax):
 
 
 class TestEffectCurves:
+    def test_a_log_axis_that_passes_a_million_has_one_notation(self):
+        trade = pr.lm("log(Euros) ~ log(dist_km)", pr.datasets.load("trade"))
+        names = row_names(trade.plot_effect("dist_km", log_y=True))
+        assert len(names) > 3
+        assert all("10^" in name for name in names)
+
     def test_at_holds_a_level_sets_the_exposure_and_gives_the_range(self):
         ax = RATES.plot_effect("x", at={"g": "b", "h": "u", "t": 100, "x": [2, 8]})
         x, y = ax.lines[0].get_data()

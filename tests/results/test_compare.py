@@ -144,6 +144,12 @@ def test_fits_whose_likelihoods_differ_in_kind_are_not_ranked(other):
     assert "cannot be compared" in repr(figures)
 
 
+def test_only_a_table_that_would_rank_the_fits_says_that_it_cannot():
+    fits = (WIDTH, WIDTH.update(data=CRABS[:100]))
+    assert "cannot be compared" not in notes_of(pr.compare(*fits, figures="nobs"))
+    assert "cannot be compared" in notes_of(pr.compare(*fits, figures=["nobs", "aic"]))
+
+
 def test_criteria_and_their_weights():
     figures = pr.compare(WIDTH, WIDTH.update("Sa ~ Wt"), COLOUR, WIDTH.update(family="quasipoisson")).glance()
     aic = np.array([927.176244412, 920.164089847, 924.642456979])
@@ -250,6 +256,7 @@ def test_names_and_labels_stay_text():
     ("options", "message"),
     [
         ({"terms": "Ww"}, "no term or coefficient.*Did you mean 'W'"),
+        ({"terms": "C1"}, "The names are .*W, C, C2, C3"),
         ({"terms": [1]}, "list of names"),
         ({"labels": {"c2": "x"}}, "Did you mean 'C2'"),
         ({"labels": ["x"]}, "must be a dict"),

@@ -46,6 +46,7 @@ _FIGURES = {
 }
 _GROUP_ROWS = {"absorbed": absorbed_rows, "random": random_rows}
 _LIKELIHOOD_FIGURES = ["df", "loglik", "aic", "bic"]
+_RANKING_FIGURES = {"loglik", "aic", "aicc", "bic", "delta_aic", "delta_aicc", "aic_weight", "aicc_weight", "deviance"}
 
 
 def figure_rows(models: Sequence[Model], figures: pd.DataFrame, options: TableOptions, are_ranked: bool) -> list[Row]:
@@ -70,6 +71,11 @@ def figure_rows(models: Sequence[Model], figures: pd.DataFrame, options: TableOp
         if name == "nobs" and any(model.df.is_frequency_table for model in models):
             rows.append(_row("N, with frequencies", [f"{observation_count(model):,.0f}" for model in models]))
     return [row for row in rows if any(cell.value for cell in row.cells)]
+
+
+def asks_for_likelihoods(options: TableOptions) -> bool:
+    """A table whose chosen figures rank no fits needs no note on whether they can be ranked."""
+    return options.figures is None or any(name.lower() in _RANKING_FIGURES for name in options.figures)
 
 
 def relabelled(row: Row, labels: Mapping[str, str]) -> Row:

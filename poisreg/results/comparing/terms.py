@@ -103,7 +103,7 @@ def chosen_terms(terms: Sequence[SharedTerm], names: Sequence[str]) -> list[Shar
     for name in names:
         matches = {term: _matching(term, name) for term in terms}
         if not any(matches.values()):
-            raise unknown_name("terms", name, known_names(terms, with_variables=False))
+            raise unknown_name("terms", name, _with_prefixes({term: _choices(term) for term in terms}))
         for term, coefficients in matches.items():
             if coefficients:
                 chosen.setdefault(term, _references(term)).extend(coefficients)
@@ -122,14 +122,22 @@ def _references(term: SharedTerm) -> list[SharedCoefficient]:
     return [coefficient for coefficient in term.coefficients if not coefficient.columns]
 
 
-def known_names(terms: Sequence[SharedTerm], with_variables: bool) -> list[str]:
-    """Every name for a term or a coefficient: first the plain ones, and then those with the prefix of a part."""
+def _choices(term: SharedTerm) -> list[str]:
+    """What `terms=` takes. A reference level is no coefficient."""
+    return [term.label, *(coefficient.name for coefficient in term.coefficients if coefficient.columns)]
+
+
+def names_to_label(terms: Sequence[SharedTerm]) -> list[str]:
+    """What `labels=` can rename: terms, their coefficients and reference levels, and their variables."""
+    names = {term: [term.label, *(row.name for row in term.coefficients), *term.variables] for term in terms}
+    return _with_prefixes(names)
+
+
+def _with_prefixes(names_by_term: Mapping[SharedTerm, list[str]]) -> list[str]:
+    """First the plain names, and then each with the prefix of its part."""
     plain = []
     prefixed = []
-    for term in terms:
-        names = [term.label, *(coefficient.name for coefficient in term.coefficients)]
-        if with_variables:
-            names += term.variables
+    for term, names in names_by_term.items():
         plain += names
         prefixed += [_PREFIXES[term.predictor] + name for name in names]
     return list(dict.fromkeys(plain + prefixed))
