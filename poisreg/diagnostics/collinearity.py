@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from poisreg.arrays import Mask
+from poisreg.arrays import Floats, Mask, as_dense
 from poisreg.diagnostics.adequacy import SATURATED
 from poisreg.errors import ArgumentError, listing, warn
 from poisreg.inference.covariance import model_based
@@ -20,7 +20,7 @@ _MOST_COLUMNS = 2000  # beyond, the determinants would take far longer than the 
 def inflation_factors(model: Model) -> pd.DataFrame:
     """For each term, det(R_term) det(R_others) / det(R), where R is the correlation matrix of the estimates."""
     terms = model.parameters.effect_terms
-    if len(terms) < 2:
+    if len(terms) < (1 if model.absorbed else 2):
         raise ArgumentError("Variance inflation compares terms, and the model has fewer than two.")
     columns = columns_of(terms)
     parameters = model.parameters
@@ -42,10 +42,25 @@ def inflation_factors(model: Model) -> pd.DataFrame:
     rows = []
     for term in terms:
         is_in_term = np.isin(columns, term.columns)
-        log_factor = log_determinant(is_in_term) + log_determinant(~is_in_term) - of_all_columns
+        if model.absorbed:
+            log_factor = _log_factor_beside_levels(model, term, covariance[np.ix_(is_in_term, is_in_term)])
+        else:
+            log_factor = log_determinant(is_in_term) + log_determinant(~is_in_term) - of_all_columns
         df = len(term.columns)
         rows.append((np.exp(log_factor), df, np.exp(log_factor / (2 * df))))
     return pd.DataFrame(rows, [term.label for term in terms], ["GVIF", "Df", _PER_DEGREE_OF_FREEDOM])
+
+
+def _log_factor_beside_levels(model: Model, term: Term, covariance: Floats) -> float:
+    """The same factor, without the covariance of absorbed levels: the term's own over what it would be alone."""
+    assert model.glm
+    rows = model.frame.blocks.in_memory()
+    weights = model.glm.working_weights(rows)
+    coding = as_dense(model.problem.design.without_absorbed.codings["mean"][:, term.columns])
+    values = rows.without_absorbed().times(coding)
+    centred = values - np.average(values, axis=0, weights=weights)
+    information_alone = (centred.T * weights) @ centred
+    return float(np.linalg.slogdet(covariance @ information_alone).logabsdet)
 
 
 def unplanned_inflation(model: Model) -> pd.Series:

@@ -92,6 +92,12 @@ def test_explain_has_the_sentences_of_the_dummies():
     assert ratio in str(dummies.explain())
 
 
+@pytest.mark.parametrize("case", ["two-factors", "quasi", "linear", "negbin"])
+def test_variance_inflation_counts_what_the_factors_explain(case):
+    fit, dummies, _ = twins(case)
+    assert_allclose(fit.vif(), dummies.vif().loc[["x", "z", "g"]], rtol=1e-6)
+
+
 def test_check_advises_a_model_with_the_same_factors():
     report = poisson_fit("spread ~ x + z").check()
     assert 'glm_nb("spread ~ x + z", data, absorb="a + b")' in str(report)
