@@ -54,7 +54,9 @@ def test_the_recipes_show_the_figures_that_their_code_saves():
     assert {path.name for path in DOCS.glob("figures/*.png")} == set(saved)
 
 
-@pytest.mark.parametrize("kind", [poisreg.GlmFit, poisreg.LinearFit, poisreg.TwoPartFit])
+@pytest.mark.parametrize(
+    "kind", [poisreg.GlmFit, poisreg.LinearFit, poisreg.TwoPartFit, poisreg.GlmerFit, poisreg.LmerFit]
+)
 def test_the_table_of_r_calls_has_every_member_of_a_fit(kind):
     listed = set(re.findall(r"\.(\w+)", read(DOCS / "from-r.md")))
     assert {name for name in dir(kind) if not name.startswith("_")} - listed == set()
