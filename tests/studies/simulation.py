@@ -9,8 +9,10 @@ import argparse
 import sys
 import warnings
 from collections import defaultdict
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -18,7 +20,21 @@ from tabulate import tabulate
 from threadpoolctl import threadpool_limits
 
 import poisreg
-from tests.studies.designs import CORRECT, FAULTY, counts, glm_of, problems
+from tests.studies import mixed_designs
+from tests.studies.designs import (
+    BOTH,
+    CORRECT,
+    DISPERSION,
+    FAULTY,
+    ZERO_SHARE,
+    Draw,
+    counts,
+    glm_of,
+    negative_binomial,
+    normal,
+    problems,
+    with_zeros,
+)
 
 ROWS = 500
 SLOPE = 0.4
@@ -94,25 +110,93 @@ def ordinary_draw(name, random):
         yield "theta = inf", SIZE, poisreg.lr_test(small, wider).p_value < 0.05
 
 
-def awkward_draw(name, random):
-    design, tests = CORRECT[name]
+GROUPS = 80
+GROUP_SIZE = 6
+GROUP_SD = 0.6
+SLOPE_SD = 0.3
+
+
+class MixedCase(NamedTuple):
+    fitter: Callable
+    draw: Draw
+    mean_of: Callable  # the response's mean, from exp(eta)
+    tests: tuple[str, ...]
+    has_slopes: bool = False
+    zero_part: str = ""
+
+
+MIXED_MODELS = {
+    "glmer poisson": MixedCase(mixed_designs.poisson, counts, lambda mu: mu, BOTH),
+    "glmer slopes": MixedCase(mixed_designs.poisson, counts, lambda mu: mu, BOTH, has_slopes=True),
+    "glmer binomial": MixedCase(mixed_designs.binomial, mixed_designs.successes, lambda mu: mu / (1 + mu), DISPERSION),
+    "glmer_nb": MixedCase(poisreg.glmer_nb, negative_binomial(2.0), lambda mu: mu, BOTH),
+    "lmer": MixedCase(poisreg.lmer, normal, np.log, ()),
+    "zeroinfl": MixedCase(poisreg.zeroinfl, with_zeros(counts), lambda mu: (1 - ZERO_SHARE) * mu, BOTH, False, " | 1"),
+}
+
+
+def mixed_draw(name, random):
+    """As `ordinary_draw`. The predictions are for the first row: in its own group, and over all groups."""
+    case = MIXED_MODELS[name]
+    slope_sd = SLOPE_SD if case.has_slopes else 0.0
+    data = mixed_designs.grouped_rows(random, GROUPS, GROUP_SIZE, (1.0, SLOPE), sd=GROUP_SD, slope_sd=slope_sd)
+    data["y"] = case.draw(random, data["mu"])
+    formula = "y ~ x + of_group + (x | g)" if case.has_slopes else "y ~ x + of_group + (1 | g)"
+    fit = case.fitter(formula + case.zero_part, data)
+
+    def covers(table, truth, low="conf_low", high="conf_high"):
+        return table[low].iloc[0] <= truth <= table[high].iloc[0]
+
+    for method in ("profile", "wald"):
+        within, between = fit.confint([1, 2], method=method).to_numpy()
+        yield f"{method} within", COVERAGE, within[0] <= SLOPE <= within[1]
+        yield f"{method} between", COVERAGE, between[0] <= 0 <= between[1]
+    yield "SD", COVERAGE, covers(fit.varcorr(conf_int=True).table, GROUP_SD)
+
+    row = {column: values[:1] for column, values in data.items()}
+    x = row["x"].item()
+    nodes, weights = special.roots_hermitenorm(40)
+    over_groups = case.mean_of(np.exp(1.0 + SLOPE * x + np.hypot(GROUP_SD, slope_sd * x) * nodes))
+    truths = {"fitted": case.mean_of(row["mu"].item()), "average": np.average(over_groups, weights=weights)}
+    for choice, truth in truths.items():
+        predicted = fit.predict(row, "response", interval="confidence", random=choice)
+        yield choice, COVERAGE, covers(predicted, truth, "lwr", "upr")
+
+    for what, term in {"fixed effect": "idle", "variance": "(1 | subgroup)"}.items():
+        larger = case.fitter(f"{formula} + {term}{case.zero_part}", data)
+        yield what, SIZE, poisreg.lr_test(fit, larger).p_value < 0.05
+    for test in case.tests:
+        yield test, SIZE, getattr(fit, test)().p_value < 0.05
+    yield "check", FALSE_ALARMS, bool(problems(fit))
+
+
+def awkward_draw(designs, name, random):
+    design, tests = designs[name]
     fit = design(random)
     for test in tests:
         yield test, AWKWARD_SIZE, getattr(fit, test)().p_value < 0.05
     yield "check", FALSE_ALARMS, bool(problems(fit))
 
 
-def faulty_draw(name, random):
-    design, topic = FAULTY[name]
+def faulty_draw(designs, name, random):
+    design, topic = designs[name]
     yield "check finds it", POWER, topic in problems(design(random))
 
 
-PARTS = {"ordinary": (MODELS, ordinary_draw), "awkward": (CORRECT, awkward_draw), "faulty": (FAULTY, faulty_draw)}
+PARTS = {
+    "ordinary": (MODELS, ordinary_draw),
+    "awkward": (CORRECT, partial(awkward_draw, CORRECT)),
+    "faulty": (FAULTY, partial(faulty_draw, FAULTY)),
+    "mixed": (MIXED_MODELS, mixed_draw),
+    "mixed-awkward": (mixed_designs.CORRECT, partial(awkward_draw, mixed_designs.CORRECT)),
+    "mixed-faulty": (mixed_designs.FAULTY, partial(faulty_draw, mixed_designs.FAULTY)),
+}
 
 
-def study(one_draw, draws, name):
+def study(part, draws, name):
     """For each check and its allowed range, the share of draws in which it came true."""
     random = np.random.default_rng([2027, *name.encode()])
+    _, one_draw = PARTS[part]
     outcomes = defaultdict(list)
     with warnings.catch_warnings(action="ignore", category=poisreg.PoisregWarning), threadpool_limits(1):
         for _ in range(draws):
@@ -128,9 +212,9 @@ def main():
     arguments = parser.parse_args()
     failures = []
     for part in arguments.parts:
-        names, one_draw = PARTS[part]
+        names, _ = PARTS[part]
         with ProcessPoolExecutor() as pool:
-            results = dict(zip(names, pool.map(partial(study, one_draw, arguments.draws), names), strict=True))
+            results = dict(zip(names, pool.map(partial(study, part, arguments.draws), names), strict=True))
         rows = [
             {"model": name} | {check: 100 * share for (check, _), share in shares.items()}
             for name, shares in results.items()
