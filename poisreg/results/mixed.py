@@ -12,9 +12,10 @@ from poisreg.errors import choose
 from poisreg.formula.columns import INTERCEPT
 from poisreg.models.mixed import MixedModel
 from poisreg.results import random_tables
-from poisreg.results.fit import Fit, Names
+from poisreg.results.fit import Fit
 from poisreg.results.group_choice import for_groups
 from poisreg.results.guards import guarded, require_true_or_false
+from poisreg.results.methods.meaning import Names
 from poisreg.results.mixed_summary import MixedSummary, fit_text
 from poisreg.results.random_tables import VarCorr
 from poisreg.results.summary import Summary
