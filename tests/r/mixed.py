@@ -99,7 +99,7 @@ _MODELS = {
     "truncated": LaplaceCall("zerotrunc", "y ~ x + (x | site)", {"subset": "y > 0"}),
     "truncated-nb": LaplaceCall("zerotrunc", "over ~ x + (1 | site)", {"dist": "negbin", "subset": "over > 0"}),
 }
-FIXED_FIGURES = "[fit.coef, fit.std_errors, fit.loglik, (fit.aic + 2 * fit.loglik) / 2]"
+_FIXED_FIGURES = "[fit.coef, fit.std_errors, fit.loglik, (fit.aic + 2 * fit.loglik) / 2]"
 
 
 def _on(models, name, r, python, kind="numbers", rtol=1e-4, **options):
@@ -109,7 +109,7 @@ def _on(models, name, r, python, kind="numbers", rtol=1e-4, **options):
 
 def _estimates():
     everything = " ".join(_MODELS)
-    yield from _on(everything, "fixed", "fixed_figures(fit)", FIXED_FIGURES)
+    yield from _on(everything, "fixed", "fixed_figures(fit)", _FIXED_FIGURES)
     yield from _on(everything, "loglik", "logLik(fit)", "fit.loglik", rtol=1e-8)
     yield from _on(everything, "variances", "variance_figures(fit)", 'fit.varcorr().table["sdcor"]')
     yield from _on(
@@ -117,7 +117,7 @@ def _estimates():
     )
     yield from _on(
         "poisson cloglog nb slope uncorrelated-factor zip truncated missing",
-        "ranef",
+        "ranef",  # plus 1, since an effect near 0 has no relative accuracy
         "glmmTMB::ranef(fit)$cond[[1]] + 1",
         'fit.ranef()["estimate"] + 1',
         rtol=1e-5,
@@ -157,7 +157,7 @@ def _profiles():
     for models, places in {"poisson binary nb zip": "1", "uncorrelated nested": "1:2", "crossed": "2:1"}.items():
         yield from _on(models, "sd-limits", f'exp(sapply({places}, held_limits, fit = fit, name = "theta"))', limits)
     yield from _on(
-        "shares",
+        "slope shares",
         "correlation-limits",
         'limits <- sapply(1:3, held_limits, fit = fit, name = "theta")\n'
         "c(exp(limits[, 1:2]), as_correlation(limits[, 3]))",
@@ -202,7 +202,6 @@ def _tests():
 
 
 def _quadrature():
-    figures = '[fit.coef, fit.std_errors, fit.loglik, fit.varcorr().table["sdcor"]{}]'
     for name, call, density, start in (
         (
             "poisson",
@@ -230,10 +229,12 @@ def _quadrature():
             "1.6, 0.2, 0.4, 2",
         ),
     ):
+        with_nodes = Call(call.function, call.formula, call.options | {"nagq": 25})
+        theta = ", fit.theta" if call.function == "glmer_nb" else ""
         yield Case(
             f"mixed-quadrature/{name}",
             f"integrated(cbind(1, d$x), d$site, function(eta, shape) {density}, c({start}))",
-            f"fit = {call.python.removesuffix(')')}, nagq=25)\n{figures.format(', fit.theta' if name == 'nb' else '')}",
+            f'fit = {with_nodes.python}\n[fit.coef, fit.std_errors, fit.loglik, fit.varcorr().table["sdcor"]{theta}]',
             rtol=1e-4,
             data="grouped",
         )

@@ -129,3 +129,12 @@ def test_an_empty_cell_leaves_no_test_of_type_3():
 def test_the_advice_on_fractions_names_nothing_that_a_mixed_model_refuses():
     with pytest.warns(PoisregWarning, match=r"not a whole number.*use lmer\(\), or glm\(\) with cluster=\.$"):
         counts("y + 0.5 ~ x + (1 | site)")
+
+
+@pytest.mark.parametrize(
+    ("typed", "message"), [("s10 ", "only by case or spaces"), ("S10", "only by case"), ("", "missing")]
+)
+def test_a_mistyped_group_is_pointed_out(typed, message):
+    sites = DATA.site.astype(str)
+    with pytest.warns(PoisregWarning, match=f"site has .*{message}"):
+        counts(data=DATA.assign(site=sites.mask(DATA.row == 0, typed)))
