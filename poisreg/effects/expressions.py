@@ -66,6 +66,11 @@ def columns_named(frame: ModelFrame, terms: object, nodes: Mapping[str, Node]) -
         labels = [term] if is_whole else [label.strip() for label in term.replace("*", ":").split(":")]
         for label in labels:
             candidates = nodes[label].names() if label in nodes else [label]
+            if label in frame.spec.formula.groups and label not in nodes and label not in known:
+                raise ArgumentError(
+                    f'{label} makes the groups of a random term. For results by group, pass random="fitted" to '
+                    "emmeans(), plot_effect() or standardized_rates(), or see ranef()."
+                )
             if not any(name in known for name in candidates):
                 raise ArgumentError(
                     f"{label} is not a predictor of the model.{suggestion(label, known)} "

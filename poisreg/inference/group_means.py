@@ -37,7 +37,13 @@ def expectation(
     """As `normal_mean`, for a function that is linear in the probability of any zero part."""
     if "zero" in sds:
         eta = eta | {"zero": average_zero_predictor(model, eta, sds)}
-    return normal_mean(function, eta, {"mean": sds["mean"]} if "mean" in sds else {}, largest_count, is_elementwise)
+    if "mean" not in sds:
+        return function(eta)
+    means = normal_mean(function, eta, {"mean": sds["mean"]}, largest_count, is_elementwise)
+    is_at_limit = np.isinf(eta["mean"])
+    if is_at_limit.any():  # rounding in the integral must not take a probability of 1 out of its range
+        means[is_at_limit] = function(eta)[is_at_limit]
+    return means
 
 
 def average_zero_predictor(model: Model, eta: Etas, sds: Etas) -> Floats:

@@ -170,7 +170,16 @@ def test_nested_groups_have_means_only_where_they_exist():
     assert len(fit.emmeans("plot", random="fitted").table) == len(DATA[["site", "plot"]].drop_duplicates())
 
 
+@pytest.mark.parametrize("random", ["zero", "average", "fitted"])
+def test_a_level_with_only_successes_has_a_probability_of_one(random):
+    with pytest.warns(pr.PoisregWarning, match="Separation"):
+        fit = pr.glmer("hit ~ g + h + (1 | site)", DATA.assign(hit=DATA["hit"].mask(DATA["g"] == "c", 1)), "binomial")
+    assert fit.emmeans("g", random=random).table["estimate"].iloc[-1] == 1
+
+
 def test_refusals():
+    with pytest.raises(pr.PoisregError, match='pass random="fitted"'):
+        COUNTS.plot_effect("x", by="site")
     with pytest.raises(pr.PoisregError, match="no random effects"):
         pr.glm("y ~ g", DATA, "poisson").emmeans("g", random="zero")
     with pytest.raises(pr.PoisregError, match="random must be one of"):
