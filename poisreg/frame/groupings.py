@@ -1,6 +1,7 @@
 """The random terms of a model frame. Terms with the same groups, such as (1 | g) and (0 + x | g), form one grouping."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -43,6 +44,13 @@ class TermEffects:
         return [None if name == INTERCEPT else column for name, column in zip(self.names, matrix, strict=True)]
 
 
+class CorrelatedEffects(NamedTuple):
+    """A run of a grouping's effects that are correlated with each other, and with no others."""
+
+    term: RandomTerm
+    effects: slice
+
+
 @dataclass(frozen=True, eq=False)
 class GroupingColumns:
     """What a fit has learnt of one grouping, with which it reads other rows too."""
@@ -57,15 +65,17 @@ class GroupingColumns:
         return [name for effects in self.terms for name in effects.names]
 
     @property
-    def blocks(self) -> list[tuple[RandomTerm, slice]]:
-        """The runs of effects that are correlated with each other, each with its term."""
+    def blocks(self) -> list[CorrelatedEffects]:
+        """One for each term, or with || one for each of its effects."""
         blocks = []
         start = 0
         for effects in self.terms:
-            count = len(effects.names)
-            width = count if effects.term.is_correlated else 1
-            blocks += [(effects.term, slice(first, first + width)) for first in range(start, start + count, width)]
-            start += count
+            stop = start + len(effects.names)
+            if effects.term.is_correlated:
+                blocks.append(CorrelatedEffects(effects.term, slice(start, stop)))
+            else:
+                blocks += [CorrelatedEffects(effects.term, slice(place, place + 1)) for place in range(start, stop)]
+            start = stop
         return blocks
 
     def in_rows(self, variables: Variables, codes: Integers) -> Grouping:
@@ -80,7 +90,8 @@ def learn_groupings(
     terms_by_groups: dict[tuple[Predictor, frozenset[str]], list[RandomTerm]] = {}
     for predictor, part in by_predictor(spec.formula.parts).items():
         for term in part.random:
-            terms_by_groups.setdefault((predictor, frozenset(node.label for node in term.group)), []).append(term)
+            group_variables = frozenset(node.label for node in term.group)  # a:b and b:a are one grouping
+            terms_by_groups.setdefault((predictor, group_variables), []).append(term)
 
     all_columns = []
     groupings = []
@@ -162,8 +173,8 @@ def _refuse_dependent_effects(columns: GroupingColumns, grouping: Grouping) -> N
         triangle = merged_triangle(replace(grouping, z=grouping.z[block]).z_matrix().T)
         names = columns.effect_names[block]
         for place, name in enumerate(names):
-            new = abs(triangle[place, place]) if place < len(triangle) else 0.0
-            if not new > _NOTHING_NEW * np.linalg.norm(triangle[:, place]):
+            new_length = abs(triangle[place, place]) if place < len(triangle) else 0.0  # beyond the earlier columns
+            if not new_length > _NOTHING_NEW * np.linalg.norm(triangle[:, place]):
                 cause = f"a combination of {listing(names[:place])}" if triangle[:, place].any() else "0"
                 raise DataError(
                     f"In {term.node}, {name} is {cause} in the rows used, so its variance cannot be estimated. "

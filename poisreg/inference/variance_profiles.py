@@ -61,7 +61,9 @@ class _Profile:
             start = surface.at(x, nearest.point)
             if start is None:
                 return np.nan
-            descent = descend(surface, start, positive_definite(nearest.curvature), self._max_steps, self._directions)
+            descent = descend(
+                surface, start, positive_definite(nearest.curvature), self._max_steps, directions=self._directions
+            )
             if not descent.converged:
                 return np.nan
             self._ends[value] = descent

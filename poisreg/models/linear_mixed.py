@@ -23,9 +23,11 @@ _PERFECT_FIT = 1e-4  # of the response's own spread: a search that fails at a sm
 
 
 class Sensitivity(NamedTuple):
+    """How the coefficients' covariance depends on the estimated variances, for Satterthwaite's method."""
+
     root: Floats  # of the coefficients' covariance
     root_slopes: Floats  # its derivative by each variance parameter
-    root_of_variances: Floats  # that of those parameters' own covariance
+    root_of_variances: Floats  # the root of those parameters' own covariance
 
 
 @dataclass(eq=False, kw_only=True)
@@ -33,7 +35,7 @@ class LinearMixedModel(MixedModel):
     @classmethod
     def fit_linear(cls, fixed: Model, control: Control, is_reml: bool) -> Self:
         assert fixed.glm
-        if not (fixed.df.residual and fixed.glm.deviance):
+        if fixed.df.residual == 0 or fixed.glm.deviance == 0:
             raise DataError("The fixed effects fit the response exactly, which leaves no variance to share out.")
         model = cls(fixed.frame, fixed.problem, fixed.solution, control, fixed=fixed, is_reml=is_reml)
         with fixed.frame.blocks.busy():
@@ -78,7 +80,9 @@ class LinearMixedModel(MixedModel):
         root, root_slopes, root_of_variances = self.sensitivity
         roots = combinations @ root
         slopes = 2 * np.vecdot(combinations @ root_slopes, roots)  # of v, by each variance parameter
-        return 2 * np.square(np.vecdot(roots, roots)) / np.square(root_of_variances.T @ slopes).sum(axis=0)
+        variances = np.vecdot(roots, roots)
+        variances_of_variances = np.square(root_of_variances.T @ slopes).sum(axis=0)
+        return 2 * np.square(variances) / variances_of_variances
 
     @cached_property
     def sensitivity(self) -> Sensitivity:
@@ -86,7 +90,8 @@ class LinearMixedModel(MixedModel):
         descent = self.random_effects.descent
 
         def central_slopes(of: Callable[[Point], Floats]) -> Floats:
-            above, below = (surface.slopes(of, descent.point, descent.curvature, side) for side in (1, -1))
+            above = surface.slopes(of, descent.point, descent.curvature, side=1)
+            below = surface.slopes(of, descent.point, descent.curvature, side=-1)
             return (above + below) / 2
 
         def root_at(point: Point) -> Floats:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from poisreg.arrays import Floats, Integers
 from poisreg.design.block import Block
 from poisreg.engine.control import Control
 from poisreg.engine.inverse import Inverse
-from poisreg.engine.laplace.search import maximise, maximise_holding
+from poisreg.engine.laplace.search import Maximum, maximise, maximise_restricted
 from poisreg.engine.laplace.surface import Descent, Surface
 from poisreg.engine.laplace.surfaces import MixedProblem, generalised_surface
 from poisreg.engine.problem import Problem
@@ -60,9 +61,9 @@ class MixedModel(Model):
         if start.separation:
             columns = np.setdiff1d(columns, start.separation.free.columns)
         solution = self._required(self._maximum(self.problem, columns, start.beta, self.control))
-        estimated = (
-            np.union1d(solution.estimated, start.separation.free.columns) if start.separation else solution.estimated
-        )
+        estimated = solution.estimated
+        if start.separation:
+            estimated = np.union1d(estimated, start.separation.free.columns)
         return self.problem, replace(solution, estimated=estimated, aliased=start.aliased, separation=start.separation)
 
     def _best_inflation(self) -> tuple[Problem, Solution]:
@@ -70,17 +71,16 @@ class MixedModel(Model):
         assert self.distribution
         problem = self.problem.without_directions()
         start = self.fixed.solution
-        starts = [
-            CountSearch(problem, self.distribution, self.control).rough_fits(start.estimated, np.zeros(len(start.beta)))
-        ]
+        search = CountSearch(problem, self.distribution, self.control)
+        starts = [search.rough_fits(start.estimated, np.zeros(len(start.beta)))]
         if not start.separation:
             starts.append(start.beta)
-        solutions = [self._maximum(problem, start.estimated, beta, self.control) for beta in starts if beta is not None]
+        ends = [self._maximum(problem, start.estimated, beta, self.control) for beta in starts if beta is not None]
+        solutions = [end for end in ends if end is not None]
         # A descent that fails has run up a spike of the approximation, so its height means nothing.
-        best = min(filter(None, solutions), key=lambda end: (not end.converged, end.objective), default=None)
-        return with_separation(
-            problem, replace(self._required(best), aliased=start.aliased), self.control, self._maximum
-        )
+        converged = [solution for solution in solutions if solution.converged]
+        best = self._required(min(converged or solutions, key=attrgetter("objective"), default=None))
+        return with_separation(problem, replace(best, aliased=start.aliased), self.control, self._maximum)
 
     def _required(self, solution: Solution | None) -> Solution:
         if solution is None:
@@ -100,28 +100,29 @@ class MixedModel(Model):
     def _maximum(
         self, problem: Problem, columns: Integers, beta: Floats, control: Control, needs_errors: bool = True
     ) -> Solution | None:
-        blocks = [[block for _, block in grouping.blocks] for grouping in self.frame.groupings]
+        blocks = [[block.effects for block in grouping.blocks] for grouping in self.frame.groupings]
         rows = self.frame.in_memory("A mixed model").block
         surface = self._surface_of(MixedProblem(problem, rows, blocks, columns, beta))
         surface.threads = control.threads
         maximum = maximise(surface, control.maxit, needs_errors)
-        return self._solution_at(*maximum, surface.estimated, needs_errors) if maximum else None
+        return None if maximum is None else self._solution_at(maximum, surface.estimated, needs_errors)
 
-    def _solution_at(
-        self, surface: Surface, descent: Descent, estimated: Integers, needs_errors: bool
-    ) -> MixedSolution:
+    def _solution_at(self, maximum: Maximum, estimated: Integers, needs_errors: bool) -> MixedSolution:
+        surface, descent = maximum
         point = descent.point
         column = shape_column(self.problem.design)
         if column is not None and np.isfinite(point.beta[column]):
             estimated = np.append(estimated, column)
         root = surface.coefficient_root(descent)
+        # Only under inflation can the groups bring about a separation, which the step that is left then shows.
+        may_be_separated = needs_errors and self._is_inflated
         return MixedSolution(
             beta=point.beta,
             estimated=np.sort(estimated),
             objective=float(2 * (point.value + surface.constant)),
             inverse=Inverse(np.zeros(len(root)), root),
             weighted_at=point.beta,
-            last_change=surface.scoring_step(point) if needs_errors and self._is_inflated else np.zeros(len(root)),
+            last_change=surface.scoring_step(point) if may_be_separated else np.zeros(len(root)),
             converged=descent.converged,
             history=[Iterate(beta, objective + 2 * surface.constant) for beta, objective in descent.history],
             surface=surface,
@@ -179,9 +180,10 @@ class MixedModel(Model):
 
     @cached_property
     def family(self) -> Family:
-        if isinstance(self.solution, MixedSolution):
-            return replace(self._given_effects.family, estimates_dispersion=False)
-        return self.fixed.family
+        is_still_being_fitted = not isinstance(self.solution, MixedSolution)
+        if is_still_being_fitted:
+            return self.fixed.family
+        return replace(self._given_effects.family, estimates_dispersion=False)
 
     @property
     def distribution(self) -> Distribution | None:
@@ -212,25 +214,33 @@ class MixedModel(Model):
 
     def maximise(self, problem: Problem, columns: Integers, beta: Floats, has_start: bool) -> Solution | None:
         """The variances are estimated anew. The fit's own curvature gives a better start than `beta` could."""
-        surface = self.random_effects.surface
-        coefficients = np.intersect1d(columns, self.parameters.coefficients)
-        others = np.setdiff1d(self.parameters.coefficients, surface.estimated)
-        is_same_surface = problem.directions is self.problem.directions and not np.isin(others, coefficients).any()
         with self.frame.blocks.busy():
-            if is_same_surface and np.array_equal(beta[others], self.solution.beta[others]):
-                held = np.setdiff1d(surface.estimated, coefficients)
-                restricted = maximise_holding(
-                    surface,
-                    self.random_effects.descent,
-                    held,
-                    beta[held],
-                    self.control.maxit,
-                    tries_other_starts=not has_start,
-                )
-                if restricted and restricted[1].converged:
-                    return self._solution_at(*restricted, coefficients, needs_errors=False)
+            solution = self._on_own_surface(problem, columns, beta, tries_other_starts=not has_start)
+            if solution is not None:
+                return solution
             start = self.fixed.maximise(problem, columns, beta, has_start=False)
-            return start and self._maximum(problem, start.estimated, start.beta, self.control, needs_errors=False)
+            if start is None:
+                return None
+            return self._maximum(problem, start.estimated, start.beta, self.control, needs_errors=False)
+
+    def _on_own_surface(
+        self, problem: Problem, columns: Integers, beta: Floats, tries_other_starts: bool
+    ) -> Solution | None:
+        """The maximum with all but `columns` held. None if that is no part of the fit's surface, or was not found."""
+        surface = self.random_effects.surface
+        descent = self.random_effects.descent
+        free = np.intersect1d(columns, self.parameters.coefficients)
+        held_by_surface = np.setdiff1d(self.parameters.coefficients, surface.estimated)
+        if problem.directions is not self.problem.directions or np.isin(held_by_surface, free).any():
+            return None
+        if not np.array_equal(beta[held_by_surface], self.solution.beta[held_by_surface]):
+            return None
+        held = np.setdiff1d(surface.estimated, free)
+        restriction = surface.holding(descent, held, beta[held])
+        maximum = maximise_restricted(restriction, descent, self.control.maxit, tries_other_starts)
+        if maximum is None or not maximum.descent.converged:
+            return None
+        return self._solution_at(maximum, free, needs_errors=False)
 
     def fitted_to(self, frame: ModelFrame, is_quick: bool = False) -> Self:
         return self.fit(self.fixed.fitted_to(frame), self.control, self.node_count)

@@ -1,7 +1,5 @@
 """The Laplace engine against dense algebra, numerical integration and differences."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,9 +10,11 @@ import poisreg as pr
 from poisreg.design.groupings import Grouping
 from poisreg.engine.laplace import cholesky as cholesky_module
 from poisreg.engine.laplace.approximation import Laplace
+from poisreg.engine.laplace.generalised import GeneralisedSurface
 from poisreg.engine.laplace.pooling import PooledPoisson
 from poisreg.engine.laplace.random_design import RandomDesign
 from poisreg.engine.laplace.row_likelihoods import AnyLikelihood
+from poisreg.engine.laplace.surface import FixedPart, RandomPart
 from tests.studies.mixed import NESTED_TERMS, SAME_HEIGHT
 from tests.studies.mixed_models import mixed_case
 
@@ -150,7 +150,9 @@ def test_each_shortcut_gives_what_the_general_form_gives(name):
     assert not isinstance(quick.likelihood, AnyLikelihood)
     assert isinstance(quick.integral, PooledPoisson) == (name == "pooled")
     likelihood = AnyLikelihood(quick.problem.likelihood, quick.rows)
-    general = replace(quick, likelihood=likelihood, integral=Laplace(quick.design, likelihood))
+    fixed = FixedPart(quick.problem, quick.rows, quick.origin, quick.basis)
+    random = RandomPart(quick.design, quick.roots, quick.to_original)
+    general = GeneralisedSurface(fixed, random, likelihood, Laplace(quick.design, likelihood), quick.shape)
     assert quick.at(x).value + quick.constant == pytest.approx(general.at(x).value + general.constant, rel=1e-11)
     assert_allclose(quick.at(x).gradient, general.at(x).gradient, rtol=1e-7, atol=1e-7)
 
@@ -188,7 +190,7 @@ def test_a_linear_model_has_the_likelihood_of_its_multivariate_normal(is_reml):
 
 def test_a_crossed_fit_does_not_depend_on_an_earlier_factor_steering_it(monkeypatch):
     expected = FITS["poisson"]()
-    monkeypatch.setattr("poisreg.engine.laplace.approximation._COSTLY_BORDER", 1)
+    monkeypatch.setattr("poisreg.engine.laplace.modes._COSTLY_BORDER", 1)
     steered = FITS["poisson"]()
     assert steered.loglik == pytest.approx(expected.loglik, abs=1e-9)
     assert_allclose(steered.std_errors, expected.std_errors, rtol=1e-4)

@@ -2,12 +2,12 @@
 
 It eliminates the chain one effect at a time, for all of that effect's groups at once. What is left of the border is
 a dense matrix. The gradient of log|H| needs H's inverse only where H is not zero, and the same steps in reverse give
-just those entries (Takahashi, Fagan and Chin, 1973).
+just those entries (Takahashi, Fagan and Chin, 1973). `Pattern` explains the chain and the border.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy import linalg, sparse
@@ -28,11 +28,18 @@ def _entries(matrix: CellMatrix, first: Effect, second: Effect) -> Floats:
     return matrix[first.grouping, second.grouping][first.place, second.place]
 
 
-def _levelled(pivots: Floats) -> tuple[Floats, Floats]:
-    """Pivots below 1 as they level off along a parabola, and their derivatives by the true ones."""
+class _CountedPivots(NamedTuple):
+    """An effect's pivots as they enter log|H|."""
+
+    values: Floats
+    slopes: Floats | float  # their derivatives by the true pivots
+
+
+def _levelled(pivots: Floats) -> _CountedPivots:
+    """Below 1 they level off along a parabola."""
     width = 1 - _LEVEL_BELOW
     slopes = np.clip((pivots - _LEVEL_BELOW) / width, 0, 1)
-    return np.where(pivots < 1, 1 - width * (1 - np.square(slopes)) / 2, pivots), slopes
+    return _CountedPivots(np.where(pivots < 1, 1 - width * (1 - np.square(slopes)) / 2, pivots), slopes)
 
 
 @dataclass(eq=False)
@@ -90,12 +97,14 @@ class Cholesky:
                 _entries(factor, pivot, b)[:] /= self._cells(pivot, b).first.spread(diagonal)
         return True
 
+    def _border_places(self, effect: Effect, groups: Integers) -> Integers:
+        """Where an effect of the border has these groups, counted from the border's start."""
+        return effect.span.start - self.pattern.chain_size + groups
+
     def _places(self, first: Effect, second: Effect) -> tuple[Integers, Integers]:
-        """The row and the column of each cell. Those of the border are counted from its start."""
+        """The row and the column in the border of each cell between two of its effects."""
         cells = self._cells(first, second)
-        chain_size = self.pattern.chain_size
-        first_row = first.span.start if first.span.start < chain_size else first.span.start - chain_size
-        return first_row + cells.first.codes, second.span.start - chain_size + cells.second.codes
+        return self._border_places(first, cells.first.codes), self._border_places(second, cells.second.codes)
 
     def _border_pairs(self) -> Iterator[tuple[Effect, Effect]]:
         border = self.pattern.border
@@ -106,10 +115,10 @@ class Cholesky:
         border = self.pattern.border
         cells = [self._cells(pivot, b) for b in border]
         rows = np.concatenate([cell.first.codes for cell in cells])
-        columns = np.concatenate([self._places(pivot, b)[1] for b in border])
+        columns = np.concatenate([self._border_places(b, self._cells(pivot, b).second.codes) for b in border])
         values = np.concatenate([_entries(self.factor, pivot, b) for b in border]) * scale[rows]
         shape = (len(scale), self.pattern.border_size)
-        if shape[0] * shape[1] > max(_SMALL_MATRIX, _SPARSE_COST * len(values)):
+        if len(scale) * self.pattern.border_size > max(_SMALL_MATRIX, _SPARSE_COST * len(values)):
             return sparse.csr_array((values, (rows, columns)), shape=shape)
         multipliers = np.zeros(shape)
         multipliers[rows, columns] = values
@@ -126,20 +135,20 @@ class Cholesky:
             remaining -= as_dense(cast("DenseOrSparse", root.T @ root))  # the stubs lose the format
         return remaining
 
-    def _counted(self, pivot: Effect) -> tuple[Floats, Floats | float]:
-        """An effect's pivots as they enter log|H|, and their derivatives by the true ones."""
+    def _counted(self, pivot: Effect) -> _CountedPivots:
         pivots = _entries(self.factor, pivot, pivot)
-        return _levelled(pivots) if self.is_levelled else (pivots, 1.0)
+        return _levelled(pivots) if self.is_levelled else _CountedPivots(pivots, slopes=1.0)
 
     @property
     def log_determinant(self) -> float:
-        of_chain = sum(np.log(counted).sum() for counted, _ in map(self._counted, self.pattern.chain))
+        of_chain = sum(np.log(self._counted(pivot).values).sum() for pivot in self.pattern.chain)
         return float(of_chain + 2 * np.log(self.border_triangle.diagonal()).sum())
 
     @property
     def is_on_spike(self) -> bool:
-        of_chain = min(counted.min() for counted, _ in map(self._counted, self.pattern.chain))
-        return bool(np.square(self.border_triangle.diagonal()).min(initial=of_chain) < _SPIKE)
+        least_of_chain = min(self._counted(pivot).values.min() for pivot in self.pattern.chain)
+        border_pivots = np.square(self.border_triangle.diagonal())
+        return bool(border_pivots.min(initial=least_of_chain) < _SPIKE)
 
     def solve(self, right_side: Floats) -> Floats:
         """H^-1 times a vector over all effects, or times each of a stack of them."""
@@ -190,7 +199,7 @@ class Cholesky:
                 diagonal -= self._cells(pivot, a).first.sums(paths)
             _entries(inverse, pivot, pivot)[:] = diagonal
         for (first, second), blocks in inverse.items():
-            if first == second:
+            if first == second:  # so far only the upper triangle of each group's block is filled
                 for row in range(1, len(blocks)):
                     blocks[row, :row] = blocks[:row, row]
         return inverse
@@ -201,10 +210,13 @@ class Cholesky:
         places = cells.places_of(first, second)
         blocks = inverse[pair][:, :, places]
         is_missing = places < 0
+        first_grouping, second_grouping = pair
+        effect_count = self.pattern.shapes[second_grouping].effect_count
         for group in np.unique(second[is_missing]):
-            units = np.zeros((blocks.shape[1], self.pattern.size))
-            self.pattern.by_grouping(units)[pair[1]][:, :, group] = np.eye(len(units))
-            columns = self.pattern.by_grouping(self.solve(units))[pair[0]].transpose(1, 0, 2)
+            # Solving for a unit vector gives a whole column of the inverse.
+            units = np.zeros((effect_count, self.pattern.size))
+            self.pattern.by_grouping(units)[second_grouping][:, :, group] = np.eye(effect_count)
+            columns = self.pattern.by_grouping(self.solve(units))[first_grouping].transpose(1, 0, 2)
             rows = is_missing & (second == group)
             blocks[:, :, rows] = columns[:, :, first[rows]]
         return blocks
@@ -226,7 +238,7 @@ class Cholesky:
                     cells = self._cells(pivot, b)
                     # Cells are sorted by their first group.
                     inside = slice(*np.searchsorted(cells.first.codes, [start, start + chunk]))
-                    columns = b.span.start - self.pattern.chain_size + cells.second.codes[inside]
+                    columns = self._border_places(b, cells.second.codes[inside])
                     _entries(inverse, pivot, b)[inside] = product[cells.first.codes[inside] - start, columns]
 
     def _subtract_paths_through(self, following: list[Effect], inverse: CellMatrix, pivot: Effect, b: Effect) -> None:

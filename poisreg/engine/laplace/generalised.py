@@ -1,6 +1,6 @@
 """The likelihood surface of a generalised linear mixed model. Its x is (gamma, kappa, the Lambdas' parameters).
 
-The coefficients are beta = start + P gamma, where the columns of XP are orthogonal. A shape such as theta has its
+The coefficients are beta = origin + P gamma, where the columns of XP are orthogonal. A shape such as theta has its
 boundary at infinity, so it is written as 1 / theta = sinh(kappa)^2. Near 0, kappa is the standard deviation of the
 gamma mixture and has its boundary there, like any other. Far from 0 it is linear in log(theta).
 """
@@ -12,35 +12,35 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from poisreg.arrays import Floats, Integers, as_dense
-from poisreg.design.block import Block
 from poisreg.design.groupings import added
 from poisreg.engine.laplace.approximation import Approximation, Laplace
-from poisreg.engine.laplace.random_design import RandomDesign
-from poisreg.engine.laplace.roots import Roots
 from poisreg.engine.laplace.row_likelihoods import RowLikelihood
 from poisreg.engine.laplace.surface import (
     EXACT_MODES,
     Descent,
+    FixedPart,
     LoglikAndScore,
     Point,
+    RandomPart,
     Restriction,
     Surface,
     covariance_root,
     solutions_of,
 )
-from poisreg.engine.problem import Problem
 from poisreg.predictors import Etas, entry
 
 _LEAST_EXTRA_VARIANCE = 1e-10  # a share of a count's variance; below it the score of the shape loses its digits
 _FARTHEST_GUESS = 0.3  # for a variance parameter, beyond which a quadratic approximation says little
-_ROUNDING = 1e-15
+_ROUNDING = 1e-15  # of the information's largest eigenvalue; separation leaves true ones that are nearly as small
 _LEAST_STARTING_KAPPA = 0.1  # at 0 the slope is 0, so the search could not leave
 
 
 class ShapeCoordinate(NamedTuple):
+    """From kappa to the log of a shape, and back."""
+
     column: int  # of its log, in the design
     side: float  # of its boundary: 1 where that is at infinity, and -1 where it is at 0
-    least_kappa: float
+    least_kappa: float  # a smaller one counts as this, unless it is 0
 
     @classmethod
     def of(cls, column: int, boundary: float, mean_count: float) -> "ShapeCoordinate":
@@ -60,27 +60,25 @@ class ShapeCoordinate(NamedTuple):
         return float(np.arcsinh(np.exp(-self.side * log_shape / 2)))
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, kw_only=True)
 class LaplacePoint(Point):
     fixed: Etas  # X beta plus the offset
     approximation: Approximation
 
 
-@dataclass(eq=False)
 class GeneralisedSurface(Surface):
-    problem: Problem
-    rows: Block
-    design: RandomDesign
-    roots: Roots
-    to_original: list[Floats]
-    likelihood: RowLikelihood
-    integral: Laplace
-    origin: Floats  # beta at gamma = 0
-    basis: Floats
-    shape: ShapeCoordinate | None
-
-    def __post_init__(self) -> None:
-        self.row_count = len(self.rows)
+    def __init__(
+        self,
+        fixed: FixedPart,
+        random: RandomPart,
+        likelihood: RowLikelihood,
+        integral: Laplace,
+        shape: ShapeCoordinate | None,
+    ) -> None:
+        super().__init__(fixed, random)
+        self.likelihood = likelihood
+        self.integral = integral
+        self.shape = shape
         self.rounding = self.likelihood.rounding
         self.coefficient_count = self.basis.shape[1]
         self.size = self.coefficient_count + (1 if self.shape else 0) + self.roots.size
@@ -115,9 +113,10 @@ class GeneralisedSurface(Surface):
         assert near is None or isinstance(near, LaplacePoint)
         gamma = x[: self.coefficient_count]
         beta = self.origin + self.basis.dot(gamma)
-        fixed = (
-            self._moved(near.fixed, gamma - near.x[: len(gamma)]) if near else self._moved(self._fixed_at_origin, gamma)
-        )
+        if near is None:
+            fixed = self._moved(self._fixed_at_origin, gamma)
+        else:
+            fixed = self._moved(near.fixed, gamma - near.x[: self.coefficient_count])
         if self.shape:
             kappa = x.item(self.coefficient_count)
             beta[self.shape.column] = self.shape.log_shape(kappa)
@@ -135,21 +134,24 @@ class GeneralisedSurface(Surface):
         if not np.isfinite(laplace.value + gradient.sum()):
             return None
         return LaplacePoint(
-            x,
-            laplace.value,
-            gradient,
-            beta,
-            lambdas,
-            laplace.u,
-            laplace.cross,
-            laplace.cholesky,
-            laplace.inverse,
-            fixed,
-            laplace,
+            x=x,
+            value=laplace.value,
+            gradient=gradient,
+            beta=beta,
+            lambdas=lambdas,
+            u=laplace.u,
+            cross=laplace.cross,
+            cholesky=laplace.cholesky,
+            inverse=laplace.inverse,
+            fixed=fixed,
+            approximation=laplace,
         )
 
     def _moved(self, fixed: Etas, change: Floats) -> Etas:
-        """The fixed predictors, by their change. Anew, columns far from 0 would add rounding to every difference."""
+        """The fixed predictors after a change in gamma.
+
+        Computed anew from columns that lie far from 0, they would add rounding to every difference of the surface.
+        """
         if not change.any():
             return dict(fixed)
         moved: Etas = {}
@@ -161,9 +163,9 @@ class GeneralisedSurface(Surface):
     def holding(self, descent: Descent, held: Integers, values: Floats) -> Restriction:
         count = self.coefficient_count
         x = descent.point.x
-        rows = np.zeros((len(held), self.size))
-        rows[:, :count] = self.basis[held]
-        shift, directions = solutions_of(rows, (values - descent.point.beta[held]).astype(float))
+        held_by_x = np.zeros((len(held), self.size))
+        held_by_x[:, :count] = self.basis[held]
+        shift, directions = solutions_of(held_by_x, (values - descent.point.beta[held]).astype(float))
         # The other parameters start at the minimum of the quadratic approximation.
         root = directions @ covariance_root(directions.T @ descent.curvature @ directions)
         shift -= root.dot(descent.curvature.dot(shift).dot(root))
@@ -194,7 +196,8 @@ class GeneralisedSurface(Surface):
 
     def scoring_step(self, point: Point) -> Floats:
         gradient = point.gradient[: self.coefficient_count]
-        return -self.basis.dot(np.linalg.lstsq(self._coefficient_information(point), gradient, rcond=_ROUNDING)[0])
+        step, *_ = np.linalg.lstsq(self._coefficient_information(point), gradient, rcond=_ROUNDING)
+        return -self.basis.dot(step)
 
     def scoring_matrix(self, point: Point) -> Floats:
         assert isinstance(point, LaplacePoint)
@@ -211,18 +214,18 @@ class GeneralisedSurface(Surface):
     def _coefficient_information(self, point: Point) -> Floats:
         """X'V^-1 X, where V^-1 = W - WA H^-1 A'W."""
         assert isinstance(point, LaplacePoint)
-        eta = added(point.fixed, self.design.times(self.design.pattern.scaled(point.lambdas, point.u)))
+        eta = added(point.fixed, self.design.scaled_times(point.lambdas, point.u))
         information = self.likelihood.at(eta).information
         count = self.coefficient_count
-        without_effects: Floats = np.zeros((count, count))
+        without_effects: Floats = np.zeros((count, count))  # X'WX
         layout = self.rows.layout
         for (a, b), weights in information.items():
             if "dispersion" not in (a, b):
-                part = self._expanded[a].T @ as_dense(layout.assemble(self.rows.cross(weights)) @ self._expanded[b])
-                without_effects = without_effects + (part if a == b else part + part.T)
-        sums: Floats = np.zeros((count, self.design.pattern.size))
+                product = self._expanded[a].T @ as_dense(layout.assemble(self.rows.cross(weights)) @ self._expanded[b])
+                without_effects = without_effects + (product if a == b else product + product.T)
+        sums: Floats = np.zeros((count, self.design.pattern.size))  # X'WZ
         for name, part in self._expanded.items():
-            weights_by_predictor = {g.predictor: entry(information, g.predictor, name) for g in self.design.groupings}
+            weights_by_predictor = {other: entry(information, other, name) for other in self.design.predictors}
             sums += self.design.column_sums(weights_by_predictor, self.rows, part)
-        scaled = self.design.pattern.scaled([factor.T for factor in point.lambdas], sums)
+        scaled = self.design.pattern.transposed_scaled(point.lambdas, sums)
         return without_effects - scaled @ point.cholesky.solve(scaled).T

@@ -16,27 +16,26 @@ import numpy as np
 from scipy.linalg import lapack
 
 from poisreg.arrays import Floats, Integers, as_dense
-from poisreg.design.block import Block
 from poisreg.engine.laplace.cholesky import Cholesky
-from poisreg.engine.laplace.random_design import RandomDesign, log_determinant_slopes
-from poisreg.engine.laplace.roots import Roots
+from poisreg.engine.laplace.random_design import log_determinant_slopes
 from poisreg.engine.laplace.surface import (
     EXACT_MODES,
     Descent,
+    FixedPart,
     LoglikAndScore,
     Point,
+    RandomPart,
     Restriction,
     Surface,
     solutions_of,
 )
-from poisreg.engine.problem import Problem
 from poisreg.families.gamma_function import LOG_TWO_PI
 
 _ROUNDING = 1e-12  # for each row, whose term in the value is a few units
 _STARTING_LOG_SIGMA = -0.35  # half of the variance, with the other half left to the groups
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, kw_only=True)
 class LinearPoint(Point):
     sigma: float
     covariance_root: Floats  # R such that RR' is the covariance of beta, (X'V^-1 X)^-1
@@ -46,42 +45,29 @@ class LinearPoint(Point):
 class LinearSurface(Surface):
     """The response is divided by `unit`, its residual standard deviation, and so are sigma and the Lambdas."""
 
-    def __init__(
-        self,
-        problem: Problem,
-        rows: Block,
-        design: RandomDesign,
-        roots: Roots,
-        to_original: list[Floats],
-        origin: Floats,
-        basis: Floats,
-        unit: float,
-        is_reml: bool,
-    ) -> None:
-        """The coefficients are `origin` plus `unit` times a combination of the columns of `basis`."""
-        self.problem = problem
-        self.rows = rows
-        self.design = design
-        self.roots = roots
-        self.to_original = to_original
+    def __init__(self, fixed: FixedPart, random: RandomPart, unit: float, is_reml: bool) -> None:
+        """The coefficients are beta = origin + `unit` P gamma."""
+        super().__init__(fixed, random)
+        problem, rows, origin, basis = fixed
         self.unit = unit
         self.is_reml = is_reml
-        self.size = 1 + roots.size
-        self.row_count = len(rows)
+        self.size = 1 + self.roots.size
         self.rounding = _ROUNDING * len(rows)
-        self.origin = origin
-        self.basis = basis
 
+        # The sums _xx, _xy, _xz, _zy and _zz are X'WX, X'Wy and so on, for the columns XP and the prior weights.
         self._weights = rows.row_weights()
         self._expanded = as_dense(problem.design.expand(basis)["mean"])
         self._response = (rows.y - problem.predictors(origin)(rows)["mean"]) / unit
-        self._zz = design.cross({("mean", "mean"): self._weights})
-        self._xz = design.column_sums({"mean": self._weights}, rows, self._expanded)
+        self._zz = self.design.cross({("mean", "mean"): self._weights})
+        self._xz = self.design.column_sums({"mean": self._weights}, rows, self._expanded)
         self._xx = self._column_products()
         self._sum_response()
-        self.constant = len(rows) * (LOG_TWO_PI / 2 + np.log(unit)) - np.log(self._weights).sum() / 2
-        used_rows = basis[basis.any(axis=1)]
-        self._reml_constant = -basis.shape[1] * (LOG_TWO_PI / 2 + np.log(unit)) - np.linalg.slogdet(used_rows).logabsdet
+
+        for_each_dimension = LOG_TWO_PI / 2 + np.log(unit)
+        self.constant = len(rows) * for_each_dimension - np.log(self._weights).sum() / 2
+        # REML's integral is over beta, and the search sees gamma.
+        log_jacobian = np.linalg.slogdet(basis[self.estimated]).logabsdet
+        self._reml_constant = -len(self.estimated) * for_each_dimension - log_jacobian
 
     def _column_products(self) -> Floats:
         """X'WX. The basis makes it a multiple of I."""
@@ -117,12 +103,12 @@ class LinearSurface(Surface):
 
     def at_coefficients(self, point: Point, beta: Floats) -> LoglikAndScore:
         design = self.design
-        weights = np.exp(-2 * point.x[0]) * self._weights
+        log_sigma = point.x[0]
+        weights = np.exp(-2 * log_sigma) * self._weights
         residuals = (self.rows.y - self.problem.predictors(beta)(self.rows)["mean"]) / self.unit
-        sums = design.transposed_times({"mean": weights * residuals})
-        u = point.cholesky.solve(design.pattern.scaled([factor.T for factor in point.lambdas], sums))
-        residuals -= design.times(design.pattern.scaled(point.lambdas, u))["mean"]
-        value = self._value(point.x[0], weights.dot(np.square(residuals)) + u.dot(u), point.cholesky)
+        u = point.cholesky.solve(design.scaled_sums(point.lambdas, {"mean": weights * residuals}))
+        residuals -= design.scaled_times(point.lambdas, u)["mean"]
+        value = self._value(log_sigma, weights.dot(np.square(residuals)) + u.dot(u), point.cholesky)
         score = self.problem.design.score({"mean": self.rows.transposed_times(weights * residuals)}) / self.unit
         return LoglikAndScore(-(value + self.constant), score)
 
@@ -138,29 +124,29 @@ class LinearSurface(Surface):
     def at(self, x: Floats, near: Point | None = None, tolerance: float = EXACT_MODES) -> LinearPoint | None:
         design = self.design
         pattern = design.pattern
-        precision = np.exp(-2 * x[0])
+        log_sigma = x[0]
+        precision = np.exp(-2 * log_sigma)
         lambdas = self.roots.lambdas(x[self.root_span])
-        transposed = [factor.T for factor in lambdas]
         cross = {pair: precision * blocks for pair, blocks in self._zz.items()}
         cholesky = design.cholesky(lambdas, cross)
         if cholesky is None:
             return None
 
         # Generalised least squares, with V^-1 = W - WA H^-1 A'W.
-        scaled_xz = pattern.scaled(transposed, precision * self._xz)
+        scaled_xz = pattern.transposed_scaled(lambdas, precision * self._xz)
         modes_of_x = cholesky.solve(scaled_xz)
-        modes_of_y = cholesky.solve(pattern.scaled(transposed, precision * self._zy))
+        modes_of_y = cholesky.solve(pattern.transposed_scaled(lambdas, precision * self._zy))
         root = _inverse_root(precision * self._xx - scaled_xz @ modes_of_x.T)
         if root is None:
             return None
         gamma = root.dot((precision * self._xy - scaled_xz.dot(modes_of_y)).dot(root))
         u = modes_of_y - gamma.dot(modes_of_x)
         residuals = self._response - self.rows.times(self._expanded.dot(gamma))
-        residuals -= design.times(pattern.scaled(lambdas, u))["mean"]
+        residuals -= design.scaled_times(lambdas, u)["mean"]
         scores = precision * self._weights * residuals
         sum_of_squares = scores.dot(residuals) + u.dot(u)
 
-        value = self._value(x[0], sum_of_squares, cholesky)
+        value = self._value(log_sigma, sum_of_squares, cholesky)
         inverse = cholesky.inverse_on_pattern()
         by_lambdas = log_determinant_slopes(lambdas, cross, inverse)
         pattern.add_outer_products(by_lambdas, -design.transposed_times({"mean": scores}), u)
@@ -168,6 +154,7 @@ class LinearSurface(Surface):
         shrinkage = root.T @ modes_of_x
         if self.is_reml:
             value += self._reml_constant - np.log(root.diagonal()).sum()
+            # The derivative of log|X'V^-1 X| by the Lambdas, from Z'V^-1 XR.
             unexplained = root.T @ (precision * self._xz) - pattern.times(cross, pattern.scaled(lambdas, shrinkage))
             for of_column, shrunk in zip(unexplained, shrinkage, strict=True):
                 pattern.add_outer_products(by_lambdas, -of_column, shrunk)
@@ -188,18 +175,17 @@ class LinearSurface(Surface):
             cross=cross,
             cholesky=cholesky,
             inverse=inverse,
-            sigma=float(self.unit * np.exp(x[0])),
+            sigma=float(self.unit * np.exp(log_sigma)),
             covariance_root=self.unit * self.basis @ root,
             shrinkage=shrinkage,
         )
 
     def scoring_matrix(self, point: Point) -> Floats:
         matrix = np.zeros((self.size, self.size))
-        effective_parameters = sum(
-            blocks.shape[0] * blocks.shape[2] - np.trace(blocks).sum()
-            for (first, second), blocks in point.inverse.items()
-            if first == second
-        )
+        # The random effects use up tr(I - H^-1) of the rows' degrees of freedom.
+        effective_parameters = 0.0
+        for grouping, (effect_count, group_count) in enumerate(self.design.pattern.shapes):
+            effective_parameters += effect_count * group_count - np.trace(point.inverse[grouping, grouping]).sum()
         matrix[0, 0] = 2 * (self.row_count - effective_parameters)
         matrix[self.root_span, self.root_span] = self.root_information(point)
         return matrix
@@ -210,4 +196,7 @@ def _inverse_root(matrix: Floats) -> Floats | None:
     if not len(matrix):
         return matrix
     triangle, failed = lapack.dpotrf(matrix)
-    return None if failed else lapack.dtrtri(triangle)[0]
+    if failed:
+        return None
+    inverse, _ = lapack.dtrtri(triangle)
+    return inverse

@@ -80,6 +80,11 @@ class Cells(NamedTuple):
         return np.where(keys[places] == wanted, places, -1)
 
 
+class GroupingShape(NamedTuple):
+    effect_count: int
+    group_count: int
+
+
 class Effect(NamedTuple):
     """One random effect, such as the slopes of x by subject."""
 
@@ -101,10 +106,13 @@ class Pattern:
         border: list[int] = []
         for index in sorted(range(len(groups)), key=lambda index: -groups[index].size):
             continues_chain = not chain or groups[chain[-1]].is_nested_in(groups[index])
-            (chain if continues_chain else border).append(index)
+            if continues_chain:
+                chain.append(index)
+            else:
+                border.append(index)
         self.order = chain + border  # for each place here, the grouping's index as it was given
         self.groups = [groups[index] for index in self.order]
-        self.shapes = [(effect_counts[index], groups[index].size) for index in self.order]
+        self.shapes = [GroupingShape(effect_counts[index], groups[index].size) for index in self.order]
 
         self.spans: list[slice] = []  # of each grouping in the vector of all effects
         effects = []
@@ -136,13 +144,18 @@ class Pattern:
 
     def joined(self, parts: Sequence[Floats]) -> Floats:
         """The reverse of `by_grouping`."""
-        flat = [part.reshape((*part.shape[:-2], part.shape[-2] * part.shape[-1])) for part in parts]
+        stack = parts[0].shape[:-2]
+        flat = [part.reshape((*stack, span.stop - span.start)) for part, span in zip(parts, self.spans, strict=True)]
         return flat[0] if len(flat) == 1 else np.concatenate(flat, axis=-1)
 
     def scaled(self, matrices: Sequence[Floats], vector: Floats) -> Floats:
         """Each group's effects times a small matrix, which is the same for all groups of a grouping."""
         parts = zip(matrices, self.by_grouping(vector), strict=True)
         return self.joined([matrix * part if len(matrix) == 1 else matrix @ part for matrix, part in parts])
+
+    def transposed_scaled(self, matrices: Sequence[Floats], vector: Floats) -> Floats:
+        """The same with each matrix transposed."""
+        return self.scaled([matrix.T for matrix in matrices], vector)
 
     def add_outer_products(self, totals: list[Floats], left: Floats, right: Floats) -> None:
         """Add to each grouping's total the sum of left right' over its groups."""
@@ -157,9 +170,8 @@ class Pattern:
         for (first, second), blocks in matrix.items():
             cells = self.cells[first, second]
             for i, j in np.ndindex(blocks.shape[:2]):
-                totals[first][..., i, :] += cells.first.sums(
-                    blocks[i, j] * cells.second.spread(parts[second][..., j, :])
-                )
+                from_second = cells.second.spread(parts[second][..., j, :])
+                totals[first][..., i, :] += cells.first.sums(blocks[i, j] * from_second)
                 if first != second:
                     from_first = cells.first.spread(parts[first][..., i, :])
                     totals[second][..., j, :] += cells.second.sums(blocks[i, j] * from_first)
@@ -176,7 +188,7 @@ def sandwiched(factors: Sequence[Floats], matrix: CellMatrix) -> CellMatrix:
     """F M F', where F has one of `factors` for every group of each grouping."""
     product = {}
     for (first, second), blocks in matrix.items():
-        if blocks.shape[:2] == (1, 1):
+        if blocks.shape[:2] == (1, 1):  # single effects need no matrix product
             product[first, second] = factors[first][0, 0] * factors[second][0, 0] * blocks
         else:
             from_right = factors[second] @ blocks

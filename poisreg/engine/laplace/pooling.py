@@ -16,7 +16,7 @@ from poisreg.engine.laplace.row_likelihoods import PoissonRows, RowLikelihood
 from poisreg.predictors import Etas
 
 _FEWEST_ROWS = 2000  # with fewer, the calls that pool them cost more than the rows
-_FEWEST_ROWS_PER_GROUP = 2
+_FEWEST_ROWS_PER_GROUP = 2  # on average; pooling must at least halve the rows
 
 
 class PooledPoisson(Laplace):
@@ -42,9 +42,11 @@ class PooledPoisson(Laplace):
         if of_totals is None:
             return None
         multinomial_loglik = rows.weighted_y.dot(fixed["mean"]) - self._totals.dot(pooled)
-        means *= self._groups.spread((of_totals.by_fixed["mean"] + self._totals) / group_means)
-        means -= rows.weighted_y
-        return replace(of_totals, value=of_totals.value - multinomial_loglik, by_fixed={"mean": means})
+        # Each row takes its share of the group's derivative. The array of means is reused, to save a large copy.
+        by_fixed = means
+        by_fixed *= self._groups.spread((of_totals.by_fixed["mean"] + self._totals) / group_means)
+        by_fixed -= rows.weighted_y
+        return replace(of_totals, value=of_totals.value - multinomial_loglik, by_fixed={"mean": by_fixed})
 
 
 def pooled_if_possible(design: RandomDesign, likelihood: RowLikelihood) -> Laplace:

@@ -13,6 +13,8 @@ from poisreg.arrays import Floats
 from poisreg.design.block import Block
 from poisreg.design.groupings import added
 from poisreg.engine.laplace.approximation import Approximation, Laplace
+from poisreg.engine.laplace.modes import Modes
+from poisreg.engine.laplace.row_likelihoods import Variances
 from poisreg.engine.problem import Likelihood
 from poisreg.predictors import Etas, Predictor
 
@@ -25,16 +27,13 @@ class Quadrature(Laplace):
     row_by_row: Likelihood  # the same likelihood, in a form that gives each row's share
     rows: Block
 
-    def at(
-        self, fixed: Etas, lambdas: list[Floats], near: Approximation | None, tolerance: float
-    ) -> Approximation | None:
-        modes = self.modes(fixed, lambdas, near, tolerance)
-        if modes is None:
-            return None
+    def around(self, modes: Modes) -> Approximation:
+        fixed = modes.fixed
         [groups] = self.design.pattern.groups
-        sd = lambdas[0].item()
+        sd = modes.lambdas[0].item()
         mode = modes.trial.u
-        spacing = 1 / np.sqrt(modes.cholesky.factor[0, 0].ravel())
+        [curvatures] = modes.cholesky.factor.values()  # H is diagonal
+        spacing = 1 / np.sqrt(curvatures.ravel())
         standard_nodes, weights = special.roots_hermitenorm(self.node_count)
         nodes = mode + np.outer(standard_nodes, spacing)  # nodes x groups
 
@@ -54,8 +53,8 @@ class Quadrature(Laplace):
         # The derivatives are expectations over the nodes, each of which moves with the mode and the spacing.
         mean_scores = {name: np.zeros(len(groups.codes)) for name in fixed}
         by_sd = 0.0
-        pull = np.zeros(groups.size)
-        stretch = np.ones(groups.size)
+        pull = np.zeros(groups.size)  # the derivative of each group's log integral by its mode
+        stretch = np.ones(groups.size)  # and that by the log of its spacing
         for u, share in zip(nodes, shares, strict=True):
             scores = self._scores(eta_at(np.where(share > 0, u, mode)))
             score_sums = self.design.transposed_times(scores)
@@ -66,7 +65,8 @@ class Quadrature(Laplace):
             pull += share * slope
             stretch += share * slope * (u - mode)
 
-        approximation = self.around(modes, fixed, lambdas, stretch, pull)
+        # Laplace's derivatives have the scores at the modes, which give way to their expectations.
+        approximation = self._expanded(modes, stretch, pull)
         approximation.value -= log_ratios.sum()
         for name, total in mean_scores.items():
             approximation.by_fixed[name] += approximation.scores[name] - total
@@ -78,4 +78,5 @@ class Quadrature(Laplace):
         rows = self.likelihood.at(eta)
         if rows.scores.keys() == eta.keys():
             return rows.scores
-        return rows.completed({("mean", "mean"): np.zeros(1)}).scores
+        no_variances: Variances = {("mean", "mean"): np.zeros(1)}  # the scores do not depend on them
+        return rows.completed(no_variances).scores

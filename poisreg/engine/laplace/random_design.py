@@ -37,6 +37,14 @@ class RandomDesign:
         ]
         return sums[0] if len(sums) == 1 else np.concatenate(sums)
 
+    def scaled_times(self, lambdas: Sequence[Floats], u: Floats) -> Etas:
+        """Au, where A = Z Lambda."""
+        return self.times(self.pattern.scaled(lambdas, u))
+
+    def scaled_sums(self, lambdas: Sequence[Floats], values: Mapping[Predictor, Floats]) -> Floats:
+        """A'v."""
+        return self.pattern.transposed_scaled(lambdas, self.transposed_times(values))
+
     def column_sums(self, weights: Mapping[Predictor, Floats], rows: Block, coefficients: Floats) -> Floats:
         """Z'WX, where X is `rows` times the matrix `coefficients`, as a stack of vectors over all effects."""
         one_for_each_row = np.arange(len(rows) + 1)
@@ -94,6 +102,7 @@ def log_determinant_slopes(lambdas: Sequence[Floats], cross: CellMatrix, inverse
     slopes: list[Floats] = [np.zeros(factor.shape) for factor in lambdas]
     for (first, second), blocks in cross.items():
         height, width, cell_count = blocks.shape
+        # sums[a, b, i, j] is the total over the cells of cross[a, b] * inverse[i, j].
         sums = blocks.reshape(-1, cell_count).dot(inverse[first, second].reshape(-1, cell_count).T)
         sums = sums.reshape(height, width, height, width)
         slopes[first] += np.einsum("abij,bj->ai", sums, lambdas[second])

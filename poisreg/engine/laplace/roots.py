@@ -15,6 +15,7 @@ from scipy import linalg
 
 from poisreg.arrays import Floats, merged_triangle
 from poisreg.design.groupings import Grouping
+from poisreg.engine.laplace.pattern import CellMatrix
 
 
 class Component(NamedTuple):
@@ -31,12 +32,18 @@ class Component(NamedTuple):
         """A view of its block, in a list with a matrix for each grouping."""
         return matrices[self.grouping][self.effects, self.effects]
 
+    def own_blocks(self, matrix: CellMatrix) -> Floats:
+        """Effects x effects x groups: its part of the diagonal of a matrix over all effects."""
+        return matrix[self.grouping, self.grouping][self.effects, self.effects]
 
-def standardised(grouping: Grouping, blocks: Sequence[slice], unit: float) -> tuple[Grouping, Floats]:
-    """The grouping with orthogonal z's in each of its `blocks` of effects, all with the root mean square `unit`.
 
-    Also the matrix that takes its effects back to those of the original z's.
-    """
+class Standardised(NamedTuple):
+    grouping: Grouping
+    to_original: Floats  # takes its effects back to those of the original z's
+
+
+def standardised(grouping: Grouping, blocks: Sequence[slice], unit: float) -> Standardised:
+    """The grouping with orthogonal z's in each of its `blocks` of effects, all with the root mean square `unit`."""
     z = list(grouping.z)
     to_original = np.eye(len(z))
     for block in blocks:
@@ -47,10 +54,10 @@ def standardised(grouping: Grouping, blocks: Sequence[slice], unit: float) -> tu
         to_original[block, block] = unit * linalg.inv(triangle * np.sign(triangle.diagonal())[:, None])
         starts_with_intercept = unit == 1 and z[block.start] is None
         z[block] = to_original[block, block].T @ original
-        if starts_with_intercept:
+        if starts_with_intercept:  # it is still a column of ones, which needs no products
             z[block.start] = None
             to_original[block.start, block.start] = 1
-    return replace(grouping, z=tuple(z)), to_original
+    return Standardised(replace(grouping, z=tuple(z)), to_original)
 
 
 def symmetric_basis(size: int) -> Floats:
@@ -68,7 +75,7 @@ class Roots:
 
     def __init__(self, components: Sequence[Component], bases: Sequence[Floats] | None = None) -> None:
         self.components = list(components)
-        self.bases = list(bases or (symmetric_basis(component.size) for component in components))
+        self.bases = [symmetric_basis(component.size) for component in components] if bases is None else list(bases)
         ends = np.cumsum([len(basis) for basis in self.bases]).tolist()
         self.spans = [slice(end - len(basis), end) for end, basis in zip(ends, self.bases, strict=True)]
         self.size: int = ends[-1]

@@ -25,7 +25,7 @@ from poisreg.predictors import Etas, Pair, Predictor, entry
 _DIFFERENCE = 1e-4  # a central difference is then right to 1e-9, and its rounding stays far below that
 # The closed forms subtract terms as large as the counts. Up to this total their rounding stays below 1e-7.
 _LARGEST_TOTAL = 1e8
-_ROUNDING = 1e-13  # of a sum over the rows, as a share of its terms
+ROUNDING_OF_SUM = 1e-13  # of a sum over the rows, as a share of its terms
 
 Variances = dict[Pair, Floats]  # of each row's predictors, as `RandomDesign.row_variances` gives them
 
@@ -56,7 +56,7 @@ class RowLikelihood(ABC):
     @cached_property
     def rounding(self) -> float:
         """A bound on the rounding error of the log-likelihood, whose terms are as large as the counts."""
-        return _ROUNDING * weighted_sum(self.y + 1, self.weights)
+        return ROUNDING_OF_SUM * weighted_sum(self.y + 1, self.weights)
 
     @abstractmethod
     def at(self, eta: Etas) -> RowsAt:
@@ -102,7 +102,8 @@ class AnyLikelihood(RowLikelihood):
         above = self.likelihood.observed_terms(self.rows, eta | {name: eta[name] + shift}).information
         below = self.likelihood.observed_terms(self.rows, eta | {name: eta[name] - shift}).information
         rise = sum(variance * (entry(above, *pair) - entry(below, *pair)) for pair, variance in variances.items())
-        return np.where(np.isfinite(eta[name]), rise / (4 * shift), 0.0)
+        # Half of the central difference, since F has log|H| / 2.
+        return np.where(np.isfinite(eta[name]), rise / (2 * shift) / 2, 0.0)
 
 
 def _of_mean(score: Floats, weight: Floats, determinant_slope: Floats) -> Completion:
@@ -179,8 +180,8 @@ class NegativeBinomialRows(RowLikelihood):
         log_term = np.log1p(odds)
         complement = 1 / (1 + odds)
         p = odds * complement
-        size = rows.weighted(rows.y + theta)
-        expected = size * p
+        trials = rows.weighted(rows.y + theta)  # the score and W are those of a binomial with so many
+        expected = trials * p
         score = self._weighted_y - expected
         weight = expected * complement
 
@@ -191,13 +192,12 @@ class NegativeBinomialRows(RowLikelihood):
                 digammas = self._digamma_rises(theta).take(self._count_of_row)
                 completion.scores["dispersion"] = rows.weighted(theta * (digammas - log_term)) - score
                 completion.information["dispersion", "mean"] = -score * p
-                through_size = variance * rows.weighted(0.5 * theta * p * complement)
-                completion.determinant_slopes["dispersion"] = through_size - completion.determinant_slopes["mean"]
+                through_trials = variance * rows.weighted(0.5 * theta * p * complement)
+                completion.determinant_slopes["dispersion"] = through_trials - completion.determinant_slopes["mean"]
             return completion
 
-        loglik = (
-            self._weighted_y.dot(eta["mean"]) - size.dot(log_term) + self._frequencies.dot(self._gamma_rises(theta))
-        )
+        of_counts = self._frequencies.dot(self._gamma_rises(theta))
+        loglik = self._weighted_y.dot(eta["mean"]) - trials.dot(log_term) + of_counts
         return RowsAt(float(loglik), {"mean": score}, {("mean", "mean"): weight}, completed)
 
     def _at_poisson(self, eta: Etas) -> RowsAt:
@@ -217,11 +217,17 @@ class NegativeBinomialRows(RowLikelihood):
     def _gamma_rises(self, theta: float) -> Floats:
         """log(Gamma(y + theta) / Gamma(theta) / theta^y), which is 0 at the Poisson."""
         y = self._counts
-        remainders = stirling_remainder(np.append(y + theta, theta))
-        return (y + theta - 0.5) * np.log1p(y / theta) - y + (remainders[:-1] - remainders[-1])
+        remainders = _rises(stirling_remainder, y, theta)
+        return (y + theta - 0.5) * np.log1p(y / theta) - y + remainders
 
     def _digamma_rises(self, theta: float) -> Floats:
         """digamma(y + theta) - digamma(theta)."""
         y = self._counts
-        remainders = digamma_remainder(np.append(y + theta, theta))
-        return np.log1p(y / theta) + (remainders[:-1] - remainders[-1])
+        remainders = _rises(digamma_remainder, y, theta)
+        return np.log1p(y / theta) + remainders
+
+
+def _rises(function: Callable[[Floats], Floats], y: Floats, theta: float) -> Floats:
+    """function(y + theta) - function(theta), by a single call."""
+    values = function(np.append(y + theta, theta))
+    return values[:-1] - values[-1]

@@ -1,13 +1,14 @@
 """From a start to the highest maximum of a mixed model's likelihood, which may lie on its boundary."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from poisreg.arrays import Floats, Integers
+from poisreg.arrays import Floats
 from poisreg.engine.laplace.roots import symmetric_power
-from poisreg.engine.laplace.surface import Descent, Point, Surface, covariance_root
+from poisreg.engine.laplace.surface import Descent, Point, Restriction, Surface, covariance_root
 from poisreg.engine.laplace.trust_region import descend, positive_definite
 
 # All standard deviations here are of standardised effects.
@@ -20,13 +21,18 @@ _ROUGH_MODES = 1e-2  # enough for a start
 _MODES_NEAR_END = 1e-12  # for a start that may be the maximum already
 
 # Differences in the log-likelihood
-_SAME_HEIGHT = 1e-8
+_SAME_HEIGHT = 1e-8  # what the last step of a descent may leave
 _SAME_MAXIMUM = 1e-6  # two descents to one maximum end closer than this
 
 # In thousands of small random models, every one with a second maximum had a standard deviation whose standard error
 # was above the first of these, and which lay within the second of standard errors from 0.
 _VAGUE_SD = 0.2
 _NEAR_ZERO = 2.5
+
+
+class Maximum(NamedTuple):
+    surface: Surface  # on which it lies: a restricted or levelled one is not the one that the search was given
+    descent: Descent
 
 
 class _OtherStart(NamedTuple):
@@ -38,64 +44,96 @@ _OTHER_STARTS = (_OtherStart(sd=0.05, kappa=1.0), _OtherStart(sd=2.0, kappa=0.1)
 _LAST_RESORTS = (_OtherStart(sd=1.0, kappa=0.5), _OtherStart(sd=0.25, kappa=0.5))
 
 
-def maximise(surface: Surface, max_steps: int, needs_hessian: bool = True) -> tuple[Surface, Descent] | None:
-    """The maximum, with the surface on which it lies. None means that the likelihood is defined at no start."""
+def maximise(surface: Surface, max_steps: int, needs_hessian: bool) -> Maximum | None:
+    """None means that the likelihood is defined at no start."""
     start = _starting_point(surface)
     if start is None:
         return None
-    nearest = descend(surface, start, positive_definite(surface.scoring_matrix(start)), max_steps, None, needs_hessian)
-    highest = _on_boundary(surface, _highest(surface, nearest, surface.start(), max_steps, None, needs_hessian))
-    if nearest.point.cholesky.is_on_spike and not nearest.point.cholesky.is_levelled:
+    search = _Search(surface, max_steps, needs_hessian=needs_hessian)
+    nearest = search.descend_from(start, needs_hessian=needs_hessian)
+    highest = _on_boundary(surface, search.highest(nearest, surface.start()))
+    cholesky = nearest.point.cholesky
+    if cholesky.is_on_spike and not cholesky.is_levelled:
         without_spikes = maximise(surface.levelled(), max_steps, needs_hessian)
-        if without_spikes and _is_better(without_spikes[1], than=highest):
+        if without_spikes and _is_better(without_spikes.descent, than=highest):
             return without_spikes
-    return surface, highest
+    return Maximum(surface, highest)
+
+
+def maximise_restricted(
+    restriction: Restriction, unrestricted: Descent, max_steps: int, tries_other_starts: bool
+) -> Maximum | None:
+    """The maximum with some coefficients held, from where the `unrestricted` descent ended."""
+    surface, x, directions = restriction
+    start = surface.at(x, unrestricted.point, _MODES_NEAR_END)
+    if start is None:
+        return None
+    nearest = descend(surface, start, positive_definite(unrestricted.curvature), max_steps, directions=directions)
+    if nearest.converged and not tries_other_starts:
+        return Maximum(surface, nearest)
+    return Maximum(surface, _Search(surface, max_steps, directions=directions).highest(nearest, x))
+
+
+@dataclass
+class _Search:
+    """Descents on one surface, from several starts."""
+
+    surface: Surface
+    max_steps: int
+    directions: Floats | None = None  # along which x may move; None for all
+    needs_hessian: bool = False  # at the highest maximum
+
+    def descend_from(self, start: Point, curvature: Floats | None = None, needs_hessian: bool = False) -> Descent:
+        if curvature is None:
+            curvature = positive_definite(self.surface.scoring_matrix(start))
+        return descend(
+            self.surface, start, curvature, self.max_steps, directions=self.directions, needs_hessian=needs_hessian
+        )
+
+    def highest(self, nearest: Descent, first_x: Floats) -> Descent:
+        """Where the data say little about a variance, there may be one maximum on its boundary and another inside.
+
+        The other starts keep the coefficients of `nearest`, or those of `first_x` if that descent failed.
+        """
+        ran_out_of_steps = len(nearest.history) >= self.max_steps
+        if ran_out_of_steps:
+            return nearest
+        if not nearest.converged:
+            return self._best_of(nearest, first_x, _OTHER_STARTS + _LAST_RESORTS)
+        if _has_vague_variance(self.surface, nearest):
+            return self._best_of(nearest, nearest.point.x, _OTHER_STARTS)
+        return nearest
+
+    def _best_of(self, nearest: Descent, x: Floats, other_starts: Sequence[_OtherStart]) -> Descent:
+        surface = self.surface
+        best = nearest
+        for sd, kappa in other_starts:
+            other_x = x.copy()
+            other_x[surface.root_span] = sd * surface.roots.identity()
+            other_x[surface.zero_at_boundary] = kappa
+            if start := surface.at(other_x, None, _ROUGH_MODES):
+                other = self.descend_from(start)
+                if _is_better(other, than=best):
+                    best = other
+        if self.needs_hessian and best.converged and not best.is_exact:
+            with_hessian = self.descend_from(best.point, best.curvature, needs_hessian=True)
+            return replace(with_hessian, history=best.history)
+        return best
 
 
 def _is_better(descent: Descent, than: Descent) -> bool:
     """The height of a descent that failed means nothing, since it may have run up a spike."""
-    return descent.converged and (not than.converged or descent.point.value < than.point.value - _SAME_MAXIMUM)
-
-
-def maximise_holding(
-    surface: Surface, descent: Descent, held: Integers, values: Floats, max_steps: int, tries_other_starts: bool
-) -> tuple[Surface, Descent] | None:
-    """The maximum with some coefficients held, from where an earlier `descent` ended."""
-    restricted, x, directions = surface.holding(descent, held, values)
-    start = restricted.at(x, descent.point, _MODES_NEAR_END)
-    if start is None:
-        return None
-    nearest = descend(restricted, start, positive_definite(descent.curvature), max_steps, directions)
-    if tries_other_starts or not nearest.converged:
-        return restricted, _highest(restricted, nearest, x, max_steps, directions, needs_hessian=False)
-    return restricted, nearest
-
-
-def _highest(
-    surface: Surface, nearest: Descent, first_x: Floats, max_steps: int, directions: Floats | None, needs_hessian: bool
-) -> Descent:
-    """Where the data say little about a variance, there may be one maximum on its boundary and another inside."""
-    ran_out_of_steps = len(nearest.history) >= max_steps
-    if ran_out_of_steps or (nearest.converged and not _has_vague_variance(surface, nearest)):
-        return nearest
-    best = nearest
-    for sd, kappa in _OTHER_STARTS if nearest.converged else _OTHER_STARTS + _LAST_RESORTS:
-        x = (nearest.point.x if nearest.converged else first_x).copy()
-        x[surface.root_span] = sd * surface.roots.identity()
-        x[surface.zero_at_boundary] = kappa
-        if start := surface.at(x, None, _ROUGH_MODES):
-            other = descend(surface, start, positive_definite(surface.scoring_matrix(start)), max_steps, directions)
-            if _is_better(other, than=best):
-                best = other
-    if needs_hessian and not best.is_exact and best.converged:
-        return replace(descend(surface, best.point, best.curvature, max_steps, directions, True), history=best.history)
-    return best
+    if not descent.converged:
+        return False
+    return not than.converged or descent.point.value < than.point.value - _SAME_MAXIMUM
 
 
 def _has_vague_variance(surface: Surface, descent: Descent) -> bool:
     directions = np.array(_directions_to_boundary(surface, descent.point.x))
     std_errors = np.linalg.norm(directions @ covariance_root(descent.curvature), axis=1)
-    return bool(((std_errors > _VAGUE_SD) & (np.abs(directions @ descent.point.x) < _NEAR_ZERO * std_errors)).any())
+    is_vague = std_errors > _VAGUE_SD
+    is_near_zero = np.abs(directions @ descent.point.x) < _NEAR_ZERO * std_errors
+    return bool((is_vague & is_near_zero).any())
 
 
 def _starting_point(surface: Surface) -> Point | None:
@@ -118,8 +156,9 @@ def _matching_the_modes(surface: Surface, point: Point) -> Floats:
     modes = surface.design.pattern.by_grouping(point.u)
     for component in surface.roots.components:
         u = modes[component.grouping][component.effects]
-        blocks = point.inverse[component.grouping, component.grouping][component.effects, component.effects]
-        expected = u.shape[1] * np.eye(component.size) - blocks.sum(axis=2)
+        group_count = u.shape[1]
+        blocks = component.own_blocks(point.inverse)
+        expected = group_count * np.eye(component.size) - blocks.sum(axis=2)
         standardised = component.of(lambdas) @ symmetric_power(expected, -0.5, _LEAST_STARTING_SD) @ u
         component.of(lambdas)[:] = symmetric_power(standardised @ standardised.T, 0.5, _LEAST_STARTING_SD**2)
     return surface.roots.coordinates(lambdas)

@@ -16,11 +16,13 @@ from scipy import linalg
 from scipy.linalg import lapack
 
 from poisreg.arrays import Floats, Integers
+from poisreg.design.block import Block
 from poisreg.design.threads import in_order
 from poisreg.engine.laplace.cholesky import Cholesky
 from poisreg.engine.laplace.pattern import CellMatrix
 from poisreg.engine.laplace.random_design import RandomDesign
 from poisreg.engine.laplace.roots import Roots
+from poisreg.engine.problem import Problem
 from poisreg.engine.solution import Iterate
 from poisreg.errors import FitError
 
@@ -28,7 +30,7 @@ from poisreg.errors import FitError
 _DIFFERENCE = 3e-5
 _ERROR_OF_DIFFERENCES = 10 * _DIFFERENCE  # in a Hessian with a unit diagonal
 _LOOSE_MODES = 1e-12  # modes that are predicted over so short a way need no Newton step
-EXACT_MODES = 1e-20
+EXACT_MODES = 1e-20  # a Newton decrement, which leaves the modes ten digits
 _THREADS_FROM_ROWS = 20_000  # with fewer, the time is spent in Python, which one thread runs at a time
 FLAT = 1e-7  # an eigenvalue of the Hessian with a unit diagonal; a smaller one is the error of the differences
 
@@ -41,8 +43,10 @@ class UndefinedNearby(FitError):
         )
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, kw_only=True)
 class Point:
+    """The surface at one x."""
+
     x: Floats
     value: float  # -loglik, up to a constant
     gradient: Floats
@@ -70,17 +74,39 @@ class LoglikAndScore(NamedTuple):
     score: Floats  # over all columns of the design
 
 
-class Surface(ABC):
+class RandomPart(NamedTuple):
+    """Z with standardised effects, and the parameters of their covariance."""
+
     design: RandomDesign
     roots: Roots
     to_original: list[Floats]  # for each grouping, from its standardised effects to the user's
+
+
+class FixedPart(NamedTuple):
+    """X, with the coordinates of its coefficients: beta = origin + P gamma, where the columns of XP are orthogonal."""
+
+    problem: Problem
+    rows: Block  # all of them
+    origin: Floats
     basis: Floats  # P, with a row for every column of the design
+
+
+class Surface(ABC):
     size: int  # of x
-    row_count: int
     rounding: float  # a bound on that of the values
     threads: int | None = None  # as the user asked
     constant: float  # which the values lack
     has_likelihood: bool = True  # if not, as where a count is a fraction, the values are half a deviance
+
+    def __init__(self, fixed: FixedPart, random: RandomPart) -> None:
+        self.problem = fixed.problem
+        self.rows = fixed.rows
+        self.origin = fixed.origin
+        self.basis = fixed.basis
+        self.design = random.design
+        self.roots = random.roots
+        self.to_original = random.to_original
+        self.row_count = len(fixed.rows)
 
     @abstractmethod
     def at(self, x: Floats, near: Point | None = None, tolerance: float = EXACT_MODES) -> Point | None:
@@ -156,14 +182,14 @@ class Surface(ABC):
                 raise UndefinedNearby
             return (of(neighbour) - here) / steps[coordinate]
 
-        coordinates = range(self.size)
-        is_large = self.row_count >= _THREADS_FROM_ROWS
-        return np.array(list(in_order(along, coordinates, self.threads) if is_large else map(along, coordinates)))
+        if self.row_count < _THREADS_FROM_ROWS:
+            return np.array([along(coordinate) for coordinate in range(self.size)])
+        return np.array(list(in_order(along, range(self.size), self.threads)))
 
     def hessian(self, point: Point, curvature: Floats) -> Floats:
         rises = self.slopes(attrgetter("gradient"), point, curvature)
         hessian = (rises + rises.T) / 2
-        if not lapack.dpotrf(hessian)[1]:
+        if is_positive_definite(hessian):
             return hessian
         # Along a flat ridge, the error of the differences must not pass for a way down.
         scale = np.sqrt(np.maximum(np.abs(hessian.diagonal()), 1))[:, None]
@@ -179,8 +205,7 @@ class Surface(ABC):
         roots = self.roots
         information = np.zeros((roots.size, roots.size))
         for component, basis, span in zip(roots.components, roots.bases, roots.spans, strict=True):
-            blocks = point.inverse[component.grouping, component.grouping][component.effects, component.effects]
-            learnt = np.eye(component.size)[:, :, None] - blocks
+            learnt = np.eye(component.size)[:, :, None] - component.own_blocks(point.inverse)
             relative = np.linalg.solve(component.of(point.lambdas), basis)
             changes = relative + relative.transpose(0, 2, 1)  # Lambda^-1 dSigma Lambda^-T
             products = np.einsum("abg,jbc->jacg", learnt, changes)
@@ -189,9 +214,16 @@ class Surface(ABC):
 
 
 class Restriction(NamedTuple):
+    """The likelihood with some coefficients held."""
+
     surface: Surface
     start: Floats
     directions: Floats | None  # orthonormal columns, along which x may move; None for all
+
+
+def is_positive_definite(matrix: Floats) -> bool:
+    _, failed = lapack.dpotrf(matrix)
+    return not failed
 
 
 def covariance_root(hessian: Floats) -> Floats:
@@ -205,5 +237,6 @@ def solutions_of(rows: Floats, values: Floats) -> tuple[Floats, Floats]:
     """All x with `rows @ x = values`: the shortest, and orthonormal columns that span their differences."""
     lengths = np.linalg.norm(rows, axis=1)
     orthogonal, triangle = linalg.qr((rows / lengths[:, None]).T)
-    along_rows = linalg.solve_triangular(triangle[: len(rows)], values / lengths, trans="T") if len(rows) else values
-    return orthogonal[:, : len(rows)].dot(along_rows), orthogonal[:, len(rows) :]
+    count = len(rows)
+    along_rows = linalg.solve_triangular(triangle[:count], values / lengths, trans="T") if count else values
+    return orthogonal[:, :count].dot(along_rows), orthogonal[:, count:]

@@ -16,6 +16,7 @@ from poisreg.engine.laplace.quadrature import Quadrature
 from poisreg.engine.laplace.random_design import RandomDesign
 from poisreg.engine.laplace.roots import Component, Roots, standardised
 from poisreg.engine.laplace.row_likelihoods import row_likelihood
+from poisreg.engine.laplace.surface import FixedPart, RandomPart
 from poisreg.engine.normal_equations import NormalEquations
 from poisreg.engine.problem import Problem, RowTerms
 from poisreg.errors import FitError, LimitError
@@ -30,6 +31,8 @@ _COLUMN_SUMS = 4.0
 
 
 class MixedProblem(NamedTuple):
+    """A `problem` without random effects, and what is needed to add them."""
+
     problem: Problem
     rows: Block  # all of them, with their groupings
     blocks: Sequence[Sequence[slice]]  # for each grouping, its runs of correlated effects
@@ -38,48 +41,55 @@ class MixedProblem(NamedTuple):
 
 
 def generalised_surface(mixed: MixedProblem, distribution: Distribution | None, node_count: int) -> GeneralisedSurface:
-    problem, rows, _, columns, beta = mixed
-    link = problem.family.link
-    is_free_of_units = link == LOG or isinstance(link, ProbabilityLink)
-    # Under a power link the predictor has the response's units, and a large move is half of its typical size.
-    unit = 1.0 if is_free_of_units else abs(float(problem.family.linkfun(problem.mean_response()))) / 2
-    design, roots, to_original = _random_part(mixed, unit)
+    problem = mixed.problem
+    unit = _unit_of_predictor(problem)
+    random = _random_part(mixed, unit)
+    shape = _shape_coordinate(problem, distribution)
+    columns = mixed.columns if shape is None else mixed.columns[mixed.columns != shape.column]
+    fixed = FixedPart(problem, mixed.rows, mixed.beta, unit * _orthogonal_basis(problem, columns, mixed.beta))
 
-    shape = None
-    if distribution and distribution.count.shape:
-        shape_column = problem.design.spans["dispersion"].start
-        boundary = distribution.count.shape.boundary
-        shape = ShapeCoordinate.of(shape_column, boundary.log_shape if boundary else np.inf, problem.mean_response())
-        columns = columns[columns != shape_column]
-
-    likelihood = row_likelihood(problem, distribution, rows)
+    likelihood = row_likelihood(problem, distribution, mixed.rows)
     integral: Laplace
     if node_count > 1:
-        integral = Quadrature(design, likelihood, node_count, problem.likelihood, rows)
+        integral = Quadrature(random.design, likelihood, node_count, row_by_row=problem.likelihood, rows=mixed.rows)
     else:
-        integral = pooled_if_possible(design, likelihood)
-    basis = unit * _orthogonal_basis(problem, columns, beta)
-    return GeneralisedSurface(problem, rows, design, roots, to_original, likelihood, integral, beta, basis, shape)
+        integral = pooled_if_possible(random.design, likelihood)
+    return GeneralisedSurface(fixed, random, likelihood, integral, shape)
 
 
 def linear_surface(mixed: MixedProblem, residual_sd: float, is_reml: bool) -> LinearSurface:
-    design, roots, to_original = _random_part(mixed, unit=1.0)
-    to_original = [residual_sd * matrix for matrix in to_original]
+    random = _random_part(mixed, unit=1.0)
+    random = random._replace(to_original=[residual_sd * matrix for matrix in random.to_original])
     basis = _orthogonal_basis(mixed.problem, mixed.columns, mixed.beta)
-    return LinearSurface(mixed.problem, mixed.rows, design, roots, to_original, mixed.beta, basis, residual_sd, is_reml)
+    return LinearSurface(FixedPart(mixed.problem, mixed.rows, mixed.beta, basis), random, residual_sd, is_reml)
 
 
-def _random_part(mixed: MixedProblem, unit: float) -> tuple[RandomDesign, Roots, list[Floats]]:
-    """Z with standardised effects, the parameters of their covariance, and the way back to the original effects."""
+def _unit_of_predictor(problem: Problem) -> float:
+    """A large move of it. Under a power link it has the response's units, and that is half of its typical size."""
+    link = problem.family.link
+    if link == LOG or isinstance(link, ProbabilityLink):
+        return 1.0
+    return abs(float(problem.family.linkfun(problem.mean_response()))) / 2
+
+
+def _shape_coordinate(problem: Problem, distribution: Distribution | None) -> ShapeCoordinate | None:
+    if distribution is None or distribution.count.shape is None:
+        return None
+    boundary = distribution.count.shape.boundary
+    column = problem.design.spans["dispersion"].start
+    return ShapeCoordinate.of(column, boundary.log_shape if boundary else np.inf, problem.mean_response())
+
+
+def _random_part(mixed: MixedProblem, unit: float) -> RandomPart:
     in_given_order = [
         standardised(grouping, blocks, unit)
         for grouping, blocks in zip(mixed.rows.groupings, mixed.blocks, strict=True)
     ]
-    design = RandomDesign([grouping for grouping, _ in in_given_order])
+    design = RandomDesign([standard.grouping for standard in in_given_order])
     _require_room(design, len(mixed.columns))
     order = design.pattern.order
     components = [Component(place, block) for place, index in enumerate(order) for block in mixed.blocks[index]]
-    return design, Roots(components), [in_given_order[index][1] for index in order]
+    return RandomPart(design, Roots(components), [in_given_order[index].to_original for index in order])
 
 
 def _require_room(design: RandomDesign, coefficient_count: int) -> None:
@@ -95,9 +105,9 @@ def _require_room(design: RandomDesign, coefficient_count: int) -> None:
             f"The model has {coefficient_count:,} fixed effects, and the limit for a mixed model is "
             f"{limits.MIXED_COEFFICIENTS:,}. Make the factor with the most levels a random term."
         )
-    entries = sum(
-        pattern.shapes[a][0] * pattern.shapes[b][0] * cells.rows.size for (a, b), cells in pattern.cells.items()
-    )
+    entries = 0
+    for (first, second), cells in pattern.cells.items():
+        entries += pattern.shapes[first].effect_count * pattern.shapes[second].effect_count * cells.rows.size
     limits.require_memory(
         _BORDERS * pattern.border_size**2 + _CELL_MATRICES * entries + _COLUMN_SUMS * coefficient_count * pattern.size,
         f"A model with {pattern.size:,} random effects and {coefficient_count:,} fixed ones",
@@ -123,5 +133,6 @@ def _orthogonal_basis(problem: Problem, columns: Integers, beta: Floats) -> Floa
         raise FitError("The predictors are too large to square. Divide them by a constant.")
     inverse = step.inverse.embedded(step.columns, len(beta))
     sparse_root = inverse.sparse_root()
-    of_levels = sparse_root[:, np.unique(sparse_root.nonzero()[1])].toarray()
+    _, used_columns = sparse_root.nonzero()
+    of_levels = sparse_root[:, np.unique(used_columns)].toarray()
     return np.hstack([of_levels, inverse.root]).astype(float)
