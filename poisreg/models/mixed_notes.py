@@ -1,5 +1,7 @@
 """What users must be told about a fit's random effects."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from poisreg.errors import listing
@@ -10,10 +12,20 @@ from poisreg.models.undetermined import undetermined_components
 _HUGE_SD = 10.0  # of a log odds: two groups in three then have a chance below 1% or above 99%
 
 
+class RandomEffectNotes(NamedTuple):
+    singular: list[str]  # which is no fault of the fit
+    faults: list[str]
+
+
 def random_effect_notes(model: Model) -> list[str]:
+    singular, faults = notes_by_kind(model)
+    return singular + faults
+
+
+def notes_by_kind(model: Model) -> RandomEffectNotes:
     random_effects = model.random_effects
     if random_effects is None:
-        return []
+        return RandomEffectNotes([], [])
     has_two_parts = "zero" in model.frame.columns.terms
     undetermined = undetermined_components(random_effects)
     # Where many variances fit equally well, or the search was cut short, it means nothing that one of them is 0.
@@ -22,12 +34,12 @@ def random_effect_notes(model: Model) -> list[str]:
         for component in random_effects.components
         if component.is_singular and component not in undetermined and model.solution.converged
     ]
-    return [
-        *_singular_notes(singular, has_two_parts),
+    faults = [
         *_undetermined_notes(undetermined, has_two_parts),
         *(_pure_group_notes(model) or _huge_variance_notes(model, random_effects, has_two_parts)),
         *_spike_notes(random_effects),
     ]
+    return RandomEffectNotes(_singular_notes(singular, has_two_parts), faults)
 
 
 def _label(component: VarianceComponent, has_two_parts: bool) -> str:

@@ -99,6 +99,8 @@ class CountFit(Fit):
     def dispersion_test(self, alternative: str = "greater", adjust: bool = True) -> TestResult:
         """Test for more variance than the model allows; for a quasi-Poisson fit, more than the Poisson's.
 
+        A mixed model's test is of the variance within its groups, and takes binomial trials too.
+
         Args:
             alternative: "greater", "less" or "two.sided".
             adjust: Allow for leverage, for the estimated parameters and for the skewness of the statistic.
@@ -139,6 +141,8 @@ class CountFit(Fit):
     @guarded
     def count_table(self, at: object = None) -> pd.DataFrame:
         """How many rows have each count, and how many the model expects.
+
+        A mixed model expects of each row what the other rows predict for it.
 
         Args:
             at: The counts. By default they cover the data: from 0, or for large counts from the least, to the

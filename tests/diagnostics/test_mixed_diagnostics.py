@@ -177,6 +177,14 @@ def test_without_a_variance_the_tests_are_nearly_those_of_the_glm():
     np.testing.assert_allclose(mixed.count_table().expected, plain.count_table().expected, atol=0.3)
 
 
+def test_rows_that_decide_their_own_coefficients_leave_the_test_as_it_is():
+    data = rows_of(negative_binomial(5.0)).assign(y=lambda data: data.y.where(data.row > 2, 4))
+    with_own_levels = poisson("y ~ x + factor(pmin(row, 3)) + (1 | g)", data)
+    without_them = poisson("y ~ x + (1 | g)", data[data.row > 2])
+    expected = without_them.dispersion_test().statistic
+    assert with_own_levels.dispersion_test().statistic == pytest.approx(expected, rel=0.02)
+
+
 @pytest.mark.parametrize("fitter", [poisson, poisreg.glmer_nb, poisreg.zeroinfl])
 def test_neither_the_order_of_rows_nor_units_nor_labels_matter(fitter):
     data = rows_of(with_zeros(negative_binomial(5.0)), 25, 8, slope_sd=0.3)

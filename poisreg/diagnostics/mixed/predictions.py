@@ -16,7 +16,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from poisreg.arrays import Floats, Integers
+from poisreg.arrays import Floats, Integers, Mask
 from poisreg.design.groupings import Grouping, random_part
 from poisreg.diagnostics.influence import HIGHEST_LEVERAGE
 from poisreg.diagnostics.mixed.mixtures import Mixture, Normal, Posterior, by_precision
@@ -120,6 +120,11 @@ class LeftOutCounts:
     parabolas: Parabolas
     most_variance: Floats
     twins: Integers  # the same number for rows with the same groups and the same z
+
+    @property
+    def is_predicted(self) -> Mask:
+        """False for a row that all but decides a coefficient. Its count says nothing of how well the model fits."""
+        return self.parabolas.left_out().variance < self.most_variance
 
     def mixture(self, model: Model) -> Mixture:
         """The distribution of each count, given the other observations."""

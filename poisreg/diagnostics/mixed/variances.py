@@ -2,7 +2,7 @@
 
 from poisreg.diagnostics.finding import Finding, ok, problem
 from poisreg.errors import listing
-from poisreg.models.mixed_notes import random_effect_notes
+from poisreg.models.mixed_notes import notes_by_kind
 from poisreg.models.model import Model
 
 _FEW_GROUPS = 10  # with fewer, a 95% Wald interval of a predictor that is constant within groups covers under 90%
@@ -13,10 +13,9 @@ _VARIANCES = "Random effects"
 def variance_findings(model: Model) -> list[Finding]:
     if model.random_effects is None:
         return []
-    report = [
-        ok(_VARIANCES, note) if note.startswith("The fit is singular") else problem(_VARIANCES, note, "fit.varcorr()")
-        for note in random_effect_notes(model)
-    ]
+    notes = notes_by_kind(model)
+    report = [ok(_VARIANCES, note) for note in notes.singular]
+    report += [problem(_VARIANCES, note, "fit.varcorr()") for note in notes.faults]
     if not (report or model.random_effects.is_singular):
         report.append(ok(_VARIANCES, "The fit is not singular: no variance is 0, and no correlation is -1 or 1."))
 
