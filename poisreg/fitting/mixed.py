@@ -70,7 +70,7 @@ def glmer(
     family = _read_mixed_family(family)
     control = read_control(control)
     arguments = FrameArguments(weights, offset, exposure, subset, contrasts, na_action, env, vcov, cluster)
-    frame = _read_mixed_frame(formula, data, family, arguments, control, "glm")
+    frame = _read_mixed_frame(formula, data, family, arguments, control, without_groups="glm")
     node_count = _read_node_count(nagq, frame)
     fixed = GlmModel.fit(frame, family, _for_start(control), read_start(start, frame))
     require_variation_within_groups(fixed)
@@ -116,7 +116,7 @@ def glmer_nb(
     link = choose("link", link, ("log", "sqrt", "identity"))
     control = read_control(control)
     arguments = FrameArguments(weights, offset, exposure, subset, contrasts, na_action, env, vcov, cluster)
-    frame = _read_mixed_frame(formula, data, negative_binomial(1, link), arguments, control, "glm_nb")
+    frame = _read_mixed_frame(formula, data, negative_binomial(1, link), arguments, control, without_groups="glm_nb")
     node_count = _read_node_count(nagq, frame)
     distribution = NegativeBinomial(LINKS[link])
     fixed = NegativeBinomialModel.fit(frame, distribution, _for_start(control), read_start(start, frame))
@@ -162,7 +162,7 @@ def lmer(
     require_true_or_false(reml=reml)
     control = read_control(control)
     arguments = FrameArguments(weights, offset, exposure, subset, contrasts, na_action, env, vcov, cluster)
-    frame = _read_mixed_frame(formula, data, gaussian(), arguments, control, "lm")
+    frame = _read_mixed_frame(formula, data, gaussian(), arguments, control, without_groups="lm")
     fixed = LinearModel.fit(frame, gaussian(), _for_start(control), read_start(start, frame))
     require_variation_within_groups(fixed)
     model = LinearMixedModel.fit_linear(fixed, control, bool(reml))
@@ -175,18 +175,19 @@ def require_variation_within_groups(fixed: Model) -> None:
     frame = fixed.frame
     rows = frame.in_memory("A mixed model").block
     is_binary = fixed.family.is_proportion and bool((rows.row_weights() == 1).all())
+    has_unequal_weights = rows.weights is not None and np.ptp(rows.weights) > 0  # they tell the two variances apart
     for columns in frame.groupings:
         name = columns.groups.name
         effect_count = len(columns.groups) * len(columns.effect_names)
-        if fixed.is_linear and effect_count >= frame.nobs and not (rows.weights is not None and np.ptp(rows.weights)):
+        if fixed.is_linear and effect_count >= frame.nobs and not has_unequal_weights:
             raise DataError(
                 f"The groups of {name} have {effect_count:,} random effects for {frame.nobs:,} rows, so their variance "
                 "cannot be told from the residual one. Use fewer effects in each group, or leave that term out."
             )
         if (is_binary or columns.predictor == "zero") and len(columns.groups) == frame.nobs:
+            advice = "Leave that term out." if is_binary else 'Keep it in the count part, as in "y ~ x + (1 | g) | x".'
             raise DataError(
-                f"Each group of {name} is a single row, and one yes or no cannot show how much groups differ. "
-                + ("Leave that term out." if is_binary else 'Keep it in the count part, as in "y ~ x + (1 | g) | x".')
+                f"Each group of {name} is a single row, and one yes or no cannot show how much groups differ. {advice}"
             )
 
 
@@ -210,6 +211,7 @@ def _read_mixed_family(family: str | Family | None) -> Family:
 def _read_mixed_frame(
     formula: object, data: object, family: Family, arguments: FrameArguments, control: Control, without_groups: str
 ) -> ModelFrame:
+    """`without_groups` names the function to recommend for a formula with no random term."""
     frame = read_frame(formula, data, family, arguments, control, allows_random=True)
     if not frame.groupings:
         raise FormulaError(
@@ -228,6 +230,7 @@ def _read_node_count(nagq: object, frame: ModelFrame) -> int:
 
 
 def _nagq_choice(node_count: int) -> dict[str, int]:
+    """For the printed call, which leaves out the default."""
     return {"nagq": node_count} if node_count > 1 else {}
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,11 @@ from poisreg.formula.syntax import Name, Node
 from poisreg.formula.values import Factor, Logical, Times, Value
 
 HOW_TO_PREDICT = 'Use random="zero" for a typical group, or random="average" for the mean over all groups.'
+
+
+class _Matches(NamedTuple):
+    codes: Integers  # each row's level, or -1 if it has another
+    unseen: list[str]  # the labels of those others
 
 
 @dataclass(eq=False)
@@ -38,24 +44,30 @@ class GroupLevels:
         """Each level's place in R's order."""
         return positions(self.labels, text.sort_labels(self.labels)) if self.is_text else np.arange(len(self))
 
-    def codes_of(self, value: Value, name: str) -> tuple[Integers, list[str]]:
-        """Each row's level, or -1 if it has another; and the labels of those others."""
+    def codes_of(self, value: Value, name: str) -> _Matches:
+        """Looks up the values of some new rows."""
         codes, levels = _coded(value, name)
         places = positions(levels.labels, self.labels)
-        return places[codes], [levels.labels[code] for code in np.flatnonzero(places < 0)]
+        return _Matches(places[codes], [levels.labels[code] for code in np.flatnonzero(places < 0)])
 
 
-def _coded(value: Value, name: str) -> tuple[Integers, GroupLevels]:
+class _Coded(NamedTuple):
+    codes: Integers  # each row's level
+    levels: GroupLevels  # only those that occur
+
+
+def _coded(value: Value, name: str) -> _Coded:
     if not isinstance(value, Factor | Logical):
         codes, distinct = distinct_numbers(value, name)
-        return codes, GroupLevels(replace(value, values=distinct) if isinstance(value, Times) else distinct)
+        return _Coded(codes, GroupLevels(replace(value, values=distinct) if isinstance(value, Times) else distinct))
     factor = labelled(value)
     codes = factor.codes.astype(np.intp)
     is_present = np.bincount(codes, minlength=len(factor.levels)) > 0
     if is_present.all():
-        return codes, GroupLevels(factor.levels, factor.is_text)
+        return _Coded(codes, GroupLevels(factor.levels, factor.is_text))
     present = tuple(factor.levels[code] for code in np.flatnonzero(is_present))
-    return (np.cumsum(is_present) - 1)[codes], GroupLevels(present, factor.is_text)
+    places_among_present = np.cumsum(is_present) - 1
+    return _Coded(places_among_present[codes], GroupLevels(present, factor.is_text))
 
 
 @dataclass(eq=False)
@@ -73,12 +85,15 @@ class Groups:
                 for message in suspect_text.group_warnings(node.label, levels.labels):
                     warn(message)
 
-        (codes, first_levels), *others = coded
-        combinations = np.arange(len(first_levels))[None]
+        first, *others = coded
+        codes = first.codes
+        combinations = np.arange(len(first.levels))[None]
+        # Each further variable splits the groups so far.
         for other_codes, levels in others:
             codes, pairs = pd.factorize(codes * len(levels) + other_codes, sort=True)
-            combinations = np.vstack([combinations[:, pairs // len(levels)], pairs % len(levels)])
-        return cls(tuple(node.label for node in nodes), [levels for _, levels in coded], combinations), codes
+            earlier_group, level = np.divmod(pairs, len(levels))
+            combinations = np.vstack([combinations[:, earlier_group], level])
+        return cls(tuple(node.label for node in nodes), [variable.levels for variable in coded], combinations), codes
 
     @property
     def name(self) -> str:
@@ -111,11 +126,13 @@ class Groups:
 
     def codes_with_new_groups(self, values: Sequence[Value]) -> Integers:
         """As `codes_of`, but groups that the fit has not seen are numbered on from its own."""
-        by_variable = list(zip(self.variables, self.levels, values, strict=True))
-        known = self._with_levels([levels.codes_of(value, name)[0] for name, levels, value in by_variable])
-        among_rows, _ = pd.MultiIndex.from_arrays(
-            [_coded(value, name)[0] for name, _, value in by_variable]
-        ).factorize()
+        fitted_codes = []
+        own_codes = []
+        for name, levels, value in zip(self.variables, self.levels, values, strict=True):
+            fitted_codes.append(levels.codes_of(value, name).codes)
+            own_codes.append(_coded(value, name).codes)
+        known = self._with_levels(fitted_codes)
+        among_rows, _ = pd.MultiIndex.from_arrays(own_codes).factorize()
         return np.where(known < 0, len(self) + among_rows, known)
 
     def find(self, values: Sequence[Value], advice: str) -> Integers:

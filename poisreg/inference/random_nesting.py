@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from poisreg.arrays import Floats
-from poisreg.design.groupings import Grouping
 from poisreg.engine.laplace.pattern import Membership
 from poisreg.models.model import Model
+from poisreg.predictors import Predictor
 
 _SAME_SPACE = 1e-8  # of a column's length: half of a double's digits
 
@@ -16,7 +16,8 @@ _SAME_SPACE = 1e-8  # of a column's length: half of a double's digits
 class _Correlated(NamedTuple):
     """Effects with a free covariance."""
 
-    grouping: Grouping
+    predictor: Predictor
+    groups: Membership
     z: Floats  # rows x effects, each of length 1
 
 
@@ -26,9 +27,10 @@ def _correlated_effects(model: Model) -> list[_Correlated]:
     rows = model.frame.in_memory("A mixed model").block
     all_effects = []
     for columns, grouping in zip(model.frame.groupings, rows.groupings, strict=True):
-        for _, block in columns.blocks:
-            z = replace(grouping, z=grouping.z[block]).z_matrix().T
-            all_effects.append(_Correlated(grouping, z / np.linalg.norm(z, axis=0)))
+        groups = Membership(grouping.codes, grouping.size)
+        for block in columns.blocks:
+            z = replace(grouping, z=grouping.z[block.effects]).z_matrix().T
+            all_effects.append(_Correlated(grouping.predictor, groups, z / np.linalg.norm(z, axis=0)))
     return all_effects
 
 
@@ -44,24 +46,23 @@ def has_nested_random_part(small: Model, large: Model) -> bool:
 
 
 def _lies_in(small: _Correlated, large: _Correlated) -> bool:
-    if small.grouping.predictor != large.grouping.predictor:
+    if small.predictor != large.predictor or not small.groups.is_nested_in(large.groups):
         return False
-    small_groups, large_groups = (
-        Membership(effects.grouping.codes, effects.grouping.size) for effects in (small, large)
-    )
-    if not small_groups.is_nested_in(large_groups):
+    has_same_groups = small.groups.size == large.groups.size
+    return (has_same_groups or _picks_out(large, small.groups)) and _spans(large.z, small.z)
+
+
+def _picks_out(large: _Correlated, subgroups: Membership) -> bool:
+    """Whether its z's can single out each subgroup within its group, as those of (f | g) do for the groups f:g."""
+    distinct_z, kind_of_row = np.unique(large.z, axis=0, return_inverse=True)
+    kind_count, effect_count = distinct_z.shape
+    kinds = Membership(kind_of_row.ravel(), kind_count)
+    if kind_count > effect_count or not subgroups.is_nested_in(kinds):
         return False
-    if small_groups.size == large_groups.size:
-        return _spans(large.z, small.z)
-    # (1 | f:g) lies in (f | g), if the large model's z's can pick out each small group within its large one.
-    _, kind_of_row = np.unique(large.z, axis=0, return_inverse=True)
-    kinds = Membership(kind_of_row.ravel(), int(kind_of_row.max()) + 1)
-    if kinds.size > large.z.shape[1] or not small_groups.is_nested_in(kinds):
-        return False
-    is_one_for_each_kind = len(np.unique(large_groups.codes * kinds.size + kinds.codes)) == small_groups.size
-    return is_one_for_each_kind and _spans(large.z, small.z)
+    kinds_within_groups = np.unique(large.groups.codes * kind_count + kinds.codes)
+    return len(kinds_within_groups) == subgroups.size
 
 
 def _spans(columns: Floats, others: Floats) -> bool:
-    weights = np.linalg.lstsq(columns, others)[0]
+    weights, *_ = np.linalg.lstsq(columns, others)
     return bool(np.linalg.norm(others - columns @ weights, axis=0).max() < _SAME_SPACE)

@@ -32,13 +32,13 @@ def f_test(model: Model, covariance: Covariance, combinations: Floats, values: F
     df = len(combinations)
     variances, directions = np.linalg.eigh(covariance.of(combinations))
     statistic = float(np.mean(np.square(values @ directions) / variances))
-    each_df = model.df_of(directions.T @ combinations)
-    assert each_df is not None
+    t_dfs = model.df_of(directions.T @ combinations)
+    assert t_dfs is not None
     if df == 1:
-        return FTest(statistic, df, each_df.item())
-    if each_df.min() <= _FEWEST_DF:
+        return FTest(statistic, df, t_dfs.item())
+    if t_dfs.min() <= _FEWEST_DF:
         return FTest(statistic, df, _FEWEST_DF)
-    expected_sum = float(np.sum(each_df / (each_df - 2)))
+    expected_sum = float(np.sum(t_dfs / (t_dfs - 2)))  # of the squared t statistics
     return FTest(statistic, df, 2 * expected_sum / (expected_sum - df))
 
 
@@ -79,11 +79,12 @@ def _adjusted(model: Model, term: TermColumns, later: list[TermColumns]) -> Floa
     before = np.setdiff1d(model.solution.estimated, np.concatenate([own, after]))
     order = np.concatenate([before, own, after])
     design = model.problem.design
-    sums = model.frame.blocks.reduce(lambda block: design.cross(block, {("mean", "mean"): np.ones(len(block))}))
     combinations = np.zeros((len(own), design.size))
     if not len(after) and len(own) == 1:
         combinations[0, own] = 1
         return combinations
+    sums = model.frame.blocks.reduce(lambda block: design.cross(block, {("mean", "mean"): np.ones(len(block))}))
+    # A row of the Cholesky factor of X'X is what its column adds to those before it.
     triangle = linalg.cholesky(as_dense(design.information(sums))[np.ix_(order, order)])
     rows = slice(len(before), len(before) + len(own))
     combinations[:, order] = triangle[rows] / triangle.diagonal()[rows, None]
@@ -115,9 +116,12 @@ def _share_of(model: Model, variable: TermVariable, in_term: TermVariable | None
     if in_term is None:
         return columns.mean(axis=0, keepdims=True)
     own = _coding_matrix(model, in_term)
-    if own.shape[0] == own.shape[1]:
+    level_count, column_count = own.shape
+    if column_count == level_count:
         return np.linalg.solve(own, columns)
-    return np.linalg.lstsq(np.column_stack([np.ones(len(own)), own]), columns)[0][1:]
+    # Contrasts need an intercept beside them, whose share belongs to another term.
+    shares, *_ = np.linalg.lstsq(np.column_stack([np.ones(level_count), own]), columns)
+    return shares[1:]
 
 
 def _coding_matrix(model: Model, variable: TermVariable) -> Floats:

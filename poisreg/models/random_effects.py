@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations_with_replacement
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from poisreg.arrays import Floats
+from poisreg.arrays import Floats, Integers
 from poisreg.design.block import Block
 from poisreg.design.groupings import Grouping, added, random_part
 from poisreg.engine.laplace.cholesky import Cholesky
@@ -17,7 +18,7 @@ from poisreg.engine.laplace.pattern import CellMatrix, Pattern, sandwiched
 from poisreg.engine.laplace.roots import Component
 from poisreg.engine.laplace.surface import Descent, LoglikAndScore, Surface, covariance_root
 from poisreg.formula.terms import RandomTerm
-from poisreg.frame.groupings import GroupingColumns
+from poisreg.frame.groupings import CorrelatedEffects, GroupingColumns
 from poisreg.predictors import Etas, Predictor
 
 _ZERO_EIGENVALUE = 1e-12  # of a standardised Lambda: what rounding leaves of one that was set to 0
@@ -52,10 +53,11 @@ class VarianceComponent:
     @property
     def correlations(self) -> Floats:
         """NaN beside a variance of 0."""
-        directions = self.root / self.sds[:, None]
         if self.rank == 0:
             return np.full((len(self.root), len(self.root)), np.nan)
-        return np.sign(directions @ directions.T) if self.rank == 1 else directions @ directions.T
+        directions = self.root / self.sds[:, None]
+        correlations = directions @ directions.T
+        return np.sign(correlations) if self.rank == 1 else correlations  # exactly 1 or -1, without rounding
 
     @property
     def rank(self) -> int:
@@ -64,6 +66,14 @@ class VarianceComponent:
     @property
     def is_singular(self) -> bool:
         return self.rank < len(self.root)
+
+
+class _Loadings(NamedTuple):
+    """How the standard normal effects u of one grouping enter some rows."""
+
+    place: int  # of the grouping in the surface
+    codes: Integers  # each row's group
+    values: Floats  # effects x rows
 
 
 @dataclass(eq=False)
@@ -143,26 +153,36 @@ class RandomEffects:
         """In lme4's order: the count part first, and within a part the groupings with the most groups."""
         components = []
         for predictor in dict.fromkeys(columns.predictor for columns in self.columns):
-            entries = [
-                (columns, place, term, block)
-                for columns, place in zip(self.columns, self._places, strict=True)
-                if columns.predictor == predictor
-                for term, block in columns.blocks
-            ]
-            sizes = [len(columns.groups) for columns, *_ in entries]
-            if sizes != sorted(sizes, reverse=True):
-                entries = [entries[index] for index in np.argsort(sizes, kind="stable")[::-1]]
             earlier: Counter[str] = Counter()
-            for columns, place, term, block in entries:
+            for index, block in self._in_order_of_lme4(predictor):
+                columns = self.columns[index]
                 group_name = columns.groups.name
                 name = f"{group_name}.{earlier[group_name]}" if earlier[group_name] else group_name
                 earlier[group_name] += 1
-                component = Component(place, block)
-                root = self.component_root(component)
+                component = Component(self._places[index], block.effects)
                 components.append(
-                    VarianceComponent(name, predictor, term, columns.effect_names[block], root, component)
+                    VarianceComponent(
+                        name=name,
+                        predictor=predictor,
+                        term=block.term,
+                        effect_names=columns.effect_names[block.effects],
+                        root=self.component_root(component),
+                        component=component,
+                    )
                 )
         return components
+
+    def _in_order_of_lme4(self, predictor: Predictor) -> list[tuple[int, CorrelatedEffects]]:
+        """One part's runs of effects, each after the index of its grouping."""
+        blocks = []
+        for index, columns in enumerate(self.columns):
+            if columns.predictor == predictor:
+                blocks += [(index, block) for block in columns.blocks]
+        sizes = [len(self.columns[index].groups) for index, _ in blocks]
+        if sizes == sorted(sizes, reverse=True):
+            return blocks
+        # Where lme4 has to sort, it lists equal sizes in the reverse of the formula's order.
+        return [blocks[place] for place in np.argsort(sizes, kind="stable")[::-1]]
 
     def component_root(self, component: Component) -> Floats:
         """Effects x rank."""
@@ -205,17 +225,17 @@ class RandomEffects:
 
     def conditional_variances(self, groupings: Sequence[Grouping], factors: Etas) -> Floats:
         """Each row's variance of the sum of factor * Zb over the predictors, with all parameters taken as known."""
-        rows = [
-            (place, grouping.codes, root.T @ grouping.z_matrix() * factors[grouping.predictor])
-            for grouping, root, place in zip(groupings, self.roots, self._places, strict=True)
-            if grouping.predictor in factors
-        ]
+        loadings = []
+        for place, index in enumerate(self.pattern.order):
+            grouping = groupings[index]
+            if grouping.predictor in factors:
+                values = self.roots[index].T @ grouping.z_matrix() * factors[grouping.predictor]
+                loadings.append(_Loadings(place, grouping.codes, values))
         variances = np.zeros(len(groupings[0].codes))
-        for first, second in combinations_with_replacement(sorted(rows, key=lambda entry: entry[0]), 2):
-            blocks = self.cholesky.inverse_between(
-                self.conditional_covariance, (first[0], second[0]), first[1], second[1]
-            )
-            covariances = np.einsum("in,ijn,jn->n", first[2], blocks, second[2])
+        for first, second in combinations_with_replacement(loadings, 2):
+            pair = (first.place, second.place)
+            blocks = self.cholesky.inverse_between(self.conditional_covariance, pair, first.codes, second.codes)
+            covariances = np.einsum("in,ijn,jn->n", first.values, blocks, second.values)
             variances += covariances if first is second else 2 * covariances
         return variances
 
@@ -248,16 +268,25 @@ def normal_mean(
     if not sds:
         return function(eta)
     (name, sd), *others = sds.items()
-    largest = float(np.nan_to_num(sd).max(initial=0))
-    longest = _LONGEST_STEP
-    if name == "mean" and largest_count:  # the probability of k has a peak of width 1 / sqrt(k) in the log mean
-        longest = min(longest, max(_STEP_IN_PEAK / np.sqrt(largest_count), _SHORTEST_STEP * largest))
-    step = longest / largest if largest > longest else 1.0
-    reach = np.ceil((_REACH + largest) / step)
-    nodes = step * np.arange(-reach, reach + 1)
+    nodes = _standard_nodes(sd, largest_count if name == "mean" else 0)
     weights = special.softmax(-np.square(nodes) / 2)
     if is_elementwise and not others and len(nodes) * len(sd) <= _MOST_AT_ONCE:
         tiled = {other: np.tile(np.broadcast_to(values, len(sd)), len(nodes)) for other, values in eta.items()}
-        return weights @ function(added(tiled, {name: np.outer(nodes, sd).ravel()})).reshape(len(nodes), len(sd))
-    at_nodes = (normal_mean(function, added(eta, {name: node * sd}), dict(others), largest_count) for node in nodes)
-    return sum((weight * values for weight, values in zip(weights, at_nodes, strict=True)), np.zeros(1))
+        at_all_nodes = function(added(tiled, {name: np.outer(nodes, sd).ravel()}))
+        return weights @ at_all_nodes.reshape(len(nodes), len(sd))
+    total: Floats = np.zeros(1)
+    for node, weight in zip(nodes, weights, strict=True):
+        total = total + weight * normal_mean(function, added(eta, {name: node * sd}), dict(others), largest_count)
+    return total
+
+
+def _standard_nodes(sds: Floats, largest_count: float) -> Floats:
+    """Those of the trapezoid rule, in standard deviations."""
+    largest_sd = float(np.nan_to_num(sds).max(initial=0))
+    longest_step = _LONGEST_STEP
+    if largest_count:  # the probability of k has a peak of width 1 / sqrt(k) in the log mean
+        step_in_peak = _STEP_IN_PEAK / np.sqrt(largest_count)
+        longest_step = min(longest_step, max(step_in_peak, _SHORTEST_STEP * largest_sd))
+    step = longest_step / largest_sd if largest_sd > longest_step else 1.0
+    steps_each_way = np.ceil((_REACH + largest_sd) / step)
+    return step * np.arange(-steps_each_way, steps_each_way + 1)

@@ -11,6 +11,8 @@ from poisreg.formatting import format_number, format_numbers, round_decimals
 from poisreg.report.layout import named_vector, text_matrix
 
 _CORRELATION_DECIMALS = 3  # of the fixed effects
+_CORRELATION_WIDTH = len("-0.123")
+_SPARED_DIGITS = 2  # lme4 gives the random effects' correlations so many fewer than their standard deviations
 
 
 class Variances(NamedTuple):
@@ -53,23 +55,27 @@ def variance_table(
 ) -> str:
     """`limits` has the interval of each standard deviation."""
     sds = np.concatenate([entry.sds for entry in entries])
+    groups = []
+    for entry in entries:
+        groups += [entry.group] + [""] * (len(entry.sds) - 1)  # named beside its first effect only
     columns = {
-        "Groups": [entry.group if place == 0 else "" for entry in entries for place in range(len(entry.sds))],
+        "Groups": groups,
         "Name": [name for entry in entries for name in entry.effect_names],
     }
     if shows_variance:
         columns["Variance"] = format_numbers(np.square(sds), digits)
     columns["Std.Dev."] = format_numbers(sds, digits)
     if limits is not None:
-        columns["Lower"] = format_numbers(limits[:, 0], digits)
-        columns["Upper"] = format_numbers(limits[:, 1], digits)
+        lower, upper = limits.T
+        columns["Lower"] = format_numbers(lower, digits)
+        columns["Upper"] = format_numbers(upper, digits)
 
     headers = list(columns)
     cells = list(columns.values())
     widest = max(len(entry.sds) for entry in entries)
     if widest > 1:
         headers += ["Corr", *[""] * (widest - 1)]
-        cells += np.vstack([_correlation_cells(entry, digits - 2, widest) for entry in entries]).T.tolist()
+        cells += np.vstack([_correlation_cells(entry, digits - _SPARED_DIGITS, widest) for entry in entries]).T.tolist()
     return text_matrix([""] * len(sds), headers, cells, align="left")
 
 
@@ -77,12 +83,15 @@ def _correlation_cells(entry: Variances, decimals: int, width: int) -> np.ndarra
     """The triangle below the diagonal, filled up with empty cells to so many columns."""
     cells = np.full((len(entry.sds), width), "", dtype=object)
     below = np.tril_indices(len(entry.sds), -1)
-    texts = [
-        f"{value:.{decimals}f}".replace("nan", "NaN")
-        for value in round_decimals(entry.correlations[below], decimals) + 0.0
-    ]
-    cells[below] = [text.rjust(max(map(len, texts))) for text in texts]
+    texts = _fixed_decimals(entry.correlations[below], decimals)
+    longest = max(map(len, texts), default=0)
+    cells[below] = [text.rjust(longest) for text in texts]
     return cells
+
+
+def _fixed_decimals(values: Floats, decimals: int) -> list[str]:
+    rounded = round_decimals(values, decimals) + 0.0  # which turns -0.0 into 0.0
+    return ["NaN" if np.isnan(value) else f"{value:.{decimals}f}" for value in rounded]
 
 
 def sizes(nobs: int, group_counts: Mapping[str, int]) -> list[str]:
@@ -94,10 +103,10 @@ def fixed_correlations(matrix: pd.DataFrame) -> list[str]:
     if len(matrix) < 2:
         return []
     names = [str(name) for name in matrix.index]
-    values = round_decimals(matrix.to_numpy(), _CORRELATION_DECIMALS).reshape(matrix.shape) + 0.0
-    columns = [
-        [f"{values[row, column]:6.3f}" if row > column else "" for row in range(1, len(names))]
-        for column in range(len(names) - 1)
-    ]
+    correlations = matrix.to_numpy()
+    columns = []
+    for column in range(len(names) - 1):
+        below_diagonal = _fixed_decimals(correlations[column + 1 :, column], _CORRELATION_DECIMALS)
+        columns.append([""] * column + [text.rjust(_CORRELATION_WIDTH) for text in below_diagonal])
     headers = ["(Intr)" if name == "(Intercept)" else name for name in names[:-1]]
     return ["", "Correlation of Fixed Effects:", text_matrix(names[1:], headers, columns, align="left")]

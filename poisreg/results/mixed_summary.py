@@ -19,7 +19,7 @@ from poisreg.results.random_tables import group_counts, has_residual_variance, p
 from poisreg.results.summary import Summary
 
 _SUMMARY_DECIMALS = 1  # of AIC and its like
-_FIT_DECIMALS = 4
+_FIT_DECIMALS = 4  # the same when the fit itself is printed, as in lme4
 
 
 class MixedSummary(Summary):
@@ -50,11 +50,11 @@ class MixedSummary(Summary):
 
     def _body(self) -> list[str]:
         model = self._model
-        lines = _heading(model)
+        method, *lines = _heading(model)
         if self._df is not None:
             gap = "" if model.is_reml else " "  # as lmerTest prints it
-            lines[0] += f"{gap}. t-tests use Satterthwaite's method"
-        lines += ["", *_criteria(model, _SUMMARY_DECIMALS), ""]
+            method += f"{gap}. t-tests use Satterthwaite's method"
+        lines = [method, *lines, "", *_criteria(model, _SUMMARY_DECIMALS), ""]
         scale = np.sqrt(model.dispersion)
         five_numbers = model.frame.five_numbers(lambda block: model.residuals(block, "pearson") / scale)
         lines += summaries.residual_quantiles("Scaled residuals: ", five_numbers, gap=1)
@@ -92,6 +92,7 @@ def fit_text(model: MixedModel, coef: pd.Series) -> str:
 
 
 def _has_one_table(model: MixedModel) -> bool:
+    """Of coefficients. Truncated and two-part models print theirs as they do without random effects."""
     return model.distribution is None or model.distribution is model.distribution.count
 
 
@@ -114,8 +115,9 @@ def _family_name(model: MixedModel) -> str:
 def _criteria(model: MixedModel, decimals: int) -> list[str]:
     if model.is_reml:
         return mixed.reml_criterion(model.loglik, decimals)
+    aic = model.information_criterion(2)
     bic = model.information_criterion(np.log(model.frame.nobs))
-    return mixed.criteria(model.information_criterion(2), bic, model.loglik, model.df.residual, decimals)
+    return mixed.criteria(aic, bic, model.loglik, model.df.residual, decimals)
 
 
 def _random_effects(model: MixedModel, shows_variance: bool) -> list[str]:

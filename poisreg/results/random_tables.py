@@ -9,6 +9,7 @@ import pandas as pd
 
 from poisreg.inference import variance_profiles
 from poisreg.inference.tails import critical_value
+from poisreg.inference.variance_profiles import ProfileLimits
 from poisreg.models.model import Model
 from poisreg.models.random_effects import RandomEffects, VarianceComponent
 from poisreg.predictors import Predictor
@@ -18,6 +19,7 @@ from poisreg.report.display import Printout
 from poisreg.report.tables import ANOVA_DIGITS, plain_table
 
 _RESIDUAL = "Residual"
+_CORRELATION_DECIMALS = 3  # as in the table of standard deviations above them
 
 
 def random_effects_of(model: Model) -> RandomEffects:
@@ -31,9 +33,9 @@ def has_residual_variance(model: Model) -> bool:
 
 
 def group_label(model: Model, predictor: Predictor, name: str) -> str:
-    """As with the coefficients, a prefix tells the part where both have random effects."""
-    has_two_parts = len({grouping.predictor for grouping in model.frame.groupings}) > 1 or predictor == "zero"
-    return model.frame.columns.prefixes[predictor] + name if has_two_parts else name
+    """As with the coefficients, a prefix tells the part, unless only the count part has random effects."""
+    needs_prefix = any(grouping.predictor == "zero" for grouping in model.frame.groupings)
+    return model.frame.columns.prefixes[predictor] + name if needs_prefix else name
 
 
 def printed_variances(model: Model) -> list[mixed.Variances]:
@@ -48,11 +50,12 @@ def printed_variances(model: Model) -> list[mixed.Variances]:
 
 def group_counts(model: Model) -> dict[str, int]:
     """In the order of the variances."""
-    sizes = {frozenset(columns.groups.variables): columns.groups for columns in model.frame.groupings}
-    in_order = (
-        sizes[frozenset(node.label for node in part.term.group)] for part in random_effects_of(model).components
-    )
-    return {groups.name: len(groups) for groups in in_order}
+    groups_of = {frozenset(columns.groups.variables): columns.groups for columns in model.frame.groupings}
+    counts = {}
+    for component in random_effects_of(model).components:
+        groups = groups_of[frozenset(node.label for node in component.term.group)]
+        counts[groups.name] = len(groups)
+    return counts
 
 
 @dataclass(eq=False, repr=False)
@@ -85,7 +88,7 @@ class VarCorr(Printout):
         limits = self.table.loc[is_sd, ["conf_low", "conf_high"]].to_numpy()
         lines = [mixed.variance_table(self._entries, ANOVA_DIGITS, shows_variance=False, limits=limits)]
         if not is_sd.all():
-            correlations = self.table[~is_sd].drop(columns="vcov").round(3)
+            correlations = self.table[~is_sd].drop(columns="vcov").round(_CORRELATION_DECIMALS)
             headers = ["Groups", "Name", "With", "Corr", "Lower", "Upper"]
             lines += ["", plain_table(correlations.set_axis(headers, axis=1), index=False)]
         return "\n".join([*lines, *self._remarks])
@@ -97,15 +100,7 @@ class VarCorr(Printout):
 def varcorr(model: Model, conf_int: bool, level: float) -> VarCorr:
     critical = critical_value(level)
     entries = printed_variances(model)
-    rows: list[tuple[str, str | None, str | None, float, float]] = []
-    for group, names, sds, correlations in entries:
-        rows += [(group, name or None, None, sd**2, sd) for name, sd in zip(names, sds.tolist(), strict=True)]
-        for first, second in combinations(range(len(names)), 2):
-            correlation = correlations[first, second]
-            covariance = np.nan_to_num(correlation) * sds[first] * sds[second]
-            rows.append((group, names[first], names[second], covariance, correlation))
-    table = pd.DataFrame(rows, columns=["grp", "var1", "var2", "vcov", "sdcor"], dtype=object)
-    table = table.astype({"vcov": float, "sdcor": float})
+    table = _as_data_frame(entries)
     if not conf_int:
         return VarCorr(table, entries)
 
@@ -119,16 +114,29 @@ def varcorr(model: Model, conf_int: bool, level: float) -> VarCorr:
     return VarCorr(table, entries, [f"Lower and Upper are {100 * level:g}% profile limits{source}."])
 
 
-def _limits(model: Model, component: VarianceComponent, critical: float) -> list[variance_profiles.Limits]:
+def _as_data_frame(entries: Sequence[mixed.Variances]) -> pd.DataFrame:
+    rows: list[tuple[str, str | None, str | None, float, float]] = []
+    for group, names, sds, correlations in entries:
+        rows += [(group, name or None, None, sd**2, sd) for name, sd in zip(names, sds.tolist(), strict=True)]
+        for first, second in combinations(range(len(names)), 2):
+            correlation = correlations[first, second]
+            covariance = np.nan_to_num(correlation) * sds[first] * sds[second]
+            rows.append((group, names[first], names[second], covariance, correlation))
+    table = pd.DataFrame(rows, columns=["grp", "var1", "var2", "vcov", "sdcor"], dtype=object)
+    return table.astype({"vcov": float, "sdcor": float})
+
+
+def _limits(model: Model, component: VarianceComponent, critical: float) -> list[ProfileLimits]:
     """Of its standard deviations, and then of its correlations."""
     effects = range(len(component.effect_names))
     of_sds = [variance_profiles.sd_limits(model, component, effect, critical) for effect in effects]
     of_correlations = []
     for pair in combinations(effects, 2):
-        may_be_constant = any(of_sds[effect][0] == 0 for effect in pair)
-        of_correlations.append(
-            (-1.0, 1.0) if may_be_constant else variance_profiles.correlation_limits(model, component, pair, critical)
-        )
+        may_be_constant = any(of_sds[effect].lower == 0 for effect in pair)
+        if may_be_constant:  # an effect that does not vary fits every correlation
+            of_correlations.append(ProfileLimits(-1.0, 1.0))
+        else:
+            of_correlations.append(variance_profiles.correlation_limits(model, component, pair, critical))
     return of_sds + of_correlations
 
 
