@@ -1,7 +1,7 @@
 """A covariance matrix kept in factors, so that a factor with thousands of levels never needs the whole of it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -74,6 +74,12 @@ class FactoredMatrix:
     def add_crossing(self, crossing: SparseProduct) -> None:
         self.crossing = crossing
         self.diagonal = self.diagonal + crossing.diagonal()
+
+    def without_products_of_levels(self) -> "FactoredMatrix":
+        """With only the diagonal of `sparse_part + crossing`. A row in one level has the same variance under both."""
+        if self.sparse_part is None:
+            return self
+        return replace(self, sparse_part=sparse.diags_array(self.diagonal, format="csr"), crossing=None)
 
     @property
     def width(self) -> int:

@@ -259,7 +259,8 @@ def _as_fits(arguments: Sequence[object]) -> list[Fit]:
     fits = [argument for argument in arguments if isinstance(argument, Fit)]
     if not fits or len(fits) < len(arguments):
         type_names = ", ".join(type(argument).__name__ for argument in arguments) or "nothing"
-        raise ArgumentError(f"Fitted models are needed here, each as its own argument, not {type_names}.")
+        hint = " A loaded model lacks the rows that this needs, so fit it again." if "LoadedFit" in type_names else ""
+        raise ArgumentError(f"Fitted models are needed here, each as its own argument, not {type_names}.{hint}")
     return fits
 
 

@@ -9,7 +9,7 @@ from poisreg.families.densities import CountDensity
 from poisreg.families.distribution import Distribution
 from poisreg.families.family import Family
 from poisreg.families.hurdle import Hurdle
-from poisreg.families.links import LINKS, PROBABILITY_LINKS, Link, Power
+from poisreg.families.links import LINKS, PROBABILITY_LINKS, Link, Power, read_link
 from poisreg.families.registry import COUNT_DISTRIBUTIONS
 from poisreg.families.truncated import ZeroTruncated
 from poisreg.families.variances import PowerVariance
@@ -100,4 +100,4 @@ def _link_as_json(link: Link) -> str | float:
 
 
 def _read_link(entry: Entry) -> Link:
-    return LINKS[entry.one_of(LINKS)] if isinstance(entry.value, str) else Power(entry.number())
+    return read_link(entry.one_of(LINKS) if isinstance(entry.value, str) else entry.number())

@@ -47,7 +47,7 @@ def save_record(record: Record, path: Path) -> None:
         "converged": bool(model.solution.converged),
         "notes": list(record.notes),
         "parameters": parameters_section(model, standard_errors(model, covariance)),
-        "robust_errors": _robust_errors(model, FileOrder.of_named(model.problem.design)),
+        "robust_errors": _robust_errors(model),
         **_summaries_of_rows(model),
         **about_new_rows,
         "absorbed": absorbed_section(model) if model.absorbed else None,
@@ -69,10 +69,14 @@ def _statistic_as_json(value: float) -> object:
     return int(value) if isinstance(value, int | np.integer) else as_json(value)
 
 
-def _robust_errors(model: Model, order: FileOrder) -> Section | None:
+def _default_sandwich(model: Model) -> Sandwich | None:
     chosen_covariance(model, ErrorChoice())  # which leaves any sandwich with the model
-    sandwich = model.default_sandwich
-    return robust_errors_section(model, sandwich, order) if isinstance(sandwich, Sandwich) else None
+    return model.default_sandwich if isinstance(model.default_sandwich, Sandwich) else None
+
+
+def _robust_errors(model: Model) -> Section | None:
+    sandwich = _default_sandwich(model)
+    return robust_errors_section(model, sandwich, FileOrder.of_named(model.problem.design)) if sandwich else None
 
 
 def _summaries_of_rows(model: Model) -> Section:
@@ -92,8 +96,12 @@ def _level_errors(model: Model) -> Section | None:
         return None
     whole = with_level_errors(model, "A saved model")
     order = FileOrder.of_all(model.problem.design)
-    inverse = inverse_as_json(whole.solution.inverse, order)
-    return without_absent({"unscaled_covariance": inverse, "robust_errors": _robust_errors(whole, order)})
+    section = {"unscaled_covariance": inverse_as_json(whole.solution.inverse, order)}
+    if sandwich := _default_sandwich(whole):
+        # No prediction needs the products between levels, and in a panel they would give away each row's residual.
+        for_rows = sandwich._replace(matrix=sandwich.matrix.without_products_of_levels())
+        section["robust_errors"] = robust_errors_section(whole, for_rows, order)
+    return section
 
 
 def _satterthwaite(model: Model) -> Section | None:

@@ -53,6 +53,11 @@ def test_what_needs_the_rows_says_so(path, use):
         use(pr.load(path))
 
 
+def test_a_loaded_model_cannot_be_compared(path):
+    with pytest.raises(pr.ArgumentError, match="loaded model lacks the rows"):
+        pr.compare(FIT, pr.load(path))
+
+
 def test_a_loaded_model_lists_what_it_has(path):
     model = pr.load(path)
     assert all(hasattr(model, name) for name in dir(model) if not name.startswith("theta"))

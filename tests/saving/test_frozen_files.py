@@ -3,10 +3,13 @@
 The expected numbers are R's: `predict(fit, ROWS, type = "response")` for the call that each file names.
 """
 
+import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy import special
 
 import poisreg as pr
 
@@ -87,3 +90,52 @@ def test_a_separated_and_aliased_fit():
     with pytest.warns(pr.PoisregWarning, match="NaN in 1 row"):
         means = model.predict({"g": list("abca"), "x": [0, 0, 1, 1]}, type="response")
     np.testing.assert_allclose(means, [4, 0, 3, np.nan])
+
+
+def linear_predictor_by_the_manual(file, row, part=0, prefix=""):
+    """As "Predicting from the file" tells another program to, for main effects and treatment contrasts."""
+    estimates = dict(zip(file["parameters"]["names"], file["parameters"]["estimates"], strict=True))
+    variables = {variable["expression"]: variable for variable in file["variables"]}
+    eta = estimates.get(f"{prefix}(Intercept)", 0)
+    for (name,) in file["parts"][part]["terms"]:
+        if "levels" in variables[name]:
+            eta += estimates.get(prefix + name + row[name], 0)
+        elif name.startswith("scale("):
+            (moments,) = (entry["moments"] for entry in file["learnt"] if entry["call"] == name)
+            deviation = np.sqrt(moments["sum_of_squares"] / (moments["n"] - 1))
+            eta += estimates[prefix + name] * (row[name[len("scale(") : -1]] - moments["mean"]) / deviation
+        else:
+            eta += estimates[prefix + name] * row[name]
+
+    def place_among(groups):
+        (variable,) = groups["variables"]
+        return variable["levels"].index(str(row[variable["expression"]]))
+
+    for factor in file.get("absorbed", {}).get("factors", []):
+        eta += factor["effects"][place_among(factor["groups"])]
+    for grouping in file.get("random_effects", {}).get("groupings", []):
+        for name, effects in zip(grouping["names"], grouping["effects"], strict=True):
+            eta += effects[place_among(grouping["groups"])] * (1 if name == "(Intercept)" else row[name])
+    return eta
+
+
+def mean_by_the_manual(file, row):
+    zeros = file["family"].get("zeros")
+    eta = linear_predictor_by_the_manual(file, row, prefix="count_" if zeros else "")
+    if file["family"]["link"] == "identity":
+        return eta
+    mu = np.exp(eta) * row.get(file["arguments"].get("exposure"), 1)
+    if not zeros:
+        return mu
+    inverse_link = {"logit": special.expit, "probit": special.ndtr}[file["family"]["zero_link"]]
+    p = inverse_link(linear_predictor_by_the_manual(file, row, part=1, prefix="zero_"))
+    return (1 - p) * mu if zeros == "inflated" else p * mu / (1 - np.exp(-mu))
+
+
+@pytest.mark.parametrize("name", ["zeroinfl", "hurdle", "absorbed", "glmer", "lmer"])
+def test_a_reader_that_follows_the_manual_gets_the_means_of_r(name):
+    rows, means, *_ = (EXPECTED | EXPECTED_OF_MIXED)[name]
+    file = json.loads((FOLDER / f"{name}.json").read_bytes())
+    np.testing.assert_allclose(
+        [mean_by_the_manual(file, row) for row in pd.DataFrame(rows).to_dict("records")], means, 1e-4
+    )

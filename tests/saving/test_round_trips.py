@@ -107,6 +107,8 @@ FITS = {
     "absorbed-lm": lambda: pr.lm("size ~ x + I(site^2)", DATA, absorb="site + w", vcov="HC3"),
     "absorbed-negbin": lambda: pr.glm_nb("y ~ 0 + ns(x, 2) + h", DATA, absorb="site", vcov="HC1"),
     "absorbed-separated": lambda: pr.glm("I(none_in_c > 2) ~ g + x", DATA, "binomial", absorb="many"),
+    "absorbed-panel": lambda: pr.glm("positive ~ x", DATA, "poisson", absorb="many + g", cluster="site"),
+    "absorbed-series": lambda: pr.lm("size ~ x", DATA, absorb="many", vcov=pr.newey_west(3)),
     "absorbed-alone": lambda: pr.glm("y ~ 1", DATA, "quasipoisson", absorb="site + g"),
     "polars": lambda: pr.glm("y ~ x + g", pl.from_pandas(DATA[["y", "x", "g"]]), "poisson"),
 }
@@ -203,6 +205,25 @@ def test_a_fit_to_dask_predicts_for_dask(tmp_path):
     fit = pr.glm("y ~ poly(x, 3) + scale(z) + g", lazy, "poisson")
     model = reloaded(fit, tmp_path)
     np.testing.assert_allclose(model.predict(lazy, se_fit=True).compute(), fit.predict(DATA, se_fit=True), 1e-12)
+
+
+def count_of_values(entry):
+    if isinstance(entry, dict):
+        return count_of_values(list(entry.values()))
+    return sum(map(count_of_values, entry)) if isinstance(entry, list) else 1
+
+
+def test_the_file_of_a_panel_that_is_clustered_by_year_has_no_number_for_each_row(tmp_path):
+    random = np.random.default_rng(1)
+    sizes = []
+    for years in (20, 40):
+        panel = pd.MultiIndex.from_product([range(600), range(years)], names=["firm", "year"]).to_frame(index=False)
+        panel = panel.assign(x=random.normal(size=len(panel)), y=random.poisson(8, len(panel)))
+        fit = pr.glm("y ~ x", panel, "poisson", absorb="firm", cluster="year")
+        model = reloaded(fit, tmp_path)
+        np.testing.assert_allclose(model.predict(panel[:50], se_fit=True), fit.predict(panel[:50], se_fit=True), 1e-9)
+        sizes.append(count_of_values(json.loads((tmp_path / "model.json").read_bytes())))
+    assert sizes[0] == sizes[1]
 
 
 def test_intervals_are_walds(tmp_path):
