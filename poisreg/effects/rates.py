@@ -142,7 +142,8 @@ def _rates(
             events = parallel_events[cell]
             exposure = first_exposure
         else:
-            events = expected.weighted_sum(rows.block_at(of_cell) if cell else at_first, weights)
+            block = at_first if cell == 0 else rows.block_at(of_cell)
+            events = expected.weighted_sum(block, weights)
             exposure = float(weights @ _row_exposures(rows, exposures, of_cell))
         rates.append(SumOfMeans(events.value / exposure, events.gradient / exposure))
     return rates

@@ -55,6 +55,7 @@ BY_FUNCTION = {
         {"prewhite adjust kernel": "It has Bartlett's weights, with no prewhitening or adjustment."}
     ),
     "lmer": Pointers({"family": "It belongs to glmer()."}),
+    "glmer": Pointers({"dist": "For the negative binomial use glmer_nb()."}),
     "glmer_nb": Pointers({"theta family": "To fix theta, use glmer() with negative_binomial(theta)."}),
     "glm_nb": Pointers({"theta alpha": "To fix theta, which is 1 / alpha, use glm() with negative_binomial(theta)."}),
 }

@@ -74,6 +74,7 @@ OF_A_FIT = Pointers({
     "profile": "Write fit.plot_profile().",
     "coefplot": "Write fit.plot_coef().",
     "termplot visreg emmip": 'Write fit.plot_effect("x").',
+    "saveRDS to_json dump": 'Write fit.save("model.json").',
     "fit": "The fitting function has fitted the model already, so leave out .fit().",
 })  # fmt: skip
 
@@ -111,6 +112,7 @@ FUNCTIONS = Pointers({
     "gam bam": 'There are no penalised smooths. A formula takes splines, as in "y ~ ns(x, 4)".',
     "glm.control": "Write Control(maxit=50).",
     "anova_lm": "Write anova(small, large), or fit.anova(type=2) for one fit.",
+    "readRDS load_pickle": 'Write load("model.json"), for a file that fit.save() wrote.',
     "vuong": "Write vuong_test(a, b).",
     "stargazer modelsummary etable summary_col texreg compareCoefs model.sel": "Write compare(a, b).",
     "dmatrix dmatrices": "Write model_matrix(formula, data).",

@@ -6,7 +6,10 @@ _NEGATIVE_BINOMIAL = "negbin nb nb2 nbinom nbinom2 negbinom negbinomial neg_bino
 _NB1 = "nb1 nbinom1 negbin1"
 
 _FAMILIES = {
-    _NEGATIVE_BINOMIAL: "For the negative binomial use glm_nb(), which estimates theta, or negative_binomial(theta).",
+    _NEGATIVE_BINOMIAL: (
+        "For the negative binomial use glm_nb(), or with random effects glmer_nb(). For a known theta, write "
+        "family=negative_binomial(theta)."
+    ),
     _NB1: 'There is no NB1 family. family="quasipoisson" has its variance, and glm_nb() fits the NB2.',
     "geometric": "The geometric distribution is negative_binomial(1).",
     "normal": 'Write family="gaussian", or use lm().',

@@ -19,8 +19,15 @@ from poisreg.results.comparing.estimates import Estimate, as_cell, estimates_of,
 from poisreg.results.comparing.figures import asks_for_likelihoods, figure_rows, relabelled
 from poisreg.results.comparing.groups import names_of_groups
 from poisreg.results.comparing.options import TableOptions
-from poisreg.results.comparing.rows import PART_TITLES, CoefficientRows
-from poisreg.results.comparing.terms import SharedTerm, chosen_terms, names_to_label, shared_terms, unknown_name
+from poisreg.results.comparing.rows import PART_TITLES, CoefficientLine, coefficient_lines
+from poisreg.results.comparing.terms import (
+    SharedCoefficient,
+    SharedTerm,
+    chosen_terms,
+    names_to_label,
+    shared_terms,
+    unknown_name,
+)
 from poisreg.results.fit import Fit
 from poisreg.results.guards import guarded
 
@@ -62,7 +69,7 @@ class Comparison:
         self.table = self._as_frame(terms)
         self._paper_table = PaperTable(
             headers=list(fits),
-            estimates=CoefficientRows(list(fits), options.labels, self._cell).of(terms),
+            estimates=[self._row(line) for line in coefficient_lines(terms, options.labels)],
             figures=[relabelled(row, options.labels) for row in figures],
             notes=self._notes(covariances, terms),
         )
@@ -191,8 +198,15 @@ class Comparison:
 
     # The words
 
-    def _cell(self, fit_name: str, column: int) -> Cell:
-        return as_cell(self._estimates[fit_name][column], self._options)
+    def _row(self, line: CoefficientLine) -> Row:
+        if line.coefficient is None:
+            return Row(line.label, [Cell()] * len(self._models), line.depth, is_heading=True)
+        return Row(line.label, [self._cell(fit_name, line.coefficient) for fit_name in self._models], line.depth)
+
+    def _cell(self, fit_name: str, coefficient: SharedCoefficient) -> Cell:
+        if fit_name in coefficient.columns:
+            return as_cell(self._estimates[fit_name][coefficient.columns[fit_name]], self._options)
+        return Cell("Ref.") if fit_name in coefficient.reference_in else Cell()
 
     def _require_known_labels(self, terms: Sequence[SharedTerm], figures: Sequence[Row]) -> None:
         if not self._options.labels:

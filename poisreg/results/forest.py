@@ -14,9 +14,8 @@ from poisreg.inference.error_choice import ErrorChoice, chosen_covariance
 from poisreg.inference.profile_curves import coefficient_intervals
 from poisreg.models.model import Model
 from poisreg.plots import ForestRow
-from poisreg.report.paper_table import Cell, Row
 from poisreg.results.comparing.options import read_labels
-from poisreg.results.comparing.rows import PART_TITLES, REFERENCE, CoefficientRows
+from poisreg.results.comparing.rows import PART_TITLES, CoefficientLine, coefficient_lines
 from poisreg.results.comparing.terms import SharedTerm, chosen_terms, names_to_label, shared_terms, unknown_name
 
 _FIT = "fit"  # a table knows its fits by name
@@ -37,26 +36,24 @@ def forest(model: Model, parm: object, level: float, method: object, labels: obj
     places = np.searchsorted(model.parameters.coefficients, columns)
     intervals = coefficient_intervals(model, places.tolist(), level, method, errors)
 
-    # Each cell of the table holds the position of its coefficient among the intervals.
-    position_of = {column: Cell(str(position)) for position, column in enumerate(columns)}
-    table = CoefficientRows([_FIT], _with_default_labels(all_terms, labels), lambda _, column: position_of[column])
+    position_of = {column: position for position, column in enumerate(columns)}
     has_part_titles = any(term.predictor != "mean" for term in terms)
 
-    def forest_row(row: Row) -> ForestRow:
-        starts_term = row.depth <= (1 if has_part_titles else 0)
-        (cell,) = row.cells
-        if row.is_heading:
-            return ForestRow(row.label, starts_term, is_part_title=has_part_titles and row.depth == 0)
-        if cell == REFERENCE:
-            return ForestRow(row.label, starts_term, is_reference=True)
-        position = int(cell.value)
+    def forest_row(line: CoefficientLine) -> ForestRow:
+        starts_term = line.depth <= (1 if has_part_titles else 0)
+        if line.coefficient is None:
+            return ForestRow(line.label, starts_term, is_part_title=has_part_titles and line.depth == 0)
+        if _FIT in line.coefficient.reference_in:
+            return ForestRow(line.label, starts_term, is_reference=True)
+        position = position_of[line.coefficient.columns[_FIT]]
         low, high = intervals.limits[position]
-        return ForestRow(row.label, starts_term, estimate=intervals.estimates[position], low=low, high=high)
+        return ForestRow(line.label, starts_term, estimate=intervals.estimates[position], low=low, high=high)
 
     if not has_part_titles and any(term.predictor != "mean" for term in all_terms):
         notes.append("all of the count part")
     notes += chosen_covariance(model, errors).remarks
-    return Forest([forest_row(row) for row in table.of(terms)], intervals.interval, notes)
+    lines = coefficient_lines(terms, _with_default_labels(all_terms, labels))
+    return Forest([forest_row(line) for line in lines], intervals.interval, notes)
 
 
 def _terms_to_show(model: Model, terms: list[SharedTerm], parm: object) -> tuple[list[SharedTerm], list[str]]:
