@@ -49,8 +49,11 @@ def explanation(model: Model, covariance: Covariance, terms: object, level: floa
 
 def _has_other_predictors(model: Model) -> bool:
     """Whether the sentences leave any predictor unmentioned. Those on a lone interaction name all its columns."""
-    column_sets = [set(columns_behind(model.frame, term)) for term in model.parameters.effect_terms]
-    return set().union(*column_sets) not in column_sets
+    if model.absorbed:
+        return True
+    columns_by_term = [set(columns_behind(model.frame, term)) for term in model.parameters.effect_terms]
+    all_columns = set().union(*columns_by_term)
+    return all(columns != all_columns for columns in columns_by_term)
 
 
 def _effect_sentence(change: TermChange, effect: EstimateWithInterval, scale: EffectScale, level: float) -> str:
