@@ -12,6 +12,7 @@ from scipy import sparse
 from poisreg.arrays import DenseOrSparse, Floats, Mask
 from poisreg.design.block import Block
 from poisreg.engine.absorb.redundancy import NOT_MOVED
+from poisreg.engine.rank import Dependence
 from poisreg.models.model import Model
 from poisreg.predictors import Predictor
 
@@ -20,32 +21,53 @@ _MIXTURES = 8  # of more null vectors than that; each costs a product with all r
 _CANCELS = 1e-9  # a sum that is this small beside its terms is their rounding error
 
 
-def undetermined_rows(model: Model) -> Callable[[Block], dict[Predictor, Mask]] | None:
+RowMasks = Callable[[Block], dict[Predictor, Mask]]
+
+
+def undetermined_rows(model: Model) -> RowMasks | None:
     """Gives, by predictor, a mask of the rows whose value rests on a coefficient that has no estimate."""
-    probes = _probes(model)
-    if probes is None and not model.absorbed:
-        return None
-    design = model.problem.design
     separation = model.solution.separation
-    moves_along_probes = design.moves(np.zeros((design.size, 0)) if probes is None else probes)
-    moves_with_levels = design.times(_probe_of_levels(model)) if model.absorbed else None
+    if not (separation or model.solution.aliased or model.absorbed):
+        return None
+    open_rows = _rows_moved_by(model, _probes(model), model.absorbed.null_probe if model.absorbed else None)
+    if not separation:
+        return open_rows
+    of_levels = model.absorbed.null_probe_of_all_rows if model.absorbed else None
+    aliased_rows = _rows_moved_by(model, _mixed([model.solution.aliased]), of_levels)
 
     def undetermined_in(block: Block) -> dict[Predictor, Mask]:
-        moves = moves_along_probes(block)
-        undetermined = {}
+        undetermined = open_rows(block)
         for predictor, signs in model.problem.limit_signs(block).items():
-            is_undetermined = np.count_nonzero(moves[predictor], axis=1) > 0
-            if moves_with_levels:
-                is_undetermined |= np.abs(moves_with_levels(block)[predictor]) > NOT_MOVED
             is_at_limit = signs != 0
-            if separation and is_at_limit.any():
-                # Such a row is determined if every direction of recession sends it to the same end.
-                free_moves = design.sparse_moves(block[is_at_limit], predictor, separation.free.null)
-                is_undetermined[is_at_limit] = np.isnan(separation.limits_of(signs[is_at_limit], free_moves))
-            undetermined[predictor] = is_undetermined
+            if is_at_limit.any():
+                # Such a row is determined if every direction of recession sends it to the same end. Any multiple of
+                # an aliased direction can be added to those, so a row that one moves could go to either end.
+                rows = block[is_at_limit]
+                free_moves = model.problem.design.sparse_moves(rows, predictor, separation.free.null)
+                has_open_sign = np.isnan(separation.limits_of(signs[is_at_limit], free_moves))
+                undetermined[predictor][is_at_limit] = has_open_sign | aliased_rows(rows)[predictor]
         return undetermined
 
     return undetermined_in
+
+
+def _rows_moved_by(model: Model, probes: Floats | None, probe_of_levels: Floats | None) -> RowMasks:
+    """Absorbed levels have a single probe of their own, since their null vectors are never listed one by one."""
+    design = model.problem.design
+    moves_along_probes = design.moves(np.zeros((design.size, 0)) if probes is None else probes)
+    moves_with_levels = None
+    if probe_of_levels is not None:
+        change = np.zeros(design.size)
+        change[design.levels] = probe_of_levels
+        moves_with_levels = design.times(change)
+
+    def moved_in(block: Block) -> dict[Predictor, Mask]:
+        moved = {name: np.count_nonzero(moves, axis=1) > 0 for name, moves in moves_along_probes(block).items()}
+        if moves_with_levels:
+            moved["mean"] |= np.abs(moves_with_levels(block)["mean"]) > NOT_MOVED
+        return moved
+
+    return moved_in
 
 
 def combination_estimates(model: Model, combinations: DenseOrSparse) -> Floats:
@@ -55,15 +77,15 @@ def combination_estimates(model: Model, combinations: DenseOrSparse) -> Floats:
     estimates = (combinations @ np.where(np.isinf(beta), 0, beta)).astype(float)
     probes = _probes(model)
     if probes is not None:
-        is_moved = np.abs(combinations @ probes) > _CANCELS * (_absolute(combinations) @ np.abs(probes))
-        estimates[is_moved.any(axis=1)] = np.nan
+        estimates[_is_moved_by(probes, combinations)] = np.nan
     if model.absorbed:
         estimates[rests_on_open_levels(model, combinations)] = np.nan
     if separation := model.solution.separation:
         direction = model.problem.directions[-1]
         moves = combinations @ separation.direction
         runs = np.abs(moves) > direction.least_move
-        estimates[runs] = separation.limits_of(moves[runs], combinations[runs] @ separation.free.null)
+        limits = separation.limits_of(moves[runs], combinations[runs] @ separation.free.null)
+        estimates[runs] = np.where(_is_aliased(model, combinations[runs]), np.nan, limits)
     return estimates
 
 
@@ -71,28 +93,44 @@ def rests_on_open_levels(model: Model, combinations: DenseOrSparse) -> Mask:
     """Which combinations depend on how a constant is shared among absorbed factors, or on a level without rows."""
     assert model.absorbed
     of_levels = combinations[:, model.absorbed.span]
-    sizes = _absolute(of_levels) @ np.ones(of_levels.shape[1])
-    if not sizes.any():
-        return np.zeros(len(sizes), bool)
-    return np.abs(of_levels @ model.absorbed.null_probe) > NOT_MOVED * sizes
+    if not _absolute(of_levels).sum():  # which spares finding the probe
+        return np.zeros(of_levels.shape[0], bool)
+    return _is_moved_by_levels(model.absorbed.null_probe, of_levels)
+
+
+def _is_aliased(model: Model, combinations: DenseOrSparse) -> Mask:
+    """Which combinations are left open even by all the rows, those at their limit included."""
+    is_aliased = np.zeros(combinations.shape[0], bool)
+    probes = _mixed([model.solution.aliased])
+    if probes is not None:
+        is_aliased |= _is_moved_by(probes, combinations)
+    if model.absorbed and len(is_aliased):
+        is_aliased |= _is_moved_by_levels(model.absorbed.null_probe_of_all_rows, combinations[:, model.absorbed.span])
+    return is_aliased
+
+
+def _is_moved_by(probes: Floats, combinations: DenseOrSparse) -> Mask:
+    is_moved = np.abs(combinations @ probes) > _CANCELS * (_absolute(combinations) @ np.abs(probes))
+    return is_moved.any(axis=1)
+
+
+def _is_moved_by_levels(probe: Floats, combinations_of_levels: DenseOrSparse) -> Mask:
+    sizes = _absolute(combinations_of_levels) @ np.ones(len(probe))
+    return np.abs(combinations_of_levels @ probe) > NOT_MOVED * sizes
 
 
 def _absolute(matrix: DenseOrSparse) -> DenseOrSparse:
     return np.abs(matrix) if isinstance(matrix, np.ndarray) else sparse.csr_array(abs(matrix))
 
 
-def _probe_of_levels(model: Model) -> Floats:
-    """A random mix of the null vectors of the absorbed factors, which are never listed one by one."""
-    assert model.absorbed
-    probe = np.zeros(model.parameters.size)
-    probe[model.absorbed.span] = model.absorbed.null_probe
-    return probe
-
-
 def _probes(model: Model) -> Floats | None:
-    """The null vectors, mixed into a few if they are many. With random weights, no two cancel in a mixture."""
+    """For the null vectors of both aliasing and separation."""
     solution = model.solution
-    dependences = [solution.aliased, solution.separation.free if solution.separation else None]
+    return _mixed([solution.aliased, solution.separation.free if solution.separation else None])
+
+
+def _mixed(dependences: list[Dependence | None]) -> Floats | None:
+    """Their null vectors, mixed into a few if they are many. With random weights, no two cancel in a mixture."""
     nulls = [dependence.null for dependence in dependences if dependence]
     if not nulls:
         return None

@@ -98,6 +98,12 @@ class AbsorbedLevels:
         with self.frame.blocks.busy():
             return random_null_vector(LevelEquations(self.dummies, self.is_counted.astype(float)))
 
+    @cached_property
+    def null_probe_of_all_rows(self) -> Floats:
+        """One that leaves the rows at their limit unmoved too. What it moves has no limit of a definite sign."""
+        with self.frame.blocks.busy():
+            return random_null_vector(LevelEquations(self.dummies, np.ones(self.dummies.rows)))
+
     def table(self) -> pd.DataFrame:
         """A row for each level that occurs."""
         estimates = self.normalised_effects()

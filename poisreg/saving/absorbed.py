@@ -41,7 +41,10 @@ def absorbed_section(model: Model) -> Section:
                 "null_vector": as_json(absorbed.null_probe[span]),
             }
         )
-    return {"factors": factors, "rank": int(absorbed.rank.value), "rank_is_exact": bool(absorbed.rank.is_exact)}
+    section = {"factors": factors, "rank": int(absorbed.rank.value), "rank_is_exact": bool(absorbed.rank.is_exact)}
+    if model.solution.separation:
+        section["null_vector_of_all_rows"] = as_json(absorbed.null_probe_of_all_rows)
+    return section
 
 
 def has_room_for_errors(absorbed: AbsorbedLevels) -> bool:
@@ -74,6 +77,7 @@ class LevelFigures(NamedTuple):
     normalised: Floats
     counts: Floats
     null_probe: Floats
+    null_probe_of_all_rows: Floats
     rank: Rank
     whole_inverse: Inverse | None = None
 
@@ -84,7 +88,10 @@ class LevelFigures(NamedTuple):
             return np.concatenate([entry[key].vector(factor.width) for entry, factor in entries])
 
         rank = Rank(section["rank"].count(), section["rank_is_exact"].flag())
-        return cls(joined("effects"), joined("normalised"), joined("nobs"), joined("null_vector"), rank)
+        levels = sum(factor.width for factor in factors)
+        saved_probe = section.get("null_vector_of_all_rows")
+        of_all_rows = saved_probe.vector(levels) if saved_probe else np.zeros(levels)
+        return cls(joined("effects"), joined("normalised"), joined("nobs"), joined("null_vector"), of_all_rows, rank)
 
 
 class RecordedLevels(AbsorbedLevels):
@@ -99,6 +106,7 @@ class RecordedLevels(AbsorbedLevels):
         self.dummies = Dummies([np.empty(0, np.intp) for _ in widths], widths)
         self.dummies.counts = figures.counts
         self.null_probe = figures.null_probe
+        self.null_probe_of_all_rows = figures.null_probe_of_all_rows
         self.rank = figures.rank
 
     def normalised_effects(self) -> Floats:

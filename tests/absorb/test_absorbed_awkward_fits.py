@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from poisreg import PoisregWarning, glm
+from poisreg import PoisregWarning, glm, load
 from poisreg.engine.absorb import redundancy
 from tests.absorb.panels import Case, crossed, family, islands, twins, twins_of, with_zeros
 
@@ -58,6 +58,22 @@ def test_a_prediction_across_unlinked_levels_is_not_determined():
     fit, _, data = twins("islands")
     predictions = fit.predict(data.iloc[:2].assign(a="a00", b=["b00", "b08"]))
     assert list(predictions.isna()) == [False, True]
+
+
+@pytest.mark.filterwarnings("ignore::poisreg.PoisregWarning")
+@pytest.mark.parametrize(("formula", "absorb"), [("y ~ 1", "a + b"), ("y ~ a + b", None)])
+def test_a_prediction_across_unlinked_levels_has_no_limit_either(formula, absorb, tmp_path):
+    """The rows of a and b never meet those of c and d. Each pair is linked by a single zero, which is separated."""
+    links = ["aa", "bb", "ab", "cc", "dd", "cd"]
+    data = pd.DataFrame({"a": [link[0] for link in links], "b": [link[1] for link in links], "y": [2, 3, 0, 4, 5, 0]})
+    fit = glm(formula, pd.concat([data, data], ignore_index=True), "poisson", absorb=absorb)
+    fit.save(tmp_path / "fit.json")
+    new = pd.DataFrame({"a": list("aaaabbbbccccdddd"), "b": list("abcd") * 4})
+    expected = np.full((4, 4), np.nan)
+    expected[:2, :2] = [[np.log(2), -np.inf], [np.inf, np.log(3)]]
+    expected[2:, 2:] = [[np.log(4), -np.inf], [np.inf, np.log(5)]]
+    assert_allclose(fit.predict(new, type="link"), expected.ravel(), rtol=1e-6)
+    assert_allclose(load(tmp_path / "fit.json").predict(new, type="link"), expected.ravel(), rtol=1e-6)
 
 
 @pytest.mark.filterwarnings("ignore::poisreg.PoisregWarning")

@@ -15,6 +15,9 @@ from poisreg.engine.absorb.swept import EXACT
 from poisreg.engine.inverse import Inverse
 
 _ENTRIES_AT_ONCE = 2**20  # bounds the memory of a pass
+_TABLE_ENTRIES_PER_ROW = (
+    8  # of S^-1 m for all levels; a table that small spares each row a sum over its level's partners
+)
 _NOTHING_NEW = 1e-6  # a combination that differs by less from a mix of earlier ones needs no solve of its own
 _RANDOM_COMBINATIONS = 32  # they give each row's variance to within a quarter, and their sum far better
 _RANDOM_TOLERANCE = 1e-3  # well below that error
@@ -23,44 +26,58 @@ _RANDOM_TOLERANCE = 1e-3  # well below that error
 class LevelVariances:
     """d' (D'WD)^-1 d for the dummies d of any row. It holds the inverse of S, which is far smaller than that.
 
-    With e for the row's levels of the other factors, and m for their shares within its level of the largest, that is
-    1 / (that level's weight) + (e - m)' S^-1 (e - m).
+    S is the Schur complement of levels.py. With e for the row's dummies in the other factors, and m for their weighted
+    mean within its level of the largest, the variance is 1 / (that level's weight) + (e - m)' S^-1 (e - m). The last
+    term is found as m' S^-1 m + e' S^-1 e - 2 e' S^-1 m.
+
+    Attributes:
+        width: Of the arrays that a call forms.
     """
 
     def __init__(self, levels: LevelEquations) -> None:
         dummies = levels.dummies
         self._of_largest = levels.reciprocals[levels.largest]
-        self._starts = [span.start - levels.largest.stop for span in dummies.spans[1:]]
-        self.width = 0  # of the arrays that a call forms
-        if not self._starts:
+        self._starts_of_others = [span.start - levels.largest.stop for span in dummies.spans[1:]]
+        self.width = 0
+        if not self._starts_of_others:
             return
         self._inverse = levels.root_of_others @ levels.root_of_others.T
-        self._shares = sparse.csr_array(levels.shares_by_largest)
-        self.width = int(np.diff(self._shares.indptr).mean())
+        self._means = sparse.csr_array(levels.shares_by_largest)  # m, for each level of the largest factor
+        self._inverse_times_means: Floats | None = None
+        if dummies.sizes[0] * len(self._inverse) <= max(_TABLE_ENTRIES_PER_ROW * dummies.rows, _ENTRIES_AT_ONCE):
+            self._inverse_times_means = self._means @ self._inverse
+        else:
+            self.width = int(np.diff(self._means.indptr).mean())
+
         # Since m is the weighted mean of e within a level, m' S^-1 m is that of e' S^-1 m.
         stretches = np.array_split(np.arange(dummies.rows), dummies.rows * self.width // _ENTRIES_AT_ONCE + 1)
-        crossed = np.concatenate([self._crossed([codes[rows] for codes in dummies.codes]) for rows in stretches])
-        self._of_largest = self._of_largest * (1 + dummies.sums(levels.weights * crossed)[levels.largest])
+        cross_terms = [self._cross_term([codes[rows] for codes in dummies.codes]) for rows in stretches]
+        sums = dummies.sums(levels.weights * np.concatenate(cross_terms))[levels.largest]
+        self._of_largest = self._of_largest * (1 + sums)
 
     def __call__(self, codes: list[Integers]) -> Floats:
         """From the rows' level in each factor."""
         variances = self._of_largest[codes[0]]
-        if not self._starts:
+        if not self._starts_of_others:
             return variances
-        others = self._among_others(codes)
+        others = self._places_among_others(codes)
         for first in others:
             for second in others:
                 variances += self._inverse[first, second]
-        return variances - 2 * self._crossed(codes)
+        return variances - 2 * self._cross_term(codes)
 
-    def _among_others(self, codes: list[Integers]) -> list[Integers]:
-        return [of_factor + start for of_factor, start in zip(codes[1:], self._starts, strict=True)]
+    def _places_among_others(self, codes: list[Integers]) -> list[Integers]:
+        """For each factor but the largest, where each row's e has its 1."""
+        return [of_factor + start for of_factor, start in zip(codes[1:], self._starts_of_others, strict=True)]
 
-    def _crossed(self, codes: list[Integers]) -> Floats:
-        """e' S^-1 m."""
-        shares = self._shares[codes[0]].tocoo()
-        entries = sum(self._inverse[levels[shares.row], shares.col] for levels in self._among_others(codes))
-        return np.bincount(shares.row, shares.data * entries, minlength=len(codes[0])).astype(float)
+    def _cross_term(self, codes: list[Integers]) -> Floats:
+        """e' S^-1 m for each row."""
+        others = self._places_among_others(codes)
+        if self._inverse_times_means is not None:
+            return np.sum([self._inverse_times_means[codes[0], places] for places in others], axis=0)
+        means = self._means[codes[0]].tocoo()
+        entries = sum(self._inverse[places[means.row], means.col] for places in others)
+        return np.bincount(means.row, means.data * entries, minlength=len(codes[0])).astype(float)
 
 
 def with_all_levels(inverse: Inverse, span: slice, levels: LevelEquations) -> Inverse:
