@@ -182,7 +182,10 @@ def test_a_worker_killed_in_mid_fit_changes_nothing():
             return partition
 
         data = dd.from_pandas(DATA, npartitions=6).map_partitions(dies_on_a_later_pass, meta=DATA.iloc[:0])
-        with dask.config.set(scheduler=client):
+        # By name, since Dask pickles its settings for the successor, and a client cannot be pickled.
+        with dask.config.set(scheduler="distributed"):
             found = MODELS["poisson"](data).summary(cluster="id").coefficients
         assert victim not in client.nthreads()
+        # The worker's successor must have started before the cluster is closed.
+        client.wait_for_workers(2, timeout=120)
     assert_same(found, MODELS["poisson"](DATA).summary(cluster="id").coefficients)
