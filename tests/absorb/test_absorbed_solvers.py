@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from poisreg import glm, lm
-from poisreg.engine.absorb import levels
+from poisreg import glm, lm, lr_test
+from poisreg.engine.absorb import equations, levels
 from tests.absorb.panels import Case, family, panel
 
 ROWS = 12_000
@@ -76,3 +76,10 @@ def test_the_order_of_rows_and_factors_does_not_matter():
 def test_the_hat_values_add_up_to_the_rank():
     fit = lm("amount ~ x + z", long_chain(), absorb="a + b")
     assert fit.hatvalues().sum() == pytest.approx(2 + 600 + 601 - 1)
+
+
+def test_nested_fits_are_recognised_although_each_step_is_rough(monkeypatch):
+    monkeypatch.setattr(equations, "_OF_SCORES", 0.1)  # three such steps leave too much, as in far larger data
+    small = glm("count ~ x", well_linked(), "poisson", absorb="a + b")
+    large = small.update(". ~ . + z")
+    assert lr_test(small, large).statistic == pytest.approx(small.deviance - large.deviance)
