@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
-from poisreg.errors import FormulaError, quoted
+from poisreg.errors import FormulaError, listing, quoted
 from poisreg.formula.parser import Sides, parse_formula
 from poisreg.formula.syntax import Bracket, Chain, Dot, FunctionCall, Name, Node, Number, joined, replace_dot
 from poisreg.formula.terms import RandomTerm, Terms, expand
@@ -50,6 +50,7 @@ class Formula:
     def updated(self, change: str) -> "Formula":
         """R's `update`: a dot in `change` stands for that side of this formula."""
         changed = self.substituted_in(change)
+        _refuse_removal_in_vain(self, changed)
         # R reads the simplified formula afresh, which forgets removed variables and may reorder the others.
         parts = (replace(expand(part.written, changed.response), warnings=part.warnings) for part in changed.parts)
         return replace(changed, parts=tuple(parts))
@@ -77,6 +78,25 @@ class Formula:
         parts = tuple(replace(part, written=part.simplified()) for part in expanded)
         right = joined("|", [part.written for part in parts])
         return Formula(response, parts, _formula_text(response, right))
+
+
+def _refuse_removal_in_vain(old: Formula, changed: Formula) -> None:
+    """A random term goes only as a whole, so (0 + x | g) takes nothing out of (x || g).
+
+    One change for both parts need find its term in only one of them.
+    """
+    for place, part in enumerate(changed.parts):
+        searched = old.random_terms if changed.shares_terms else old.parts[place].random
+        present = {term.key: term.node.label for term in searched}
+        for term in part.removed_in_vain:
+            if term.key in present:
+                continue
+            where = "The formula" if changed.shares_terms else "That part of the formula"
+            if present:
+                advice = f"It has {listing(list(present.values()))}. Take out a whole term, and add what should stay."
+            else:
+                advice = "It has no random terms."
+            raise FormulaError(f"{where} has no term {term.node.label} to take out. {advice}")
 
 
 def read_formula(text: str, columns: Sequence[str], parts: int = 1) -> Formula:

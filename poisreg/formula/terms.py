@@ -58,6 +58,7 @@ class Terms:
     warnings: tuple[str, ...]
     written: Node  # the expression that was expanded, which is what a dot stands for in `update`
     random: tuple[RandomTerm, ...] = ()
+    removed_in_vain: tuple[RandomTerm, ...] = ()  # random terms after a minus that were not there to take out
 
     @cached_property
     def used(self) -> dict[str, Node]:
@@ -109,6 +110,7 @@ def expand(right: Node, response: Node | None) -> Terms:
         warnings=tuple(warnings),
         written=right,
         random=random,
+        removed_in_vain=tuple(expansion.removed_in_vain),
     )
 
 
@@ -143,6 +145,7 @@ class _Expansion:
     def __init__(self) -> None:
         self.variables: dict[str, Node] = {}
         self.random: dict[str, RandomTerm] = {}  # by their keys, under which they are variables too
+        self.removed_in_vain: list[RandomTerm] = []
         self.intercept = True
         self.warnings: list[str] = []
         self.product_count = 0
@@ -200,6 +203,8 @@ class _Expansion:
                 terms.update(dict.fromkeys(self.terms_of(operand, is_removed)))
             else:
                 for term in self.terms_of(operand, not is_removed):
+                    if term not in terms and (random_term := self.random.get(term.factors[0].expr)):
+                        self.removed_in_vain.append(random_term)
                     terms.pop(term, None)
             self.check_size(len(terms))
         return algebra.OrderedSet(terms)

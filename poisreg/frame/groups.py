@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from poisreg.arrays import Floats, Integers
-from poisreg.errors import DataError, quoted, suggestion, warn
+from poisreg.errors import DataError, FormulaError, quoted, suggestion, warn
 from poisreg.formula import suspect_text, text
 from poisreg.formula.levels import distinct_numbers, labelled, labels_of_numbers, positions
 from poisreg.formula.syntax import Name, Node
-from poisreg.formula.values import Factor, Logical, Times, Value
+from poisreg.formula.values import Factor, Logical, Matrix, Times, Value
 
 HOW_TO_PREDICT = 'Use random="zero" for a typical group, or random="average" for the mean over all groups.'
 
@@ -57,6 +57,10 @@ class _Coded(NamedTuple):
 
 
 def _coded(value: Value, name: str) -> _Coded:
+    if isinstance(value, Matrix) and len(value.suffixes) > 1:
+        raise FormulaError(
+            f"{name} has {len(value.suffixes)} columns, so it cannot label groups. Use one column, such as a factor."
+        )
     if not isinstance(value, Factor | Logical):
         codes, distinct = distinct_numbers(value, name)
         return _Coded(codes, GroupLevels(replace(value, values=distinct) if isinstance(value, Times) else distinct))

@@ -103,3 +103,29 @@ def test_faulty_random_terms_are_refused(right, message):
 def test_the_groups_cannot_be_their_own_effects():
     with pytest.raises(FormulaError, match="both sides of the bar"):
         glmer("y ~ trt + (subject | subject)", DATA, "poisson")
+
+
+@pytest.mark.parametrize("groups", ["poly(age, 2)", "subject:poly(age, 2)"])
+def test_groups_of_several_columns_are_refused_by_name(groups):
+    with pytest.raises(FormulaError, match=r"poly\(age, 2\) has 2 columns, so it cannot label groups"):
+        glmer(f"y ~ trt + (1 | {groups})", DATA, "poisson")
+
+
+@pytest.mark.parametrize(
+    ("right", "parts", "change", "message"),
+    [
+        ("x + (x || g)", 1, ". - (0 + x | g)", r"no term \(0 \+ x \| g\) to take out. It has \(x \|\| g\)\."),
+        ("x + (1 | a/b)", 1, ". - (1 | b)", r"no term \(1 \| b\).*It has \(1 \| b:a\), \(1 \| a\)\."),
+        ("x", 1, ". - (1 | g)", "It has no random terms"),
+        ("x + (1 | g) | z", 2, ". - (1 | h)", r"The formula has no term \(1 \| h\).*It has \(1 \| g\)"),
+        ("x + (1 | g) | z", 2, ". | . - (1 | g)", r"That part of the formula has no term \(1 \| g\)"),
+    ],
+)
+def test_an_update_cannot_take_out_a_random_term_that_is_not_there(right, parts, change, message):
+    with pytest.raises(FormulaError, match=message):
+        read_formula(f"y ~ {right}", [], parts).updated(f". ~ {change}")
+
+
+def test_an_update_finds_a_random_term_in_either_part_and_in_another_spelling():
+    formula = read_formula("y ~ x + (x | a:b) | z", [], parts=2)
+    assert formula.updated(". ~ . - (1 + x | b:a)").text == "y ~ x | z"
