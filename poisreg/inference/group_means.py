@@ -11,7 +11,7 @@ import numpy as np
 from poisreg.arrays import Floats
 from poisreg.design.block import Block
 from poisreg.models.model import Model
-from poisreg.models.random_effects import normal_mean, population_sds
+from poisreg.models.population import normal_mean, population_sds
 from poisreg.predictors import Etas
 
 

@@ -23,7 +23,8 @@ from poisreg.frame.model_frame import ModelFrame
 from poisreg.inference.group_means import average_zero_predictor, expectation, is_over_groups, sds_between_groups
 from poisreg.inference.prediction import gradients
 from poisreg.models.model import Model
-from poisreg.models.random_effects import normal_mean, with_group_effects
+from poisreg.models.population import normal_mean
+from poisreg.models.random_effects import with_group_effects
 from poisreg.predictors import Etas
 
 # The integral of a row's likelihood over a group's effect, in standard deviations. Each round of the trapezoid rule

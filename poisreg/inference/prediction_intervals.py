@@ -20,7 +20,7 @@ from poisreg.inference.group_means import expectation
 from poisreg.inference.tails import critical_value
 from poisreg.models.model import Model
 from poisreg.models.observations import as_observations
-from poisreg.models.random_effects import population_sds
+from poisreg.models.population import population_sds
 from poisreg.predictors import Etas
 
 Limits = list[Floats]  # the lower, then the upper

@@ -26,7 +26,8 @@ from poisreg.frame.spec import GroupChoice
 from poisreg.models.count_search import CountSearch
 from poisreg.models.model import Model, ResidualType
 from poisreg.models.parameters import shape_column
-from poisreg.models.random_effects import RandomEffects, normal_mean, population_sds, with_group_effects
+from poisreg.models.population import normal_mean, population_sds
+from poisreg.models.random_effects import RandomEffects, with_group_effects
 from poisreg.predictors import Etas, Predictor
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from poisreg.errors import listing
 from poisreg.models.model import Model
 from poisreg.models.random_effects import RandomEffects, VarianceComponent
-from poisreg.models.undetermined import undetermined_components
+from poisreg.models.undetermined import components_with_fixed_twins, undetermined_components
 
 _HUGE_SD = 10.0  # of a log odds: two groups in three then have a chance below 1% or above 99%
 
@@ -28,14 +28,16 @@ def notes_by_kind(model: Model) -> RandomEffectNotes:
         return RandomEffectNotes([], [])
     has_two_parts = "zero" in model.frame.columns.terms
     undetermined = undetermined_components(random_effects)
+    twinned = components_with_fixed_twins(random_effects)
     # Where many variances fit equally well, or the search was cut short, it means nothing that one of them is 0.
     singular = [
         component
         for component in random_effects.components
-        if component.is_singular and component not in undetermined and model.solution.converged
+        if component.is_singular and component not in undetermined + twinned and model.solution.converged
     ]
     faults = [
         *_undetermined_notes(undetermined, has_two_parts),
+        *_fixed_twin_notes(twinned, has_two_parts),
         *(_pure_group_notes(model) or _huge_variance_notes(model, random_effects, has_two_parts)),
         *_spike_notes(random_effects),
     ]
@@ -78,6 +80,17 @@ def _undetermined_notes(components: list[VarianceComponent], has_two_parts: bool
         f"The data do not determine the variances in {listing(labels)}: others fit just as well. That happens where "
         "one term repeats what another has, or where a slope's variable is constant within each group. "
         "The fixed effects hold. Simplify the random terms."
+    ]
+
+
+def _fixed_twin_notes(components: list[VarianceComponent], has_two_parts: bool) -> list[str]:
+    if not components:
+        return []
+    labels = list(dict.fromkeys(_label(component, has_two_parts) for component in components))
+    return [
+        f"The fixed effects already give each group of {listing(labels)} an effect of its own, so nothing is left from "
+        "which to estimate its variance. That variance means nothing, and neither do the errors of comparisons "
+        "between those groups. Make the groups either fixed or random."
     ]
 
 

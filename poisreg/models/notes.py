@@ -34,9 +34,15 @@ def warn_of_notes(model: Model) -> None:
 def _convergence_notes(model: Model) -> list[str]:
     if model.solution.converged:
         return []
+    iterations = len(model.solution.history)
+    advice = "Raise Control(maxit=), simplify the model, or give start=."
+    if model.random_effects and model.family.is_restricted and iterations < model.control.maxit:
+        advice = (
+            f"Under the {model.family.link.name} link a group's means can reach the end of their range, where the "
+            f"Laplace approximation does not exist. Use the {'logit' if model.family.is_proportion else 'log'} link."
+        )
     return [
-        f"The fit did not converge in {counted(len(model.solution.history), 'iteration')}, so its numbers "
-        "cannot be trusted. Raise Control(maxit=), simplify the model, or give start=."
+        f"The fit did not converge in {counted(iterations, 'iteration')}, so its numbers cannot be trusted. {advice}"
     ]
 
 

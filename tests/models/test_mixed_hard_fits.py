@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from poisreg import DataError, PoisregWarning, glmer, lmer, zeroinfl
+from poisreg import DataError, PoisregWarning, glmer, lmer, poisson, zeroinfl
 from tests.r.grouped import grouped
 
 DATA = grouped()
@@ -46,3 +46,9 @@ def test_groups_that_fit_a_measurement_exactly_are_refused():
 def test_a_profile_holds_a_small_standard_deviation_where_it_is_put():
     limits = glmer("y ~ x + h + (x | site)", DATA, "poisson").varcorr(conf_int=True).table.loc[1]
     assert_allclose([limits["conf_low"], limits["conf_high"]], [0.0970172, 0.248536], rtol=1e-4)  # from glmmTMB
+
+
+def test_a_search_that_ends_at_a_mean_of_0_blames_the_link():
+    data = {"y": [0, 0, 0, 0, 3, 5, 4, 6, 9, 12, 8, 11, 1, 0, 2, 1], "g": np.repeat(range(4), 4)}
+    with pytest.warns(PoisregWarning, match="did not converge.*Under the identity link.*Use the log link"):
+        assert not glmer("y ~ (1 | g)", data, poisson("identity")).converged

@@ -105,6 +105,23 @@ def test_so_are_those_of_a_factor_that_is_constant_within_groups():
     assert fit.loglik == pytest.approx(measurements("x + (0 + soil || site)").loglik, abs=1e-5)
 
 
+@pytest.mark.parametrize(
+    "terms", ["site + (1 | site)", "x + soil + (1 | soil) + (1 | site)", "x * site + (0 + x | site)"]
+)
+@each_kind
+def test_groups_that_are_both_fixed_and_random_are_named(model, terms):
+    with_one_warning(r"already give each group of \([^)]*\) an effect of its own", model, terms)
+
+
+def test_they_are_found_under_weights_and_beside_a_column_far_from_0():
+    data = DATA.assign(time=1e3 * DATA.x + 1.7e9, weight=1 + np.arange(len(DATA)) % 3)
+    with_one_warning("already give each group", lmer, "level ~ time + site + (1 | site)", data, weights="weight")
+
+
+def test_a_random_slope_beside_fixed_intercepts_is_determined():
+    assert not counts("x + site + (0 + x | site)").is_singular  # and it warns of nothing
+
+
 def test_an_uncorrelated_slope_in_calendar_years_is_determined():
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The fit is singular", PoisregWarning)

@@ -25,7 +25,7 @@ from poisreg.diagnostics.mixed.working_model import WorkingModel
 from poisreg.diagnostics.null_distributions import NullRows, null_of
 from poisreg.diagnostics.repeats import repeats_of, sample_size
 from poisreg.models.model import Model
-from poisreg.models.random_effects import normal_mean, population_sds
+from poisreg.models.population import normal_mean, population_sds
 from poisreg.predictors import Predictor
 
 _LEAST_VARIANCE = 1e-14  # of a predictor that is known, so that its density can be written down
