@@ -207,8 +207,9 @@ def test_the_sentences_on_a_random_slope_do_not_depend_on_its_origin():
 
 
 def test_the_sentence_on_a_variance_of_zero():
+    same_counts = {"y": [1, 4, 2, 7] * 3, "x": [0, 1] * 6, "h": list("aaaabbbbcccc")}
     with pytest.warns(pr.PoisregWarning, match="singular"):
-        fit = pr.glmer("y ~ h + (1 | h)", DATA, "poisson")
+        fit = pr.glmer("y ~ x + (1 | h)", same_counts, "poisson")
     assert "The levels of h differ no more than chance explains" in words_of(fit.explain())
 
 
