@@ -26,7 +26,7 @@ def read_absorb(absorb: object) -> Terms | None:
         return None
     if not isinstance(absorb, str):
         raise ArgumentError(f"absorb names columns of the data, {_EXAMPLE}. It takes no {type(absorb).__name__}.")
-    if "^" in absorb.replace(")^", "") and "I(" not in absorb:
+    if _has_fixest_interaction(absorb):
         raise FormulaError(f"The combinations of two factors are written with a colon and not with ^, {_EXAMPLE}.")
     response, right = parse_formula(absorb if "~" in absorb else f"~ {absorb.strip() or 1}")
     if response or any(isinstance(node, Dot) for node in right.walk()):
@@ -37,12 +37,17 @@ def read_absorb(absorb: object) -> Terms | None:
     return replace(terms, terms=_as_written(terms))
 
 
+def _has_fixest_interaction(absorb: str) -> bool:
+    """fixest writes a^b. In R's own formulas a ^ follows a bracket, as in (a + b)^2, or stands inside I()."""
+    return "^" in absorb.replace(")^", "") and "I(" not in absorb
+
+
 def _as_written(terms: Terms) -> tuple[TermKey, ...]:
-    """R's rules would turn "a:t + b:t + c" into c, a:t and t:b. Here the first factor holds the intercept."""
+    """R's rules would turn "a:t + b:t + c" into c, a:t and t:b. The order matters: the first holds the intercept."""
     right = terms.written
     if not (isinstance(right, Chain) and set(right.operators) == {"+"}):
         return terms.terms
-    keys: dict[frozenset[str], TermKey] = {}
+    keys: dict[frozenset[str], TermKey] = {}  # by their variables, since a:b and b:a are one term
     for operand in right.children:
         for key in expand(operand, None).terms:
             keys.setdefault(frozenset(key), key)
@@ -102,7 +107,7 @@ def absorbed_factors(terms: Terms, values: Mapping[str, Value], quiet: bool) -> 
     coded_factors = []
     for key in terms.terms:
         groups, codes = Groups.of([terms.variables[label] for label in key], [values[label] for label in key], quiet)
-        if len(groups) == len(codes) > 1:
+        if len(codes) > 1 and len(groups) == len(codes):
             raise DataError(
                 f"{groups.name} has a level for each of the {len(codes):,} rows, so absorbing it would leave nothing "
                 "to fit. absorb= takes every column as a factor; a number with a slope belongs in the formula."

@@ -14,14 +14,15 @@ from poisreg.frame.columns import ModelColumns
 def with_absorbed(columns: ModelColumns, factors: list[AbsorbedFactor]) -> ModelColumns:
     """`columns` are those of the formula with an intercept. The dummies follow them, in both Z and X."""
     _intercept, *terms = columns.terms["mean"]
-    own = columns.design.layout
+    of_formula = columns.design.layout
+    runs_of_factors = [Indicators(len(of_formula.cells) + place, None) for place in range(len(factors))]
     layout = Layout(
-        own.numeric_width,
-        cells=(*own.cells, *(factor.width for factor in factors)),
-        runs=(*own.runs, *(Indicators(len(own.cells) + place, None) for place in range(len(factors)))),
+        of_formula.numeric_width,
+        cells=(*of_formula.cells, *(factor.width for factor in factors)),
+        runs=(*of_formula.runs, *runs_of_factors),
         absorbed=len(factors),
     )
-    levels = layout.width - own.width
+    levels = layout.width - of_formula.width
     without_intercept = sparse.csc_array(columns.design.codings["mean"])[:, 1:]
     coding = sparse.csc_array(sparse.block_diag([without_intercept, sparse.eye_array(levels)]))
     ones = np.concatenate([columns.design.ones, np.zeros(levels)])

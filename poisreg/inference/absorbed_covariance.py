@@ -37,7 +37,7 @@ class AbsorbedCovariance(Covariance):
         self._predictor_variances: PredictorVariances | None = None
         self._of_coefficients = of_coefficients
         self._covariance_of = covariance_of
-        self._is_whole = is_whole  # `of_coefficients` has needed all of the levels' part
+        self._is_whole = is_whole  # `of_coefficients` covers the levels already, as for HC3, which needs hat values
 
     @property
     def notes(self) -> list[str]:
@@ -71,6 +71,7 @@ class AbsorbedCovariance(Covariance):
         return np.where(is_open, np.nan, self._along(determined).variances_of(determined))
 
     def for_rows(self, frame: ModelFrame) -> Covariance:
+        """A few rows get a solve each. For many, the levels' part is found once and for all."""
         assert self._model.absorbed
         if self._is_whole:
             return self._of_coefficients
@@ -105,6 +106,7 @@ class AbsorbedCovariance(Covariance):
         return is_open, np.where(is_open[:, None], 0.0, combinations)
 
     def _along(self, combinations: Floats) -> Covariance:
+        """A covariance that is exact for these combinations."""
         if self._is_whole:
             return self._of_coefficients
         model = with_errors_along(self._model, combinations)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from poisreg import limits
-from poisreg.arrays import Floats, Mask
+from poisreg.arrays import Floats, Integers, Mask
 from poisreg.design.dummies import Dummies
 from poisreg.engine.absorb import level_errors
 from poisreg.engine.absorb.equations import counted_rows
@@ -84,9 +84,11 @@ class AbsorbedLevels:
     @cached_property
     def limit_signs(self) -> Floats:
         """-1 or 1 for a level whose own responses take it to minus or plus infinity, and 0 for the others."""
-        for direction in self.problem.without_directions().directions:
-            return np.sign(direction.expanded["mean"][-self.dummies.size :])
-        return np.zeros(self.dummies.size)
+        permanent = self.problem.without_directions().directions
+        if not permanent:
+            return np.zeros(self.dummies.size)
+        moves = permanent[0].expanded["mean"]
+        return np.sign(moves[-self.dummies.size :])  # the dummies are the last columns
 
     @cached_property
     def rows_in_levels_at_limit(self) -> int:
@@ -124,12 +126,11 @@ class AbsorbedLevels:
             later = places[position]
             in_order = factors[later].groups.in_order()
             pairs = {earlier: components(counted, earlier, later) for earlier in places[:position]}
-            for earlier, pair in sorted(pairs.items(), key=lambda item: item[1].number):
-                of_later = effects[counted.spans[later]]
-                numbers, first_places = np.unique(pair.of_second[in_order], return_index=True)
-                shifts = of_later[in_order[first_places[numbers >= 0]]]
-                shifts = np.append(shifts, 0.0)  # for levels without rows, whose component is -1
-                of_later -= shifts[pair.of_second]
+            # The pair with the most components goes last, so that all of its first levels stay at 0.
+            for earlier in sorted(pairs, key=lambda earlier: pairs[earlier].total):
+                pair = pairs[earlier]
+                shifts = _first_in_each_component(effects[counted.spans[later]], pair.of_second, in_order)
+                effects[counted.spans[later]] -= shifts[pair.of_second]
                 effects[counted.spans[earlier]] += shifts[pair.of_first]
         effects[counted.counts == 0] = np.nan
         return np.where(self.limit_signs == 0, effects, np.copysign(np.inf, self.limit_signs))
@@ -177,3 +178,10 @@ class AbsorbedLevels:
         with self.frame.blocks.busy():
             levels = LevelEquations(self.dummies, weights)
             return level_errors.with_combinations(inverse, self.span, levels, combinations)
+
+
+def _first_in_each_component(effects: Floats, component_of_level: Integers, in_order: Integers) -> Floats:
+    """The effect of each component's first level. A last entry of 0 serves the levels without rows, which have -1."""
+    numbers, first_places = np.unique(component_of_level[in_order], return_index=True)
+    first_levels = in_order[first_places[numbers >= 0]]
+    return np.append(effects[first_levels], 0.0)

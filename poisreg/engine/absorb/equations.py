@@ -10,6 +10,7 @@ the latter, which is exact for the coefficients. level_errors.py adds the former
 from dataclasses import replace
 from math import isfinite
 from operator import add
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,25 +26,38 @@ from poisreg.predictors import entry, pairs
 
 # The regressions on the factors stop at these shares of the length of what is regressed. On the way, the next step
 # makes up for what one leaves. The last sweep of the columns gives the errors, which then have seven digits.
-_OF_SCORES = 1e-3
-_OF_COLUMNS_ON_THE_WAY = 3e-2
-_OF_COLUMNS_AT_THE_END = 1e-6
-_WHERE_POORLY_LINKED = 1e-8  # there a residual can hide an error that is thousands of times as large
+_SCORE_TOLERANCE = 1e-3
+_ROUGH_COLUMN_TOLERANCE = 3e-2
+_FINAL_TOLERANCE = 1e-6
+_POORLY_LINKED_TOLERANCE = 1e-8  # there a residual can hide an error that is thousands of times as large
 _FEW_ROWS = 10_000  # with fewer, the fixed costs of a step outweigh those of exact solves
 _NEAR_THE_END = 2e-8  # a step that promises less than this share of the objective is likely to be the last
 _ROUNDING_OF_SCORES = 1e-13  # of their sums by level, beside the root of the objective
 _LEAST_WEIGHT = 1e-200  # keeps a row whose weight has underflowed from being divided by 0
+_SHAPE = -1  # the log shape is the last parameter
+
+
+class _SweptShape(NamedTuple):
+    """The log of a shape such as theta, with the mean's parameters profiled out."""
+
+    direction: Floats  # in which the log shape rises by 1 and the mean keeps to its maximum
+    score: float  # along that direction
+    information: float
 
 
 class AbsorbingEquations(NormalEquations):
-    """`columns` must have all the levels, whose effects are never held."""
+    """`columns` must have all the levels, whose effects are never held.
+
+    Attributes:
+        levels: D'WD at the weights of the latest step.
+    """
 
     def __init__(self, problem: Problem, columns: Integers, is_one_step: bool = False) -> None:
         design = problem.design
         self.problem = problem
         self.columns = columns
         self.aliased = None
-        self.levels: LevelEquations | None = None  # at the weights of the latest step
+        self.levels: LevelEquations | None = None
         # Rows at their limit add nothing to the objective, the scores or the information.
         self._blocks = problem.blocks
         self._is_counted = counted_rows(problem)
@@ -69,10 +83,11 @@ class AbsorbingEquations(NormalEquations):
         if weights.min() < 0:  # the observed information can be, under a link that is not canonical
             rows = rows._replace(information=self._row_terms(beta, self.problem.likelihood.reported_terms).information)
             weights = rows.information["mean", "mean"]
-        self.levels = LevelEquations(self._dummies, weights, self.levels is not None and self.levels.is_poorly_linked)
-        was_poorly_linked = self.levels.is_poorly_linked
+        was_poorly_linked = self.levels is not None and self.levels.is_poorly_linked
+        self.levels = LevelEquations(self._dummies, weights, was_poorly_linked)
         step = self._step_at(beta, rows, terms, self.levels)
         if self.levels.is_poorly_linked and not was_poorly_linked:
+            # That came to light during the step, whose tolerances were then too loose.
             return self._step_at(step.beta, rows, terms, self.levels)
         return step
 
@@ -96,18 +111,17 @@ class AbsorbingEquations(NormalEquations):
         """The regression on the factors, and then that of its residuals on the swept columns."""
         design = self.problem.design
         swept = self._swept
-        of_scores = self._tolerance(levels, _OF_COLUMNS_AT_THE_END if self._is_one_step else _OF_SCORES)
-        level_scores = self._dummies.sums(rows.scores["mean"])
-        rounding = _ROUNDING_OF_SCORES * abs(rows.objective) ** 0.5
-        effects = levels.solve(level_scores, of_scores, rounding)
-        decrement_of_levels = float(effects @ level_scores)
+        effects, decrement_of_levels = self._regress_on_factors(rows, levels)
 
         may_be_last = self._is_at_end or decrement_of_levels < _NEAR_THE_END * abs(rows.objective)
-        of_columns = self._tolerance(levels, _OF_COLUMNS_AT_THE_END if may_be_last else _OF_COLUMNS_ON_THE_WAY)
-        if aliased := swept.sweep(levels, of_columns):
+        tolerance = self._tolerance(levels, _FINAL_TOLERANCE if may_be_last else _ROUGH_COLUMN_TOLERANCE)
+        if aliased := swept.sweep(levels, tolerance):
             self.aliased = aliased.joined(self.aliased)
             self.columns = np.setdiff1d(self.columns, aliased.columns)
             beta = aliased.removed_from(beta)
+
+        # The swept columns are orthonormal, so each slope is one product. `root` turns slopes into parameters, and
+        # root @ root.T is this part of the inverse information.
         remaining_scores = rows.scores["mean"] - levels.weights * self._dummies.times(effects)
         slopes = swept.values @ remaining_scores
         root = swept.combinations.T.copy()
@@ -116,17 +130,19 @@ class AbsorbingEquations(NormalEquations):
 
         is_definite = True
         if self._has_shape:
-            direction, score, information = self._swept_shape(rows, levels, of_columns)
-            is_definite = information > 0
-            unit = np.sqrt(abs(information)) or np.inf  # as in inverse.py, a negative one still gives a step uphill
-            root = np.column_stack([root, direction / unit])
-            slopes = np.append(slopes, score / unit)
-            information_diagonal[-1] = rows.information["dispersion", "dispersion"].sum()
+            shape = self._swept_shape(rows, levels, tolerance)
+            is_definite = shape.information > 0
+            # As in inverse.py, a negative information still gives a step uphill, and none gives no step.
+            length = np.sqrt(abs(shape.information)) if shape.information else np.inf
+            root = np.column_stack([root, shape.direction / length])
+            slopes = np.append(slopes, shape.score / length)
+            information_diagonal[_SHAPE] = rows.information["dispersion", "dispersion"].sum()
 
         change = root @ slopes
         change[design.levels] += effects
         inverse = Inverse(np.zeros(len(self.columns)), root[self.columns], is_definite=is_definite)
-        inverse.largest_inflation = float((np.vecdot(root, root) * swept.squared_lengths).max(initial=1.0))
+        variance_inflations = np.vecdot(root, root) * swept.squared_lengths
+        inverse.largest_inflation = float(variance_inflations.max(initial=1.0))
         return Step(
             beta=beta,
             objective=rows.objective,
@@ -137,13 +153,21 @@ class AbsorbingEquations(NormalEquations):
             information_diagonal=information_diagonal[self.columns],
             least_weight=float(levels.weights.min(initial=np.inf)),
             terms=terms,
-            is_rough=of_columns > _OF_COLUMNS_AT_THE_END,
+            is_rough=tolerance > _FINAL_TOLERANCE,
             row_weights=self._for_all_rows(levels.weights) if self._is_one_step else None,
         )
 
+    def _regress_on_factors(self, rows: RowTerms, levels: LevelEquations) -> tuple[Floats, float]:
+        """The step of the levels' effects if the coefficients were held, and its Newton decrement."""
+        tolerance = self._tolerance(levels, _FINAL_TOLERANCE if self._is_one_step else _SCORE_TOLERANCE)
+        level_scores = self._dummies.sums(rows.scores["mean"])
+        rounding = _ROUNDING_OF_SCORES * abs(rows.objective) ** 0.5
+        effects = levels.solve(level_scores, relative=tolerance, absolute=rounding)
+        return effects, float(effects @ level_scores)
+
     def _tolerance(self, levels: LevelEquations, usual: float) -> float:
         if levels.is_poorly_linked:
-            return _WHERE_POORLY_LINKED
+            return _POORLY_LINKED_TOLERANCE
         return EXACT if self._dummies.rows < _FEW_ROWS else usual
 
     def _for_all_rows(self, weights: Floats) -> Floats:
@@ -159,22 +183,19 @@ class AbsorbingEquations(NormalEquations):
         rows = RowTerms(0.0, dict.fromkeys(predictors, nothing), dict.fromkeys(pairs(predictors), nothing))
         return self._step_at(beta, rows, terms, self.levels)
 
-    def _swept_shape(self, rows: RowTerms, levels: LevelEquations, tolerance: float) -> tuple[Floats, float, float]:
-        """The direction in which the log shape rises by 1 and the mean keeps to its maximum; its score and information.
-
-        Its information with the mean's parameters is that of a column with the values below, so it is swept as one.
-        """
+    def _swept_shape(self, rows: RowTerms, levels: LevelEquations, tolerance: float) -> _SweptShape:
+        """The log shape's information with the mean's parameters is that of some column, so it is swept as one."""
         with_mean = entry(rows.information, "dispersion", "mean")
         column = with_mean / np.maximum(levels.weights, _LEAST_WEIGHT)
         squared_length = float(column @ with_mean)
         direction = np.zeros(self.problem.design.size)
-        direction[-1] = 1
+        direction[_SHAPE] = 1
         residuals = column.copy()
         self._swept.take_out(residuals, direction, len(self._swept.columns), levels, tolerance * squared_length**0.5)
         explained = column - residuals
         score = rows.scores["dispersion"].sum() - explained @ rows.scores["mean"]
         information = rows.information["dispersion", "dispersion"].sum() - explained @ with_mean
-        return direction, float(score), float(information)
+        return _SweptShape(direction, float(score), float(information))
 
 
 def counted_rows(problem: Problem) -> Mask:

@@ -22,7 +22,9 @@ from poisreg.engine.problem import Problem
 from poisreg.engine.rank import Dependence
 from poisreg.engine.solution import Solution
 
-_BINS = 2_000  # random sums of the rows' moves, which are independent if the moves are, and these are far fewer
+# Moves are compared by their randomly weighted sums in so many bins of rows. That keeps independent moves independent,
+# since they number some hundreds at most.
+_BINS = 2_000
 
 
 def with_rank_of_all_rows(problem: Problem, solution: Solution) -> Solution:
@@ -45,6 +47,7 @@ def rank_in_rows(problem: Problem, columns: Integers, is_chosen: Mask) -> Rank:
 
 
 def unweighted_equations(problem: Problem, is_chosen: Mask) -> LevelEquations:
+    """D'D for the chosen rows."""
     return LevelEquations(Dummies.of(problem.blocks), is_chosen.astype(float))
 
 
@@ -70,34 +73,46 @@ def basis_of_free_levels(
 ) -> sparse.csc_array:
     """The `known` changes and any that they lack, less those that add nothing to how the separated rows can move.
 
-    The search in the cone of directions needs them so.
+    The search in the cone of directions needs them to be independent.
     """
     separated = counted.dummies.on_rows(is_separated)
-    generator = np.random.default_rng(0)
-    bins = generator.permutation(separated.rows) % _BINS
-    factors = generator.uniform(1, 2, separated.rows)
-    basis: list[Floats] = []
-    moves = np.empty((0, _BINS))  # orthonormal
-    for probe in range(known.shape[1] + most_probes(counted.dummies)):
-        is_random = probe >= known.shape[1]
-        if is_random and len(separated.spans) <= 2:
-            break
-        if is_random:
-            change = random_null_vector(counted, probe)
-        else:
-            change = known[problem.design.levels, [probe]].toarray().ravel()
-        new: Floats = np.bincount(bins, factors * separated.times(change), minlength=_BINS).astype(float)
+    basis = _IndependentChanges(separated)
+    for column in range(known.shape[1]):
+        basis.add_if_new(known[problem.design.levels, [column]].toarray().ravel())
+    if len(separated.spans) > 2:  # only then can the known changes lack any
+        for draw in range(most_probes(counted.dummies)):
+            if not basis.add_if_new(random_null_vector(counted, seed=known.shape[1] + draw)):
+                break
+    changes = np.reshape(basis.changes, (len(basis.changes), separated.size))
+    return for_all_parameters(problem, changes.T)
+
+
+class _IndependentChanges:
+    """Changes of the effects, none of which moves some rows as a mix of the others does."""
+
+    def __init__(self, dummies: Dummies) -> None:
+        generator = np.random.default_rng(0)
+        self.changes: list[Floats] = []
+        self._dummies = dummies
+        self._bin_of_row = generator.permutation(dummies.rows) % _BINS
+        self._weight_of_row = generator.uniform(1, 2, dummies.rows)
+        self._binned_moves = np.empty((0, _BINS))  # orthonormal
+
+    def add_if_new(self, change: Floats) -> bool:
+        """Returns whether it was new."""
+        moves = self._weight_of_row * self._dummies.times(change)
+        new: Floats = np.bincount(self._bin_of_row, moves, minlength=_BINS).astype(float)
         for _ in range(2):  # the second takes out the rounding of the first
-            new = new - (moves @ new) @ moves
-        if np.abs(new).max() > NOT_MOVED:
-            basis.append(change)
-            moves = np.vstack([moves, new / np.linalg.norm(new)])
-        elif is_random:
-            break
-    return for_all_parameters(problem, np.reshape(basis, (len(basis), separated.size)).T)
+            new = new - (self._binned_moves @ new) @ self._binned_moves
+        if not np.abs(new).max() > NOT_MOVED:
+            return False
+        self.changes.append(change)
+        self._binned_moves = np.vstack([self._binned_moves, new / np.linalg.norm(new)])
+        return True
 
 
 def levels_without_rows(problem: Problem, levels: LevelEquations) -> sparse.csc_array:
+    """A change of just its own effect, for each level that has rows but none of positive weight."""
     empty = np.flatnonzero((levels.totals == 0) & (levels.dummies.counts > 0))
     return for_all_parameters(problem, sparse.eye_array(levels.dummies.size, format="csc")[:, empty])
 

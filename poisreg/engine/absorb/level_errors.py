@@ -101,12 +101,14 @@ def _with_others(inverse: Inverse, span: slice, levels: LevelEquations, of_other
     """From a root of the covariance of the effects outside the largest factor."""
     size, width = inverse.root.shape
     diagonal = np.zeros(size)
-    diagonal[span][levels.largest] = levels.reciprocals[levels.largest]
+    diagonal_of_levels = diagonal[span]  # a view, as is that of the root below
+    diagonal_of_levels[levels.largest] = levels.reciprocals[levels.largest]
     root = np.zeros((size, width + of_others.shape[1]))
     root[:, :width] = inverse.root
     if of_others.size:
-        root[span][levels.others, width:] = of_others
-        root[span][levels.largest, width:] = -levels.shares_by_largest @ of_others
+        root_of_levels = root[span, width:]
+        root_of_levels[levels.others] = of_others
+        root_of_levels[levels.largest] = -levels.shares_by_largest @ of_others
     return replace(inverse, diagonal=diagonal, root=root)
 
 
@@ -115,11 +117,13 @@ def with_combinations(inverse: Inverse, span: slice, levels: LevelEquations, com
 
     It gains a column (D'WD)^-1 c for each combination c, made orthonormal to those before it in that metric.
     """
-    asked = np.zeros((0, levels.dummies.size))
-    solved = asked
+    asked = np.zeros((0, levels.dummies.size))  # the combinations so far, made orthonormal
+    solved = np.zeros((0, levels.dummies.size))  # (D'WD)^-1 times each of those
     for combination in combinations[:, span]:
         new = combination - (solved @ combination) @ asked
-        if not np.square(new) @ levels.reciprocals > _NOTHING_NEW**2 * np.square(combination) @ levels.reciprocals:
+        squared_length = np.square(combination) @ levels.reciprocals
+        is_new = np.square(new) @ levels.reciprocals > _NOTHING_NEW**2 * squared_length
+        if not is_new:
             continue
         effects = levels.solve(new, EXACT)
         length = np.sqrt(effects @ new)

@@ -40,7 +40,13 @@ class _FormedSchur(NamedTuple):
 
 
 class LevelEquations:
-    """D'WD at one set of weights. A level whose rows have no weight gets an effect of 0."""
+    """D'WD at one set of weights. A level whose rows have no weight gets an effect of 0.
+
+    Attributes:
+        largest, others: The stretches of the levels of the largest factor, and of all the rest.
+        totals: The weight of each level, which is the diagonal of D'WD.
+        reciprocals: 1 / totals, or 0 for a level without weight.
+    """
 
     def __init__(self, dummies: Dummies, weights: Floats, is_poorly_linked: bool = False) -> None:
         self.dummies = dummies
@@ -63,7 +69,7 @@ class LevelEquations:
         if len(self.dummies.spans) == 1:
             return means
         if self._is_small:
-            return self._by_elimination(sums, lambda remaining: self.root_of_others @ (remaining @ self.root_of_others))
+            return self._by_elimination(sums, self._solve_inverted)
         tolerance = max(relative * float(means @ sums) ** 0.5, absolute)
         if not self.is_poorly_linked:
             if (effects := self._by_sweeps(means, tolerance, _PATIENCE)) is not None:
@@ -82,7 +88,7 @@ class LevelEquations:
         return {pair: self.dummies.table(*pair, self.weights) for pair in pairs}
 
     def _sweep(self, means: Floats, is_backward: bool = False) -> Floats:
-        """From each factor's means, those of the effects that the factors before it in the sweep have just got."""
+        """Each factor's effects in turn: its `means`, less the means of the effects found so far in this sweep."""
         spans = self.dummies.spans
         order = range(len(spans))[::-1] if is_backward else range(len(spans))
         effects = means.copy()
@@ -93,7 +99,16 @@ class LevelEquations:
         return effects
 
     def _by_sweeps(self, means: Floats, tolerance: float, most_steps: int) -> Floats | None:
-        """Preconditioned by a sweep there and back, which in Eisenstat's form costs no more than a product."""
+        """Conjugate gradients, preconditioned by a sweep there and back. None if `most_steps` are too few.
+
+        Divide each row of D'WD by its diagonal, and write the result as L + U - I, for its two triangles with their
+        diagonals of 1. A sweep solves with L, and a backward one with U. The system for u = U a is then
+
+            L^-1 (L + U - I) U^-1 u = L^-1 means,
+
+        whose left side is a + L^-1 (u - a): two sweeps and no product (Eisenstat's trick). Scaling u by the roots of
+        the totals makes it symmetric.
+        """
         others = self.others
         units = np.sqrt(self.reciprocals[others])
         root_totals = np.sqrt((1 + _RIDGE) * self.totals[others])
@@ -127,9 +142,8 @@ class LevelEquations:
     def _schur_complement(self) -> DenseOrSparse:
         """S, without the ridge."""
         others = self.dummies.dense_others if self._is_small else self.dummies.matrix[:, self.others]
-        return _weighted_cross(others, self.weights) - _weighted_cross(
-            self.shares_by_largest, self.totals[self.largest]
-        )
+        explained_by_largest = _weighted_cross(self.shares_by_largest, self.totals[self.largest])
+        return _weighted_cross(others, self.weights) - explained_by_largest
 
     @cached_property
     def root_of_others(self) -> Floats:
@@ -140,9 +154,11 @@ class LevelEquations:
         scaled *= units[:, None]
         if scaled.diagonal().max(initial=0) <= _NO_PIVOT:  # LAPACK would take the first pivot however small
             return np.zeros((len(units), 0))
-        triangle, order, rank, _ = lapack.dpstrf(scaled.T, _NO_PIVOT, overwrite_a=True)
+        triangle, pivots, rank, _ = lapack.dpstrf(scaled.T, _NO_PIVOT, overwrite_a=True)  # Cholesky with pivoting
+        inverse_triangle, _ = lapack.dtrtri(np.triu(triangle[:rank, :rank]))
+        kept_levels = pivots[:rank] - 1  # LAPACK counts from 1
         root = np.zeros((len(units), rank))
-        root[order[:rank] - 1], _ = lapack.dtrtri(np.triu(triangle[:rank, :rank]))
+        root[kept_levels] = inverse_triangle
         root *= units[:, None]
         return root
 
@@ -150,6 +166,7 @@ class LevelEquations:
     def _formed_schur(self) -> _FormedSchur | None:
         """None if S has too many entries."""
         totals = self.totals[self.others]
+        # A level of the largest factor gives S an entry for each pair of the other levels that it shares rows with.
         partners = np.diff(sparse.csr_array(self.shares_by_largest).indptr)
         most_entries = min(np.square(partners, dtype=float).sum(), len(totals) ** 2)
         if most_entries > max(_MOST_ENTRIES_PER_ROW * self.dummies.rows, _ALWAYS_FORMED):
@@ -161,7 +178,12 @@ class LevelEquations:
         preconditioner = multilevel(sparse.csr_array(schur + _RIDGE_OF_PRECONDITIONER * diagonal), factor_of_level)
         return _FormedSchur(sparse.csr_array(schur + _RIDGE * diagonal), preconditioner)
 
+    def _solve_inverted(self, sums: Floats) -> Floats:
+        """S^-1 sums, where S is small."""
+        return self.root_of_others @ (sums @ self.root_of_others)
+
     def _solve_formed(self, schur: _FormedSchur, tolerance: float, sums: Floats) -> Floats:
+        """S^-1 sums by conjugate gradients, in units in which every level has a weight of 1."""
         units = np.sqrt(self.reciprocals[self.others])
         root_totals = np.sqrt(self.totals[self.others])
         scaled = _conjugate_gradients(
@@ -174,12 +196,14 @@ class LevelEquations:
         return units * _required(scaled)
 
     def _by_elimination(self, sums: Floats, solve_schur: Callable[[Floats], Floats]) -> Floats:
+        """Solve with S for the other factors. Given their effects, those of the largest are weighted means."""
         of_others = solve_schur(sums[self.others] - sums[self.largest] @ self.shares_by_largest)
         of_largest = sums[self.largest] * self.reciprocals[self.largest] - self.shares_by_largest @ of_others
         return np.concatenate([of_largest, of_others])
 
 
 def _weighted_cross(matrix: DenseOrSparse, weights: Floats) -> DenseOrSparse:
+    """M'WM."""
     if isinstance(matrix, np.ndarray):
         return (matrix.T * weights) @ matrix
     return sparse.csr_array(matrix.T @ (sparse.diags_array(weights) @ matrix))

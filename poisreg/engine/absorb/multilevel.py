@@ -27,7 +27,11 @@ def multilevel(matrix: sparse.csr_array, factor_of_level: Integers) -> Precondit
         return lambda residual: reciprocals * residual
     sum_by_group = sparse.csr_array(members.T)
     for_groups = multilevel(sparse.csr_array(sum_by_group @ matrix @ members), factor_of_level[representatives])
-    return lambda residual: reciprocals * residual + members @ for_groups(sum_by_group @ residual)
+
+    def at_all_scales(residual: Floats) -> Floats:
+        return reciprocals * residual + members @ for_groups(sum_by_group @ residual)
+
+    return at_all_scales
 
 
 def _exact(matrix: Floats) -> Preconditioner:
@@ -51,7 +55,7 @@ def _groups(matrix: sparse.csr_array, factor_of_level: Integers) -> tuple[Intege
     strengths = sparse.csr_array((np.abs(entries.data) * is_link, matrix.indices, matrix.indptr), shape=matrix.shape)
     strongest = np.maximum.reduceat(strengths.data, matrix.indptr[:-1])  # no row is empty, since each has its diagonal
     is_strongest = (strengths.data == strongest[entries.row]) & (strengths.data > 0)
-    linked, first = np.unique(entries.row[is_strongest], return_index=True)
+    linked, first = np.unique(entries.row[is_strongest], return_index=True)  # the first breaks a tie
     partners = entries.col[is_strongest][first]
 
     graph = sparse.coo_array((np.ones(len(linked)), (linked, partners)), shape=matrix.shape)

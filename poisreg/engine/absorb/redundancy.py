@@ -34,7 +34,7 @@ class Components(NamedTuple):
 
     of_first: Integers
     of_second: Integers
-    number: int
+    total: int  # of components
 
 
 def components(dummies: Dummies, first: int, second: int) -> Components:
@@ -46,7 +46,8 @@ def components(dummies: Dummies, first: int, second: int) -> Components:
     graph = sparse.coo_array((np.ones(dummies.rows), edges), shape=(size, size))
     count, labels = connected_components(graph, directed=False)
     has_edges = np.bincount(labels, minlength=count) > 1
-    numbers = np.where(has_edges, np.cumsum(has_edges) - 1, -1)[labels]
+    renumbered = np.where(has_edges, np.cumsum(has_edges) - 1, -1)
+    numbers = renumbered[labels]
     return Components(numbers[:first_size], numbers[first_size:], int(has_edges.sum()))
 
 
@@ -89,16 +90,19 @@ def rank_of_dummies(dummies: Dummies) -> Rank:
 def _overlap(dummies: Dummies, factor: int, is_used: Mask) -> Rank:
     """How many combinations of a factor's levels the earlier factors span; if it is not exact, at least so many."""
     with_earlier = [components(dummies, earlier, factor) for earlier in range(factor)]
-    most = max(pair.number for pair in with_earlier)
-    if factor == 1 or most == is_used.sum():
-        return Rank(most, is_exact=True)
+    # The levels of one component add up to a column that the earlier factor spans too.
+    most_components = max(pair.total for pair in with_earlier)
+    is_nested = most_components == is_used.sum()
+    if factor == 1 or is_nested:
+        return Rank(most_components, is_exact=True)
 
-    # The indicators of the components are dummies again, whose rows are the levels of this factor.
-    known = Dummies([pair.of_second[is_used] for pair in with_earlier], [pair.number for pair in with_earlier])
+    # Components with different earlier factors may span the same columns, so their rank is needed. Their indicators
+    # are dummies again, whose rows are the levels of this factor.
+    known = Dummies([pair.of_second[is_used] for pair in with_earlier], [pair.total for pair in with_earlier])
     known_rank = rank_of_dummies(known)
     so_far = Dummies(dummies.codes[: factor + 1], dummies.sizes[: factor + 1])
     further = _further_overlap(so_far, known, is_used)
-    at_least = known_rank.value if known_rank.is_exact else most
+    at_least = known_rank.value if known_rank.is_exact else most_components
     return Rank(at_least + further.value, known_rank.is_exact and further.is_exact)
 
 
@@ -106,16 +110,18 @@ def _further_overlap(dummies: Dummies, known: Dummies, is_used: Mask) -> Rank:
     """Draws null vectors until one has nothing new in the last factor, beside the `known` and those drawn before."""
     levels = LevelEquations(dummies, np.ones(dummies.rows))
     known_levels = LevelEquations(known, np.ones(known.rows))
-    found = np.empty((0, known.rows))
-    for probe in range(most_probes(dummies)):
-        new = random_null_vector(levels, probe)[dummies.spans[-1]][is_used]
+    last_factor = dummies.spans[-1]
+    basis = np.empty((0, known.rows))  # orthonormal
+    for seed in range(most_probes(dummies)):
+        of_last_factor = random_null_vector(levels, seed)[last_factor]
+        new = of_last_factor[is_used]
         for _ in range(2):  # the second takes out the rounding of the first
-            new = new - known.times(known_levels.solve(known.sums(new), EXACT, EXACT))
-            new -= (found @ new) @ found
+            new = new - known.times(known_levels.solve(known.sums(new), relative=EXACT, absolute=EXACT))
+            new -= (basis @ new) @ basis
         if np.abs(new).max() < NOT_MOVED:
-            return Rank(probe, is_exact=True)
-        found = np.vstack([found, new / np.linalg.norm(new)])
-    return Rank(len(found), is_exact=False)
+            return Rank(len(basis), is_exact=True)
+        basis = np.vstack([basis, new / np.linalg.norm(new)])
+    return Rank(len(basis), is_exact=False)
 
 
 def component_shifts(dummies: Dummies) -> sparse.csc_array:
@@ -126,14 +132,14 @@ def component_shifts(dummies: Dummies) -> sparse.csc_array:
     shifts = [sparse.csc_array((dummies.size, 0))]
     for first, second in dummies.pairs:
         pair = components(dummies, first, second)
-        if pair.number < 2:
+        if pair.total < 2:
             continue
         labels = np.full(dummies.size, -1)
         labels[dummies.spans[first]] = pair.of_first
         labels[dummies.spans[second]] = pair.of_second
         members = np.flatnonzero(labels >= 0)
         signs = np.where(members < dummies.spans[second].start, 1.0, -1.0)
-        all_shifts = sparse.csc_array((signs, (members, labels[members])), shape=(dummies.size, pair.number))
+        all_shifts = sparse.csc_array((signs, (members, labels[members])), shape=(dummies.size, pair.total))
         largest = np.bincount(labels[members]).argmax()
-        shifts.append(all_shifts[:, np.delete(np.arange(pair.number), largest)])
+        shifts.append(all_shifts[:, np.delete(np.arange(pair.total), largest)])
     return sparse.hstack(shifts, format="csc")

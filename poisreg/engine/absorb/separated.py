@@ -23,15 +23,15 @@ from poisreg.engine.absorb.free import (
     no_dependence,
     unweighted_equations,
 )
-from poisreg.engine.absorb.redundancy import (
-    null_part,
-)
+from poisreg.engine.absorb.levels import LevelEquations
+from poisreg.engine.absorb.redundancy import null_part
 from poisreg.engine.control import Control
 from poisreg.engine.normal_equations import SHORT_MOVE
 from poisreg.engine.problem import Direction, Problem
 from poisreg.engine.rank import Dependence
 from poisreg.engine.recession_cone import WIDEST_SEARCH
 from poisreg.engine.solution import Separation, Solution
+from poisreg.families.distribution import Recession
 
 _MOST_ROUNDS = 30  # each finds further rows at their limit, and one or two are usual
 _LEAST_MOVE = 1e-9  # the levels' direction is in whole numbers, but an average over many levels moves by far less
@@ -51,27 +51,38 @@ def with_levels_at_limit(problem: Problem) -> Problem:
     if recession is None:
         return problem
     dummies = Dummies.of(problem.blocks)
-
-    # With 0s and 1s, a level that has both may have only one of them once other levels have taken their rows.
-    rounds: list[Floats] = []
-    is_open = np.ones(len(rows), bool)
-    while len(rounds) < _MOST_ROUNDS:
-        cannot_fall = dummies.sums((is_open & ~recession.may_fall).astype(float)) > 0
-        cannot_rise = dummies.sums((is_open & ~recession.may_rise).astype(float)) > 0
-        signs = cannot_fall.astype(float) - cannot_rise
-        if not signs.any():
-            break
-        rounds.append(signs)
-        if not (recession.may_fall.any() and recession.may_rise.any()):
-            break
-        is_open &= dummies.times(np.abs(signs)) == 0
+    rounds = _limits_by_round(dummies, recession)
     if not rounds:
         return problem
 
     direction = np.zeros(problem.design.size)
     for signs in reversed(rounds):  # an earlier level must outweigh the later ones in its rows
-        direction[problem.design.levels] += signs * (1 + len(dummies.spans) * np.abs(direction).max())
+        most_from_later_rounds = len(dummies.spans) * np.abs(direction).max()
+        direction[problem.design.levels] += signs * (1 + most_from_later_rounds)
     return replace(problem, directions=(Direction(problem.design.expand(direction), _LEAST_MOVE, is_permanent=True),))
+
+
+def _limits_by_round(dummies: Dummies, recession: Recession) -> list[Floats]:
+    """For each round, -1 or 1 for the levels that it sends to minus or plus infinity, and 0 for the others.
+
+    With 0s and 1s, a level that has both may have only one of them once other levels have taken their rows.
+    Counts have only one end, so they need only one round.
+    """
+    has_two_ends = recession.may_fall.any() and recession.may_rise.any()
+    rounds: list[Floats] = []
+    is_finite = np.ones(dummies.rows, bool)
+    for _ in range(_MOST_ROUNDS if has_two_ends else 1):
+        cannot_fall = dummies.sums((is_finite & ~recession.may_fall).astype(float)) > 0
+        cannot_rise = dummies.sums((is_finite & ~recession.may_rise).astype(float)) > 0
+        signs = np.zeros(dummies.size)
+        signs[cannot_rise & ~cannot_fall] = -1
+        signs[cannot_fall & ~cannot_rise] = 1
+        if not signs.any():
+            break
+        rounds.append(signs)
+        if has_two_ends:
+            is_finite &= dummies.times(np.abs(signs)) == 0
+    return rounds
 
 
 def with_separation(
@@ -95,6 +106,7 @@ def has_errors_of_its_limit(problem: Problem) -> bool:
 def _at_any_limit(
     problem: Problem, solution: Solution, control: Control, maximise: separation.Maximise
 ) -> tuple[Problem, Solution]:
+    """Take further rows to their limit and refit, for as long as there are any and the likelihood does not fall."""
     design = problem.design
     columns = np.union1d(solution.estimated, solution.aliased.columns) if solution.aliased else solution.estimated
     direction = np.zeros(design.size)
@@ -131,30 +143,47 @@ def _further_direction(problem: Problem, solution: Solution, columns: Integers) 
         return None
 
     others = unweighted_equations(problem, is_counted & ~is_suspect)
-    of_levels = free_levels(problem, others)
     of_coefficients = aliased_coefficients(problem, columns, others).null
-    free = [of_coefficients, of_levels]
-    if problem.design.layout.absorbed > 2:
-        # The components of pairs do not give all null vectors of three factors. The iterations have usually found one.
-        if of_levels.shape[1] <= WIDEST_SEARCH:
-            free[-1] = basis_of_free_levels(problem, others, of_levels, is_suspect)
-        found = null_part(others, solution.last_change[problem.design.levels])
-        free.append(for_all_parameters(problem, found[:, None]))
-    null = sparse.hstack(free, format="csc")
+    of_levels = _free_changes_of_levels(problem, solution, others, is_suspect)
+    null = sparse.hstack([of_coefficients, of_levels], format="csc")
     if not null.shape[1]:
         return None
-    moves = sparse.diags_array(signs[is_suspect]) @ problem.design.sparse_moves(rows[is_suspect], "mean", null)
-    moves = sparse.csr_array(moves)
-    largest_entries = abs(null).max(axis=0).toarray().ravel()
-    is_of_levels = moves.indices >= of_coefficients.shape[1]
-    moves.data[is_of_levels & (np.abs(moves.data) < _NOISE_OF_MOVE * np.maximum(largest_entries[moves.indices], 1))] = 0
-    moves.eliminate_zeros()
-    weights = separation.moving_most_rows(_distinct_rows(moves))
+    moves = problem.design.sparse_moves(rows[is_suspect], "mean", null)
+    towards_limits = sparse.csr_array(sparse.diags_array(signs[is_suspect]) @ moves)
+    _drop_noise(towards_limits, null, first_of_levels=of_coefficients.shape[1])
+    weights = separation.moving_most_rows(_distinct_rows(towards_limits))
     return None if weights is None else null @ weights
 
 
+def _free_changes_of_levels(
+    problem: Problem, solution: Solution, others: LevelEquations, is_suspect: Mask
+) -> sparse.csc_array:
+    """Changes of the effects that move none of the `others`, but may move the suspects."""
+    changes = free_levels(problem, others)
+    if problem.design.layout.absorbed <= 2:
+        return changes
+    # The components of pairs do not give all null vectors of three factors. The iterations have usually found one.
+    if changes.shape[1] <= WIDEST_SEARCH:
+        changes = basis_of_free_levels(problem, others, changes, is_suspect)
+    from_last_step = null_part(others, solution.last_change[problem.design.levels])
+    return sparse.hstack([changes, for_all_parameters(problem, from_last_step[:, None])], format="csc")
+
+
+def _drop_noise(moves: sparse.csr_array, null: sparse.csc_array, first_of_levels: int) -> None:
+    """In place. The levels' directions come from iterative solves, which leave tiny moves in the place of zeros."""
+    largest_entries = abs(null).max(axis=0).toarray().ravel()
+    is_of_levels = moves.indices >= first_of_levels
+    is_tiny = np.abs(moves.data) < _NOISE_OF_MOVE * np.maximum(largest_entries[moves.indices], 1)
+    moves.data[is_of_levels & is_tiny] = 0
+    moves.eliminate_zeros()
+
+
 def _signs_of_suspects(problem: Problem, solution: Solution, is_counted: Mask) -> Floats:
-    """-1 or 1 for the rows that may be on their way to minus or plus infinity, and 0 for the others."""
+    """-1 or 1 for the rows that may be on their way to minus or plus infinity, and 0 for the others.
+
+    A suspect has its response at an end of the range. Either the last step still moved it that way, or its score
+    has all but vanished.
+    """
     rows = problem.blocks.in_memory()
     signs = np.zeros(len(rows))
     recession = problem.likelihood.recessions(rows.y).get("mean")
@@ -179,8 +208,8 @@ def _signs_of_suspects(problem: Problem, solution: Solution, is_counted: Mask) -
 def _distinct_rows(moves: sparse.csr_array) -> sparse.csr_array:
     """Without rows of zeros, or repeats."""
     fingerprints = moves @ np.random.default_rng(0).uniform(1, 2, moves.shape[1])
-    _, distinct = np.unique(fingerprints, return_index=True)
-    return moves[distinct[fingerprints[distinct] != 0]]
+    distinct, first_rows = np.unique(fingerprints, return_index=True)
+    return moves[first_rows[distinct != 0]]
 
 
 def _as_separated(problem: Problem, solution: Solution, columns: Integers, direction: Floats) -> Solution:
@@ -194,8 +223,8 @@ def _as_separated(problem: Problem, solution: Solution, columns: Integers, direc
         columns = np.setdiff1d(columns, aliased.columns)
         free = aliased_coefficients(problem, columns, counted)
 
-    is_small = len(rows) < _MANY_ROWS
-    if problem.directions[-1].is_permanent and not (len(free.columns) or is_small):
+    only_levels_are_at_limit = problem.directions[-1].is_permanent and not len(free.columns)
+    if only_levels_are_at_limit and len(rows) >= _MANY_ROWS:
         of_levels = levels_without_rows(problem, counted)  # the others bear only on the sign of an infinite estimate
     else:
         of_levels = free_levels(problem, counted)

@@ -19,11 +19,12 @@ EXACT = 1e-11  # a tolerance for the levels' effects that leaves a margin above 
 _MOSTLY_KEPT = 0.3  # of a column's length; if a sweep leaves less, its errors loom large in the rest, so it is repeated
 _MOST_SWEEPS = 40  # each but the last takes off at least half a digit, and a double has 16
 _ROUNDING_OF_CANCELLED = 1e-12  # what is left when large columns cancel is noise, if this small beside them
+_POLISH = 1e-6  # of the little that is left of an aliased column, which takes its null vector to full precision
 _NO_PART = 1e-9  # a term of a dependence that is this small beside the largest is what the sweeps left of a 0
 
 
 class SweptColumns:
-    """They are swept anew whenever the weights change, which takes the less work the less they have changed.
+    """The columns are swept again whenever the weights change. A small change leaves little to take out.
 
     Attributes:
         columns: The design's columns that are not aliased.
@@ -45,12 +46,13 @@ class SweptColumns:
         self.combinations = np.zeros((len(columns), design.size))
         self.combinations[np.arange(len(columns)), columns] = 1
         self.squared_lengths = np.zeros(design.size)
-        self._deviations: Floats | None = None  # the lengths of the original columns about their means
+        self._centred_lengths = np.zeros(design.size)
+        self._is_measured = False
 
     def sweep(self, levels: LevelEquations, tolerance: float) -> Dependence | None:
         """Make the columns orthonormal at these weights. Those that turn out to be aliased leave, and are returned."""
-        if self._deviations is None:
-            self._deviations = self._measure(levels.weights)
+        if not self._is_measured:
+            self._measure_original_columns(levels.weights)
         kept = 0
         is_kept = np.ones(len(self.columns), bool)
         null_vectors = []
@@ -58,7 +60,7 @@ class SweptColumns:
             values = self.values[place]
             combination = self.combinations[place]
             if self._orthonormalise(column, values, combination, kept, levels, tolerance):
-                if kept < place:
+                if kept < place:  # close the gap that an aliased column has left
                     self.values[kept] = values
                     self.combinations[kept] = combination
                 kept += 1
@@ -74,34 +76,38 @@ class SweptColumns:
         return aliased
 
     def take_out(
-        self, values: Floats, combination: Floats, count: int, levels: LevelEquations, tolerance: float
+        self, values: Floats, combination: Floats, earlier: int, levels: LevelEquations, tolerance: float
     ) -> None:
-        """Subtract from `values` their regression on the first `count` columns and on the factors, in place."""
-        if count:
-            slopes = self.values[:count] @ (levels.weights * values)
-            values -= slopes @ self.values[:count]
-            combination -= slopes @ self.combinations[:count]
+        """Subtract from `values` their regression on the factors and on so many `earlier` columns, in place.
+
+        `combination` changes with them, so that it still gives `values`.
+        """
+        if earlier:
+            slopes = self.values[:earlier] @ (levels.weights * values)
+            values -= slopes @ self.values[:earlier]
+            combination -= slopes @ self.combinations[:earlier]
         effects = levels.solve(levels.dummies.sums(levels.weights * values), relative=0, absolute=tolerance)
         values -= levels.dummies.times(effects)
         combination[self._design.levels] -= effects
 
-    def _measure(self, weights: Floats) -> Floats:
-        deviations = np.zeros(self._design.size)
+    def _measure_original_columns(self, weights: Floats) -> None:
+        """Their lengths about 0 and about their means, by which to judge later what is left of them."""
         for column, values in zip(self.columns, self.values, strict=True):
             self.squared_lengths[column] = _length(values, weights) ** 2
-            deviations[column] = _length(values - values @ weights / weights.sum(), weights)
-        return deviations
+            mean = values @ weights / weights.sum()
+            self._centred_lengths[column] = _length(values - mean, weights)
+        self._is_measured = True
 
     def _orthonormalise(
-        self, column: int, values: Floats, combination: Floats, count: int, levels: LevelEquations, tolerance: float
+        self, column: int, values: Floats, combination: Floats, earlier: int, levels: LevelEquations, tolerance: float
     ) -> bool:
-        """Of one column, in place, against the first `count`. False means that nothing is left of it."""
+        """Of one column, in place, against the factors and the `earlier` columns. False if nothing is left of it."""
         length = _length(values, levels.weights)
         for _ in range(_MOST_SWEEPS):
             if not length > self._negligible(column, combination):
                 return False
             before = length
-            self.take_out(values, combination, count, levels, tolerance * length)
+            self.take_out(values, combination, earlier, levels, tolerance * length)
             length = _length(values, levels.weights)
             if length > _MOSTLY_KEPT * before:
                 break
@@ -111,21 +117,17 @@ class SweptColumns:
 
     def _negligible(self, column: int, combination: Floats) -> float:
         """The length below which a swept column counts as 0. As in rank.py, its origin does not matter."""
-        assert self._deviations is not None
         term_sizes = np.abs(combination[self.columns]) @ np.sqrt(self.squared_lengths[self.columns])
-        by_tolerance = self._rank_tolerance * abs(combination[column]) * self._deviations[column]
+        by_tolerance = self._rank_tolerance * abs(combination[column]) * self._centred_lengths[column]
         return float(max(by_tolerance, _ROUNDING_OF_CANCELLED * term_sizes))
 
     def _null_vector(
-        self, column: int, values: Floats, combination: Floats, count: int, levels: LevelEquations
+        self, column: int, values: Floats, combination: Floats, earlier: int, levels: LevelEquations
     ) -> sparse.csc_array:
         """The combination that gives 0, to full precision, with a 1 at the aliased column."""
-        assert self._deviations is not None
         length = np.sqrt(self.squared_lengths[column])
         if length:
-            self.take_out(
-                values, combination, count, levels, _ROUNDING_OF_CANCELLED**0.5 * _length(values, levels.weights)
-            )
+            self.take_out(values, combination, earlier, levels, _POLISH * _length(values, levels.weights))
         null = combination / combination[column]
         term_sizes = np.abs(null) * np.sqrt(self.squared_lengths)
         term_sizes[self._design.levels] = np.abs(null[self._design.levels]) * np.sqrt(levels.weights.sum())
