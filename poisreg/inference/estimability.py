@@ -111,7 +111,7 @@ def _is_aliased(model: Model, combinations: DenseOrSparse) -> Mask:
 
 def _is_moved_by(probes: Floats, combinations: DenseOrSparse) -> Mask:
     is_moved = np.abs(combinations @ probes) > _CANCELS * (_absolute(combinations) @ np.abs(probes))
-    return is_moved.any(axis=1)
+    return np.count_nonzero(is_moved, axis=1) > 0
 
 
 def _is_moved_by_levels(probe: Floats, combinations_of_levels: DenseOrSparse) -> Mask:

@@ -45,7 +45,7 @@ class LevelVariances:
         self._means = sparse.csr_array(levels.shares_by_largest)  # m, for each level of the largest factor
         self._inverse_times_means: Floats | None = None
         if dummies.sizes[0] * len(self._inverse) <= max(_TABLE_ENTRIES_PER_ROW * dummies.rows, _ENTRIES_AT_ONCE):
-            self._inverse_times_means = self._means @ self._inverse
+            self._inverse_times_means = np.asarray(self._means @ self._inverse)
         else:
             self.width = int(np.diff(self._means.indptr).mean())
 
