@@ -1,6 +1,6 @@
 """The expected response of some rows, and a weighted sum of it with the gradient that the delta method needs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -24,6 +24,8 @@ from poisreg.inference.prediction import gradients
 from poisreg.models.model import Model
 from poisreg.predictors import Etas, Predictor
 
+Shift = Mapping[Predictor, float]  # what is added to some predictors, alike in every row
+
 # Links keep a mean at its limit just above 0, so that it is safe to divide by. None keeps it above this.
 _ZERO_MEAN = 1e-30
 
@@ -33,10 +35,19 @@ class SumOfMeans(NamedTuple):
     gradient: Floats  # by all the parameters, and then by any random part that the sum rests on
 
 
+class ShiftedSum(NamedTuple):
+    total: SumOfMeans
+    slopes: dict[Predictor, float]  # the derivatives of its value by the shift of each predictor
+
+
 class _BlockSums(NamedTuple):
     value: float
     by_columns: dict[Predictor, Floats]  # the derivatives by the columns of Z, for each predictor
     by_random_part: Floats
+
+
+def _shifted(eta: Etas, shift: Shift) -> Etas:
+    return eta | {name: eta[name] + amount for name, amount in shift.items()}
 
 
 def on_link_scale(means: Sequence[SumOfMeans], link: Link) -> tuple[Floats, Floats]:
@@ -124,19 +135,26 @@ class ExpectedResponse:
 
         By the chain rule, its gradient by the coefficients of each predictor is X'(w d mu / d eta).
         """
-        return self.sum_and_slopes(block, weights)[0]
+        (at_no_shift,) = self.shifted_sums(block, weights, [{}])
+        return at_no_shift.total
 
-    def sum_and_slopes(self, block: Block, weights: Floats) -> tuple[SumOfMeans, dict[Predictor, float]]:
-        """With the sum's derivative by a shift of each predictor in all rows."""
-        sums = reduce(add, over_blocks(self._sums_in, block, weights, threads=self.model.frame.threads))
+    def shifted_sums(self, block: Block, weights: Floats, shifts: Sequence[Shift]) -> list[ShiftedSum]:
+        """`weighted_sum` with each of some shifts added to all rows' predictors, in one pass."""
+
+        def sums_in(block: Block, weights: Floats) -> list[_BlockSums]:
+            eta = self.model.predictors(block)
+            return [self._sums_at(_shifted(eta, shift), block, weights) for shift in shifts]
+
         design = self.model.problem.design
-        gradient = np.concatenate([design.score(sums.by_columns), sums.by_random_part])
-        by_shifts = {name: float(design.ones @ by_columns) for name, by_columns in sums.by_columns.items()}
-        return SumOfMeans(sums.value, gradient), by_shifts
+        shifted_sums = []
+        for sums in reduce(add, over_blocks(sums_in, block, weights, threads=self.model.frame.threads)):
+            gradient = np.concatenate([design.score(sums.by_columns), sums.by_random_part])
+            slopes = {name: float(design.ones @ by_columns) for name, by_columns in sums.by_columns.items()}
+            shifted_sums.append(ShiftedSum(SumOfMeans(sums.value, gradient), slopes))
+        return shifted_sums
 
-    def _sums_in(self, block: Block, weights: Floats) -> _BlockSums:
+    def _sums_at(self, eta: Etas, block: Block, weights: Floats) -> _BlockSums:
         model = self.model
-        eta = model.predictors(block)
         adds_nothing = self._is_surely_zero(eta) | (weights == 0)
         eta = self._nan_where_undetermined(block, eta)
 

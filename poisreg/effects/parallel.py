@@ -5,9 +5,7 @@ smooth function of that shift. Under the log link it is proportional to exp(shif
 through a few shifts gives it to ten digits at all levels, however many they are.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
-from functools import cache
+from collections.abc import Callable
 from itertools import product
 
 import numpy as np
@@ -17,13 +15,11 @@ from scipy import sparse
 
 from poisreg.arrays import Floats, Mask
 from poisreg.design.block import Block
-from poisreg.effects.expected import ExpectedResponse, SumOfMeans
+from poisreg.effects.expected import ExpectedResponse, Shift, SumOfMeans
 from poisreg.effects.expressions import columns_behind
 from poisreg.effects.grid import ReferenceGrid
 from poisreg.inference.estimability import combination_estimates
 from poisreg.predictors import Predictor
-
-Shift = Mapping[Predictor, float]
 
 _FEWEST_SETTINGS = 5  # with fewer, finding the shifts costs more than it saves
 _NODE_COUNTS = (9, 17, 33, 65)  # each set of nodes holds the one before; 9 suffice for shifts within about 1
@@ -45,7 +41,7 @@ class ParallelSettings:
         self.is_parallel: Mask = np.zeros(len(codes), bool)
         self._changes: dict[Predictor, sparse.csr_array] = {}  # settings x parameters: in any row of that predictor's X
         self._shifts: dict[Predictor, Floats] = {}
-        if len(codes) < _FEWEST_SETTINGS or not _interact_with_nothing(grid, set(codes.columns)):
+        if len(codes) < _FEWEST_SETTINGS or not interact_with_nothing(grid, set(codes.columns)):
             return
         design = self._model.problem.design
         rows_of_z = grid.block_at(codes).as_sparse()
@@ -79,13 +75,12 @@ class ParallelSettings:
         if self._expected.is_proportional and "mean" in shifts:
             factors = np.exp(shifts.pop("mean"))
 
-        def totals_at(shift: Shift) -> Floats:
-            """The sum, its derivative by each predictor's shift, and its gradient."""
-            offsets = {name: at_first.offsets.get(name, np.zeros(len(weights))) + shift[name] for name in shift}
-            total, slopes = self._expected.sum_and_slopes(
-                replace(at_first, offsets=at_first.offsets | offsets), weights
-            )
-            return np.concatenate([[total.value], [slopes[name] for name in self._changes], total.gradient])
+        def totals_at(nodes: list[Shift]) -> Floats:
+            """A row for each: the sum, its derivative by each predictor's shift, and its gradient."""
+            rows = []
+            for total, slopes in self._expected.shifted_sums(at_first, weights, nodes):
+                rows.append([total.value, *(slopes[name] for name in self._changes), *total.gradient.tolist()])
+            return np.array(rows)
 
         totals = _interpolated(totals_at, shifts, len(settings))
         if totals is None:
@@ -98,7 +93,7 @@ class ParallelSettings:
         return dict(zip(settings.tolist(), map(SumOfMeans, values.ravel().tolist(), gradients), strict=True))
 
 
-def _interact_with_nothing(grid: ReferenceGrid, names: set[str]) -> bool:
+def interact_with_nothing(grid: ReferenceGrid, names: set[str]) -> bool:
     """Whether the terms that read these columns read no others, and no offset, exposure or random term reads them."""
     frame = grid.frame
     for term in grid.model.parameters.terms:
@@ -111,28 +106,34 @@ def _interact_with_nothing(grid: ReferenceGrid, names: set[str]) -> bool:
     )
 
 
-def _interpolated(function: Callable[[Shift], Floats], shifts: dict[Predictor, Floats], count: int) -> Floats | None:
+def _interpolated(
+    function: Callable[[list[Shift]], Floats], shifts: dict[Predictor, Floats], count: int
+) -> Floats | None:
     """A row for each of `count` shifts, by Chebyshev's polynomials. None if those would need as many nodes.
 
     The first of the function's values decides how many suffice.
     """
     if not shifts:
-        return np.tile(function({}), (count, 1))
+        return np.tile(function([{}]), (count, 1))
     all_shifts = np.array(list(shifts.values()))
     centres = (all_shifts.max(axis=1) + all_shifts.min(axis=1)) / 2
     radii = np.ptp(all_shifts, axis=1) / 2
 
-    @cache
-    def value_at(point: tuple[float, ...]) -> Floats:
-        """Each shift's range is scaled to run from -1 to 1."""
-        return function(dict(zip(shifts, centres + radii * point, strict=True)))
+    known: dict[tuple[float, ...], Floats] = {}
+
+    def values_at(points: list[tuple[float, ...]]) -> Floats:
+        """In a point, each shift's range is scaled to run from -1 to 1."""
+        new_points = [point for point in points if point not in known]
+        new_values = function([dict(zip(shifts, centres + radii * point, strict=True)) for point in new_points])
+        known.update(zip(new_points, new_values, strict=True))
+        return np.array([known[point] for point in points])
 
     for node_count in _NODE_COUNTS:
         if node_count ** len(shifts) >= count:
             break
         nodes = np.cos(np.pi * (np.arange(node_count) / (node_count - 1)))
         points = list(product(nodes, repeat=len(shifts)))
-        values = np.array([value_at(point) for point in points])
+        values = values_at(points)
         coefficients = np.linalg.solve(_polynomials(np.transpose(points), node_count), values)
         highest_degrees = np.max(list(product(range(node_count), repeat=len(shifts))), axis=1)
         last_terms = coefficients[highest_degrees >= node_count - 2, 0]

@@ -16,6 +16,7 @@ from poisreg.effects.expected import ExpectedResponse, SumOfMeans, unknown_mean_
 from poisreg.effects.grid import ReferenceGrid
 from poisreg.effects.groups import row_groups
 from poisreg.effects.parallel import ParallelSettings
+from poisreg.effects.plain_slopes import PlainSlopes
 from poisreg.effects.shifts import ShiftedVariables, shifted_variables
 from poisreg.effects.uncertainty import delta_method_errors, df_of_each, error_remarks, group_remarks, wald_columns
 from poisreg.formula.values import take
@@ -92,11 +93,17 @@ class _RowAverages:
         self.shares = np.empty(len(self.weights))
         for rows in groups:
             self.shares[rows] = self.weights[rows] / self.weights[rows].sum()
+        self.plain_slopes = PlainSlopes(grid, self.expected, groups, self.shares)
 
     def effects_of(self, column: GridColumn) -> list[_MarginalEffect]:
         is_absorbed = column.name in self.grid.frame.spec.absorbed_nodes
         if not column.is_number or is_absorbed or (column.is_discrete and column.has_two_values()):
             return self._contrasts(column)
+        if self.plain_slopes.covers(column.name):
+            return [
+                _MarginalEffect(column.name, "dY/dX", group, slope.value, slope.gradient, is_infinite=False)
+                for group, slope in enumerate(self.plain_slopes.of(column.name))
+            ]
         shifted = shifted_variables(self.grid, column)
         if shifted.above:
             return self._derivatives(column, shifted)

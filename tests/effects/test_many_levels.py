@@ -53,8 +53,8 @@ def test_estimates_and_errors(kind):
 def test_the_passes_are_far_fewer_than_the_levels(kind, monkeypatch):
     fit = FITS[kind]()
     passes = []
-    original = ExpectedResponse.sum_and_slopes
-    monkeypatch.setattr(ExpectedResponse, "sum_and_slopes", lambda *given: passes.append(1) or original(*given))
+    original = ExpectedResponse.shifted_sums
+    monkeypatch.setattr(ExpectedResponse, "shifted_sums", lambda *given: passes.extend(given[-1]) or original(*given))
     fit.slopes("g")
     assert len(passes) < LEVELS / 4
 
