@@ -71,7 +71,7 @@ def higher_terms(problem: Problem, beta: Floats, changes: Floats, degree: int, p
         rows = replace(block, numeric=block.numeric.astype(precision), multipliers=block.multipliers.astype(precision))
         moves = _Moves({name: rows.times(part) for name, part in expanded.items()}, shape_moves)
 
-        by_degree = {order: np.zeros(changes.shape[1]) for order in range(3, degree + 1)}
+        by_degree: dict[int, Floats] = {order: np.zeros(changes.shape[1]) for order in range(3, degree + 1)}
         for product, values in coefficients.items():
             by_degree[len(product)] += moves.total(values, product)
         # A gradient enters the profile as its square, so its own terms are needed to only half the degree.

@@ -7,10 +7,14 @@ Hold a coefficient t standard errors from its estimate. The other parameters fol
 whose line comes from the covariance, and whose bend from the likelihood's third derivatives. One pass over the rows
 gives the rise in the deviance up to t^4, for all coefficients. A second pass, at a chosen t for each, gives it up to
 t^6. The terms shrink by a ratio of about t / sqrt(events), so with many events nothing further shows. Wherever the
-next term might, the answer here is NaN, and profile.py refits.
+next term might, a p-value comes from the likelihood itself at the end of the path. What is still in doubt is NaN here,
+and profile.py refits.
+
+A "root" is the square root of the rise in the deviance, which would be |t| if the likelihood were normal.
 """
 
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from math import ceil, factorial
 from typing import NamedTuple
 
@@ -18,14 +22,23 @@ import numpy as np
 
 from poisreg.arrays import Floats, Integers, Mask
 from poisreg.design.design import NO_COLUMNS
+from poisreg.design.partitions import InMemory
 from poisreg.engine.absorb.equations import normal_equations
+from poisreg.engine.far_rows import FarRows, moves_far, total_information
 from poisreg.engine.normal_equations import NormalEquations, Step
-from poisreg.engine.taylor import HigherTerms, Precision, higher_terms
+from poisreg.engine.taylor import HigherTerms, Precision, has_pole, higher_terms
 from poisreg.inference.tails import two_sided
 from poisreg.models.model import Model
 from poisreg.progress import progress
 
 _TOLERANCE = 1e-6  # of the root deviance, relative to itself: two millionths of a standard error at a 95% limit
+# A p-value's relative error is the root's times its square, so all seven printed digits take more than the series.
+# That is a visit to the rows for each coefficient, which takes under a second up to so many rows times coefficients.
+_MOST_WORK_FOR_ALL_DIGITS = 4_000_000
+_FINE_TOLERANCE = 1e-8  # of the root deviance, which is then aimed at
+_DEVIANCE_FOR_ALL_DIGITS = 1e-7  # an error in the deviance, half of which is the p-value's relative error
+_MOST_FAR_ROWS = 1 / 3  # of all; with more, Newton's method on all rows is quicker
+_CHORD_STEPS = 10  # each gains a digit or two
 # After the term of each degree, the root's relative error is about ratio^(degree - 1) over this. For one Poisson mean
 # the numbers are 270 and 5,040. Over 15 kinds of model the true error was mostly a quarter of that estimate or less ...
 _ERROR_DIVISORS = {4: 100.0, 6: 1000.0}
@@ -57,6 +70,10 @@ class ProfileSeries:
         self._problem = model.problem
         self._absorbed = model.absorbed
         self._maximum = maximum
+        self._gives_all_digits = model.frame.nobs * model.parameters.size <= _MOST_WORK_FOR_ALL_DIGITS
+        self._may_skip_near_rows = isinstance(model.frame.partitions, InMemory) and not (
+            model.absorbed or model.solution.separation or has_pole(model.problem.family)
+        )
         self._columns = columns
         self._scale = np.sqrt(dispersion)
         self._beta = maximum.beta + maximum.change
@@ -68,6 +85,7 @@ class ProfileSeries:
         terms = self._higher_terms(self._line, degree=4)
         self._cubic_gradient = terms.gradient
         self._bend = self._step_of_the_others(terms.gradient, self._line)
+        # Following the bend lowers half the deviance by this times t^4.
         self._bend_gain = -_column_products(self._bend, terms.gradient) / 2
 
         # Half the rise in the deviance is t^2 / 2 + cubic t^3 + quartic t^4.
@@ -79,6 +97,7 @@ class ProfileSeries:
     def limits(self, critical: float) -> Floats:
         """The two values of each coefficient at which its root deviance is `critical`."""
         target = critical * self._scale
+        # A row for each side. Newton's method solves root(t) = target, from Wald's limits.
         t = np.outer([-target, target], np.ones(len(self._columns)))
         for _ in range(_NEWTON_STEPS):
             t += (target - self._quartic_roots(t).values) / self._slope_of_root(t)
@@ -94,27 +113,36 @@ class ProfileSeries:
         least_roots = np.maximum(on_the_way.values * (1 - _MARGIN * on_the_way.errors), 0)
         underflows = two_sided(least_roots / self._scale, df) == 0
 
-        roots = self._roots(t, is_wanted=~underflows)
-        exact_roots = np.where(roots.errors < _TOLERANCE, roots.values, np.nan)
-        for place in np.flatnonzero(np.isnan(exact_roots) & np.isfinite(roots.errors) & ~underflows).tolist():
-            exact_roots[place] = self._root_by_newton(t[place], place)
+        if self._gives_all_digits:
+            roots = self._quartic_roots(t)
+            # The root's error bears on the p-value about in proportion to the root, and far out to its square.
+            size = roots.values / self._scale
+            is_exact = _MARGIN * roots.errors * (size + size**2) < _FINE_TOLERANCE
+        else:
+            roots = self._roots(t, is_wanted=~underflows)
+            is_exact = roots.errors < _TOLERANCE
+        exact_roots = np.where(is_exact, roots.values, np.nan)
+        is_near_path = np.isfinite(roots.errors)
+        for place in np.flatnonzero(is_near_path & ~is_exact & ~underflows).tolist():
+            exact_roots[place] = self._root_from_likelihood(t[place], place)
         return np.where(underflows, 0.0, two_sided(exact_roots / self._scale, df))
 
     def _roots(self, t: Floats, is_wanted: Mask) -> _Roots:
         """Up to t^6 where they are wanted, need those terms and are likely to need no more; else up to t^4."""
         roots = self._quartic_roots(t)
-        is_refined = is_wanted & (roots.errors >= _TOLERANCE) & (self._likely_errors(t, degree=6) < _TOLERANCE)
+        aim = _FINE_TOLERANCE if self._gives_all_digits else _TOLERANCE
+        is_refined = is_wanted & (roots.errors >= aim) & (self._likely_errors(t, degree=6) < _TOLERANCE)
         if is_refined.any():
-            places = is_refined.nonzero()[-1]
+            places = is_refined.nonzero()[-1]  # the last axis is that of the coefficients
             roots.values[is_refined], roots.errors[is_refined] = self._sextic_roots(t[is_refined], places)
         return roots
 
     def _quartic_roots(self, t: Floats) -> _Roots:
-        values = np.abs(t) * np.sqrt(1 + 2 * t * (self._cubic + t * self._quartic))
+        values = np.sqrt(2 * (t**2 / 2 + self._cubic * t**3 + self._quartic * t**4))
         return _Roots(values, self._likely_errors(t, degree=4))
 
     def _slope_of_root(self, t: Floats) -> Floats:
-        return t * (1 + t * (3 * self._cubic + 4 * t * self._quartic)) / self._quartic_roots(t).values
+        return (t + 3 * self._cubic * t**2 + 4 * self._quartic * t**3) / self._quartic_roots(t).values
 
     def _likely_errors(self, t: Floats, degree: int) -> Floats:
         return _errors(np.abs(t) * self._ratio, np.abs(t) * self._largest_move, degree)
@@ -131,13 +159,49 @@ class ProfileSeries:
         ratio = np.maximum(np.abs(t) * self._ratio[places], _ratio_of_terms(shares))
         return _Roots(values, _errors(ratio, terms.largest_move, degree=6))
 
+    def _root_from_likelihood(self, t: float, place: int) -> float:
+        root = self._root_from_far_rows(t, place) if self._may_skip_near_rows else None
+        return self._root_by_newton(t, place) if root is None else root
+
+    def _root_from_far_rows(self, t: float, place: int) -> float | None:
+        """By the chord method: Newton's, with the information of the maximum throughout. None if that is slow."""
+        tolerance = self._deviance_tolerance(t)
+        line = self._line[:, [place]]
+        # The other parameters leave the line by `aside`, which is the step against `gradient`.
+        gradient = t**2 * self._cubic_gradient[:, place]
+        aside = t**2 * self._bend[:, place]
+        on_line = self._maximum.change + t * line.ravel()
+        is_far = moves_far(self._problem, on_line + aside, self._total_information, tolerance)
+        if not 0 < is_far.mean() < _MOST_FAR_ROWS:
+            return None
+        rows = FarRows(self._problem, self._maximum.beta, self._problem.blocks.in_memory()[np.flatnonzero(is_far)])
+        for _ in range(_CHORD_STEPS):
+            remainder = rows.remainder(on_line + aside)
+            rise = t**2 - aside @ gradient + 2 * remainder.value
+            unanswered = remainder.gradient - gradient
+            step = self._step_of_the_others(unanswered[:, None], line).ravel()
+            gain = -step @ unanswered
+            if gain < tolerance:
+                return float(np.sqrt(rise - gain))
+            gradient = remainder.gradient
+            aside = aside + step
+        return None
+
+    @cached_property
+    def _total_information(self) -> float:
+        return total_information(self._problem, self._maximum.beta)
+
+    def _deviance_tolerance(self, t: float) -> float:
+        return _DEVIANCE_FOR_ALL_DIGITS * self._scale**2 if self._gives_all_digits else _TOLERANCE * t**2
+
     def _root_by_newton(self, t: float, place: int) -> float:
         """Far out the path is still so near the profile that one step on the likelihood itself is usually enough."""
         maximum = self._maximum
         equations = normal_equations(self._problem, np.setdiff1d(maximum.columns, self._columns[place]))
         beta = self._beta + t * self._line[:, place] + t**2 * self._bend[:, place]
         # In units of the dispersion, a step's promise errs by less than its decrement to the power 3/2.
-        least_decrement = self._scale**2 * (_TOLERANCE * (t / self._scale) ** 2) ** (2 / 3)
+        dispersion = self._scale**2
+        least_decrement = dispersion * (self._deviance_tolerance(t) / dispersion) ** (2 / 3)
         last = _last_step(equations, beta, least_decrement)
         if last is None:
             return np.nan

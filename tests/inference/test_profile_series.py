@@ -135,3 +135,21 @@ def test_awkward_forms_of_one_model_agree(refitted):
     for other in fits:
         assert_allclose(other.confint("x"), expected, rtol=1e-7)
     assert not refitted
+
+
+@pytest.mark.parametrize(("all_digits", "rtol"), [(True, 1e-7), (False, 1e-4)])
+@pytest.mark.parametrize("family", ["poisson", "binomial"])
+def test_the_p_values_of_many_levels_are_those_of_merging_each_with_the_first(family, all_digits, rtol, monkeypatch):
+    if not all_digits:
+        monkeypatch.setattr("poisreg.inference.profile_series._MOST_WORK_FOR_ALL_DIGITS", 0)
+    random = np.random.default_rng(4)
+    level = np.arange(ROWS) % 20
+    mu = DATA.w * np.exp(0.03 * level - 0.7)
+    y = random.poisson(mu) if family == "poisson" else random.binomial(1, mu / (1 + mu))
+    data = DATA.assign(y=y, level=level)
+    formula = "y ~ factor(level) + offset(log(w))"
+    fit = pr.glm(formula, data, family, control=EXACT)
+    p_values = fit.rate_ratios()["p_value"]
+    for merged in (2, 10, 19):
+        held = pr.glm(formula, data.assign(level=np.where(level == merged, 0, level)), family, control=EXACT)
+        assert_allclose(p_values[merged], special.chdtrc(1, held.deviance - fit.deviance), rtol=rtol)
