@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from poisreg import glm, lm, lr_test
-from poisreg.engine.absorb import equations, levels
+from poisreg.engine.absorb import equations, level_errors, levels
 from tests.absorb.panels import Case, family, panel
 
 ROWS = 12_000
@@ -63,6 +63,16 @@ def test_the_default_control_reaches_the_fit_with_dummies(name):
         assert_allclose(np.diag(fit.vcov(**options)), errors, rtol=1e-4)
     rows = data[data["spread"] > 0].iloc[::3000]
     assert_allclose(fit.predict(rows, se_fit=True), dummies.predict(rows, se_fit=True), rtol=1e-4)
+
+
+@pytest.mark.parametrize("has_table", [True, False])
+def test_hat_values_are_those_with_dummies(has_table, monkeypatch):
+    if not has_table:
+        monkeypatch.setattr(level_errors, "_TABLE_ENTRIES_PER_ROW", 0)
+        monkeypatch.setattr(level_errors, "_ENTRIES_AT_ONCE", ROWS)
+    fit = lm("amount ~ x", well_linked(), absorb="a + b + c")
+    dummies = lm("amount ~ a + b + c + x", well_linked())
+    assert_allclose(fit.hatvalues(), dummies.hatvalues(), rtol=1e-6)
 
 
 def test_the_order_of_rows_and_factors_does_not_matter():
