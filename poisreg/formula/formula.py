@@ -171,7 +171,7 @@ def _split_at_bar(right: Node, part_count: int) -> Sequence[Node]:
         raise FormulaError(
             "A formula with | has two parts, which is for zeroinfl() and hurdle(). For a logical 'or' write I(a | b). "
             f'To absorb factors as fixed effects, give absorb="{right.children[1].label}". '
-            "A random effect stands in brackets, as in y ~ x + (1 | g), and is for glmer()."
+            "A random effect stands in brackets, as in y ~ x + (1 | g), and is for glmer() or lmer()."
         )
     if len(right.children) > part_count:
         raise FormulaError("The formula has too many parts. Write y ~ count terms | zero terms.")

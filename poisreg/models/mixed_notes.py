@@ -29,11 +29,12 @@ def notes_by_kind(model: Model) -> RandomEffectNotes:
     has_two_parts = "zero" in model.frame.columns.terms
     undetermined = undetermined_components(random_effects)
     twinned = components_with_fixed_twins(random_effects)
-    # Where many variances fit equally well, or the search was cut short, it means nothing that one of them is 0.
+    # A variance of 0 means nothing if others fit as well, if the search was cut short, or if all rows are separated.
+    is_informative = model.solution.converged and model.df.counted_rows > 0
     singular = [
         component
         for component in random_effects.components
-        if component.is_singular and component not in undetermined + twinned and model.solution.converged
+        if component.is_singular and component not in undetermined + twinned and is_informative
     ]
     faults = [
         *_undetermined_notes(undetermined, has_two_parts),

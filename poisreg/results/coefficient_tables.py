@@ -8,7 +8,6 @@ from poisreg.effects.comparisons import relative_to
 from poisreg.effects.pairs import RATIO_LINKS
 from poisreg.effects.uncertainty import error_remarks
 from poisreg.errors import ArgumentError
-from poisreg.formatting import format_numbers
 from poisreg.inference.coefficients import positions, wald_rows
 from poisreg.inference.error_choice import ErrorChoice, chosen_covariance
 from poisreg.inference.intervals import intervals, tested_intervals
@@ -44,9 +43,15 @@ def confint(model: Model, parm: object, level: float, method: str | None, errors
     chosen = positions(model, parm)
     covariance = chosen_covariance(model, errors)
     limits = intervals(model, model.parameters.coefficients[chosen], level, method, covariance)
-    percents = [100 * (1 - level) / 2, 100 * (1 + level) / 2]
-    headers = [f"{percent.strip()} %" for percent in format_numbers(percents, _PERCENT_DIGITS)]
-    return with_remarks(pd.DataFrame(limits, model.parameters.names[chosen], headers), covariance.remarks)
+    return with_remarks(pd.DataFrame(limits, model.parameters.names[chosen], _percents(level)), covariance.remarks)
+
+
+def _percents(level: float) -> list[str]:
+    """As in R, both get the decimals that the smaller one needs, and neither is in scientific notation."""
+    lower = 100 * (1 - level) / 2
+    written = np.format_float_positional(lower, _PERCENT_DIGITS, fractional=False, trim="-")
+    _, _, decimals = written.partition(".")
+    return [f"{percent:.{len(decimals)}f} %" for percent in (lower, 100 - lower)]
 
 
 def tidy(model: Model, conf_int: bool, exponentiate: bool, level: float, errors: ErrorChoice) -> pd.DataFrame:

@@ -52,3 +52,9 @@ def test_a_search_that_ends_at_a_mean_of_0_blames_the_link():
     data = {"y": [0, 0, 0, 0, 3, 5, 4, 6, 9, 12, 8, 11, 1, 0, 2, 1], "g": np.repeat(range(4), 4)}
     with pytest.warns(PoisregWarning, match="did not converge.*Under the identity link.*Use the log link"):
         assert not glmer("y ~ (1 | g)", data, poisson("identity")).converged
+
+
+def test_a_response_of_zeros_is_separation_and_says_nothing_of_the_groups():
+    with pytest.warns(PoisregWarning) as caught:
+        glmer("y ~ (1 | site)", DATA.assign(y=0), "poisson")
+    assert [str(warning.message).split()[0] for warning in caught] == ["Separation"]
