@@ -21,13 +21,9 @@ from poisreg.frame.observed_rows import observed_rows
 from poisreg.frame.table import open_data
 from poisreg.frame.weights import WeightMeaning
 from poisreg.inference.group_means import is_over_groups
-from poisreg.inference.new_groups import (
-    PredictedRows,
-    admitting_new_groups,
-    between_variances_of_totals,
-    parts_of_variance,
-)
+from poisreg.inference.new_groups import PredictedRows, admitting_new_groups
 from poisreg.inference.prediction import predictors_for
+from poisreg.inference.predictive_moments import between_variances_of_totals, parts_of_variance
 from poisreg.inference.tails import critical_value
 from poisreg.models.model import Model
 

@@ -13,14 +13,10 @@ from poisreg.engine.likelihoods import GlmLikelihood
 from poisreg.errors import counted, warn
 from poisreg.frame.model_frame import ModelFrame
 from poisreg.frame.observed_rows import observed_rows
-from poisreg.inference.new_groups import (
-    PredictedRows,
-    at_mean_over_groups,
-    exposed_means,
-    in_any_groups,
-    predictive_logliks,
-)
+from poisreg.inference.new_groups import PredictedRows, in_any_groups
 from poisreg.inference.prediction import predictors_for
+from poisreg.inference.predictive_likelihood import at_mean_over_groups, predictive_logliks
+from poisreg.inference.predictive_moments import exposed_means
 from poisreg.models.model import Model
 from poisreg.report.annotated_frame import with_remarks
 

@@ -16,7 +16,7 @@ from poisreg.effects.expected import ExpectedResponse, read_part
 from poisreg.effects.expressions import function_name, is_used_as_labels
 from poisreg.effects.grid import ReferenceGrid, level_combinations
 from poisreg.effects.means import grid_for_means, marginal_means
-from poisreg.effects.offsets import offset_words
+from poisreg.effects.offset_words import offset_words
 from poisreg.effects.plotted_rows import PlottedRows, PointKind, Points, read_points
 from poisreg.effects.scales import part_on_axis
 from poisreg.effects.uncertainty import group_notes

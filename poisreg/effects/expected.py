@@ -162,38 +162,50 @@ class ExpectedResponse:
             return np.where(adds_nothing, 0, self._means_in(block, eta))
 
         means = means_at(eta)
-        # Under the log link, averaging over the groups only multiplies the mean.
-        if self._is_inverse_link and (self.link == LOG or not self._is_over_groups):
-            moving = self.part or "mean"
-            is_flat = adds_nothing | np.isinf(eta[moving])
-            mu_eta: Etas = {predictor: np.zeros(len(block)) for predictor in eta}  # no other predictor moves the mean
-            mu_eta[moving] = np.where(is_flat, 0, self.link.mu_eta(eta[moving], means))
-        elif self.is_proportional:
-            by_zero = gradients(lambda zero: means_at(eta | zero), {"zero": eta["zero"]})
-            mu_eta = {predictor: np.zeros(len(block)) for predictor in eta} | by_zero
-            mu_eta["mean"] = np.where(np.isinf(eta["mean"]), 0, means)
+        if self._moves_as_inverse_link():
+            mu_eta = self._mu_eta_of_link(eta, means, adds_nothing)
         else:
-            mu_eta = gradients(means_at, eta)
+            mu_eta = self._mu_eta_by_differences(means_at, eta, means)
         weights = block.exposed(weights)
         by_predictors: Etas = {predictor: weights * mu_eta[predictor] for predictor in mu_eta}
+        by_columns = {predictor: block.transposed_times(values) for predictor, values in by_predictors.items()}
+
         by_random_part: Floats = np.empty(0)
         if self._is_over_groups:
-            by_variances = self._slopes_by_variance(means_at, eta, block, mu_eta)
-            by_random_part = gradient_by_covariances(
-                block, {name: weights * by_variances[name] for name in by_variances}
-            )
+            slopes = self._slopes_by_variance(means_at, eta, block, mu_eta)
+            by_random_part = gradient_by_covariances(block, {name: weights * slopes[name] for name in slopes})
         elif rests_on_random_part(model):
             by_random_part = gradient_by_effects(block, by_predictors)
-        by_columns = {predictor: block.transposed_times(values) for predictor, values in by_predictors.items()}
         return _BlockSums(float(means @ weights), by_columns, by_random_part)
 
+    def _moves_as_inverse_link(self) -> bool:
+        """Averaging over the groups bends the inverse link, except that of the log, which it only multiplies."""
+        return self._is_inverse_link and (self.link == LOG or not self._is_over_groups)
+
+    def _mu_eta_of_link(self, eta: Etas, means: Floats, adds_nothing: Mask) -> Etas:
+        """d mu / d eta for each predictor, of which only one moves the mean."""
+        moving = self.part or "mean"
+        is_flat = adds_nothing | np.isinf(eta[moving])
+        mu_eta: Etas = {predictor: np.zeros(len(means)) for predictor in eta}
+        mu_eta[moving] = np.where(is_flat, 0, self.link.mu_eta(eta[moving], means))
+        return mu_eta
+
+    def _mu_eta_by_differences(self, means_at: Callable[[Etas], Floats], eta: Etas, means: Floats) -> Etas:
+        """A mean that is proportional to exp(eta) is its own derivative, so only its zero part needs differences."""
+        if not self.is_proportional:
+            return gradients(means_at, eta)
+        mu_eta: Etas = {predictor: np.zeros(len(means)) for predictor in eta}
+        mu_eta["mean"] = np.where(np.isinf(eta["mean"]), 0, means)
+        return mu_eta | gradients(lambda zero: means_at(eta | zero), {"zero": eta["zero"]})
+
     def _slopes_by_variance(self, means_at: Callable[[Etas], Floats], eta: Etas, block: Block, mu_eta: Etas) -> Etas:
+        """The derivative of each row's mean by each predictor's variance between the groups."""
         if self._is_lognormal(block):
             return {"mean": mu_eta["mean"] / 2}
         return slopes_by_variance(means_at, eta, block)
 
     def _is_lognormal(self, block: Block) -> bool:
-        """Whether each row's mean is so between the groups. Its average is then exp(variance / 2) times its median."""
+        """Whether a row's log mean is normal between groups. The average is then exp(variance / 2) times the median."""
         return self.is_proportional and all(grouping.predictor == "mean" for grouping in block.groupings)
 
     def _means_in(self, block: Block, eta: Etas) -> Floats:

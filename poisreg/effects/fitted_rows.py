@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from poisreg.arrays import Floats
+from poisreg.arrays import Floats, Integers
 from poisreg.design.block import Block
 from poisreg.effects.expressions import data_columns
 from poisreg.errors import ArgumentError, listing
@@ -14,6 +14,7 @@ from poisreg.formula.convert import to_value
 from poisreg.formula.evaluate import Scope
 from poisreg.formula.syntax import Name, Node
 from poisreg.formula.values import Value, is_clean, numbers, take
+from poisreg.frame.groups import Groups
 from poisreg.frame.model_frame import ModelFrame
 from poisreg.frame.spec import names_in
 from poisreg.frame.weights import WeightMeaning
@@ -107,19 +108,24 @@ class FittedRows(ChangeableRows):
         frame = self._frame
         if not (frame.groupings and frame.spec.random == "fitted"):
             return super()._block_from(values)
-        block = checked_block(replace(frame, spec=replace(frame.spec, random="average")), values, self.count)
-        predictors = set(names_in(frame.spec.formula.variables))
-        labels = {
-            label: values[label] if predictors.isdisjoint(node.names()) else self.observed(node)
-            for label, node in frame.spec.formula.groups.items()
-        }
-        groupings = []
-        for changed, own, columns in zip(block.groupings, self.block.groupings, frame.groupings, strict=True):
-            variables = columns.groups.variables
-            is_set = any(labels[label] is not self._observed.get(label) for label in variables)
-            codes = columns.groups.codes_of([labels[label] for label in variables]) if is_set else own.codes
-            groupings.append(replace(changed, codes=codes))
+        # Rows that are averaged over the groups are read without looking theirs up.
+        without_groups = replace(frame, spec=replace(frame.spec, random="average"))
+        block = checked_block(without_groups, values, self.count)
+        groupings = [
+            replace(changed, codes=self._group_codes(columns.groups, own.codes, values))
+            for changed, own, columns in zip(block.groupings, self.block.groupings, frame.groupings, strict=True)
+        ]
         return replace(block, groupings=tuple(groupings))
+
+    def _group_codes(self, groups: Groups, own_codes: Integers, values: Mapping[str, Value]) -> Integers:
+        """Each row's own group, unless `values` sets a variable of the groups that is no predictor."""
+        formula = self._frame.spec.formula
+        predictors = set(names_in(formula.variables))
+        nodes = [formula.groups[label] for label in groups.variables]
+        labels = [values[node.label] if predictors.isdisjoint(node.names()) else self.observed(node) for node in nodes]
+        if all(label is self._observed.get(node.label) for node, label in zip(nodes, labels, strict=True)):
+            return own_codes
+        return groups.codes_of(labels)
 
     def frequencies(self) -> Floats:
         """How many observations each row stands for."""

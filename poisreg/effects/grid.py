@@ -48,11 +48,10 @@ class ReferenceGrid:
         self.exposures = exposures
         self.rows = FittedRows(self.frame, purpose)
         self._warned: set[str] = set()
-        self._nodes = (
-            self.frame.spec.term_nodes | self.frame.spec.random_nodes | {node.label: node for node in exposures}
-        )
+        spec = self.frame.spec
+        self._nodes = spec.term_nodes | spec.random_nodes | {node.label: node for node in exposures}
         self.explanatory = explanatory_columns(self.frame)
-        self.absorbed = data_columns(self.frame, self.frame.spec.absorbed_nodes.values())
+        self.absorbed = data_columns(self.frame, spec.absorbed_nodes.values())
         self.columns = {name: self._default_column(name) for name in data_columns(self.frame, self._nodes.values())}
 
     # The settings
@@ -64,7 +63,8 @@ class ReferenceGrid:
         column = number_column(name, observed)
         if name in self.frame.spec.absorbed_nodes or self._labels_random_effects(name):
             return column.at_distinct_values(is_discrete=True)
-        if (name in self.explanatory or name in self.absorbed) and (with_levels := self._with_levels(column)):
+        is_in_terms = name in self.explanatory or name in self.absorbed
+        if is_in_terms and (with_levels := self._with_levels(column)):
             return with_levels
         return column.at_mean(self._weights_for_mean(name))
 
@@ -82,7 +82,8 @@ class ReferenceGrid:
         variables = self.variables_using(name)
         level_sets = [self.frame.columns.levels_of(variable.label) for variable in variables]
         are_all_factors = all(level_sets)
-        if are_all_factors and len(variables) == 1 and data_columns(self.frame, variables) == [name]:
+        makes_one_factor = are_all_factors and len(variables) == 1 and data_columns(self.frame, variables) == [name]
+        if makes_one_factor:  # as in factor(x) or cut(x, 3)
             return column.at_levels_of(labelled(self.rows.observed(variables[0])), level_sets[0])
         if column.has_two_values() or any(is_used_as_labels(name, variable) for variable in variables):
             return column.at_distinct_values(is_discrete=True)
@@ -180,7 +181,11 @@ def read_at(model: Model, at: object) -> dict[str, object]:
     if not isinstance(at, Mapping):
         raise ArgumentError('at must be a dict of values by column, such as {"x": [1, 2]}.')
     known = data_columns(model.frame, model.frame.spec.predictor_nodes.values())
-    return {f"({key})" if key not in known and f"({key})" in known else key: choice for key, choice in at.items()}
+    settings = {}
+    for key, choice in at.items():
+        names_argument = key not in known and f"({key})" in known
+        settings[f"({key})" if names_argument else key] = choice
+    return settings
 
 
 def level_combinations(grid: ReferenceGrid, names: list[str]) -> Integers:

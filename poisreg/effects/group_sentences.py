@@ -25,7 +25,8 @@ _COLLAPSIBLE_LINKS = ("log", "identity")
 
 def within_group_remark(model: Model) -> str:
     groupings = model.frame.groupings
-    *others, last = dict.fromkeys(name for columns in groupings for name in columns.groups.variables)
+    variables = [name for columns in groupings for name in columns.groups.variables]
+    *others, last = dict.fromkeys(variables)
     names = f"{', '.join(others)} and {last}" if others else last
     remark = f"These effects hold within a group: they compare rows of the same {names}, or of groups that are alike."
     if model.frame.spec.formula.random_slopes:
@@ -54,6 +55,15 @@ def group_sentences(
     return sentences
 
 
+def _slope_terms(columns: GroupingColumns) -> list[TermColumns]:
+    """The terms on the left of the grouping's bars, apart from the intercept."""
+    terms = []
+    for effects in columns.terms:
+        if effects.columns:
+            terms += [term for term in effects.columns.terms["mean"] if term.key]
+    return terms
+
+
 class _GroupWords:
     """The sentences on one grouping, whose effects have the covariance `root @ root.T`."""
 
@@ -65,22 +75,23 @@ class _GroupWords:
         self._name = columns.groups.name
         self._share = f"{format_number(100 * level)}% of the groups"
         self._reach = critical_value(level)  # in standard deviations
-        self._terms = [
-            term for effects in columns.terms if effects.columns for term in effects.columns.terms["mean"] if term.key
-        ]
+        self._slopes = _slope_terms(columns)
 
     def on_level(self, grouping: Grouping) -> Iterator[str]:
         """At the mean of any slope's variable, since the intercept may be that of the year 0."""
-        if INTERCEPT not in self._columns.effect_names and not any(term.factors for term in self._terms):
+        has_level = INTERCEPT in self._columns.effect_names or any(term.factors for term in self._slopes)
+        if not has_level:
             return
         scale = self._scale
-        sd = float(np.linalg.norm(grouping.z_matrix().mean(axis=1) @ self._root))
+        mean_z = grouping.z_matrix().mean(axis=1)
+        sd = float(np.linalg.norm(mean_z @ self._root))
         if not sd:
             yield f"The levels of {self._name} differ{scale.where} {_NO_MORE_THAN_CHANCE}."
             return
         opening = "Going"
-        if self._terms:
-            opening = f"Averaged over {' and '.join(dict.fromkeys(term.label for term in self._terms))}, going"
+        if self._slopes:
+            labels = dict.fromkeys(term.label for term in self._slopes)
+            opening = f"Averaged over {' and '.join(labels)}, going"
         opening += f" from a typical {self._name} to one that is a standard deviation higher"
         if scale.is_ratio:
             factor, low, high = with_common_decimals(np.exp([sd, -self._reach * sd, self._reach * sd]), is_ratio=True)
@@ -98,7 +109,7 @@ class _GroupWords:
     def on_slopes(self, changes: Sequence[TermChange]) -> Iterator[str]:
         """The range of an effect that has a sentence of its own, and otherwise the spread of a coefficient."""
         scale = self._scale
-        for term in self._terms:
+        for term in self._slopes:
             for name in term.names:
                 sd = float(np.linalg.norm(self._root[self._columns.effect_names.index(name)]))
                 if not sd:
@@ -134,7 +145,7 @@ class _GroupWords:
         frame = self._model.frame
         nodes = frame.spec.formula.random_slopes
         own = set(data_columns(frame, [nodes[label] for label in term.key]))
-        others = [nodes[label] for other in self._terms if other is not term for label in other.key]
+        others = [nodes[label] for other in self._slopes if other is not term for label in other.key]
         if not own.isdisjoint(data_columns(frame, others)):
             return None
         predictor = self._columns.predictor

@@ -17,7 +17,8 @@ from poisreg.effects.combinations import OuterFactors, nested_factors
 from poisreg.effects.expected import ExpectedResponse, on_link_scale, read_part
 from poisreg.effects.expressions import columns_behind
 from poisreg.effects.grid import ReferenceGrid, read_at
-from poisreg.effects.offsets import exposure_columns, exposures_on_grid, offset_words
+from poisreg.effects.offset_words import offset_words
+from poisreg.effects.offsets import exposure_columns, exposures_on_grid
 from poisreg.effects.response import Transformation, response_transformation
 from poisreg.effects.scales import part_in_words
 from poisreg.effects.uncertainty import group_remarks

@@ -114,32 +114,26 @@ def _as_influences(vectors: Floats, level_columns: Integers | None, a_width: int
 def _batches(rows: RowContributions, codes: Integers) -> Iterator[_Batch]:
     b, a = rows.unit_influences["mean"]
     weights = rows.information["mean"]["mean"]
+    scores = rows.scores["mean"]
     counted = np.flatnonzero(weights > 0)  # a row at its limit is no part of any cluster
-    places = np.zeros(len(codes), np.intp)  # of each row's level, among the levels of its cluster
-    if a is not None:
-        # Each row has the same number of entries, which are those of its level.
-        entries_of_rows = a.data.reshape(len(codes), -1)
-        columns_of_rows = a.indices.reshape(len(codes), -1)
-        places[counted] = _places_within_clusters(codes[counted], columns_of_rows[counted, 0])
+    large_factor = None if a is None else _LargeFactor(a, codes, counted)
 
     for members in _equally_large_clusters(counted, codes):
         size = members.shape[1]
-        levels = 0 if a is None else int(places[members].max()) + 1
-        level_entries = 0 if a is None else levels * entries_of_rows.shape[1]
-        _refuse_large_decomposition(min(size, b.shape[1] + level_entries))
-        entries = size * max(b.shape[1] + level_entries, 1)
+        level_width = large_factor.width_in(members) if large_factor else 0
+        width = b.shape[1] + level_width
+        _refuse_large_decomposition(min(size, width))
+        entries = size * max(width, 1)
         limits.require_memory(_COPIES_OF_BATCH * entries, f"The leverage of a cluster of {size:,} rows", "Use HC1.")
         step = max(_BATCH_ENTRIES // entries, 1)
         for start in range(0, len(members), step):
             chosen = members[start : start + step]
-            x = b[chosen]
-            level_columns = None
-            if a is not None:
-                by_level, level_columns = _by_level(
-                    entries_of_rows[chosen], columns_of_rows[chosen], places[chosen], levels
-                )
-                x = np.concatenate([x, by_level], axis=2)
-            yield _Batch(x, weights[chosen], rows.scores["mean"][chosen], level_columns, 0 if a is None else a.shape[1])
+            if large_factor is None:
+                yield _Batch(b[chosen], weights[chosen], scores[chosen], level_columns=None, a_width=0)
+            else:
+                by_level, level_columns = large_factor.columns_in(chosen, level_width)
+                x = np.concatenate([b[chosen], by_level], axis=2)
+                yield _Batch(x, weights[chosen], scores[chosen], level_columns, large_factor.a_width)
 
 
 def _refuse_large_decomposition(size: int) -> None:
@@ -160,17 +154,33 @@ def _equally_large_clusters(counted: Integers, codes: Integers) -> Iterator[Inte
         yield in_order[starts[sizes == size, None] + np.arange(size)]
 
 
-def _places_within_clusters(codes: Integers, row_columns: Integers) -> Integers:
-    """Numbers the levels that each cluster has, from 0."""
-    return pd.Series(row_columns).groupby(codes).rank(method="dense").to_numpy(np.intp) - 1
+class _LargeFactor:
+    """The sparse part a of the rows' influences. A cluster needs only the columns of the levels that it has.
 
+    `members` has the rows of one cluster in each line.
+    """
 
-def _by_level(entries: Floats, columns: Integers, places: Integers, levels: int) -> tuple[Floats, Integers]:
-    """The columns of a that each cluster has, and their numbers. Spare columns are zero."""
-    clusters, size, slots = entries.shape
-    places_of_entries = places[..., None] * slots + np.arange(slots)
-    by_level = np.zeros((clusters, size, levels * slots))
-    np.put_along_axis(by_level, places_of_entries, entries, axis=2)
-    level_columns = np.zeros((clusters, levels * slots), np.intp)
-    np.put_along_axis(level_columns, places_of_entries.reshape(clusters, -1), columns.reshape(clusters, -1), axis=1)
-    return by_level, level_columns
+    def __init__(self, a: sparse.csr_array, codes: Integers, counted: Integers) -> None:
+        self.a_width = a.shape[1]
+        # Each row has the same number of entries, which are those of its level.
+        self._entries = a.data.reshape(len(codes), -1)
+        self._columns = a.indices.reshape(len(codes), -1)
+        self._per_level = self._entries.shape[1]
+        ranks = pd.Series(self._columns[counted, 0]).groupby(codes[counted]).rank(method="dense")
+        self._places = np.zeros(len(codes), np.intp)  # of each row's level, among the levels of its cluster
+        self._places[counted] = ranks.to_numpy(np.intp) - 1
+
+    def width_in(self, members: Integers) -> int:
+        """The most columns that one of these clusters has."""
+        most_levels = int(self._places[members].max()) + 1
+        return most_levels * self._per_level
+
+    def columns_in(self, members: Integers, width: int) -> tuple[Floats, Integers]:
+        """The columns that each cluster has, and their numbers in a. Spare columns are zero."""
+        clusters, size = members.shape
+        places = self._places[members][..., None] * self._per_level + np.arange(self._per_level)
+        by_level = np.zeros((clusters, size, width))
+        np.put_along_axis(by_level, places, self._entries[members], axis=2)
+        numbers = np.zeros((clusters, width), np.intp)
+        np.put_along_axis(numbers, places.reshape(clusters, -1), self._columns[members].reshape(clusters, -1), axis=1)
+        return by_level, numbers

@@ -109,21 +109,21 @@ def slopes_by_variance(average: Callable[[Etas], Floats], eta: Etas, block: Bloc
     """
     slopes: Etas = {}
     for name in {grouping.predictor for grouping in block.groupings}:
-        above, below = (average(eta | {name: eta[name] + shift}) for shift in (_DIFFERENCE, -_DIFFERENCE))
+        above = average(eta | {name: eta[name] + _DIFFERENCE})
+        below = average(eta | {name: eta[name] - _DIFFERENCE})
         slopes[name] = (above - 2 * average(eta) + below) / (2 * _DIFFERENCE**2)
     return slopes
 
 
-def changes_in_variances(model: Model, block: Block) -> Etas:
+def _changes_in_variances(model: Model, block: Block) -> Etas:
     """Rows x columns: how each row's variance between groups moves along each column of the covariance's root."""
     random_effects = model.random_effects
     assert random_effects
     changes: Etas = {}
     for grouping, of_covariance in zip(block.groupings, random_effects.covariance_changes, strict=True):
         z = grouping.z_matrix()
-        changes[grouping.predictor] = changes.get(grouping.predictor, 0) + np.einsum(
-            "ai,kab,bi->ik", z, of_covariance, z
-        )
+        of_rows = np.einsum("ai,kab,bi->ik", z, of_covariance, z)  # z' (change of Sigma) z
+        changes[grouping.predictor] = changes.get(grouping.predictor, 0) + of_rows
     return changes
 
 
@@ -146,6 +146,6 @@ def variances_of_average(
     require_errors_of_random_part(model, covariance)
     expanded = model.problem.design.expand(covariance.right)
     changes = sum(np.reshape(slope, (-1, 1)) * block.times(expanded[name]) for name, slope in by_predictors.items())
-    for name, of_variance in changes_in_variances(model, block).items():
+    for name, of_variance in _changes_in_variances(model, block).items():
         changes += by_variances[name][:, None] * of_variance
     return np.square(changes).sum(axis=1)

@@ -17,7 +17,7 @@ from poisreg.frame.model_frame import ModelFrame
 from poisreg.inference.covariance import Covariance
 from poisreg.inference.estimability import MOST_PROBES, undetermined_rows
 from poisreg.inference.factored import RowFactors
-from poisreg.inference.group_means import expectation, sds_between_groups
+from poisreg.inference.group_means import expectation, is_over_groups, sds_between_groups
 from poisreg.inference.mixed_covariance import slopes_by_variance, variances_of_average
 from poisreg.inference.prediction_intervals import NewResponse
 from poisreg.inference.tails import critical_value
@@ -40,7 +40,7 @@ class _Quantity:
 
     def on_link_scale(self, model: Model, block: Block, eta: Etas) -> tuple[Floats, RowFactors]:
         """The value there, and its gradient by predictor."""
-        if self.predictor is not None and model.frame.spec.random != "average":
+        if self.predictor is not None and not is_over_groups(model):
             return eta[self.predictor], {self.predictor: 1.0}
 
         def linked(eta: Etas) -> Floats:
@@ -120,12 +120,11 @@ def predict_with_errors(
         eta = predictors(block)
         fit = quantity.in_rows(model, block, eta)
         linked, gradient = quantity.on_link_scale(model, block, eta)
-        if model.frame.spec.random == "average":
-            by_variances = slopes_by_variance(partial(quantity.in_rows, model, block), eta, block)
+        if is_over_groups(model):
+            slopes = slopes_by_variance(partial(quantity.in_rows, model, block), eta, block)
             link_slope = 1 / quantity.link.mu_eta(linked, fit)
-            variances = variances_of_average(
-                model, covariance, block, gradient, {name: link_slope * slope for name, slope in by_variances.items()}
-            )
+            by_variances: Etas = {name: link_slope * slope for name, slope in slopes.items()}
+            variances = variances_of_average(model, covariance, block, gradient, by_variances)
         else:
             variances = variances_of(block, gradient)
         linked_error = np.where(np.isfinite(linked), np.sqrt(variances), np.nan)
@@ -138,7 +137,7 @@ def predict_with_errors(
             columns += new_response.limits(block, eta)
         table = np.column_stack(columns)
         if type != "zero":
-            table[_has_no_exposure(block) & (columns[0] == 0)] = 0  # nothing happens there, for certain
+            table[_has_no_exposure(block) & (table[:, 0] == 0)] = 0  # nothing happens there, for certain
         return table
 
     names = ["fit", "se_fit", "lwr", "upr"] if interval else ["fit", "se_fit"]

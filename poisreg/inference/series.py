@@ -18,6 +18,7 @@ from poisreg.inference.estimating import Influences, Meat
 
 _DIGIT = re.compile(r"\d")
 _YEAR_FIRST = "0000"  # with every digit written as 0
+_COPIES_OF_WINDOWS = 4.0  # the values and the indices, of the windows and of their sums
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -94,9 +95,8 @@ def bartlett_meat(influences: Influences, lag: int) -> Meat:
     window_sums = running_sums.copy()
     window_sums[window:] -= running_sums[:-window]
     if a is not None:
-        limits.require_memory(
-            4.0 * rows * window, "That lag, with a factor of so many levels,", "Choose a smaller one."
-        )
+        entries = _COPIES_OF_WINDOWS * rows * window
+        limits.require_memory(entries, "That lag, with a factor of so many levels,", "Choose a smaller one.")
         windows = sparse.diags_array(np.ones(window), offsets=-np.arange(window), shape=(rows + lag, rows))
         a = sparse.csr_array(windows @ a)
     return Influences(window_sums, a).meat().times(1 / window)

@@ -121,13 +121,9 @@ class Model(ABC):
     def for_groups(self, choice: GroupChoice) -> Self:
         """The same fit, predicting for each row's own group, for a typical group, or for the mean over all groups.
 
-        For the last two, `predictors` leaves out the random effects, and `over_groups` does any averaging.
+        For the last two, `predictors` leaves out the random effects, and inference/group_means.py averages.
         """
         return self
-
-    def over_groups(self, function: Callable[[Etas], Floats], block: Block, eta: Etas) -> Floats:
-        """`function(eta)` in a block's rows; or its mean over all groups, if that is what the model predicts for."""
-        return function(eta)
 
     def df_of(self, combinations: Floats) -> Floats | None:
         """The degrees of freedom of t for each of `combinations @ beta`, where each has its own."""

@@ -14,12 +14,9 @@ from poisreg.frame.model_frame import ModelFrame
 from poisreg.frame.observed_rows import absent_outcomes, observed_rows
 from poisreg.inference import prediction
 from poisreg.inference.group_means import is_over_groups
-from poisreg.inference.new_groups import (
-    at_mean_over_groups,
-    exposed_means,
-    in_any_groups,
-    parts_of_variance,
-)
+from poisreg.inference.new_groups import in_any_groups
+from poisreg.inference.predictive_likelihood import at_mean_over_groups
+from poisreg.inference.predictive_moments import exposed_means, parts_of_variance
 from poisreg.models.model import Model, ResidualType
 from poisreg.report.annotated_frame import with_remarks
 
