@@ -170,14 +170,15 @@ def _sum_of_residuals(g: MomentFunction, regression: _ScoreRegression) -> _Resid
     design = g.null.design
     inverse = regression.inverse_information
     coefficients = design.expand(regression.coefficients)
-    roots = design.expand(inverse.root_for_rows())
-    diagonal = design.expand(inverse.diagonal)["mean"]
+    root, diagonal = inverse.parts_for_rows()
+    roots = design.expand(root)
+    level_variances = design.expand(diagonal)["mean"]
 
     def parameter_covariances(block: Block, slopes: dict[Predictor, Floats]) -> dict[Pair, Floats]:
         """Those of each row's estimated eta. The inverse information is diagonal + root root'."""
         row_roots = {j: slope[:, None] * block.times(roots[j]) for j, slope in slopes.items()}
         covariances = {(j, k): np.vecdot(row_roots[j], row_roots[k]) for j, k in pairs(design.predictors)}
-        covariances["mean", "mean"] += slopes["mean"] ** 2 * block.times(diagonal)
+        covariances["mean", "mean"] += slopes["mean"] ** 2 * block.times(level_variances)
         return covariances
 
     def residual_sum(block: Block) -> _ResidualSum:

@@ -52,8 +52,10 @@ class Basis:
 
     def inverse_for_coefficients(self, inverse: Inverse) -> Inverse:
         back = self.to_coefficients
-        by_level = inverse.by_level and replace(inverse.by_level, packed=back @ inverse.by_level.packed)
-        return replace(inverse, diagonal=back @ inverse.diagonal, root=back @ inverse.root, by_level=by_level)
+        root = back @ inverse.root
+        if by_level := inverse.by_level:
+            return replace(inverse, of_levels=replace(by_level, packed=back @ by_level.packed), root=root)
+        return replace(inverse, of_levels=back @ inverse.diagonal, root=root)
 
 
 def orthonormal_basis(problem: Problem, design: Design, beta: Floats, terms: TermsOf) -> Basis:

@@ -25,47 +25,67 @@ _RIDGE = 1e-11  # of the diagonal: above the rounding of a wide matrix, and far 
 
 @dataclass(eq=False, slots=True)
 class Inverse:
-    """diag(diagonal) + root @ root.T, plus any part `by_level`. `diagonal` is zero outside the diagonal block."""
+    """The sum of two parts: `of_levels`, and root @ root.T.
 
-    diagonal: Floats
+    The first part is a diagonal, which is zero outside the largest factor's columns, or else a block for each level.
+    """
+
+    of_levels: Floats | LevelRoot
     root: Floats
     largest_inflation: float = 1.0  # of any coefficient's variance, by the other columns
     is_definite: bool = True  # if not, this is the inverse of a near matrix that is
-    by_level: LevelRoot | None = None  # if the design has level blocks
+
+    @property
+    def by_level(self) -> LevelRoot | None:
+        return self.of_levels if isinstance(self.of_levels, LevelRoot) else None
+
+    @property
+    def diagonal(self) -> Floats:
+        """Only where `by_level` is None, so that no code can leave the blocks out unawares."""
+        if isinstance(self.of_levels, LevelRoot):
+            raise TypeError("This inverse has a block for each level. Use sparse_root() or parts_for_rows().")
+        return self.of_levels
 
     def times(self, vector: Floats) -> Floats:
-        product = self.root.dot(vector.dot(self.root)) + self.diagonal * vector
-        return product + self.by_level.times(vector) if self.by_level else product
+        of_levels = self.of_levels
+        product = of_levels.times(vector) if isinstance(of_levels, LevelRoot) else of_levels * vector
+        return self.root.dot(vector.dot(self.root)) + product
 
     def variances(self) -> Floats:
         """The diagonal of the whole inverse."""
-        return np.vecdot(self.root, self.root) + (self.by_level.variances() if self.by_level else self.diagonal)
+        of_levels = self.of_levels
+        variances = of_levels.variances() if isinstance(of_levels, LevelRoot) else of_levels
+        return np.vecdot(self.root, self.root) + variances
 
     def columns(self, chosen: Integers) -> Floats:
         columns = self.root @ self.root[chosen].T
-        columns[chosen, np.arange(len(chosen))] += self.diagonal[chosen]
-        if self.by_level:
-            columns += (self.by_level.matrix @ self.by_level.matrix[chosen].T).toarray()
+        if by_level := self.by_level:
+            columns += (by_level.matrix @ by_level.matrix[chosen].T).toarray()
+        else:
+            columns[chosen, np.arange(len(chosen))] += self.diagonal[chosen]
         return columns
 
     def sparse_root(self) -> sparse.csr_array:
         """S such that the whole inverse is S S' + root @ root.T."""
         return self.by_level.matrix if self.by_level else sparse.diags_array(np.sqrt(self.diagonal), format="csr")
 
-    def root_for_rows(self) -> Floats:
-        """R such that x' inverse x = |x R|^2 + x' diag(diagonal) x for a row x of the design, which has one level."""
-        return np.hstack([self.root, self.by_level.packed]) if self.by_level else self.root
+    def parts_for_rows(self) -> tuple[Floats, Floats]:
+        """R and d such that x' inverse x = |x R|^2 + x' diag(d) x for a row x of the design, which has one level."""
+        if self.by_level:
+            return np.hstack([self.root, self.by_level.packed]), np.zeros(len(self.root))
+        return self.root, self.diagonal
 
     def embedded(self, columns: Integers, size: int) -> "Inverse":
         """As the rows and columns `columns` of a larger matrix that is zero elsewhere."""
         if len(columns) == size:
             return self
-        diagonal = np.zeros(size)
-        diagonal[columns] = self.diagonal
         root = np.zeros((size, self.root.shape[1]))
         root[columns] = self.root
-        by_level = self.by_level and self.by_level.embedded(columns, size)
-        return Inverse(diagonal, root, self.largest_inflation, self.is_definite, by_level)
+        if self.by_level:
+            return Inverse(self.by_level.embedded(columns, size), root, self.largest_inflation, self.is_definite)
+        diagonal = np.zeros(size)
+        diagonal[columns] = self.diagonal
+        return Inverse(diagonal, root, self.largest_inflation, self.is_definite)
 
 
 class Elimination(NamedTuple):
@@ -104,7 +124,7 @@ def invert(information: DenseOrSparse, design: Design) -> Inverse:
         is_definite = is_definite and (by_level.is_definite if by_level else scale[eliminated].min() > 0)
     else:
         root, is_definite = _inverse_root(as_dense(information), scale)
-    inverse = Inverse(diagonal, root, is_definite=is_definite, by_level=by_level)
+    inverse = Inverse(by_level or diagonal, root, is_definite=is_definite)
     inverse.largest_inflation = _largest_inflation(inverse, scale)
     return inverse
 

@@ -177,7 +177,8 @@ class MaximaSearch:
         design = problem.design
         predictors = problem.predictors(solution.beta)
         # A row's standard error is the length of x R.
-        root = solution.inverse.root_for_rows()[design.spans["zero"]].astype(float)
+        whole_root, _ = solution.inverse.parts_for_rows()  # the diagonal is zero outside the count part
+        root = whole_root[design.spans["zero"]].astype(float)
         if root.shape[1] > len(root):
             root = merged_triangle(root.T).T  # it has the same R R', and is narrower
         expanded = design.codings["zero"] @ root

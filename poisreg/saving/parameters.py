@@ -100,11 +100,12 @@ def parameters_section(model: Model, std_errors: Floats) -> Section:
 
 def inverse_as_json(inverse: Inverse, order: FileOrder) -> Section:
     """As its root, which keeps the digits that the matrix itself would lose, and stays small for a large factor."""
-    diagonal = order.write(inverse.diagonal) if inverse.diagonal.any() else None
-    section = without_absent({"root": order.write(inverse.root), "diagonal": diagonal})
+    section: Section = {"root": order.write(inverse.root)}
     if by_level := inverse.by_level:
         levels = np.maximum(by_level.level_of_column, 0)  # a column that all levels share has a root of zeros
         section["by_level"] = {"root": order.write(by_level.packed), "levels": levels[order.columns].tolist()}
+    elif inverse.diagonal.any():
+        section["diagonal"] = order.write(inverse.diagonal)
     return section
 
 
@@ -173,7 +174,7 @@ def read_inverse(entry: Entry, order: FileOrder) -> Inverse:
     if by_level := entry.get("by_level"):
         by_level["levels"].vector(order.size)  # refuses another length
         levels = order.in_model(by_level["levels"].positions(below=limits.LEVELS))
-        inverse.by_level = LevelRoot(order.read_matrix(by_level["root"]), levels, int(levels.max()) + 1, True)
+        inverse.of_levels = LevelRoot(order.read_matrix(by_level["root"]), levels, int(levels.max()) + 1, True)
     return inverse
 
 

@@ -193,3 +193,9 @@ def test_clusters_that_cross_many_levels_against_the_sandwich_written_out(right,
             assert_allclose(model.vcov(), expected, atol=1e-8)
             variances = model.predict(data.head(50), se_fit=True)["se_fit"] ** 2
             assert_allclose(variances.fillna(0), np.vecdot(X[:50] @ expected, X[:50]).clip(0), atol=1e-8)
+
+
+def test_an_inverse_with_level_blocks_refuses_to_pass_for_a_diagonal():
+    inverse = pr.glm("y ~ g * x", simulated(6000, 4, levels=130), "poisson")._model.solution.inverse
+    with pytest.raises(TypeError, match="block for each level"):
+        _ = inverse.diagonal

@@ -109,7 +109,7 @@ def _with_others(inverse: Inverse, span: slice, levels: LevelEquations, of_other
         root_of_levels = root[span, width:]
         root_of_levels[levels.others] = of_others
         root_of_levels[levels.largest] = -levels.shares_by_largest @ of_others
-    return replace(inverse, diagonal=diagonal, root=root)
+    return replace(inverse, of_levels=diagonal, root=root)
 
 
 def with_combinations(inverse: Inverse, span: slice, levels: LevelEquations, combinations: Floats) -> Inverse:
