@@ -22,6 +22,7 @@ _PANEL_WIDTH = 4.8  # in inches, like the two heights
 _PANEL_HEIGHT = 3.7
 _TITLE_HEIGHT = 0.3
 _TITLE_CHARACTERS_PER_PANEL = 45
+POINTS_PER_INCH = 72
 
 # A log axis that spans few powers of ten needs ticks between them.
 _NEARLY_LINEAR_DECADES = 0.8  # below this, even 1, 2 and 5 would give too few ticks
@@ -43,6 +44,11 @@ def axes_for(ax: object, height: float | None = None) -> Axes:
     if not isinstance(ax, Axes):
         raise ArgumentError(f"ax must be one matplotlib Axes, as from plt.subplots(), not {type(ax).__name__}.")
     return ax
+
+
+def height_in_points(axes: Axes) -> float:
+    """In printer's points, which are the unit of fonts and markers."""
+    return POINTS_PER_INCH * axes.bbox.height / axes.figure.dpi
 
 
 def axes_for_panels(ax: object, panel_count: int, title: str) -> list[Axes]:

@@ -9,15 +9,22 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from poisreg.arrays import Floats
-from poisreg.plots.canvas import BLUE, GREY, axes_for, axes_for_panels, axes_or_figure, label_log_axis, round_ticks
-from poisreg.plots.text import add_notes, plain_text, set_plain_ticks, set_titles
+from poisreg.plots.canvas import (
+    BLUE,
+    GREY,
+    axes_for,
+    axes_for_panels,
+    axes_or_figure,
+    height_in_points,
+    label_log_axis,
+    round_ticks,
+)
+from poisreg.plots.text import LINE_SPACING, add_notes, plain_lines, plain_text, set_plain_ticks, set_titles
 
-_POINTS_PER_INCH = 72
 _ROW_INCHES = 0.17  # room for one name, in a figure that may grow
 _FRAME_INCHES = 1.5  # for the title and the x axis
 _MOST_NAMED_ALONE = 60  # so many fill a page
 _SMALLEST_FONT = 5.5  # in printer's points; with less room for each, the groups are only ranked
-_LINE_SPACING = 1.15
 _LARGEST_MARKER = 5.0
 _SMALLEST_MARKER = 1.5
 _MOST_BARS = 200  # more would run together into a blot, which hides how long a typical one is
@@ -51,7 +58,7 @@ def draw_caterpillars(
 def _draw_caterpillar(axes: Axes, panel: Caterpillar, interval: str, exponentiate: bool) -> None:
     count = len(panel.levels)
     ranks = np.arange(1, count + 1)
-    row_points = _POINTS_PER_INCH * axes.bbox.height / axes.figure.dpi / count
+    row_points = height_in_points(axes) / count
     values = np.array([panel.estimates, panel.estimates - panel.margins, panel.estimates + panel.margins])
     estimates, lows, highs = np.exp(values) if exponentiate else values
 
@@ -64,7 +71,7 @@ def _draw_caterpillar(axes: Axes, panel: Caterpillar, interval: str, exponentiat
         axes.set_xscale("log")
         label_log_axis(axes.xaxis, *axes.get_xlim())
 
-    has_names = row_points / _LINE_SPACING >= _SMALLEST_FONT
+    has_names = row_points / LINE_SPACING >= _SMALLEST_FONT
     if has_names:
         _name_all(axes, panel, row_points)
     else:
@@ -83,7 +90,7 @@ def _name_all(axes: Axes, panel: Caterpillar, row_points: float) -> None:
     axes.set_ylim(0.4, count + 0.6)
     set_plain_ticks(axes.yaxis, range(1, count + 1), [plain_text(level) for level in panel.levels])
     for label in axes.get_yticklabels():
-        label.set_fontsize(min(float(label.get_fontsize()), row_points / _LINE_SPACING))
+        label.set_fontsize(min(float(label.get_fontsize()), row_points / LINE_SPACING))
 
 
 def _name_ends(axes: Axes, panel: Caterpillar) -> None:
@@ -94,19 +101,7 @@ def _name_ends(axes: Axes, panel: Caterpillar) -> None:
         return
     highest = ["Highest:", *panel.levels[::-1][:_NAMED_AT_EACH_END]]
     lowest = ["Lowest:", *panel.levels[:_NAMED_AT_EACH_END]]
-    for lines, corner, across, down in (
-        (highest, (0.02, 0.98), "left", "top"),
-        (lowest, (0.98, 0.02), "right", "bottom"),
-    ):
-        texts = [plain_text(line, _END_NAME_LENGTH) for line in lines]
-        axes.text(
-            *corner,
-            "\n".join(text["text"] for text in texts),
-            transform=axes.transAxes,
-            horizontalalignment=across,
-            verticalalignment=down,
-            fontsize="small",
-            fontfamily=list(dict.fromkeys(family for text in texts for family in text["fontfamily"])),
-            parse_math=False,
-            usetex=False,
-        )
+    top_left = axes.text(0.02, 0.98, "", transform=axes.transAxes, ha="left", va="top", fontsize="small")
+    top_left.set(**plain_lines(highest, _END_NAME_LENGTH))
+    bottom_right = axes.text(0.98, 0.02, "", transform=axes.transAxes, ha="right", va="bottom", fontsize="small")
+    bottom_right.set(**plain_lines(lowest, _END_NAME_LENGTH))

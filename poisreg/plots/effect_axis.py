@@ -60,7 +60,9 @@ def drawable_band(axes: Axes, curve: GroupCurve) -> tuple[Floats, Floats]:
     """The band, cut off well outside the view, since matplotlib draws nothing of an infinite limit."""
     bottom, top = sorted(axes.get_ylim())
     if axes.get_yscale() == "log":
-        least, greatest = bottom / 2, top * 2
+        least = bottom / 2
+        greatest = top * 2
     else:
-        least, greatest = 2 * bottom - top, 2 * top - bottom
+        least = 2 * bottom - top
+        greatest = 2 * top - bottom
     return curve.lows.clip(least, greatest), curve.highs.clip(least, greatest)

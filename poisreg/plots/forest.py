@@ -9,13 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.typing import ColorType
 
 from poisreg.arrays import Floats, Integers, Mask
-from poisreg.plots.canvas import BLUE, GREY, axes_for, label_log_axis
-from poisreg.plots.text import add_notes, plain_text, set_plain_ticks, set_titles
+from poisreg.plots.canvas import BLUE, GREY, POINTS_PER_INCH, axes_for, height_in_points, label_log_axis
+from poisreg.plots.text import LINE_SPACING, add_notes, plain_text, set_plain_ticks, set_titles
 
 _ROW_INCHES = 0.22  # room for one name
 _FRAME_INCHES = 1.5  # for the title and the x axis, and some air around a few rows
-_POINTS_PER_INCH = 72
-_LINE_SPACING = 1.15  # the least at which names do not touch, as a multiple of the font's size
 _MOST_NAMED_ROWS = 400  # so many take a figure of seven feet, and seconds to draw. Of more, only some are named
 _NAME_LENGTH = 48  # in characters, which leaves half of the figure's width to the intervals
 _MARKER_SIZE = 6.0  # in printer's points, unless the rows are closer than that allows
@@ -47,8 +45,8 @@ def draw_coefficients(
     axes.set_yscale("linear")
     axes.set_ylim(len(rows) - 0.4, -0.6)  # the first row is at the top
     # A new figure has the height that its rows need, but the user's Axes may not.
-    room = np.inf if ax is None else _POINTS_PER_INCH * axes.bbox.height / axes.figure.dpi
-    row_points = min(room, _POINTS_PER_INCH * _ROW_INCHES * _MOST_NAMED_ROWS) / len(rows)
+    room = np.inf if ax is None else height_in_points(axes)
+    row_points = min(room, POINTS_PER_INCH * _ROW_INCHES * _MOST_NAMED_ROWS) / len(rows)
 
     _draw_intervals(axes, rows, exponentiate, marker_size=min(_MARKER_SIZE, row_points / 2))
     _name_rows(axes, rows, exponentiate, row_points)
@@ -111,7 +109,7 @@ def _name_rows(axes: Axes, rows: Sequence[ForestRow], exponentiate: bool, row_po
     axes.tick_params(axis="y", length=0, pad=6)
     has_groups = any(row.estimate is None for row in rows)
     for place, label in zip(places, axes.get_yticklabels(), strict=False):  # shared axes may hide theirs
-        label.set_fontsize(min(float(label.get_fontsize()), step * row_points / _LINE_SPACING))
+        label.set_fontsize(min(float(label.get_fontsize()), step * row_points / LINE_SPACING))
         label.set_fontweight("bold" if has_groups and rows[place].starts_term else "normal")
         label.set_fontstyle("italic" if rows[place].is_part_title else "normal")
     if has_groups:

@@ -10,6 +10,9 @@ from matplotlib import font_manager, ticker
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
+from matplotlib.backend_bases import RendererBase
+from matplotlib.text import Annotation
+from matplotlib.transforms import Bbox
 
 # How many characters fit in each place, in a figure of the default size.
 _NAME_LENGTH = 30
@@ -23,6 +26,9 @@ _TICK_CHARACTERS_ACROSS = 48  # of all the x axis's tick labels side by side; mo
 # How many tick labels fit without touching.
 _MOST_GENTLY_SLANTED_TICKS = 12
 _MOST_X_TICKS = 24
+
+_GAP_ABOVE_NOTES = 2.0  # in printer's points, as between two lines
+LINE_SPACING = 1.15  # the least at which names do not touch, as a multiple of the font's size
 
 
 class TextProperties(TypedDict):
@@ -52,19 +58,59 @@ def plain_text(words: str, most_characters: int = _NAME_LENGTH) -> TextPropertie
     return TextProperties(text=text, fontfamily=_distinct(families), parse_math=False, usetex=False)
 
 
+def plain_lines(lines: Sequence[str], most_characters: int) -> TextProperties:
+    """As `plain_text`, for some lines one beneath the other."""
+    texts = [plain_text(line, most_characters) for line in lines]
+    families = _distinct(family for text in texts for family in text["fontfamily"])
+    joined = "\n".join(text["text"] for text in texts)
+    return TextProperties(text=joined, fontfamily=families, parse_math=False, usetex=False)
+
+
 def set_titles(axes: Axes, title: str, x_label: str, y_label: str) -> None:
+    """They replace those of an earlier plot on these Axes, and its notes go with them."""
     axes.set_title("").set(**plain_text(title, _TITLE_LENGTH))
     axes.set_xlabel("").set(**plain_text(x_label, _X_LABEL_LENGTH))
     axes.set_ylabel("").set(**plain_text(y_label, _Y_LABEL_LENGTH))
+    for earlier_notes in [text for text in axes.texts if isinstance(text, Notes)]:
+        earlier_notes.remove()
 
 
 def add_notes(axes: Axes, notes: Sequence[str]) -> None:
-    """Add a line in brackets for each note, under the x axis's label."""
+    """A line in brackets for each note, under the x axis's label. They are no part of it, so a new label keeps them."""
+    if not notes:
+        return
     label = axes.xaxis.label
-    for note in notes:
-        line = plain_text(f"({note})", _NOTE_LENGTH)
-        label.set_text(f"{label.get_text()}\n{line['text']}")
-        label.set_fontfamily(_distinct([*label.get_fontfamily(), *line["fontfamily"]]))
+    artist = Notes(
+        "",
+        xy=(0.5, 0),  # the middle of the label's lower edge, wherever that comes to lie
+        xycoords=label,
+        xytext=(0, -_GAP_ABOVE_NOTES),
+        textcoords="offset points",
+        horizontalalignment="center",
+        verticalalignment="top",
+        color=label.get_color(),
+        fontsize=label.get_fontsize(),
+        clip_on=False,
+    )
+    artist.set(**plain_lines([f"({note})" for note in notes], _NOTE_LENGTH))
+    axes.add_artist(artist)
+
+
+class Notes(Annotation):
+    """The lines beneath the x axis's label."""
+
+    def get_visible(self) -> bool:
+        """A hidden label has no place for them to hang from."""
+        axes = self.axes
+        if not (isinstance(axes, Axes) and axes.axison):
+            return False
+        return axes.xaxis.get_visible() and axes.xaxis.label.get_visible() and super().get_visible()
+
+    def get_tightbbox(self, renderer: RendererBase | None = None) -> Bbox:
+        """Like the label, they claim only their height in a layout. Their width would squeeze a narrow panel."""
+        box = self.get_window_extent(renderer)
+        middle = (box.x0 + box.x1) / 2
+        return Bbox.from_extents(middle, box.y0, middle + 1, box.y1)  # a box of no width would be ignored
 
 
 def name_ticks(axis: Axis, names: Sequence[str], positions: Sequence[float] | None = None) -> None:

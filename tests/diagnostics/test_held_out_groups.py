@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from captions import caption
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
@@ -129,4 +130,4 @@ def test_calibration_ranges_allow_for_rows_of_one_new_group():
 
 def test_the_effects_of_known_groups_are_no_part_of_the_exposure():
     assert_allclose(calibration(COUNTS._model, HELD_OUT, None).sizes.sum(), HELD_OUT["t"].sum())
-    assert "6 rows in new groups" in COUNTS.plot_calibration(HELD_OUT).get_xlabel()
+    assert "6 rows in new groups" in caption(COUNTS.plot_calibration(HELD_OUT))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from captions import caption
 from numpy.testing import assert_allclose
 from simulated import counts
 
@@ -31,7 +32,7 @@ def test_a_site_of_zeros_leaves_the_plot_its_means():
         ax = pr.glm("y ~ h + g", data, "poisson").plot_effect("h")
     expected = pr.glm("y ~ h + g", data[data.g != "a"], "poisson").plot_effect("h")
     assert_allclose(heights(ax), heights(expected), rtol=1e-6)
-    assert "g = a" in ax.get_xlabel()
+    assert "g = a" in caption(ax)
 
 
 def test_a_hurdle_is_drawn_at_its_typical_exposure_in_any_unit():
@@ -68,6 +69,6 @@ def test_a_number_with_a_step_or_a_spline_gets_a_curve():
 
 def test_plots_name_their_errors():
     fit = pr.glm("y ~ x", DATA, "poisson")
-    assert "clustered by site" in fit.plot_effect("x", cluster="site").get_xlabel()
-    assert "clustered by site" in fit.plot_coef(cluster="site").get_xlabel()
-    assert "Dispersion: 3" in fit.plot_profile(dispersion=3).get_xlabel()
+    assert "clustered by site" in caption(fit.plot_effect("x", cluster="site"))
+    assert "clustered by site" in caption(fit.plot_coef(cluster="site"))
+    assert "Dispersion: 3" in caption(fit.plot_profile(dispersion=3))

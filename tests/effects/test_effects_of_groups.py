@@ -7,6 +7,7 @@ from the delta method on all of glmmTMB's parameters.
 import numpy as np
 import pandas as pd
 import pytest
+from captions import caption
 from numpy.testing import assert_allclose
 from scipy import stats
 
@@ -83,7 +84,7 @@ def test_means_are_those_of_a_typical_group_and_say_so():
     assert_allclose(
         means.table[ESTIMATE].T, [[4.69922, 5.093109, 4.990453], [0.5146967, 0.5590707, 0.5819201]], R_DIGITS
     )
-    for result in (means, means.pairs(), COUNTS.slopes("x"), COUNTS.plot_effect("x").get_xlabel()):
+    for result in (means, means.pairs(), COUNTS.slopes("x"), caption(COUNTS.plot_effect("x"))):
         assert 'random="zero"' in str(result)
 
 

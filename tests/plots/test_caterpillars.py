@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from captions import caption
 from numpy.testing import assert_allclose
 
 import poisreg as pr
@@ -29,7 +30,7 @@ def test_thousands_of_groups_are_ranked_and_their_ends_named():
     axes = pr.glmer("y ~ 1 + (1 | g)", data, "poisson").plot_ranef(exponentiate=True)
     assert axes.texts[0].get_text().startswith("Highest:\n1234\n")
     assert len(axes.lines[-1].get_xdata()) == 3000
-    assert "200 of the 3,000 groups" in axes.get_xlabel()
+    assert "200 of the 3,000 groups" in caption(axes)
     assert axes.get_xscale() == "log"
 
 

@@ -11,6 +11,7 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from captions import caption
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
@@ -122,7 +123,7 @@ def test_rootogram_bins_huge_counts_and_keeps_an_outlier_in_its_last_bar():
     ax = glm_nb("y ~ 1", {"y": [0, 1, 2, 3] * 100 + [10**6]}).plot_rootogram()
     assert_allclose(bars(ax)[0][[0, 3, -1]], [100, 100, 1])
     assert_allclose(bars(ax)[1].sum(), 401)
-    assert "or more" in ax.get_xlabel()
+    assert "or more" in caption(ax)
 
 
 def test_mean_variance_shows_the_variances_of_a_factors_groups():
@@ -208,8 +209,8 @@ def test_infinite_and_aliased_coefficients():
     with pytest.warns(PoisregWarning):
         fit = glm("y ~ g + x + I(2 * x)", data, "poisson")
     assert words(drawn(fit.plot_coef()).get_yticklabels())[2:] == ["b (-∞)", "x", "I(2 * x) (no estimate)"]
-    assert "2 rows" in fit.plot(1).get_xlabel()
-    assert "-inf to" in drawn(fit.plot_profile("gb")).get_xlabel()
+    assert "2 rows" in caption(fit.plot(1))
+    assert "-inf to" in caption(drawn(fit.plot_profile("gb")))
     assert fit.plot_effect("g").lines[0].get_ydata()[1] == 0
     with pytest.raises(PoisregError, match="aliased"):
         fit.plot_profile("I(2 * x)")
@@ -291,7 +292,7 @@ def test_only_plots_need_matplotlib():
 def test_the_effect_of_a_quasi_fit_to_a_table_names_the_dispersion_of_its_repeated_rows():
     table = CRABS.assign(n=1 + np.arange(len(CRABS)) % 3)
     rows = glm("Sa ~ W", table.loc[table.index.repeat(table.n)], "quasipoisson")
-    label = glm("Sa ~ W", table, "quasipoisson", weights="n").plot_effect("W", ax=Figure().subplots()).get_xlabel()
+    label = caption(glm("Sa ~ W", table, "quasipoisson", weights="n").plot_effect("W", ax=Figure().subplots()))
     assert "counts each row once, whatever its frequency" in label
     assert float(label.partition("dispersion=")[2].rstrip(")")) == pytest.approx(rows.dispersion, rel=1e-3)
-    assert rows.plot_effect("W", ax=Figure().subplots()).get_xlabel() == "W"
+    assert caption(rows.plot_effect("W", ax=Figure().subplots())) == "W"

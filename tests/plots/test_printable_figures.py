@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import pytest
+from captions import caption
 from matplotlib import pyplot
 from matplotlib.collections import PathCollection
 from numpy.testing import assert_allclose
@@ -44,7 +45,7 @@ class TestEffectCurves:
         assert_allclose(y, RATES.predict({"x": x, "g": "b", "h": "u", "t": 100}, "response"))
         rows = DATA.query("g == 'b' and h == 'u' and x >= 2")
         assert_allclose(points(ax), np.column_stack([rows.x, 100 * rows.y / rows.t]))
-        assert "at g = b, h = u" in ax.get_xlabel()
+        assert "at g = b, h = u" in caption(ax)
         assert ax.get_ylabel() == "y at t = 100"
 
     def test_at_chooses_the_curves_in_any_order(self):
@@ -151,7 +152,7 @@ class TestEffectPoints:
         assert ax.get_yscale() == "linear"
         assert ax.get_ylim()[1] < 9 * ax.lines[0].get_ydata().max()
         assert scatters(ax)[0].get_offsets()[0, 1] == ax.get_ylim()[1]
-        assert "beyond the axis" in ax.get_xlabel()
+        assert "beyond the axis" in caption(ax)
 
     def test_rare_events_are_grouped_unless_the_user_chooses(self):
         data = counts(2000)
@@ -162,7 +163,7 @@ class TestEffectPoints:
     def test_a_log_axis_counts_the_zeros_that_it_cannot_show(self):
         ax = RATES.plot_effect("x", log_y=True)
         assert ax.get_yscale() == "log"
-        assert f"{(DATA.y == 0).sum()} points beyond" in ax.get_xlabel()
+        assert f"{(DATA.y == 0).sum()} points beyond" in caption(ax)
 
 
 class TestForest:
@@ -177,7 +178,7 @@ class TestForest:
     def test_each_part_has_its_title(self):
         fit = pr.hurdle("y ~ x | h", DATA)
         assert row_names(fit.plot_coef()) == ["Count part", "x", "Zero part", "h", "u (reference)", "v"]
-        assert "count part" in fit.plot_coef("count_x").get_xlabel()
+        assert "count part" in caption(fit.plot_coef("count_x"))
 
     def test_chosen_coefficients_keep_their_order_and_their_intervals(self):
         ax = RATES.plot_coef(["gc", "x", "(Intercept)"])
@@ -187,7 +188,7 @@ class TestForest:
     def test_bases_are_left_out_unless_they_are_asked_for_or_alone(self):
         fit = pr.glm("y ~ ns(x, 3) + z", DATA, "poisson")
         assert row_names(fit.plot_coef()) == ["z"]
-        assert "not shown: ns(x, 3)" in fit.plot_coef().get_xlabel()
+        assert "not shown: ns(x, 3)" in caption(fit.plot_coef())
         assert row_names(fit.plot_coef("ns(x, 3)")) == ["ns(x, 3)", "1", "2", "3"]
         assert len(row_names(fit.update(". ~ . - z").plot_coef())) == 4
 
@@ -226,3 +227,34 @@ class TestUsersAxes:
         figure.canvas.draw()
         for ax in (first, later):
             assert any("$1^$" in label.get_text() for label in ax.get_xticklabels() + ax.get_yticklabels())
+
+
+class TestNotes:
+    @pytest.mark.parametrize("label", ["Width (cm)", "Width\nin cm", ""])
+    def test_they_stay_beneath_a_new_label_and_within_the_figure(self, label):
+        ax = RATES.plot_effect("x", at={"g": "b", "h": "u"})
+        ax.set(xlabel=label)
+        ax.figure.draw_without_rendering()
+        (notes,) = ax.texts
+        assert ax.get_xlabel() == label
+        assert "at g = b, h = u" in notes.get_text()
+        box = notes.get_window_extent()
+        assert 0 <= box.y0 < box.y1 <= ax.xaxis.label.get_window_extent().y0
+
+    def test_a_second_plot_replaces_them(self):
+        ax = RATES.plot_effect("x", at={"g": "b"})
+        RATES.plot_effect("x", at={"g": "a"}, ax=ax)
+        assert "g = a" in caption(ax)
+        assert "g = b" not in caption(ax)
+
+    def test_they_do_not_squeeze_a_narrow_panel(self):
+        figure, ax = pyplot.subplots(figsize=(2, 4), layout="constrained")
+        RATES.plot_effect("x", cluster="site", ax=ax)
+        figure.draw_without_rendering()
+        assert ax.texts[0].get_window_extent().width > figure.bbox.width
+        assert ax.get_position().width > 0.5
+
+    def test_they_are_hidden_with_the_label(self):
+        ax = RATES.plot_effect("x", cluster="site")
+        ax.xaxis.label.set_visible(False)
+        assert not ax.texts[0].get_visible()
