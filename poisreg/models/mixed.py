@@ -26,7 +26,6 @@ from poisreg.frame.spec import GroupChoice
 from poisreg.models.count_search import CountSearch
 from poisreg.models.model import Model, ResidualType
 from poisreg.models.parameters import shape_column
-from poisreg.models.population import normal_mean, population_sds
 from poisreg.models.random_effects import RandomEffects, with_group_effects
 from poisreg.predictors import Etas, Predictor
 
@@ -168,11 +167,6 @@ class MixedModel(Model):
         other = replace(self, frame=replace(self.frame, spec=replace(self.frame.spec, random=choice)))
         other.random_effects = self.random_effects
         return other
-
-    def over_groups(self, function: Callable[[Etas], Floats], block: Block, eta: Etas) -> Floats:
-        if self.frame.spec.random != "average":
-            return function(eta)
-        return normal_mean(function, eta, population_sds(block.groupings, self.random_effects.roots))
 
     @cached_property
     def predictors(self) -> Callable[[Block], Etas]:
