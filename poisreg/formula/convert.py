@@ -185,5 +185,6 @@ def _from_narwhals_labels(series: nw.Series[Any], name: str) -> Factor:
         levels = sort_labels(text.drop_nulls().unique().to_list())
     else:
         levels = tuple(text.drop_nulls().unique().to_list())
-    codes = text.replace_strict(levels, list(range(len(levels))), default=-1, return_dtype=nw.Int32)
+    # Early polars reads a tuple or a range as one value.
+    codes = text.replace_strict(list(levels), list(range(len(levels))), default=-1, return_dtype=nw.Int32)
     return Factor(codes.to_numpy(), levels, is_text=dtype == nw.String, name=name)

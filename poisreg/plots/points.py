@@ -69,6 +69,7 @@ def draw_spikes(axes: Axes, x: Floats, y: Floats) -> None:
         x = x[rows]
         y = y[rows]
     axes.vlines(x, 0, y, color=text_colour(), linewidth=1.2 if len(x) < _FEW_SPIKES else 0.7)
+    axes.update_datalim(np.column_stack([x, y]))  # matplotlib 3.9 overlooks spikes that start below a log axis
 
 
 def _bin_numbers(values: Floats, bin_count: int) -> Integers:

@@ -119,7 +119,8 @@ def test_a_pickle_keeps_the_clusters_and_no_other_column():
 
 
 def test_a_combination_is_one_column_of_joined_labels():
-    joined = DATA.assign(both=DATA.firm.astype(str) + DATA.h.astype(str), three=DATA.groupby(["o", "h", "w"]).ngroup())
+    three = DATA.groupby(["o", "h", "w"], observed=True).ngroup()
+    joined = DATA.assign(both=DATA.firm.astype(str) + DATA.h.astype(str), three=three)
     fit = FITTERS["glm"]().update(data=joined)
     assert_allclose(fit.vcov(cluster="firm:h"), fit.vcov(cluster="both"))
     assert_allclose(fit.vcov(cluster=["o : h : w", "firm:h"]), fit.vcov(cluster=["three", "both"]))

@@ -244,6 +244,10 @@ def test_the_printout_keeps_the_errors_and_the_notes(tmp_path):
 
 @pytest.mark.parametrize("zone", ["America/New_York", "dateutil/Asia/Kolkata", "UTC", "-03:30", None])
 def test_text_is_read_on_the_clock_of_the_fits_zone(zone, tmp_path):
+    try:
+        pd.DatetimeIndex(["2024-01-01"]).tz_localize(zone)
+    except AttributeError:
+        pytest.skip("pandas 2.2 cannot use the zones of dateutil 4")
     fit = pr.lm("size ~ as.numeric(day)", DATA.assign(day=DATA.day.dt.tz_convert(zone)))
     rows = {"day": ["2024-01-01 03:00", "2024-07-01 03:00"]}
     np.testing.assert_array_equal(reloaded(fit, tmp_path).predict(rows), fit.predict(rows))
