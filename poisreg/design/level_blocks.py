@@ -18,7 +18,10 @@ NO_LEVEL = -1
 
 @dataclass(frozen=True, eq=False)
 class LevelBlocks:
-    """A level's columns fill its slots in their order. Some levels may leave their last slots empty."""
+    """A column's slot is its place among its level's columns: in `y ~ g * x`, 0 for an intercept and 1 for a slope.
+
+    All blocks have the same size, so a level with fewer columns leaves its last slots empty.
+    """
 
     levels: int  # how many the factor has
     group: int  # a group of factors that includes this one
@@ -39,11 +42,12 @@ class LevelBlocks:
 
     @cached_property
     def slot_of_column(self) -> Integers:
-        """It means nothing for a shared column."""
+        """For each column of the design. It means nothing for a shared one."""
         order = np.argsort(self.level_of_column, kind="stable")
         sorted_levels = self.level_of_column[order]
         slots = np.empty(len(order), np.intp)
-        slots[order] = np.arange(len(order)) - np.searchsorted(sorted_levels, sorted_levels)
+        first_of_level = np.searchsorted(sorted_levels, sorted_levels)
+        slots[order] = np.arange(len(order)) - first_of_level
         return slots
 
     @cached_property
@@ -87,4 +91,5 @@ def spread_by_level(packed: Floats, levels: Integers, count: int) -> sparse.csr_
     """Moves each row of `packed` to the columns of its level, in a matrix with such columns for `count` levels."""
     rows, slots = packed.shape
     columns = np.maximum(levels, 0)[:, None] * slots + np.arange(slots)  # a row of no level is zero
-    return sparse.csr_array((packed.ravel(), columns.ravel(), slots * np.arange(rows + 1)), (rows, count * slots))
+    row_starts = slots * np.arange(rows + 1)
+    return sparse.csr_array((packed.ravel(), columns.ravel(), row_starts), shape=(rows, count * slots))

@@ -4,6 +4,7 @@ When the coefficient of one level is held away from its estimate, only the rows 
 level move much. For all others the quadratic is right to many digits, so they need not be visited again.
 """
 
+import operator
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ class Remainder(NamedTuple):
     gradient: Floats  # by beta
 
 
-def total_information(problem: Problem, beta: Floats) -> float:
+def _total_information(problem: Problem, beta: Floats) -> float:
     """The sum of the sizes of all rows' information."""
     predictors = problem.predictors(beta)
 
@@ -30,19 +31,21 @@ def total_information(problem: Problem, beta: Floats) -> float:
     return problem.blocks.reduce(information_in)
 
 
-def moves_far(problem: Problem, change: Floats, information: float, tolerance: float) -> Mask:
-    """The rows that a change of beta moves far. The quadratic misses less than `tolerance` of the others' deviance.
+def moves_far(problem: Problem, beta: Floats, changes: Floats, tolerances: Floats) -> Mask:
+    """Changes x rows: the rows that each column of `changes` moves far.
 
-    On a log or logit scale it misses about w m^3 / 3 in a row of information w that moves by m. Those errors have both
-    signs and most moves are below the bound, so their sum is usually a hundredth of the tolerance.
+    The quadratic misses less than the tolerance of the other rows' deviance. On a log or logit scale it misses about
+    w m^3 / 3 in a row of information w that moves by m. Those errors have both signs and most moves are below the
+    bound, so their sum is usually far below the tolerance.
     """
-    negligible = np.cbrt(3 * tolerance / information)
-    moves_in = problem.design.times(change)
+    negligible_moves = np.cbrt(3 * tolerances / _total_information(problem, beta))
+    expanded = problem.design.expand(changes / negligible_moves)
 
     def far_in(block: Block) -> list[Mask]:
-        return [np.logical_or.reduce([np.abs(moves) > negligible for moves in moves_in(block).values()])]
+        is_far = np.logical_or.reduce([np.abs(block.times(part)) > 1 for part in expanded.values()])
+        return [np.ascontiguousarray(is_far.T)]
 
-    return np.concatenate(problem.blocks.reduce(far_in, merge=lambda first, second: first + second))
+    return np.hstack(problem.blocks.reduce(far_in, merge=operator.add, width=len(tolerances)))
 
 
 class FarRows:

@@ -127,6 +127,7 @@ def _aliased_within_levels(
         return (by_level.T @ (rows * weights(block)[:, None])).reshape(blocks.shape)
 
     exact_blocks = problem.blocks.reduce(blocks_in, width=level_blocks.slots)
+    # For each level and combination, the summed lengths of the terms that cancel in it.
     term_sizes = np.einsum("lst,ls->lt", np.abs(rough.combinations), np.sqrt(squared_lengths))
     least_lengths = np.maximum(problem.rank_tolerance * np.sqrt(squared_lengths), _ROUNDING_OF_CANCELLED * term_sizes)
     exact = orthogonalised(exact_blocks, np.maximum(least_lengths**2, _ROUNDING_OF_PIVOT * diagonals(exact_blocks)))
@@ -151,7 +152,8 @@ def _plain_null_vectors(design: Design, product: DenseOrSparse, lengths: Floats)
     if shares.diagonal().max() <= _SUSPECT_PIVOT:  # LAPACK would take the first pivot however small
         shares = np.zeros_like(shares)
     triangle, order, rank, _ = lapack.dpstrf(shares, tol=_SUSPECT_PIVOT)
-    kept, suspects = np.split(order - 1, [rank])
+    kept, suspects = np.split(order - 1, [rank])  # LAPACK counts from 1
+    # Each suspect, less its regression on the kept columns, may be zero.
     in_rest = np.zeros((len(rest), len(suspects)))
     in_rest[suspects, np.arange(len(suspects))] = 1
     if len(kept) and len(suspects):
@@ -159,7 +161,8 @@ def _plain_null_vectors(design: Design, product: DenseOrSparse, lengths: Floats)
     null = centring_of(design, elimination) @ (in_rest / lengths[rest, None])
     terms = np.abs(null) * lengths[:, None]
     terms /= terms.max(axis=0)
-    if ((terms >= _ROUNDING_OF_TERM) & (terms < _CLEAR_TERM)).any():
+    is_doubtful = (terms >= _ROUNDING_OF_TERM) & (terms < _CLEAR_TERM)
+    if is_doubtful.any():
         return None
     return np.where(terms < _ROUNDING_OF_TERM, 0.0, null)
 
