@@ -6,5 +6,7 @@ almost wholly where each row has an effect. Here each row is judged instead by w
 - working_model.py: the linear mixed model that stands in for the fit, as weighted least squares does for a GLM;
 - predictions.py: from that, the normal distribution of each row's predictor given the other rows;
 - mixtures.py: from that, the distribution of its count;
-- the other files: the tests and the searches of `check()`.
+- left_out_rows.py and panels.py: what the plots and tables show;
+- moment_tests.py, with row_functions.py and sum_covariance.py: the tests of dispersion and of zeros;
+- the other files: the rest of `check()`, and the errors of `explain()`.
 """

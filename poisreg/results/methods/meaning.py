@@ -63,7 +63,8 @@ def explain(
 def check(self: "Fit") -> Table:
     """A short report on separation, over- and underdispersion, excess zeros, curvature, outliers and collinearity.
 
-    Each verdict gives its reason, and each problem ends with the call to try next.
+    Each verdict gives its reason, and each problem ends with the call to try next. For a mixed model it also
+    reports on an outlying group, a singular fit and few groups.
 
     Returns:
         A report whose `table` has one row for each finding, with `topic`, `is_problem`, `text` and `next_call`.

@@ -28,7 +28,7 @@ def plot(self: "Fit", which: object = None, *, seed: Seed = None, ax: object = N
     Args:
         which: One or more of 1 (residuals against fitted values), 2 (Q-Q), 3 (scale-location), 4 (Cook's
             distances), 5 (residuals against leverage) and 6 (Cook's distance against leverage). The default
-            is 1, 2, 3 and 5. Two-part and truncated fits have 1 to 3, with quantile residuals in 2.
+            is 1, 2, 3 and 5. Two-part, truncated and mixed fits have 1 to 3, with quantile residuals in 2.
         seed: For those quantile residuals, which are randomised.
         ax: One matplotlib Axes for each panel; by default those of a new figure.
 
