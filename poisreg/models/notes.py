@@ -61,11 +61,11 @@ def _absorbed_term_notes(model: Model) -> list[str]:
     aliased = model.solution.aliased
     if not (aliased and model.absorbed):
         return []
-    involves_levels = (aliased.null[model.absorbed.span] != 0).sum(axis=0) > 0
+    involves_levels = aliased.null[model.absorbed.span].astype(bool).sum(axis=0) > 0
     names = model.parameters.names_of(aliased.columns[involves_levels])
     if not names:
         return []
-    involves_terms = (aliased.null[: model.absorbed.span.start] != 0).sum(axis=0) > 1
+    involves_terms = aliased.null[: model.absorbed.span.start].astype(bool).sum(axis=0) > 1
     factors = listing([factor.label for factor in model.absorbed.factors])
     helpers = " and the earlier terms" if involves_terms[involves_levels].any() else ""
     estimates = "its coefficient is" if len(names) == 1 else "their coefficients are"

@@ -89,7 +89,7 @@ def test_the_hat_values_add_up_to_the_rank():
 
 
 def test_nested_fits_are_recognised_although_each_step_is_rough(monkeypatch):
-    monkeypatch.setattr(equations, "_OF_SCORES", 0.1)  # three such steps leave too much, as in far larger data
+    monkeypatch.setattr(equations, "_SCORE_TOLERANCE", 0.1)  # three such steps leave too much, as in larger data
     small = glm("count ~ x", well_linked(), "poisson", absorb="a + b")
     large = small.update(". ~ . + z")
     assert lr_test(small, large).statistic == pytest.approx(small.deviance - large.deviance)
