@@ -108,6 +108,8 @@ def _consequence(model: Model, small_or_large: str) -> str:
         return f", even with {shape.name} fitted, so each standard error may be too small or too large."
     if has_row_effect(model):
         return ", even with an effect for each row, so each standard error may be too small or too large."
+    if model.random_effects:  # the groups' variance takes up the rest, for terms that differ only between groups
+        return f", so terms that vary within groups have standard errors that are too {small_or_large}."
     return f", so the standard errors are too {small_or_large}."
 
 

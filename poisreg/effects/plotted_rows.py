@@ -170,7 +170,7 @@ class PlottedRows:
         """A label for each row's bin: its own value, or which of some equal shares of the rows it is in."""
         distinct_count = len(np.unique(x))
         are_values_shared = distinct_count <= _MOST_UNBINNED_VALUES and distinct_count <= len(x) / 2
-        if self._x_column.is_discrete or are_values_shared or not len(x):
+        if self._x_column.is_discrete or are_values_shared or distinct_count <= _BINS:
             return x
         count = np.clip(len(x) // _LEAST_ROWS_PER_BIN, 1, _BINS)
         return np.searchsorted(np.quantile(x, np.arange(1, count) / count), x)

@@ -165,6 +165,7 @@ def test_the_dispersion_is_that_within_the_groups():
     data = rows_of(lambda random, mu: random.poisson(random.gamma(mu, 1)), 1000, 3, (3, 0.3))
     text = finding(poisson("y ~ x + (1 | g)", data), "Overdispersion").text
     assert float(text.split()[3]) == pytest.approx(2, abs=0.2)
+    assert "terms that vary within groups" in text
 
 
 def test_without_a_variance_the_tests_are_nearly_those_of_the_glm():

@@ -136,6 +136,11 @@ class TestEffectPoints:
             totals = DATA.groupby(groups, observed=True)[["y", "t"]].sum()
             assert_allclose(points(fit.plot_effect(term, points="grouped"))[:, 1], totals.y / totals.t)
 
+    def test_a_few_values_with_one_row_each_are_not_pooled(self):
+        data = pd.DataFrame({"x": [1, 2, 4, 8, 16, 32], "y": [9, 7, 8, 4, 3, 1]})
+        ax = pr.glm("y ~ log(x)", data, "poisson").plot_effect("x", points="grouped")
+        assert_allclose(points(ax), data)
+
     def test_grouped_proportions_count_the_trials(self):
         ax = pr.glm("cbind(y, misses) ~ w", DATA, "binomial").plot_effect("w", points="grouped")
         totals = DATA.groupby("w")[["y", "misses"]].sum()
