@@ -6,7 +6,9 @@ FIRST_ROWS <- 20
 fitters <- list(
   glmer = function(frame, job) {
     if (job$workload$response == "negbin") return(lme4::glmer.nb(job$formula, frame))
-    do.call(lme4::glmer, list(job$formula, frame, poisson))
+    # The few rows of the warm-up have more random slopes than glmer would accept.
+    control <- lme4::glmerControl(check.nobs.vs.nRE = "ignore")
+    do.call(lme4::glmer, list(job$formula, frame, poisson, control = control))
   },
   glmmTMB = function(frame, job) {
     family <- if (job$workload$response == "negbin") glmmTMB::nbinom2 else poisson
