@@ -66,6 +66,17 @@ class LevelRoot:
         """S S' times a vector or a matrix."""
         return self.matrix @ (self.matrix.T @ values)
 
+    def times_blocks(self, matrix: sparse.csr_array) -> Floats:
+        """S times the entries of a matrix that join two slots of one level, packed as S is."""
+        slots = self.packed.shape[1]
+        entries = matrix.tocoo()
+        levels, row_slots = np.divmod(entries.row, slots)
+        column_levels, column_slots = np.divmod(entries.col, slots)
+        is_within = levels == column_levels
+        blocks = np.zeros((self.levels, slots, slots))
+        blocks[levels[is_within], row_slots[is_within], column_slots[is_within]] = entries.data[is_within]
+        return np.einsum("ci,cij->cj", self.packed, blocks[self.level_of_column])  # a shared column's row is zero
+
     def variances(self) -> Floats:
         return np.vecdot(self.packed, self.packed)
 

@@ -63,6 +63,8 @@ class Meat:
         matrix = FactoredMatrix(
             inverse.root, sparse_part.diagonal(), left=left + 2 * (S @ self.ab), sparse_part=sparse_part
         )
+        if by_level := inverse.by_level:
+            matrix.level_factors = (by_level.times_blocks(self.aa), by_level.packed)
         if self.crossing:
             influences = sparse.csr_array(S @ sparse.vstack([a for _, a in self.crossing]).T)
             factors = np.concatenate([np.full(a.shape[0], factor) for factor, a in self.crossing])

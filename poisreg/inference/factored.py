@@ -57,6 +57,7 @@ class FactoredMatrix:
     left: Floats | None = None  # None where it equals `right`
     sparse_part: sparse.csr_array | None = None  # None where it is diagonal
     level_root: Floats | None = None  # the packed root of `sparse_part`, where that is a model's level blocks
+    level_factors: tuple[Floats, Floats] | None = None  # packed, for the blocks of a `sparse_part` that is a sandwich
     crossing: SparseProduct | None = None  # beside a `sparse_part`, from clusters that each span many levels
 
     def __post_init__(self) -> None:
@@ -79,7 +80,8 @@ class FactoredMatrix:
         """With only the diagonal of `sparse_part + crossing`. A row in one level has the same variance under both."""
         if self.sparse_part is None:
             return self
-        return replace(self, sparse_part=sparse.diags_array(self.diagonal, format="csr"), crossing=None)
+        diagonal_part = sparse.diags_array(self.diagonal, format="csr")
+        return replace(self, sparse_part=diagonal_part, level_factors=None, crossing=None)
 
     @property
     def width(self) -> int:
@@ -141,6 +143,10 @@ class FactoredMatrix:
         """`left` and `right`, widened by any level blocks. A row lies in one level, so only that block bears on it."""
         if self.level_root is not None:
             return None, np.hstack([self.right, self.level_root])
+        if self.level_factors and not self.crossing:
+            # To a predictor that lies far from 0, their product would lose twice as many digits as they do.
+            level_left, level_right = self.level_factors
+            return np.hstack([self._left_factor, level_left / self.scale]), np.hstack([self.right, level_right])
         level_blocks = design.level_blocks
         if level_blocks is None or self.sparse_part is None:
             return self.left, self.right

@@ -90,6 +90,15 @@ def test_every_number_is_that_of_the_dense_solve(kind, both_ways):
         assert_allclose(np.array(verb(by_level), float), np.array(verb(dense), float), 1e-6, 1e-9, err_msg=name)
 
 
+def test_robust_errors_of_predictions_ignore_a_far_origin_also_once_saved(both_ways, tmp_path):
+    rows = FULL.head(30)
+    expected = pr.lm("y ~ g * z + x", FULL, vcov="HC0").predict(rows, se_fit=True)
+    for fit in both_ways(lambda: pr.lm("y ~ g * I(z + 1e5) + x", FULL, vcov="HC0")):
+        fit.save(tmp_path / "model.json")
+        for model in (fit, pr.load(tmp_path / "model.json")):
+            assert_allclose(model.predict(rows, se_fit=True), expected, 1e-9)
+
+
 @pytest.mark.parametrize("kind", ["slopes", "separated"])
 def test_leverages_and_the_checks_that_use_them(kind, both_ways):
     by_level, dense = both_ways(FITS[kind])
