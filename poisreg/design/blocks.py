@@ -123,6 +123,8 @@ def _block_length(rows: Block, width: int = 0) -> int:
 
 
 def _is_too_small_for_threads(rows: Block) -> bool:
+    if len(rows.groupings) > 1:  # crossed groups have a dense matrix of their own, however few the rows are
+        return False
     entries = len(rows) * rows.layout.width
     return entries <= _UNTHREADED_ENTRIES and entries * rows.layout.width <= _UNTHREADED_MULTIPLICATIONS
 

@@ -85,3 +85,18 @@ rows = np.arange(5000)
 glm("y ~ x + factor(g)", {"y": rows % 5, "x": rows % 7, "g": rows % 31}, "poisson").vcov()
 assert set(seen) <= {1}
 """)
+
+
+def test_crossed_groups_on_few_rows():
+    run("""
+from poisreg import glmer
+from poisreg.engine.laplace.cholesky import Cholesky
+
+seen = []
+invert = Cholesky.inverse_on_pattern
+Cholesky.inverse_on_pattern = lambda cholesky: seen.extend(blas_threads()) or invert(cholesky)
+
+rows = np.arange(300)
+glmer("y ~ (1 | g) + (1 | h)", {"y": rows % 7 + rows % 11, "g": rows % 7, "h": rows % 11}, "poisson")
+assert set(seen) <= {1}
+""")

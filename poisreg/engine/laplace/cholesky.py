@@ -7,7 +7,6 @@ just those entries (Takahashi, Fagan and Chin, 1973). `Pattern` explains the cha
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -60,11 +59,6 @@ class Cholesky:
         """Of I + `penalised`, which is overwritten. None means that it is not positive definite."""
         for effect in pattern.chain + pattern.border:
             _entries(penalised, effect, effect)[:] += 1
-        # Rounding leaves a group's block a little asymmetric, and a saved model has only its upper triangle.
-        for grouping, shape in enumerate(pattern.shapes):
-            blocks = penalised[grouping, grouping]
-            for first, second in combinations(range(shape.effect_count), 2):
-                blocks[second, first] = blocks[first, second]
         cholesky = cls(pattern, penalised, np.empty((0, 0)))
         if not cholesky._eliminate_chain():
             return None
