@@ -14,7 +14,7 @@ from poisreg.errors import DataError
 from poisreg.formula.arrow import arrow_values, from_arrow, several_values_error
 from poisreg.formula.text import numbered_labels, sort_labels
 from poisreg.formula.times import read_dates, read_durations
-from poisreg.formula.values import Factor, Logical, Matrix, Times, Value, label_of, merge_alike
+from poisreg.formula.values import Factor, Logical, Matrix, Times, Value, labels_of, merge_alike
 from poisreg.signatures import refuse_expression
 
 _Contents: TypeAlias = Literal["numbers", "logical", "dates", "durations", "intervals", "complex", "text"]
@@ -145,7 +145,7 @@ def _from_text(series: pd.Series, name: str) -> Factor:
         raise several_values_error(name) from None
     if isinstance(series.dtype, pd.StringDtype):
         return Factor(codes, tuple(distinct.to_numpy(dtype=object)), is_text=True, name=name)
-    levels = tuple(map(label_of, distinct.tolist()))
+    levels = labels_of(distinct.tolist())
     return merge_alike(Factor(codes, levels, is_text=True, name=name))
 
 
@@ -154,7 +154,7 @@ def _from_categorical(column: pd.Categorical, name: str) -> Factor:
     # pd.cut orders its bands, which would give them polynomial contrasts. R's cut() does not.
     are_bands = bool(categories) and isinstance(categories[0], pd.Interval)
     is_ordered = bool(column.ordered) and not are_bands
-    levels = tuple(map(label_of, categories))
+    levels = labels_of(categories)
     return merge_alike(Factor(column.codes, levels, ordered=is_ordered, name=name))
 
 

@@ -226,6 +226,12 @@ def merge_alike(factor: Factor) -> Factor:
     return factor.recoded(codes, levels)
 
 
+def labels_of(items: Sequence[object]) -> tuple[str, ...]:
+    """Text and integers are the usual levels of a large factor, and need none of the rules of `label_of`."""
+    are_plain = set(map(type, items)) <= {str, int}
+    return tuple(map(str if are_plain else label_of, items))
+
+
 def label_of(item: object) -> str:
     """A level's label, as R writes it. 1, 1.0 and "1" have the same one."""
     if isinstance(item, str):
