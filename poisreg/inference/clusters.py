@@ -57,7 +57,7 @@ class ClusterSums(NamedTuple):
 class _Subtotals(NamedTuple):
     """The totals within one block of rows."""
 
-    codes: Integers  # of the clusters that have rows in it
+    codes: Integers  # of some clusters, which include all that have rows in it
     totals: Totals
 
 
@@ -94,18 +94,19 @@ def _sum_partition(
     model = functions.model
     all_rows, columns = partition
     row_codes, labels = zip(*(_numbered(grouping) for grouping in _groupings(columns, widths)), strict=True)
+    cluster_counts = [len(grouping_labels[0]) for grouping_labels in labels]
 
     def subtotals_in(block: Block, *codes_by_grouping: Integers) -> tuple[list[_Subtotals], ScoreSums]:
         rows = functions(block)
         is_counted = ~model.observations(block).is_at_limit if model.df.has_rows_at_limit else None
         # Only the ways themselves are searched for blind spots, and not their intersection.
         subtotals = [
-            _subtotals(rows, is_counted, codes, with_shifts=place < len(widths))
+            _subtotals(rows, is_counted, codes, cluster_counts[place], with_shifts=place < len(widths))
             for place, codes in enumerate(codes_by_grouping)
         ]
         return subtotals, rows.sums
 
-    accumulators = [_Accumulator(len(grouping_labels[0])) for grouping_labels in labels]
+    accumulators = [_Accumulator(count) for count in cluster_counts]
     score_sums = []
     for subtotals, sums in over_blocks(subtotals_in, all_rows, *row_codes, width=functions.width, threads=threads):
         score_sums.append(sums)
@@ -115,8 +116,11 @@ def _sum_partition(
     return ClusterSums(clusters, reduce(add, score_sums))
 
 
-def _subtotals(rows: RowContributions, is_counted: Mask | None, codes: Integers, with_shifts: bool) -> _Subtotals:
-    groups, present = pd.factorize(codes)
+def _subtotals(
+    rows: RowContributions, is_counted: Mask | None, codes: Integers, clusters: int, with_shifts: bool
+) -> _Subtotals:
+    # Totals for all clusters spare finding out which are in the block, unless the clusters outnumber its rows.
+    groups, present = (codes, np.arange(clusters)) if clusters <= len(codes) else pd.factorize(codes)
     count = len(present)
     shifts = []
     if with_shifts:
