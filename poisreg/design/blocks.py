@@ -61,11 +61,15 @@ class Blocks:
                 return visit(block)
             with single_threaded_blas():
                 return visit(block)
-        over_partition = partial(_reduce_partition, visit, merge, width, self._partitions.threads)
+        over_partition = partial(_reduce_partition, visit, merge, width, self.threads)
         with self.busy():
             if self.is_small:
                 return self._beside(companions).reduce(over_partition, merge)
             return self._beside(companions).reduce(partial(_unless_empty, over_partition), merge)
+
+    def map(self, visit: Callable[[Block], Result]) -> Iterator[Result]:
+        """`visit(block)` for each block, in row order. The rows must be in memory."""
+        return over_blocks(visit, self._only_block or self.in_memory(), threads=self.threads)
 
     def changed(self, change: Callable[..., Block], *companions: "Blocks") -> "Blocks":
         """The same rows with another response, other weights or other offsets: `change(block, *companion_blocks)`.
@@ -73,6 +77,11 @@ class Blocks:
         `change` gets a whole partition at once, which may have no rows.
         """
         return Blocks(self._beside(companions).map(partial(_change_partition, change)))
+
+    @property
+    def threads(self) -> int | None:
+        """How many the work on these rows may use; None for one on each core."""
+        return self._partitions.threads
 
     def in_memory(self) -> Block:
         """All rows as one block, for models that take no Dask frame."""

@@ -96,7 +96,7 @@ class AbsorbedFactor:
 
 class CodedFactor(NamedTuple):
     factor: AbsorbedFactor
-    codes: Integers  # of the fit's rows
+    codes: Integers  # of the fit's rows, in the 32 bits that SciPy's sparse products take without a copy
 
 
 def absorbed_factors(terms: Terms, values: Mapping[str, Value], quiet: bool) -> list[CodedFactor]:
@@ -112,5 +112,5 @@ def absorbed_factors(terms: Terms, values: Mapping[str, Value], quiet: bool) -> 
                 f"{groups.name} has a level for each of the {len(codes):,} rows, so absorbing it would leave nothing "
                 "to fit. absorb= takes every column as a factor; a number with a slope belongs in the formula."
             )
-        coded_factors.append(CodedFactor(AbsorbedFactor(groups), codes))
+        coded_factors.append(CodedFactor(AbsorbedFactor(groups), codes.astype(np.int32)))
     return sorted(coded_factors, key=lambda coded: -coded.factor.width)

@@ -103,7 +103,7 @@ class RecordedLevels(AbsorbedLevels):
         self.solution = model.solution
         self._figures = figures
         widths = [factor.width for factor in model.frame.columns.absorbed]
-        self.dummies = Dummies([np.empty(0, np.intp) for _ in widths], widths)
+        self.dummies = Dummies([np.empty(0, np.intp) for _ in widths], widths, threads=1)
         self.dummies.counts = figures.counts
         self.null_probe = figures.null_probe
         self.null_probe_of_all_rows = figures.null_probe_of_all_rows

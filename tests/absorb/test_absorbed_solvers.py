@@ -4,9 +4,10 @@ from functools import cache
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
-from poisreg import glm, lm, lr_test
+from poisreg import Control, glm, lm, lr_test
+from poisreg.design import dummies as dummies_module
 from poisreg.engine.absorb import equations, level_errors, levels
 from tests.absorb.panels import Case, family, panel
 
@@ -81,6 +82,20 @@ def test_the_order_of_rows_and_factors_does_not_matter():
     shuffled = glm("count ~ x + z", data.sample(frac=1, random_state=0), "poisson", absorb="b + a")
     assert_allclose(shuffled.coef, fit.coef, rtol=1e-7)
     assert_allclose(shuffled.fitted.sort_index(), fit.fitted, rtol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::poisreg.PoisregWarning")
+@pytest.mark.parametrize("name", LARGE_CASES)
+def test_no_digit_depends_on_the_threads(name, monkeypatch):
+    monkeypatch.setattr(dummies_module, "_THREADS_FROM_ROWS", 0)
+    case = LARGE_CASES[name]
+    alone, together = (
+        case.function(f"{case.response} ~ {case.terms}", case.data(), absorb=case.absorb, control=Control(threads=n))
+        for n in (1, 3)
+    )
+    assert_array_equal(together.coef, alone.coef)
+    assert_array_equal(together.vcov(cluster="site"), alone.vcov(cluster="site"))
+    assert_array_equal(together.fitted, alone.fitted)
 
 
 def test_the_hat_values_add_up_to_the_rank():

@@ -7,22 +7,23 @@ The inverse information splits in the same way, into (D'WD)^-1 and a part that i
 the latter, which is exact for the coefficients. level_errors.py adds the former for whatever rests on the levels.
 """
 
+from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 from math import isfinite
-from operator import add
 from typing import NamedTuple
 
 import numpy as np
 
 from poisreg.arrays import Floats, Integers, Mask
 from poisreg.design.dummies import Dummies
-from poisreg.engine.absorb.levels import LevelEquations
+from poisreg.engine.absorb.levels import LevelEquations, RightSide
 from poisreg.engine.absorb.swept import EXACT, SweptColumns
 from poisreg.engine.inverse import Inverse
 from poisreg.engine.normal_equations import NormalEquations, Step
 from poisreg.engine.problem import Problem, RowTerms, TermsOf
 from poisreg.engine.solution import Iterate, Solution
-from poisreg.predictors import entry, pairs
+from poisreg.predictors import Pair, Predictor, entry, pairs
 
 # The regressions on the factors stop at these shares of the length of what is regressed. On the way, the next step
 # makes up for what one leaves. The last sweep of the columns gives the errors, which then have seven digits.
@@ -100,22 +101,35 @@ class AbsorbingEquations(NormalEquations):
     def _row_terms(self, beta: Floats, terms: TermsOf) -> RowTerms:
         """Those of all the rows that are not at their limit, end to end."""
         predictors = replace(self.problem, directions=()).predictors(beta)
-        pieces = self._blocks.reduce(lambda block: [terms(block, predictors(block))], merge=add)
-        return RowTerms(
-            sum(piece.objective for piece in pieces),
-            {name: np.concatenate([piece.scores[name] for piece in pieces]) for name in pieces[0].scores},
-            {pair: np.concatenate([piece.information[pair] for piece in pieces]) for pair in pieces[0].information},
-        )
+        new_column = partial(np.empty, self._dummies.rows)
+        scores: dict[Predictor, Floats] = defaultdict(new_column)
+        information: dict[Pair, Floats] = defaultdict(new_column)
+        objective = 0.0
+        start = 0
+        # Each block's terms are copied as they come, so that those of all blocks are never held twice.
+        for piece in self._blocks.map(lambda block: terms(block, predictors(block))):
+            rows = slice(start, start + len(piece.scores["mean"]))
+            objective += piece.objective
+            for name, values in piece.scores.items():
+                scores[name][rows] = values
+            for pair, values in piece.information.items():
+                information[pair][rows] = values
+            start = rows.stop
+        return RowTerms(objective, dict(scores), dict(information))
 
     def _step_at(self, beta: Floats, rows: RowTerms, terms: TermsOf, levels: LevelEquations) -> Step:
         """The regression on the factors, and then that of its residuals on the swept columns."""
         design = self.problem.design
         swept = self._swept
-        effects, decrement_of_levels = self._regress_on_factors(rows, levels)
-
-        may_be_last = self._is_at_end or decrement_of_levels < _NEAR_THE_END * abs(rows.objective)
+        of_scores = self._right_side_of_scores(rows, levels)
+        rough_decrement = levels.explained_separately(of_scores.sums)
+        may_be_last = self._is_at_end or rough_decrement < _NEAR_THE_END * abs(rows.objective)
         tolerance = self._tolerance(levels, _FINAL_TOLERANCE if may_be_last else _ROUGH_COLUMN_TOLERANCE)
-        if aliased := swept.sweep(levels, tolerance):
+
+        # `effects` is the step that the levels would take if the coefficients were held.
+        effects, *of_columns = levels.solve_each([of_scores, *swept.start_sweep(levels, tolerance)])
+        decrement_of_levels = float(effects @ of_scores.sums)
+        if aliased := swept.finish_sweep(of_columns, levels, tolerance):
             self.aliased = aliased.joined(self.aliased)
             self.columns = np.setdiff1d(self.columns, aliased.columns)
             beta = aliased.removed_from(beta)
@@ -157,13 +171,10 @@ class AbsorbingEquations(NormalEquations):
             row_weights=self._for_all_rows(levels.weights) if self._is_one_step else None,
         )
 
-    def _regress_on_factors(self, rows: RowTerms, levels: LevelEquations) -> tuple[Floats, float]:
-        """The step of the levels' effects if the coefficients were held, and its Newton decrement."""
+    def _right_side_of_scores(self, rows: RowTerms, levels: LevelEquations) -> RightSide:
         tolerance = self._tolerance(levels, _FINAL_TOLERANCE if self._is_one_step else _SCORE_TOLERANCE)
-        level_scores = self._dummies.sums(rows.scores["mean"])
         rounding = _ROUNDING_OF_SCORES * abs(rows.objective) ** 0.5
-        effects = levels.solve(level_scores, relative=tolerance, absolute=rounding)
-        return effects, float(effects @ level_scores)
+        return RightSide(self._dummies.sums(rows.scores["mean"]), relative=tolerance, absolute=rounding)
 
     def _tolerance(self, levels: LevelEquations, usual: float) -> float:
         if levels.is_poorly_linked:

@@ -8,7 +8,7 @@ largest factor leaves a sparse matrix S for the others: the Schur complement. It
 preconditions it. With few rows and levels S is simply inverted.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from itertools import permutations
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from poisreg.arrays import DenseOrSparse, Floats, as_dense
-from poisreg.design.dummies import Dummies
+from poisreg.design.dummies import Dummies, Table
 from poisreg.engine.absorb.multilevel import Preconditioner, multilevel
 from poisreg.errors import FitError
 
@@ -32,6 +32,18 @@ _MOST_ENTRIES_PER_ROW = 20  # of S, for it to be formed; more would no longer be
 _ALWAYS_FORMED = 4_000_000  # entries, which take 50 MB
 _SMALL_PRODUCT = 10_000_000  # multiplications for a dense S, which take less time than the calls of a few sweeps
 _NO_PIVOT = 1e-12  # of S beside the levels' weights; rounding leaves about 1e-14 in place of a 0
+
+
+class RightSide(NamedTuple):
+    """Of a regression of some column z on the factors.
+
+    The solve stops when the unexplained part of `sums` has shrunk by the factor `relative`, or is below `absolute`.
+    Both are in the unit of a weighted length of z.
+    """
+
+    sums: Floats  # D'Wz
+    relative: float
+    absolute: float = 0.0
 
 
 class _FormedSchur(NamedTuple):
@@ -60,29 +72,35 @@ class LevelEquations:
         self._is_small = dummies.rows * (dummies.size - self.largest.stop) ** 2 <= _SMALL_PRODUCT
 
     def solve(self, sums: Floats, relative: float, absolute: float = 0.0) -> Floats:
-        """The effects for the right side `sums`, which is D'Wz in a regression of z.
+        """The effects for one right side. `RightSide` explains the arguments."""
+        (effects,) = self.solve_each([RightSide(sums, relative, absolute)])
+        return effects
 
-        It stops when the unexplained part of `sums` has shrunk by the factor `relative`, or is below `absolute`. Both
-        are in the unit of a weighted length of z.
-        """
-        means = sums * self.reciprocals
+    def solve_each(self, right_sides: Sequence[RightSide]) -> list[Floats]:
+        """The effects for each right side. All take the same method, so no result depends on which thread is first."""
         if len(self.dummies.spans) == 1:
-            return means
+            return [side.sums * self.reciprocals for side in right_sides]
         if self._is_small:
-            return self._by_elimination(sums, self._solve_inverted)
-        tolerance = max(relative * float(means @ sums) ** 0.5, absolute)
+            return [self._by_elimination(side.sums, self._solve_inverted) for side in right_sides]
+        attempts = self.dummies.map(self._by_few_sweeps, right_sides)
         if not self.is_poorly_linked:
-            if (effects := self._by_sweeps(means, tolerance, _PATIENCE)) is not None:
-                return effects
-            self.is_poorly_linked = True
+            return [_required(effects) for effects in attempts]
         if schur := self._formed_schur:
-            return self._by_elimination(sums, partial(self._solve_formed, schur, tolerance))
-        return _required(self._by_sweeps(means, tolerance, _MOST_STEPS))
+            return self.dummies.map(partial(self._by_formed_schur, schur), right_sides)
+        attempts = self.dummies.map(partial(self._by_sweeps, most_steps=_MOST_STEPS), right_sides)
+        return [_required(effects) for effects in attempts]
+
+    def explained_separately(self, sums: Floats) -> float:
+        """The weighted sum of squares that each factor explains by itself, added up over the factors."""
+        return float(np.square(sums) @ self.reciprocals)
+
+    def _tolerance(self, side: RightSide) -> float:
+        return max(side.relative * self.explained_separately(side.sums) ** 0.5, side.absolute)
 
     # Well-linked levels
 
     @cached_property
-    def _tables(self) -> dict[tuple[int, int], sparse.coo_array]:
+    def _tables(self) -> dict[tuple[int, int], Table]:
         """The blocks of D'WD outside its diagonal."""
         pairs = permutations(range(len(self.dummies.spans)), 2)
         return {pair: self.dummies.table(*pair, self.weights) for pair in pairs}
@@ -98,7 +116,14 @@ class LevelEquations:
                 effects[spans[factor]] -= sums * self.reciprocals[spans[factor]]
         return effects
 
-    def _by_sweeps(self, means: Floats, tolerance: float, most_steps: int) -> Floats | None:
+    def _by_few_sweeps(self, side: RightSide) -> Floats | None:
+        """None if the levels are poorly linked, which this finds out."""
+        effects = None if self.is_poorly_linked else self._by_sweeps(side, _PATIENCE)
+        if effects is None:
+            self.is_poorly_linked = True
+        return effects
+
+    def _by_sweeps(self, side: RightSide, most_steps: int) -> Floats | None:
         """Conjugate gradients, preconditioned by a sweep there and back. None if `most_steps` are too few.
 
         Divide each row of D'WD by its diagonal, and write the result as L + U - I, for its two triangles with their
@@ -120,8 +145,8 @@ class LevelEquations:
             return root_totals * (effects + self._sweep(unknowns - effects))[others]
 
         # The first sweep leaves nothing to find for the largest factor.
-        unknowns = self._sweep(means)
-        scaled = _conjugate_gradients(times, root_totals * unknowns[others], tolerance, most_steps)
+        unknowns = self._sweep(side.sums * self.reciprocals)
+        scaled = _conjugate_gradients(times, root_totals * unknowns[others], self._tolerance(side), most_steps)
         if scaled is None:
             return None
         unknowns[others] = units * scaled
@@ -133,15 +158,16 @@ class LevelEquations:
     def shares_by_largest(self) -> DenseOrSparse:
         """For each level of the largest factor, the share of its weight that lies in each level of the others."""
         reciprocals = self.reciprocals[self.largest]
+        codes = self.dummies.codes[0]
+        shares_of_rows = (self.weights * reciprocals[codes], codes, np.arange(self.dummies.rows + 1))
+        by_largest = sparse.csc_array(shares_of_rows, shape=(len(reciprocals), self.dummies.rows))
         if self._is_small:
-            weighted = self.dummies.dense_others * self.weights[:, None]
-            return reciprocals[:, None] * self.dummies.sums(weighted)[self.largest]
-        tables = [self._tables[0, factor] for factor in range(1, len(self.dummies.spans))]
-        return sparse.csr_array(sparse.diags_array(reciprocals) @ sparse.hstack(tables, format="csr"))
+            return by_largest @ self.dummies.dense_others
+        return sparse.csr_array(by_largest.tocsr() @ self.dummies.sparse_others)
 
     def _schur_complement(self) -> DenseOrSparse:
         """S, without the ridge."""
-        others = self.dummies.dense_others if self._is_small else self.dummies.matrix[:, self.others]
+        others = self.dummies.dense_others if self._is_small else self.dummies.sparse_others
         explained_by_largest = _weighted_cross(self.shares_by_largest, self.totals[self.largest])
         return _weighted_cross(others, self.weights) - explained_by_largest
 
@@ -181,6 +207,9 @@ class LevelEquations:
     def _solve_inverted(self, sums: Floats) -> Floats:
         """S^-1 sums, where S is small."""
         return self.root_of_others @ (sums @ self.root_of_others)
+
+    def _by_formed_schur(self, schur: _FormedSchur, side: RightSide) -> Floats:
+        return self._by_elimination(side.sums, partial(self._solve_formed, schur, self._tolerance(side)))
 
     def _solve_formed(self, schur: _FormedSchur, tolerance: float, sums: Floats) -> Floats:
         """S^-1 sums by conjugate gradients, in units in which every level has a weight of 1."""

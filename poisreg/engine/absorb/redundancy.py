@@ -98,9 +98,10 @@ def _overlap(dummies: Dummies, factor: int, is_used: Mask) -> Rank:
 
     # Components with different earlier factors may span the same columns, so their rank is needed. Their indicators
     # are dummies again, whose rows are the levels of this factor.
-    known = Dummies([pair.of_second[is_used] for pair in with_earlier], [pair.total for pair in with_earlier])
+    component_of_level = [pair.of_second[is_used] for pair in with_earlier]
+    known = Dummies(component_of_level, [pair.total for pair in with_earlier], dummies.threads)
     known_rank = rank_of_dummies(known)
-    so_far = Dummies(dummies.codes[: factor + 1], dummies.sizes[: factor + 1])
+    so_far = Dummies(dummies.codes[: factor + 1], dummies.sizes[: factor + 1], dummies.threads)
     further = _further_overlap(so_far, known, is_used)
     at_least = known_rank.value if known_rank.is_exact else most_components
     return Rank(at_least + further.value, known_rank.is_exact and further.is_exact)

@@ -72,8 +72,8 @@ def _limits_by_round(dummies: Dummies, recession: Recession) -> list[Floats]:
     rounds: list[Floats] = []
     is_finite = np.ones(dummies.rows, bool)
     for _ in range(_MOST_ROUNDS if has_two_ends else 1):
-        cannot_fall = dummies.sums((is_finite & ~recession.may_fall).astype(float)) > 0
-        cannot_rise = dummies.sums((is_finite & ~recession.may_rise).astype(float)) > 0
+        cannot_fall = dummies.any_by_level(is_finite & ~recession.may_fall)
+        cannot_rise = dummies.any_by_level(is_finite & ~recession.may_rise)
         signs = np.zeros(dummies.size)
         signs[cannot_rise & ~cannot_fall] = -1
         signs[cannot_fall & ~cannot_rise] = 1

@@ -11,7 +11,7 @@ from poisreg import limits
 from poisreg.arrays import Floats, Integers, as_dense
 from poisreg.design.block import Block
 from poisreg.design.design import Design
-from poisreg.engine.absorb.levels import LevelEquations
+from poisreg.engine.absorb.levels import LevelEquations, RightSide
 from poisreg.engine.rank import Dependence
 
 EXACT = 1e-11  # a tolerance for the levels' effects that leaves a margin above rounding
@@ -48,18 +48,39 @@ class SweptColumns:
         self.squared_lengths = np.zeros(design.size)
         self._centred_lengths = np.zeros(design.size)
         self._is_measured = False
+        self._lengths_before: list[float] = []  # of `values`, at the start of the current sweep
 
     def sweep(self, levels: LevelEquations, tolerance: float) -> Dependence | None:
         """Make the columns orthonormal at these weights. Those that turn out to be aliased leave, and are returned."""
+        return self.finish_sweep(levels.solve_each(self.start_sweep(levels, tolerance)), levels, tolerance)
+
+    def start_sweep(self, levels: LevelEquations, tolerance: float) -> list[RightSide]:
+        """The regression of each column on the factors. A caller may solve others of its own at the same time."""
         if not self._is_measured:
             self._measure_original_columns(levels.weights)
+
+        def measured(values: Floats) -> tuple[Floats, float]:
+            weighted = levels.weights * values
+            return levels.dummies.sums(weighted), float(weighted @ values) ** 0.5
+
+        sums_and_lengths = levels.dummies.map(measured, self.values)
+        self._lengths_before = [length for _, length in sums_and_lengths]
+        return [RightSide(sums, 0.0, tolerance * length) for sums, length in sums_and_lengths]
+
+    def finish_sweep(self, effects: list[Floats], levels: LevelEquations, tolerance: float) -> Dependence | None:
+        """As `sweep`, given the `effects` that solve the right sides of `start_sweep`."""
+
+        def take_out_factors(place: int) -> None:
+            self._subtract_effects(self.values[place], self.combinations[place], effects[place], levels)
+
+        levels.dummies.map(take_out_factors, range(len(self.columns)))
         kept = 0
         is_kept = np.ones(len(self.columns), bool)
         null_vectors = []
         for place, column in enumerate(self.columns):
             values = self.values[place]
             combination = self.combinations[place]
-            if self._orthonormalise(column, values, combination, kept, levels, tolerance):
+            if self._orthonormalise(place, kept, levels, tolerance):
                 if kept < place:  # close the gap that an aliased column has left
                     self.values[kept] = values
                     self.combinations[kept] = combination
@@ -82,35 +103,45 @@ class SweptColumns:
 
         `combination` changes with them, so that it still gives `values`.
         """
+        self._take_out_earlier(values, combination, earlier, levels.weights)
+        effects = levels.solve(levels.dummies.sums(levels.weights * values), relative=0, absolute=tolerance)
+        self._subtract_effects(values, combination, effects, levels)
+
+    def _take_out_earlier(self, values: Floats, combination: Floats, earlier: int, weights: Floats) -> None:
         if earlier:
-            slopes = self.values[:earlier] @ (levels.weights * values)
+            slopes = self.values[:earlier] @ (weights * values)
             values -= slopes @ self.values[:earlier]
             combination -= slopes @ self.combinations[:earlier]
-        effects = levels.solve(levels.dummies.sums(levels.weights * values), relative=0, absolute=tolerance)
-        values -= levels.dummies.times(effects)
+
+    def _subtract_effects(self, values: Floats, combination: Floats, effects: Floats, levels: LevelEquations) -> None:
+        levels.dummies.add_to(values, -effects)
         combination[self._design.levels] -= effects
 
     def _measure_original_columns(self, weights: Floats) -> None:
         """Their lengths about 0 and about their means, by which to judge later what is left of them."""
+        total_weight = weights.sum()
         for column, values in zip(self.columns, self.values, strict=True):
-            self.squared_lengths[column] = _length(values, weights) ** 2
-            mean = values @ weights / weights.sum()
-            self._centred_lengths[column] = _length(values - mean, weights)
+            mean = values @ weights / total_weight
+            centred_length = _length(values - mean, weights)
+            self._centred_lengths[column] = centred_length
+            self.squared_lengths[column] = centred_length**2 + total_weight * mean**2
         self._is_measured = True
 
-    def _orthonormalise(
-        self, column: int, values: Floats, combination: Floats, earlier: int, levels: LevelEquations, tolerance: float
-    ) -> bool:
-        """Of one column, in place, against the factors and the `earlier` columns. False if nothing is left of it."""
+    def _orthonormalise(self, place: int, earlier: int, levels: LevelEquations, tolerance: float) -> bool:
+        """Of a column that has been swept of the factors once, in place. False if nothing is left of it."""
+        values = self.values[place]
+        combination = self.combinations[place]
+        self._take_out_earlier(values, combination, earlier, levels.weights)
+        before = self._lengths_before[place]
         length = _length(values, levels.weights)
         for _ in range(_MOST_SWEEPS):
-            if not length > self._negligible(column, combination):
+            if not length > self._negligible(self.columns[place], combination):
                 return False
+            if length > _MOSTLY_KEPT * before:
+                break
             before = length
             self.take_out(values, combination, earlier, levels, tolerance * length)
             length = _length(values, levels.weights)
-            if length > _MOSTLY_KEPT * before:
-                break
         values /= length
         combination /= length
         return True
