@@ -22,6 +22,7 @@ SALAMANDERS = {
     "site": ["R-1", "VF-2", "R-7"],
     "spp": ["GP", "DM", "EC-A"],
 }
+LEVEL_YEARS = {"g": ["g000", "g064", "g129"], "year": [2001, 2005, 2012]}
 SLEEP = {"Days": [0, 4.5, 12], "Subject": [308, 335, 372]}
 
 # For each file: new rows, their means, and their standard errors by the delta method.
@@ -33,6 +34,8 @@ EXPECTED = {
     "hurdle": (CRABS, [0.908790568, 2.77610184, 5.15537472], [0.27513373, 0.21553656, 0.40647612]),
     "zerotrunc": (CRABS, [3.561151, 4.3786366, 5.35557668], [0.35853545, 0.20337954, 0.39766376]),
     "absorbed": (SHIPS, [0.219419125, 5.08564895, 0.442789714], [0.069684484, 0.6524205, 0.12950192]),
+    # With sandwich's HC1, for slopes that each of 130 levels has on a year.
+    "level_slopes": (LEVEL_YEARS, [10.0001647, 15.0731073, 11.4310348], [1.3204112, 1.2342007, 5.5429082]),
 }
 # From glmmTMB: the means in the rows' own groups, their standard errors, and the means in a typical group.
 # The errors of lmer take the variances as known, and are from Henderson's equations on lme4's matrices.
