@@ -34,7 +34,10 @@ def _with_estimated_theta(model: Model, function: str) -> str | None:
     takes_it = link in _GLM_NB_LINKS and model.frame.spec.direct_exposure is None
     if not (model.distribution and takes_it and _can_be_written_out(model)):
         return None
-    return _call(model, function, model.frame.spec.formula.text, [] if link == "log" else [f'link="{link}"'])
+    arguments = [] if link == "log" else [f'link="{link}"']
+    if model.node_count > 1:
+        arguments.append(f"nagq={model.node_count}")
+    return _call(model, function, model.frame.spec.formula.text, arguments)
 
 
 def _for_overdispersion_within_groups(model: Model) -> str:

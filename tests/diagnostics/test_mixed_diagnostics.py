@@ -300,6 +300,11 @@ def test_the_advice_runs_keeps_the_random_terms_and_fits_better(call):
     assert topic not in problems(better)
 
 
+def test_the_advice_keeps_the_quadrature():
+    fit = poisson("y ~ x + (1 | g)", rows_of(negative_binomial(2.0)), nagq=7)
+    assert finding(fit, "Overdispersion").next_call == 'glmer_nb("y ~ x + (1 | g)", data, nagq=7)'
+
+
 def awkward_fits():
     data = rows_of(negative_binomial(3.0))
     no_events = data.assign(y=np.where(data.idle == "a", 0, data.y), twice=2 * data.x)
