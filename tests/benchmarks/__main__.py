@@ -6,7 +6,7 @@ import json
 from .machine import describe_machine
 from .processes import ROOT
 from .report import notes
-from .suites import absorb, cliffs, dask, fits, footprint, mixed, shapes, verbs
+from .suites import absorb, cliffs, dask, fits, footprint, growth, mixed, shapes, verbs
 
 # A suite has CASES, CONTENDERS (names), run(cases, contenders) and tables(results). It may have OPTIONS for run.
 SUITES = {
@@ -17,6 +17,7 @@ SUITES = {
     "absorb": absorb,
     "mixed": mixed,
     "cliffs": cliffs,
+    "growth": growth,
     "dask": dask,
 }
 
