@@ -17,6 +17,15 @@ def as_dense(matrix: DenseOrSparse) -> Floats:
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
+def absolute(matrix: DenseOrSparse) -> DenseOrSparse:
+    return np.abs(matrix) if isinstance(matrix, np.ndarray) else sparse.csr_array(abs(matrix))
+
+
+def row_sizes(matrix: DenseOrSparse) -> Floats:
+    """The sum of each row's absolute values. It is 0 only if they all are, and finite only if they all are."""
+    return absolute(matrix) @ np.ones(matrix.shape[1])
+
+
 def merged_triangle(*matrices: Floats) -> Floats:
     """The R of the QR of matrices stacked on each other. The Rs of the parts of a matrix merge into its own."""
     return cast("Floats", np.linalg.qr(np.vstack(matrices), mode="r"))  # NumPy declares a pair for every mode

@@ -12,4 +12,8 @@
 
 The first five evaluate the formula at new values of the data's columns (grid.py), so that x moves log(x), I(x^2) and
 x:g together. Their standard errors come from the delta method (uncertainty.py).
+
+Rates and slopes are sums of the rows' means (expected.py), whose gradients are sparse rows (sums.py). To get them at
+every level of a large factor in a few passes, setting_sums.py pools the rows (pools.py) and interpolates between the
+levels (interpolation.py). A first reading can skip these three: they give what a pass for each level would.
 """

@@ -1,24 +1,43 @@
 """The combinations of the other factors' levels that each marginal mean averages over, and their weights."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from poisreg.arrays import Floats
+from poisreg import limits
+from poisreg.arrays import Floats, Integers
 from poisreg.design.block import Block
 from poisreg.effects.cells import Cells
 from poisreg.effects.combinations import AllowedCombinations, is_among, is_on_grid, row_combinations
 from poisreg.effects.expected import ExpectedResponse
 from poisreg.effects.expressions import columns_behind
 from poisreg.effects.proportions import WEIGHT, observed_proportions
+from poisreg.effects.sums import RowGroups, coded, in_columns
 from poisreg.errors import ArgumentError, choose, listing
 
 # Columns beside those of the factors. No formula can spell these names without backticks.
-_CELL = "(cell)"
+_GROUP = "(group)"
 _SHARE = "(share)"
 _NEXT_SHARE = "(next share)"
+
+_DOUBLES_PER_ENTRY = 6  # a sparse entry takes one and a half, and a few copies are made
+
+
+class CellRows(NamedTuple):
+    """Rows of the design to average, in groups. Cells that would have the same rows share a group."""
+
+    block: Block
+    shares: Floats  # which add up to 1 in each group
+    groups: RowGroups
+    group_of_cell: Integers
+
+    def averages(self, values: Floats) -> Floats:
+        """For each cell."""
+        return self.groups.totals(self.shares * values)[self.group_of_cell]
 
 
 def read_weights(weights: object) -> bool:
@@ -53,38 +72,43 @@ class Averaging:
         if model.solution.separation or (model.is_hurdle and model.solution.aliased):
             self._leave_out_levels_at_limit()
 
-    def is_alike_in_all_cells(self, names: Sequence[str]) -> bool:
-        """Whether these columns are neither among the cells' factors nor tied to them."""
+    def cell_factors_behind(self, names: Sequence[str]) -> list[str]:
+        """Those of the cells' factors that are among these columns, or are tied to them."""
         frames = self._combinations_with_shares([name for name in self.averaged if name in names])
         tied = {*names, *(name for frame in frames for name in frame.columns)}
-        return tied.isdisjoint(self.cells.factors)
+        return [name for name in self.cells.factors if name in tied]
 
-    def rows_by_cell(self, names: Sequence[str], only_first: bool = False) -> Iterator[tuple[Block, Floats]]:
-        """For each cell, the rows of the design to average, and their shares, which add up to 1.
-
-        Only the columns in `names` are averaged over, so the rows serve only what depends on no others.
-        """
-        rows = self.cells.codes.head(1 if only_first else len(self.cells)).copy()
-        cell_count = len(rows)
-        rows[_CELL] = np.arange(len(rows))
+    def rows_for(self, names: Sequence[str]) -> CellRows:
+        """The rows to average for whatever depends on these columns, and on no others."""
+        factors = self.cell_factors_behind(names)
+        group_of_cell: Integers = np.zeros(len(self.cells), np.intp)
+        if factors:
+            group_of_cell = self.cells.codes.groupby(factors).ngroup().to_numpy()
+        _, first_cells = np.unique(group_of_cell, return_index=True)
+        rows = self.cells.codes.iloc[first_cells].copy()
+        rows[_GROUP] = np.arange(len(rows))
         rows[_SHARE] = 1.0
         for frame in self._combinations_with_shares([name for name in self.averaged if name in names]):
             rows = self._allowed.joined(rows, frame)
             rows[_SHARE] *= rows.pop(_NEXT_SHARE)
-        counts = np.bincount(rows[_CELL], minlength=cell_count)
-        if not counts.all():
+        groups = RowGroups(rows[_GROUP].to_numpy(), len(first_cells))
+        if not np.bincount(groups.codes, minlength=groups.count).all():
             raise ArgumentError(
                 "No row has the levels that some of these means average over, so there are no proportions to weigh "
                 'them by. Choose other levels with at=, or use weights="equal".'
             )
-        rows = rows.sort_values(_CELL, kind="stable")
-        block = self.grid.block_at(rows)
-        shares = rows[_SHARE].to_numpy()
-        start = 0
-        for count in counts:
-            cell = slice(start, start + count)
-            yield block[cell], shares[cell]
-            start += count
+        return CellRows(self.grid.block_at(rows), rows[_SHARE].to_numpy(), groups, group_of_cell)
+
+    def average_of_x(self, names: Sequence[str], columns: Integers) -> sparse.csr_array:
+        """Cells x parameters: the average of these columns of X, which depend only on `names`. The others are 0."""
+        design = self.grid.model.problem.design
+        rows = self.rows_for(names)
+        average_z = rows.groups.totals_of_z(rows.block, rows.shares)  # blocks hold the Z of X = ZT
+        average_x = sparse.csr_array(coded(average_z, design.codings["mean"][:, columns]))
+        entries = np.diff(average_x.indptr)[rows.group_of_cell].sum()
+        subject = f"A table of {len(self.cells):,} means"
+        limits.require_memory(_DOUBLES_PER_ENTRY * entries, subject, "Choose some levels with at=.")
+        return in_columns(average_x, columns, design.size)[rows.group_of_cell]
 
     def remarks(self) -> list[str]:
         """What is averaged over, and what is left out."""

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from poisreg.arrays import Floats, Integers
+from poisreg.arrays import Floats, Integers, Mask, row_sizes
 from poisreg.effects.cells import Cells
 from poisreg.effects.response import Transformation
+from poisreg.effects.sums import scaled_rows
 from poisreg.effects.uncertainty import delta_method_errors, df_column, df_of_each, error_remarks
 from poisreg.families.links import Link
 from poisreg.formatting import format_number
@@ -16,8 +18,10 @@ from poisreg.inference.covariance import Covariance
 from poisreg.inference.estimability import combination_estimates
 from poisreg.inference.prediction import band
 from poisreg.inference.tails import critical_values
+from poisreg.progress import progress
 
 _ROUNDING = 1e-12  # relative, in an average over some thousands of levels
+_ENTRIES_AT_ONCE = 2**21  # in the gradients of differences, which bounds their memory
 
 
 class Differences(NamedTuple):
@@ -32,7 +36,7 @@ class CellMeans:
 
     cells: Cells
     estimates: Floats
-    gradients: Floats  # cells x parameters, with any random part after those
+    gradients: sparse.csr_array  # cells x parameters, with any random part after those
     covariance: Covariance  # of the parameters
     link: Link
     transformation: Transformation  # of the response, by the formula
@@ -41,6 +45,8 @@ class CellMeans:
     offsets: Floats | None = None
     # Of the means on the scale of the response, such as the 100,000 of a rate per 100,000.
     multipliers: Floats | None = None
+    # After a change of scale. A mean at its limit, such as 0, may be finite on the new one, but has no standard error.
+    lacks_error: Mask | None = None
 
     @property
     def df(self) -> float:
@@ -90,30 +96,44 @@ class CellMeans:
         responses = self.responses()
         estimates = link.linkfun(responses)
         derivatives = self._response_derivatives() / link.mu_eta(estimates, responses)
-        # A mean at its limit, such as 0, may be finite on the new scale, but it has no standard error on any.
-        derivatives[~np.isfinite(self.estimates)] = np.nan
         return replace(
             self,
             estimates=estimates,
-            gradients=self.gradients * derivatives[:, np.newaxis],
+            gradients=scaled_rows(self.gradients, derivatives),
+            lacks_error=~(np.isfinite(self.estimates) & np.isfinite(derivatives)),
             link=link,
             transformation=Transformation(self.transformation.original),
             offsets=None,
             multipliers=None,
         )
 
-    def differences(self, cell: int, others: Integers) -> Differences:
-        """One cell's mean less each of the others, on the link scale."""
-        differences = self.estimates[cell] - self.estimates[others]
-        contrasts = self.gradients[cell] - self.gradients[others]
+    def differences(self, firsts: Integers, seconds: Integers) -> Differences:
+        """For each pair of cells, the first one's mean less the second one's, on the link scale."""
+        entries = np.diff(self.gradients.indptr)
+        stretch_count = 1 + (entries[firsts].sum() + entries[seconds].sum()) // _ENTRIES_AT_ONCE
+        stretches = np.array_split(np.arange(len(firsts)), min(stretch_count, len(firsts)))
+        parts = [self._differences(firsts[pairs], seconds[pairs]) for pairs in progress(stretches, "Comparing")]
+        own_df = [part.own_df for part in parts if part.own_df is not None]
+        return Differences(
+            np.concatenate([part.estimates for part in parts]),
+            np.concatenate([part.errors for part in parts]),
+            np.concatenate(own_df) if own_df else None,
+        )
+
+    def _differences(self, firsts: Integers, seconds: Integers) -> Differences:
+        differences = self.estimates[firsts] - self.estimates[seconds]
+        of_firsts = self.gradients[firsts]
+        contrasts = of_firsts - self.gradients[seconds]
+        has_error = np.isfinite(row_sizes(contrasts))
+        if self.lacks_error is not None:
+            has_error &= ~(self.lacks_error[firsts] | self.lacks_error[seconds])
         # Rounding must not pass for a weight on an infinite coefficient.
-        contrasts[np.abs(contrasts) < _ROUNDING * np.abs(self.gradients[cell])] = 0
-        if self.offsets is not None and not np.isfinite(self.estimates[cell]):
+        contrasts = sparse.csr_array(contrasts.multiply(abs(contrasts) > _ROUNDING * abs(of_firsts)))
+        if self.offsets is not None and (may_cancel := ~np.isfinite(differences)).any():
             # What leaves two means without a finite estimate may cancel between them.
-            model = self.cells.grid.model
-            differences = combination_estimates(model, contrasts) + self.offsets[cell] - self.offsets[others]
-        has_error = np.isfinite(differences) & np.isfinite(contrasts).all(axis=1)
-        errors = delta_method_errors(self.covariance, contrasts, has_error)
+            of_offsets = self.offsets[firsts[may_cancel]] - self.offsets[seconds[may_cancel]]
+            differences[may_cancel] = combination_estimates(self.cells.grid.model, contrasts[may_cancel]) + of_offsets
+        errors = delta_method_errors(self.covariance, contrasts, has_error & np.isfinite(differences))
         return Differences(differences, errors, self.covariance.df_of(contrasts))
 
     def remarks(self, level: float) -> list[str]:

@@ -1,16 +1,17 @@
 """The cells of a table of means: the combinations of levels that get a mean each."""
 
+from functools import cached_property
 from math import prod
 
-import numpy as np
 import pandas as pd
 
-from poisreg.arrays import Integers
+from poisreg import limits
 from poisreg.effects.combinations import AllowedCombinations, OuterFactors, with_outer_factors
 from poisreg.effects.grid import ReferenceGrid
+from poisreg.effects.sums import RowGroups
 from poisreg.errors import ArgumentError
 
-MOST_CELLS = 5000  # each holds a gradient in all the parameters
+MOST_CELLS = limits.LEVELS  # so that each level of any factor can have its mean
 
 
 class Cells:
@@ -42,12 +43,13 @@ class Cells:
             labels[name] = [column.labels[code] for code in self.codes[name]]
         return pd.DataFrame(labels)
 
-    def by_groups(self) -> list[Integers]:
-        """The cells of each `by` group. Under nesting the groups differ in size."""
+    @cached_property
+    def by_groups(self) -> RowGroups:
+        """The `by` group of each cell. Under nesting the groups differ in size."""
         if not self.by:
-            return [np.arange(len(self))]
-        group_of_cell = self.codes.groupby(self.by, sort=False).ngroup().to_numpy()
-        return [np.flatnonzero(group_of_cell == group) for group in range(group_of_cell.max() + 1)]
+            return RowGroups.all_in_one(len(self))
+        grouped = self.codes.groupby(self.by, sort=False)
+        return RowGroups(grouped.ngroup().to_numpy(), grouped.ngroups)
 
     def _existing_combinations(self) -> pd.DataFrame:
         factors = self.factors

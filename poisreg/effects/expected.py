@@ -1,60 +1,66 @@
-"""The expected response of some rows, and a weighted sum of it with the gradient that the delta method needs."""
+"""The expected response of some rows, and weighted sums of it with the gradients that the delta method needs."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from poisreg.arrays import Floats, Mask
+from poisreg.arrays import DenseOrSparse, Floats, Integers, Mask, absolute
 from poisreg.design.block import Block
 from poisreg.design.blocks import over_blocks
 from poisreg.design.sums import add
+from poisreg.effects.sums import RowGroups, Sums, coded, side_by_side, stacked, zeros
 from poisreg.errors import ArgumentError, choose, counted
 from poisreg.families.links import LOG, Link
 from poisreg.inference.estimability import undetermined_rows
 from poisreg.inference.group_means import expectation, is_over_groups, sds_between_groups
-from poisreg.inference.mixed_covariance import (
-    gradient_by_covariances,
-    gradient_by_effects,
-    rests_on_random_part,
-    slopes_by_variance,
-)
+from poisreg.inference.mixed_covariance import rests_on_random_part, slopes_by_variance
 from poisreg.inference.prediction import gradients
 from poisreg.models.model import Model
 from poisreg.predictors import Etas, Predictor
 
-Shift = Mapping[Predictor, float]  # what is added to some predictors, alike in every row
+Shift = Mapping[Predictor, Floats]  # for some predictors, the a and b of what is added to them: a + numbers @ b
 
 # Links keep a mean at its limit just above 0, so that it is safe to divide by. None keeps it above this.
 _ZERO_MEAN = 1e-30
 
 
-class SumOfMeans(NamedTuple):
-    value: float
-    gradient: Floats  # by all the parameters, and then by any random part that the sum rests on
+class ShiftedSums(NamedTuple):
+    sums: Sums  # for the first shift in each group, then for the second, and so on
+    slopes: dict[Predictor, Floats]  # sums x (a and b): the derivatives by each predictor's shift
 
 
-class ShiftedSum(NamedTuple):
-    total: SumOfMeans
-    slopes: dict[Predictor, float]  # the derivatives of its value by the shift of each predictor
+class _RowMeans(NamedTuple):
+    """Each row's mean, and its derivatives. A predictor that does not move the mean is left out."""
+
+    means: Floats
+    by_predictors: Etas
+    by_variances: Etas  # between the groups, for means that are averaged over those
 
 
 class _BlockSums(NamedTuple):
-    value: float
-    by_columns: dict[Predictor, Floats]  # the derivatives by the columns of Z, for each predictor
-    by_random_part: Floats
+    """Each has a row for each group."""
+
+    values: Floats
+    slopes: dict[Predictor, Floats]
+    by_columns: dict[Predictor, DenseOrSparse]  # the derivatives by the columns of Z
+    by_random_part: list[DenseOrSparse]
 
 
-def _shifted(eta: Etas, shift: Shift) -> Etas:
-    return eta | {name: eta[name] + amount for name, amount in shift.items()}
+def _shifted(eta: Etas, shift: Shift, numbers: Floats) -> Etas:
+    shifted = dict(eta)
+    for name, (intercept, *slopes) in shift.items():
+        shifted[name] = eta[name] + intercept
+        if any(slopes):
+            shifted[name] += numbers.dot(slopes)
+    return shifted
 
 
-def on_link_scale(means: Sequence[SumOfMeans], link: Link) -> tuple[Floats, Floats]:
-    """The link of each mean, and the gradients of those as rows."""
-    mu = np.array([mean.value for mean in means])
-    eta = link.linkfun(mu)
-    return eta, np.array([mean.gradient for mean in means]) / link.mu_eta(eta, mu)[:, np.newaxis]
+def _zero_where(is_zero: Mask, values: Floats) -> Floats:
+    return np.where(is_zero, 0, values) if is_zero.any() else values
 
 
 def unknown_mean_remarks(weights: Floats) -> list[str]:
@@ -113,6 +119,10 @@ class ExpectedResponse:
         means = self._means_in(block, self._nan_where_undetermined(block, eta))
         return np.where(self._is_surely_zero(eta), 0, means)
 
+    def determined_predictors(self, block: Block) -> Etas:
+        """NaN where the data do not determine them."""
+        return self._nan_where_undetermined(block, self.model.predictors(block))
+
     def rows_at_limit(self, block: Block) -> Mask:
         """The rows whose mean is not finite on the scale on which means are compared.
 
@@ -130,72 +140,120 @@ class ExpectedResponse:
         """Zero in a group of zeros that a hurdle's count part knows nothing of, which would make every average NaN."""
         return np.where(np.isnan(self.means(block)), 0, weights) if self.model.is_hurdle else weights
 
-    def weighted_sum(self, block: Block, weights: Floats) -> SumOfMeans:
-        """The sum of w mu over the rows, at their exposures. A row of weight 0 needs no mean.
+    # Sums over rows
+
+    def sums(self, block: Block, weights: Floats, groups: RowGroups) -> Sums:
+        """The sum of w mu over each group's rows, at their exposures. A row of weight 0 needs no mean.
 
         By the chain rule, its gradient by the coefficients of each predictor is X'(w d mu / d eta).
         """
-        (at_no_shift,) = self.shifted_sums(block, weights, [{}])
-        return at_no_shift.total
+        return self.shifted_sums(block, weights, groups, np.empty((len(block), 0)), [{}]).sums
 
-    def shifted_sums(self, block: Block, weights: Floats, shifts: Sequence[Shift]) -> list[ShiftedSum]:
-        """`weighted_sum` with each of some shifts added to all rows' predictors, in one pass."""
+    def shifted_sums(
+        self, block: Block, weights: Floats, groups: RowGroups, numbers: Floats, shifts: Sequence[Shift]
+    ) -> ShiftedSums:
+        """`sums` with each of some shifts added to the predictors, in one pass. `numbers` has a row for each row."""
 
-        def sums_in(block: Block, weights: Floats) -> list[_BlockSums]:
+        def sums_in(block: Block, weights: Floats, codes: Integers, numbers: Floats) -> list[_BlockSums]:
             eta = self.model.predictors(block)
-            return [self._sums_at(_shifted(eta, shift), block, weights) for shift in shifts]
+            adds_nothing = self._is_surely_zero(eta) | (weights == 0)
+            eta = self._nan_where_undetermined(block, eta)
+            exposed_weights = block.exposed(weights)
+            own_groups = replace(groups, codes=codes)
+            each_shift = (self._row_means(block, _shifted(eta, shift, numbers), adds_nothing) for shift in shifts)
+            return [self._summed(block, rows, exposed_weights, own_groups, numbers) for rows in each_shift]
 
+        of_blocks = over_blocks(sums_in, block, weights, groups.codes, numbers, threads=self.model.frame.threads)
+        by_shift: list[_BlockSums] = reduce(add, of_blocks)
+        values = np.concatenate([sums.values for sums in by_shift])
+        slopes = {}
+        for name in self.model.frame.columns.terms:
+            no_slopes = np.zeros((groups.count, 1 + numbers.shape[1]))
+            slopes[name] = np.vstack([sums.slopes.get(name, no_slopes) for sums in by_shift])
+        return ShiftedSums(Sums(values, self._gradients(by_shift)), slopes)
+
+    def predictor_gradients(self, block: Block, predictor: Predictor) -> sparse.csr_array:
+        """The gradient of one predictor in each row: its row of X, and for the fit's own groups its z too."""
+        ones = np.ones(len(block))
+        rows = _RowMeans(ones, {predictor: ones}, by_variances={})
+        each_alone = RowGroups.each_alone(len(block))
+        return self._gradients([self._summed(block, rows, ones, each_alone, np.empty((len(block), 0)))])
+
+    def columns_in_gradient(self, block: Block) -> Integers:
+        """Those in which the gradient of a sum over these rows can be other than 0."""
         design = self.model.problem.design
-        shifted_sums = []
-        for sums in reduce(add, over_blocks(sums_in, block, weights, threads=self.model.frame.threads)):
-            gradient = np.concatenate([design.score(sums.by_columns), sums.by_random_part])
-            slopes = {name: float(design.ones @ by_columns) for name, by_columns in sums.by_columns.items()}
-            shifted_sums.append(ShiftedSum(SumOfMeans(sums.value, gradient), slopes))
-        return shifted_sums
+        ones = np.ones(len(block))
+        of_sizes = replace(block, numeric=np.abs(block.numeric), multipliers=np.abs(block.multipliers))
+        sums_of_z = of_sizes.transposed_times(ones)
+        sizes = [sums_of_z @ absolute(coding) for coding in design.codings.values()]
+        for grouping in block.groupings if rests_on_random_part(self.model) else ():
+            effect_count = len(grouping.z)
+            if self._is_over_groups:
+                sizes.append(np.ones(effect_count**2))
+            else:
+                sizes += [np.bincount(grouping.codes, minlength=grouping.size)] * effect_count
+        return np.flatnonzero(np.concatenate(sizes))
 
-    def _sums_at(self, eta: Etas, block: Block, weights: Floats) -> _BlockSums:
-        model = self.model
-        adds_nothing = self._is_surely_zero(eta) | (weights == 0)
-        eta = self._nan_where_undetermined(block, eta)
+    def _summed(self, block: Block, rows: _RowMeans, weights: Floats, groups: RowGroups, numbers: Floats) -> _BlockSums:
+        by_predictors = {name: weights * derivatives for name, derivatives in rows.by_predictors.items()}
+        slopes = {}
+        by_columns = {}
+        for name, values in by_predictors.items():
+            slopes[name] = np.column_stack([groups.totals(values), groups.totals_of_products(numbers.T, values)])
+            by_columns[name] = groups.totals_of_z(block, values)
 
+        by_random_part: list[DenseOrSparse] = []
+        for grouping in block.groupings if rests_on_random_part(self.model) else ():
+            z = grouping.z_matrix()
+            if self._is_over_groups:  # a row's variance between the groups is z' Sigma z
+                by_variance = weights * rows.by_variances.get(grouping.predictor, 0)
+                by_random_part += [groups.totals_of_products(z, by_variance * of_effect) for of_effect in z]
+            else:
+                by_effects = z * by_predictors.get(grouping.predictor, 0)
+                by_random_part += [groups.totals_by_level(grouping.codes, grouping.size, one) for one in by_effects]
+        return _BlockSums(groups.totals(weights * rows.means), slopes, by_columns, by_random_part)
+
+    def _gradients(self, all_sums: list[_BlockSums]) -> sparse.csr_array:
+        """With a row for each group of each of them."""
+        count = sum(len(sums.values) for sums in all_sums)
+        parts: list[DenseOrSparse] = []
+        for name, coding in self.model.problem.design.codings.items():
+            if name in all_sums[0].by_columns:
+                parts.append(coded(stacked([sums.by_columns[name] for sums in all_sums]), coding))
+            else:
+                parts.append(zeros(count, coding.shape[1]))
+        parts += [stacked(part) for part in zip(*(sums.by_random_part for sums in all_sums), strict=True)]
+        return sparse.csr_array(side_by_side(parts))
+
+    # Each row's mean and its derivatives
+
+    def _row_means(self, block: Block, eta: Etas, adds_nothing: Mask) -> _RowMeans:
         def means_at(eta: Etas) -> Floats:
-            return np.where(adds_nothing, 0, self._means_in(block, eta))
+            return _zero_where(adds_nothing, self._means_in(block, eta))
 
         means = means_at(eta)
         if self._moves_as_inverse_link():
             mu_eta = self._mu_eta_of_link(eta, means, adds_nothing)
         else:
             mu_eta = self._mu_eta_by_differences(means_at, eta, means)
-        weights = block.exposed(weights)
-        by_predictors: Etas = {predictor: weights * mu_eta[predictor] for predictor in mu_eta}
-        by_columns = {predictor: block.transposed_times(values) for predictor, values in by_predictors.items()}
-
-        by_random_part: Floats = np.empty(0)
-        if self._is_over_groups:
-            slopes = self._slopes_by_variance(means_at, eta, block, mu_eta)
-            by_random_part = gradient_by_covariances(block, {name: weights * slopes[name] for name in slopes})
-        elif rests_on_random_part(model):
-            by_random_part = gradient_by_effects(block, by_predictors)
-        return _BlockSums(float(means @ weights), by_columns, by_random_part)
+        by_variances = self._slopes_by_variance(means_at, eta, block, mu_eta) if self._is_over_groups else {}
+        return _RowMeans(means, mu_eta, by_variances)
 
     def _moves_as_inverse_link(self) -> bool:
         """Averaging over the groups bends the inverse link, except that of the log, which it only multiplies."""
         return self._is_inverse_link and (self.link == LOG or not self._is_over_groups)
 
     def _mu_eta_of_link(self, eta: Etas, means: Floats, adds_nothing: Mask) -> Etas:
-        """d mu / d eta for each predictor, of which only one moves the mean."""
+        """d mu / d eta for the one predictor that moves the mean."""
         moving = self.part or "mean"
         is_flat = adds_nothing | np.isinf(eta[moving])
-        mu_eta: Etas = {predictor: np.zeros(len(means)) for predictor in eta}
-        mu_eta[moving] = np.where(is_flat, 0, self.link.mu_eta(eta[moving], means))
-        return mu_eta
+        return {moving: _zero_where(is_flat, self.link.mu_eta(eta[moving], means))}
 
     def _mu_eta_by_differences(self, means_at: Callable[[Etas], Floats], eta: Etas, means: Floats) -> Etas:
         """A mean that is proportional to exp(eta) is its own derivative, so only its zero part needs differences."""
         if not self.is_proportional:
             return gradients(means_at, eta)
-        mu_eta: Etas = {predictor: np.zeros(len(means)) for predictor in eta}
-        mu_eta["mean"] = np.where(np.isinf(eta["mean"]), 0, means)
+        mu_eta: Etas = {"mean": _zero_where(np.isinf(eta["mean"]), means)}
         return mu_eta | gradients(lambda zero: means_at(eta | zero), {"zero": eta["zero"]})
 
     def _slopes_by_variance(self, means_at: Callable[[Etas], Floats], eta: Etas, block: Block, mu_eta: Etas) -> Etas:

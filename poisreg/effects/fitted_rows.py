@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,6 +20,20 @@ from poisreg.frame.spec import names_in
 from poisreg.frame.weights import WeightMeaning
 
 
+@dataclass(frozen=True, eq=False)
+class Settings:
+    """Some settings of some columns. In each of them, a column has one value for all rows."""
+
+    values: Mapping[str, Value]  # by column, with an entry for each setting
+    count: int
+
+    def at(self, codes: Integers) -> "Settings":
+        return Settings({name: take(values, codes) for name, values in self.values.items()}, len(codes))
+
+    def one(self, code: int) -> Mapping[str, Value]:
+        return self.at(np.array([code])).values
+
+
 class ChangeableRows(ABC):
     """Rows in memory, over which effects are averaged.
 
@@ -35,6 +49,7 @@ class ChangeableRows(ABC):
         self._frame = frame
         self.multipliers = _multipliers(frame)
         self.nodes = frame.spec.predictor_nodes | {node.label: node for node in self.multipliers}
+        self._observed: dict[str, Value] = {}
 
     @abstractmethod
     def observed(self, node: Node) -> Value:
@@ -43,6 +58,15 @@ class ChangeableRows(ABC):
     @abstractmethod
     def weights(self) -> Floats:
         """How much each row counts in an average."""
+
+    def own_groups(self) -> list[Integers] | None:
+        """For each grouping of a mixed model, the group in which each row was fitted. None for other rows."""
+        return None
+
+    def at(self, positions: Integers) -> "ChangeableRows":
+        """These of the rows, which may repeat."""
+        are_all = len(positions) == self.count and np.array_equal(positions, np.arange(self.count))
+        return self if are_all else _ChosenRows(self, positions)
 
     def evaluate_with(self, node: Node, changed_columns: Mapping[str, Value]) -> Value:
         """An expression's value in each row, after some of the data's columns are changed."""
@@ -60,6 +84,13 @@ class ChangeableRows(ABC):
         """The rows of the design, with each of these columns at one value throughout."""
         return self.block_with({label: self.value_at(node, settings) for label, node in self.nodes.items()})
 
+    def block_at_each(self, settings: Settings) -> Block:
+        """All rows at the first setting, then all at the second, and so on."""
+        repeated = self.at(np.tile(np.arange(self.count), settings.count))
+        columns = settings.at(np.repeat(np.arange(settings.count), self.count)).values
+        changed = [node for node in self.nodes.values() if not columns.keys().isdisjoint(node.names())]
+        return repeated.block_with({node.label: repeated.evaluate_with(node, columns) for node in changed})
+
     def block_with(self, changed_nodes: Mapping[str, Value]) -> Block:
         """The rows of the design with their offsets and exposures, and with new values for some of `nodes`."""
         values = {label: self.observed(node) for label, node in self.nodes.items() if label not in changed_nodes}
@@ -70,7 +101,52 @@ class ChangeableRows(ABC):
         return block
 
     def _block_from(self, values: Mapping[str, Value]) -> Block:
-        return checked_block(self._frame, values, self.count)
+        """A fitted row stays in its own group when a predictor changes, even one that makes the groups: (1 | year).
+
+        It goes to another only when that is the very thing that is set.
+        """
+        frame = self._frame
+        own_groups = self.own_groups()
+        if not (own_groups and frame.spec.random == "fitted"):
+            return checked_block(frame, values, self.count)
+        # Rows that are averaged over the groups are read without looking theirs up.
+        without_groups = replace(frame, spec=replace(frame.spec, random="average"))
+        block = checked_block(without_groups, values, self.count)
+        groupings = [
+            replace(changed, codes=self._group_codes(columns.groups, own_codes, values))
+            for changed, own_codes, columns in zip(block.groupings, own_groups, frame.groupings, strict=True)
+        ]
+        return replace(block, groupings=tuple(groupings))
+
+    def _group_codes(self, groups: Groups, own_codes: Integers, values: Mapping[str, Value]) -> Integers:
+        """Each row's own group, unless `values` sets a variable of the groups that is no predictor."""
+        formula = self._frame.spec.formula
+        predictors = set(names_in(formula.variables))
+        nodes = [formula.groups[label] for label in groups.variables]
+        labels = [values[node.label] if predictors.isdisjoint(node.names()) else self.observed(node) for node in nodes]
+        if all(label is self._observed.get(node.label) for node, label in zip(nodes, labels, strict=True)):
+            return own_codes
+        return groups.codes_of(labels)
+
+
+class _ChosenRows(ChangeableRows):
+    def __init__(self, source: ChangeableRows, positions: Integers) -> None:
+        super().__init__(source._frame)
+        self.count = len(positions)
+        self._source = source
+        self._positions = positions
+
+    def observed(self, node: Node) -> Value:
+        if node.label not in self._observed:
+            self._observed[node.label] = take(self._source.observed(node), self._positions)
+        return self._observed[node.label]
+
+    def weights(self) -> Floats:
+        return self._source.weights()[self._positions]
+
+    def own_groups(self) -> list[Integers] | None:
+        of_source = self._source.own_groups()
+        return of_source and [codes[self._positions] for codes in of_source]
 
 
 class FittedRows(ChangeableRows):
@@ -87,7 +163,6 @@ class FittedRows(ChangeableRows):
         self.block = packed.block
         self._selection = packed.selection
         self._scope = Scope(packed.selection.table, frame.spec.env, frame.formula_state.copy())
-        self._observed: dict[str, Value] = {}
 
     def observed(self, node: Node) -> Value:
         if node.label not in self._observed:
@@ -100,32 +175,8 @@ class FittedRows(ChangeableRows):
             return np.ones(self.count)
         return self.block.row_weights()
 
-    def _block_from(self, values: Mapping[str, Value]) -> Block:
-        """A row stays in its own group when a predictor changes, even one that makes the groups, as in (1 | year).
-
-        It goes to another only when that is the very thing that is set.
-        """
-        frame = self._frame
-        if not (frame.groupings and frame.spec.random == "fitted"):
-            return super()._block_from(values)
-        # Rows that are averaged over the groups are read without looking theirs up.
-        without_groups = replace(frame, spec=replace(frame.spec, random="average"))
-        block = checked_block(without_groups, values, self.count)
-        groupings = [
-            replace(changed, codes=self._group_codes(columns.groups, own.codes, values))
-            for changed, own, columns in zip(block.groupings, self.block.groupings, frame.groupings, strict=True)
-        ]
-        return replace(block, groupings=tuple(groupings))
-
-    def _group_codes(self, groups: Groups, own_codes: Integers, values: Mapping[str, Value]) -> Integers:
-        """Each row's own group, unless `values` sets a variable of the groups that is no predictor."""
-        formula = self._frame.spec.formula
-        predictors = set(names_in(formula.variables))
-        nodes = [formula.groups[label] for label in groups.variables]
-        labels = [values[node.label] if predictors.isdisjoint(node.names()) else self.observed(node) for node in nodes]
-        if all(label is self._observed.get(node.label) for node, label in zip(nodes, labels, strict=True)):
-            return own_codes
-        return groups.codes_of(labels)
+    def own_groups(self) -> list[Integers]:
+        return [grouping.codes for grouping in self.block.groupings]
 
     def frequencies(self) -> Floats:
         """How many observations each row stands for."""

@@ -1,6 +1,6 @@
 """The reference grid: the columns that a model reads, each with its settings, and rows of the design made from them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -136,14 +136,18 @@ class ReferenceGrid:
 
     # Rows of the grid
 
-    def scope_at(self, combinations: pd.DataFrame) -> Scope:
-        """The data's columns at the settings whose codes are in the frame. One that it lacks is at its first."""
+    def values_at(self, combinations: pd.DataFrame, names: Iterable[str]) -> dict[str, Value]:
+        """These columns at the settings whose codes are in the frame. One that it lacks is at its first."""
         first = np.zeros(len(combinations), np.intp)
         values = {}
-        for name, column in self.columns.items():
+        for name in names:
             codes = combinations[name].to_numpy() if name in combinations else first
-            values[name] = take(column.settings, codes)
-        return self.frame.scope_over(values, len(combinations))
+            values[name] = take(self.columns[name].settings, codes)
+        return values
+
+    def scope_at(self, combinations: pd.DataFrame) -> Scope:
+        """The same for all columns, as a scope in which to evaluate the formula."""
+        return self.frame.scope_over(self.values_at(combinations, self.columns), len(combinations))
 
     def block_at(self, combinations: pd.DataFrame) -> Block:
         """Those rows of the design. A function's warning, as of values beyond a spline's knots, is given once."""

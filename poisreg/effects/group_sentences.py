@@ -55,15 +55,6 @@ def group_sentences(
     return sentences
 
 
-def _slope_terms(columns: GroupingColumns) -> list[TermColumns]:
-    """The terms on the left of the grouping's bars, apart from the intercept."""
-    terms = []
-    for effects in columns.terms:
-        if effects.columns:
-            terms += [term for term in effects.columns.terms["mean"] if term.key]
-    return terms
-
-
 class _GroupWords:
     """The sentences on one grouping, whose effects have the covariance `root @ root.T`."""
 
@@ -75,7 +66,7 @@ class _GroupWords:
         self._name = columns.groups.name
         self._share = f"{format_number(100 * level)}% of the groups"
         self._reach = critical_value(level)  # in standard deviations
-        self._slopes = _slope_terms(columns)
+        self._slopes = columns.slope_terms
 
     def on_level(self, grouping: Grouping) -> Iterator[str]:
         """At the mean of any slope's variable, since the intercept may be that of the year 0."""

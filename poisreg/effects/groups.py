@@ -1,42 +1,29 @@
 """The fit's rows in groups, for `slopes(by=)`."""
 
-from typing import NamedTuple
-
 import numpy as np
 import pandas as pd
 
-from poisreg.design.block import RowChoice
-from poisreg.effects.cells import MOST_CELLS
 from poisreg.effects.columns import GridColumn, factor_column, number_column
 from poisreg.effects.expressions import names_given
 from poisreg.effects.grid import ReferenceGrid
-from poisreg.errors import ArgumentError, listing
+from poisreg.effects.sums import RowGroups
 from poisreg.formula.values import Factor, Logical
 
 
-class RowGroups(NamedTuple):
-    labels: pd.DataFrame  # a row for each group, and a column for each column that makes them
-    rows: list[RowChoice]
+def row_groups(grid: ReferenceGrid, by: object) -> tuple[RowGroups, pd.DataFrame]:
+    """The combinations of these columns that occur, with the first varying fastest. With no columns, one group.
 
-
-def row_groups(grid: ReferenceGrid, by: object) -> RowGroups:
-    """The combinations of these columns that occur, with the first varying fastest. With no columns, one group."""
+    The frame has their labels, in a row for each group.
+    """
     columns = [_grouping_column(grid, name) for name in _column_names(grid, by)]
     if not columns:
-        return RowGroups(pd.DataFrame(index=[0]), [slice(None)])
+        return RowGroups.all_in_one(grid.rows.count), pd.DataFrame(index=[0])
     names = [column.name for column in columns]
     codes = pd.DataFrame({column.name: column.codes for column in columns})
     group_of_row = codes.groupby(names[::-1]).ngroup().to_numpy()
-    sizes = np.bincount(group_of_row)
-    if len(sizes) > MOST_CELLS:
-        raise ArgumentError(
-            f"{listing(names)} would make {len(sizes):,} groups, and the limit is {MOST_CELLS:,}. "
-            "Cut a number into bands first, in a column of the data."
-        )
-    rows = np.split(np.argsort(group_of_row, kind="stable"), np.cumsum(sizes)[:-1])
-    first_codes = codes.iloc[[group[0] for group in rows]]
-    labels = {column.name: _labels_at(column, first_codes[column.name]) for column in columns}
-    return RowGroups(pd.DataFrame(labels), list(rows))
+    _, first_rows = np.unique(group_of_row, return_index=True)
+    labels = {column.name: _labels_at(column, codes[column.name].iloc[first_rows]) for column in columns}
+    return RowGroups(group_of_row, len(first_rows)), pd.DataFrame(labels)
 
 
 def _column_names(grid: ReferenceGrid, by: object) -> list[str]:

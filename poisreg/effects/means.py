@@ -7,6 +7,7 @@ l'V l. The mean and the ends of its interval are then taken through the inverse 
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
 from poisreg.arrays import Floats
 from poisreg.effects.absorbed import average_levels
@@ -14,13 +15,14 @@ from poisreg.effects.averaging import Averaging, read_weights
 from poisreg.effects.cell_means import CellMeans
 from poisreg.effects.cells import Cells
 from poisreg.effects.combinations import OuterFactors, nested_factors
-from poisreg.effects.expected import ExpectedResponse, on_link_scale, read_part
+from poisreg.effects.expected import ExpectedResponse, read_part
 from poisreg.effects.expressions import columns_behind
 from poisreg.effects.grid import ReferenceGrid, read_at
 from poisreg.effects.offset_words import offset_words
 from poisreg.effects.offsets import exposure_columns, exposures_on_grid
 from poisreg.effects.response import Transformation, response_transformation
 from poisreg.effects.scales import part_in_words
+from poisreg.effects.sums import Sums
 from poisreg.effects.uncertainty import group_remarks
 from poisreg.errors import ArgumentError
 from poisreg.inference.covariance import Covariance
@@ -64,7 +66,8 @@ def marginal_means(averaging: Averaging, covariance: Covariance) -> CellMeans:
     if model.has_one_part and not rests_on_random_part(model):
         gradients = _average_design_rows(averaging)
         if model.absorbed:
-            gradients[:, model.absorbed.span], remarks_on_levels = average_levels(averaging)
+            of_levels, remarks_on_levels = average_levels(averaging)
+            gradients = gradients + of_levels
         offsets = _average_offsets(averaging)
         estimates = combination_estimates(model, gradients) + offsets
     elif model.has_one_part:
@@ -92,29 +95,29 @@ def marginal_means(averaging: Averaging, covariance: Covariance) -> CellMeans:
     )
 
 
-def _average_design_rows(averaging: Averaging) -> Floats:
+def _average_design_rows(averaging: Averaging) -> sparse.csr_array:
     """The average row of X in each cell. A term needs only its own factors crossed, so the grid stays small."""
     model = averaging.grid.model
-    design = model.problem.design
+    cell_factors = averaging.cells.factors
     columns_by_factors: dict[tuple[str, ...], list[int]] = {}
     for term in model.parameters.terms:
         names = columns_behind(model.frame, term)
-        factors = tuple(name for name in averaging.averaged if name in names)
-        columns_by_factors.setdefault(factors, []).extend(term.columns)
+        factors = [name for name in averaging.averaged if name in names]
+        # Terms that average over nothing share one grid, with a row for each cell.
+        factors += [name for name in cell_factors if name in names] if factors else cell_factors
+        columns_by_factors.setdefault(tuple(factors), []).extend(term.columns)
 
-    average_x = np.zeros((len(averaging.cells), design.size))
-    for factors, columns in columns_by_factors.items():
-        # Blocks hold the Z of X = ZT.
-        average_z = np.array([block.transposed_times(shares) for block, shares in averaging.rows_by_cell(factors)])
-        average_x[:, columns] = average_z @ design.codings["mean"][:, columns]
+    average_x = sparse.csr_array((len(averaging.cells), model.parameters.size))
+    for term_factors, columns in columns_by_factors.items():
+        average_x = average_x + averaging.average_of_x(term_factors, np.array(columns, np.intp))
     return average_x
 
 
 def _average_offsets(averaging: Averaging) -> Floats:
     if not averaging.grid.exposures:
         return np.zeros(len(averaging.cells))
-    rows_by_cell = averaging.rows_by_cell(exposure_columns(averaging.grid))
-    return np.array([np.sum(shares * block.offsets.get("mean", 0.0)) for block, shares in rows_by_cell])
+    rows = averaging.rows_for(exposure_columns(averaging.grid))
+    return rows.averages(rows.block.offsets.get("mean", np.zeros(len(rows.block))))
 
 
 def _average_direct_exposures(averaging: Averaging) -> Floats | None:
@@ -122,33 +125,30 @@ def _average_direct_exposures(averaging: Averaging) -> Floats | None:
     grid = averaging.grid
     if grid.frame.spec.direct_exposure not in grid.exposures:
         return None
-    rows_by_cell = averaging.rows_by_cell(exposure_columns(grid))
-    return np.array([np.sum(block.exposed(shares)) for block, shares in rows_by_cell])
+    rows = averaging.rows_for(exposure_columns(grid))
+    return rows.averages(rows.block.exposed(np.ones(len(rows.block))))
 
 
-def _average_linked_means(averaging: Averaging) -> tuple[Floats, Floats]:
+def _average_linked_means(averaging: Averaging) -> Sums:
     """Each cell's average of link(mu) and its gradient, where a random part keeps link(mu) from being x'beta.
 
     With all variances at 0 these are the marginal means of the GLM.
     """
     expected = averaging.expected
     link = expected.link
-    estimates = []
-    gradients = []
-    for exposed_block, shares in averaging.rows_by_cell(averaging.averaged):
-        block = replace(exposed_block, exposure=None)  # which `multipliers` allow for
-        means = expected.means(block)
-        eta = link.linkfun(means)
-        estimates.append(shares @ eta)
-        gradients.append(expected.weighted_sum(block, shares / link.mu_eta(eta, means)).gradient)
-    return np.array(estimates), np.array(gradients)
+    rows = averaging.rows_for(list(averaging.grid.columns))
+    block = replace(rows.block, exposure=None)  # which `multipliers` allow for
+    means = expected.means(block)
+    eta = link.linkfun(means)
+    gradients = expected.sums(block, rows.shares / link.mu_eta(eta, means), rows.groups).gradients
+    return Sums(rows.averages(eta), gradients[rows.group_of_cell])
 
 
-def _linked_average_means(averaging: Averaging) -> tuple[Floats, Floats]:
+def _linked_average_means(averaging: Averaging) -> Sums:
     """Each cell's average mean and its gradient, on the scale of the link.
 
     Two parts share no link scale, so their means are averaged as they are, as R's emmeans does.
     """
     expected = averaging.expected
-    sums = [expected.weighted_sum(block, shares) for block, shares in averaging.rows_by_cell(averaging.averaged)]
-    return on_link_scale(sums, expected.link)
+    rows = averaging.rows_for(list(averaging.grid.columns))
+    return expected.sums(rows.block, rows.shares, rows.groups).at(rows.group_of_cell).on_scale_of(expected.link)

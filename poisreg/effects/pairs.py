@@ -3,7 +3,7 @@
 The adjustment holds the error rate of a family of tests: all the pairs within one `by` group.
 """
 
-from collections.abc import Iterator
+from math import comb
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ import pandas as pd
 
 from poisreg.arrays import Floats, Integers, Mask
 from poisreg.effects.adjustments import ADJUSTMENTS, FamilyOfTests
-from poisreg.effects.cell_means import CellMeans, Differences
+from poisreg.effects.cell_means import CellMeans
 from poisreg.effects.cells import Cells
 from poisreg.effects.uncertainty import wald_columns
 from poisreg.errors import ArgumentError, choose, counted, quoted, suggestion
@@ -21,6 +21,7 @@ from poisreg.formula.levels import labelled, positions
 from poisreg.inference.coefficients import MOST_NAMES_LISTED
 
 RATIO_LINKS = ("log", "logit")  # under these, exp() of a difference is a ratio of means or of odds
+_MOST_PAIRS = 12_500_000  # those of 5,000 means, whose table takes about 2 GB
 
 
 class _PairScale(NamedTuple):
@@ -30,12 +31,12 @@ class _PairScale(NamedTuple):
     to_log_ratio: float | None = None  # the factor that makes it the log of a ratio; None where it stays a difference
 
 
-class _Comparisons(NamedTuple):
-    """One cell against each of some others."""
+class _Families(NamedTuple):
+    """The pairs of all `by` groups with the same number of means. Each array is families x pairs."""
 
-    cell: int
-    others: Integers
-    is_first: bool  # whether the one cell is the numerator, or what the others are subtracted from
+    firsts: Integers  # the cell that is the numerator, or from which the other is subtracted
+    seconds: Integers
+    mean_count: int
 
 
 def pairwise_comparisons(
@@ -47,37 +48,34 @@ def pairwise_comparisons(
     pair_scale = _pair_scale(means)
     cells = means.cells
     names = _cell_names(cells)
-    groups = [group for group in cells.by_groups() if len(group) > 1]
+    groups = [group for group in cells.by_groups.members() if len(group) > 1]
     if not groups:
         raise ArgumentError("There is only one mean, so there are no pairs. Give a number's values with at=.")
     if reference is None:
-        families = [_all_pairs(group, reverse) for group in groups]
+        _refuse_too_many_pairs(groups)
+        by_size = [_all_pairs(alike, reverse) for alike in _stacked_by_size(groups)]
     else:
-        families = _against_reference(groups, _reference_cells(cells, names, reference), reverse)
+        by_size = _against_reference(groups, _is_reference(cells, names, reference), reverse)
         if method == "tukey":
             method = "sidak"  # as in R: Tukey's range is that of all pairs
 
-    by_labels = cells.labels()[cells.by]
+    firsts = np.concatenate([families.firsts for families in by_size], axis=None)
+    seconds = np.concatenate([families.seconds for families in by_size], axis=None)
     sign = "-" if pair_scale.to_log_ratio is None else "/"
-    tables = []
-    sizes = set()
-    for comparisons in families:
-        terms = [f"{names[first]} {sign} {names[second]}" for first, second in _ordered_pairs(comparisons)]
-        mean_count = 1 + max(len(comparison.others) for comparison in comparisons)
-        differences = _signed_differences(means, comparisons)
-        df = means.df if differences.own_df is None else differences.own_df
-        family = FamilyOfTests(method, len(terms), mean_count, df)
-        sizes.add(mean_count if reference is None else len(terms))
-        group_labels = by_labels.iloc[np.full(len(terms), comparisons[0].cell)].reset_index(drop=True)
-        tests = pd.DataFrame(_pair_tests(differences, pair_scale, family, level))
-        tables.append(pd.concat([pd.DataFrame({"term": terms}), group_labels, tests], axis=1))
+    terms = [f"{names[first]} {sign} {names[second]}" for first, second in zip(firsts, seconds, strict=True)]
+    by_labels = cells.labels()[cells.by].iloc[firsts].reset_index(drop=True)
+    tests = [pd.DataFrame(_pair_tests(means, families, pair_scale, method, level)) for families in by_size]
+    table = pd.concat([pd.DataFrame({"term": terms}), by_labels, pd.concat(tests, ignore_index=True)], axis=1)
+    in_order_of_groups = np.argsort(cells.by_groups.codes[firsts], kind="stable")
+
+    sizes = {families.mean_count if reference is None else families.firsts.shape[1] for families in by_size}
     remarks = [
         *means.description,
         f"Estimates are {pair_scale.words}",
         f"Adjustment: {method}, for {_families_in_words(sizes, 'mean' if reference is None else 'comparison')}",
         *means.interval_remarks(level),
     ]
-    return pd.concat(tables, ignore_index=True), remarks
+    return table.iloc[in_order_of_groups].reset_index(drop=True), remarks
 
 
 def _families_in_words(sizes: set[int], noun: str) -> str:
@@ -127,33 +125,52 @@ def _pair_scale(means: CellMeans) -> _PairScale:
 # Which pairs
 
 
-def _all_pairs(group: Integers, reverse: bool) -> list[_Comparisons]:
-    """In R's order: a / b, a / c, b / c, or reversed b / a, c / a, c / b."""
-    if reverse:
-        return [_Comparisons(cell, group[group < cell], is_first=True) for cell in group[1:]]
-    return [_Comparisons(cell, group[group > cell], is_first=True) for cell in group[:-1]]
+def _refuse_too_many_pairs(groups: list[Integers]) -> None:
+    count = sum(comb(len(group), 2) for group in groups)
+    if count > _MOST_PAIRS:
+        raise ArgumentError(
+            f"That is {count:,} pairs, and the limit is {_MOST_PAIRS:,}. Compare each level with one, by reference=, "
+            "or choose some levels with at=."
+        )
 
 
-def _against_reference(groups: list[Integers], references: Integers, reverse: bool) -> list[list[_Comparisons]]:
-    """Each other cell over the reference, in the groups that have it. Under nesting some do not."""
-    families = []
+def _stacked_by_size(groups: list[Integers]) -> list[Integers]:
+    """For each size, the groups of that size as the rows of a matrix. Sizes differ only under nesting."""
+    by_size: dict[int, list[Integers]] = {}
     for group in groups:
-        in_group = np.intersect1d(group, references)
-        if len(in_group) > 1:
+        by_size.setdefault(len(group), []).append(group)
+    return [np.array(alike) for alike in by_size.values()]
+
+
+def _all_pairs(groups: Integers, reverse: bool) -> _Families:
+    """In R's order: a / b, a / c, b / c, or reversed b / a, c / a, c / b."""
+    size = groups.shape[1]
+    firsts, seconds = np.tril_indices(size, -1) if reverse else np.triu_indices(size, 1)
+    return _Families(groups[:, firsts], groups[:, seconds], size)
+
+
+def _against_reference(groups: list[Integers], is_reference: Mask, reverse: bool) -> list[_Families]:
+    """Each other cell over the reference, in the groups that have it. Under nesting some do not."""
+    by_size = []
+    for alike in _stacked_by_size(groups):
+        reference_counts = is_reference[alike].sum(axis=1)
+        if reference_counts.max() > 1:
             raise ArgumentError(
                 "Several means have that reference level. Give a level for each compared column, "
                 'as in reference=("a", "low").'
             )
-        if len(in_group) == 1:
-            (reference,) = in_group
-            families.append([_Comparisons(reference, group[group != reference], is_first=reverse)])
-    if not families:
+        if len(cells := alike[reference_counts == 1]):
+            size = cells.shape[1]
+            others = cells[~is_reference[cells]].reshape(len(cells), size - 1)
+            references = np.broadcast_to(cells[is_reference[cells]][:, None], others.shape)
+            by_size.append(_Families(references, others, size) if reverse else _Families(others, references, size))
+    if not by_size:
         raise ArgumentError("The reference is the only mean of its group, so nothing can be compared with it.")
-    return families
+    return by_size
 
 
-def _reference_cells(cells: Cells, names: list[str], reference: object) -> Integers:
-    """The cells with a user's level, or with one level for each compared column, or with that name in the table."""
+def _is_reference(cells: Cells, names: list[str], reference: object) -> Mask:
+    """Which cells have a user's level, or one level for each compared column, or that name in the table."""
     is_reference = np.array([isinstance(reference, str) and name == reference for name in names])
     levels = list(reference) if isinstance(reference, list | tuple) else [reference]
     if not is_reference.any() and 0 < len(levels) <= len(cells.compared):
@@ -165,7 +182,7 @@ def _reference_cells(cells: Cells, names: list[str], reference: object) -> Integ
             f"The reference {reference!r} is no level of {' and '.join(cells.compared)}."
             f"{suggestion(str(reference), known)} The levels are {quoted(known, MOST_NAMES_LISTED)}."
         )
-    return np.flatnonzero(is_reference)
+    return is_reference
 
 
 def _has_level(cells: Cells, name: str, level: object) -> Mask:
@@ -184,18 +201,16 @@ def _cell_names(cells: Cells) -> list[str]:
     return [" ".join(levels) for levels in zip(*levels_by_column, strict=True)]
 
 
-def _ordered_pairs(comparisons: list[_Comparisons]) -> Iterator[tuple[int, int]]:
-    for cell, others, is_first in comparisons:
-        for other in others:
-            yield (cell, other) if is_first else (other, cell)
-
-
 # The tests
 
 
-def _pair_tests(pairs: Differences, scale: _PairScale, family: FamilyOfTests, level: float) -> dict[str, Floats]:
-    """Wald's test and interval for each pair of one family."""
-    differences, errors, _ = pairs
+def _pair_tests(
+    means: CellMeans, families: _Families, scale: _PairScale, method: str, level: float
+) -> dict[str, Floats]:
+    """Wald's test and interval for each pair, one family after another."""
+    differences, errors, own_df = means.differences(families.firsts.ravel(), families.seconds.ravel())
+    df = means.df if own_df is None else own_df
+    family = FamilyOfTests(method, families.firsts.shape[1], families.mean_count, df)
     if scale.to_log_ratio is not None:
         differences = differences * scale.to_log_ratio
         errors = errors * abs(scale.to_log_ratio)
@@ -206,17 +221,3 @@ def _pair_tests(pairs: Differences, scale: _PairScale, family: FamilyOfTests, le
             columns[name] = np.exp(columns[name])
         columns["std_error"] = errors * columns["estimate"]  # by the delta method
     return columns
-
-
-def _signed_differences(means: CellMeans, comparisons: list[_Comparisons]) -> Differences:
-    """Of all the pairs of one family."""
-    estimates = []
-    errors = []
-    own_df = []
-    for cell, others, is_first in comparisons:
-        differences = means.differences(cell, others)
-        estimates.append(differences.estimates if is_first else -differences.estimates)
-        errors.append(differences.errors)
-        if differences.own_df is not None:
-            own_df.append(differences.own_df)
-    return Differences(np.concatenate(estimates), np.concatenate(errors), np.concatenate(own_df) if own_df else None)

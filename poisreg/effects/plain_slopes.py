@@ -4,16 +4,17 @@ Raising such an x adds its coefficient b to every row's predictor. So its averag
 the average mean by a shift of that predictor, and all such numbers share that derivative.
 """
 
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
+from scipy import sparse
 
 from poisreg.arrays import Floats
-from poisreg.design.block import RowChoice
-from poisreg.effects.expected import ExpectedResponse, Shift, SumOfMeans
+from poisreg.effects.expected import ExpectedResponse, Shift
+from poisreg.effects.expressions import columns_behind
 from poisreg.effects.fitted_rows import checked_block
 from poisreg.effects.grid import ReferenceGrid
-from poisreg.effects.parallel import interact_with_nothing
+from poisreg.effects.sums import RowGroups, Sums
 from poisreg.engine.taylor import has_pole
 from poisreg.formula.syntax import Name
 from poisreg.formula.values import take
@@ -25,9 +26,7 @@ _SHIFT = 3e-5  # on a log or logit scale, a central difference then has about te
 class PlainSlopes:
     """`shares` are the rows' weights, which add up to 1 within each of the `groups`."""
 
-    def __init__(
-        self, grid: ReferenceGrid, expected: ExpectedResponse, groups: list[RowChoice], shares: Floats
-    ) -> None:
+    def __init__(self, grid: ReferenceGrid, expected: ExpectedResponse, groups: RowGroups, shares: Floats) -> None:
         self._grid = grid
         self._model = grid.model
         self._expected = expected
@@ -41,32 +40,29 @@ class PlainSlopes:
             return False
         if has_pole(model.family):
             return False
-        readers = [node for node in self._grid.rows.nodes.values() if name in node.names()]
+        rows = self._grid.rows
+        readers = [node for node in rows.nodes.values() if name in node.names()]
         if len(readers) != 1 or not isinstance(readers[0], Name):
             return False
-        return isinstance(self._grid.rows.observed(readers[0]), np.ndarray) and interact_with_nothing(
-            self._grid, {name}
-        )
+        if readers[0] in rows.multipliers or not isinstance(rows.observed(readers[0]), np.ndarray):
+            return False
+        columns_by_term = [columns_behind(model.frame, term) for term in model.parameters.terms]
+        return all(columns == [name] for columns in columns_by_term if name in columns)
 
-    def of(self, name: str) -> list[SumOfMeans]:
+    def of(self, name: str) -> Sums:
         """The column's average slope in each group, with its gradient."""
         design = self._model.problem.design
-        beta = self._model.solution.beta
         change_in_z = self._change_in_z(name)
         slopes = []
-        for by_predictor in self._derivatives_by_shifts:
-            value = 0.0
-            gradient = np.zeros(design.size)
-            for predictor, derivative in by_predictor.items():
-                span = design.spans[predictor]
-                change_in_x = change_in_z @ design.codings[predictor]  # 1 at the number's column, if this part has it
-                coefficient = float(change_in_x @ beta[span])
-                value += coefficient * derivative.value
-                # The product rule.
-                gradient += coefficient * derivative.gradient
-                gradient[span] += change_in_x * derivative.value
-            slopes.append(SumOfMeans(value, gradient))
-        return slopes
+        for predictor, derivatives in self._derivatives_by_shifts.items():
+            span = design.spans[predictor]
+            change_in_x = np.zeros(design.size)  # 1 at the number's column, if this part has it
+            change_in_x[span] = change_in_z @ design.codings[predictor]
+            coefficient = change_in_x[span] @ self._model.solution.beta[span].astype(float)
+            # The product rule.
+            by_coefficient = sparse.csr_array(derivatives.values[:, None]) @ sparse.csr_array(change_in_x[None])
+            slopes.append(Sums(coefficient * derivatives.values, coefficient * derivatives.gradients + by_coefficient))
+        return reduce(Sums.plus, slopes)
 
     def _change_in_z(self, name: str) -> Floats:
         """In any row, as the number goes from 0 to 1."""
@@ -77,18 +73,16 @@ class PlainSlopes:
         return checked_block(self._grid.frame, values, 2).transposed_times(np.array([-1.0, 1.0]))
 
     @cached_property
-    def _derivatives_by_shifts(self) -> list[dict[Predictor, SumOfMeans]]:
-        """For each group and predictor, the derivative of the average mean, with the gradient of that."""
+    def _derivatives_by_shifts(self) -> dict[Predictor, Sums]:
+        """For each predictor, the derivative of each group's average mean, with the gradient of that."""
         predictors = list(self._grid.frame.columns.terms)
-        shifts: list[Shift] = [{predictor: amount} for predictor in predictors for amount in (-_SHIFT, _SHIFT)]
+        shifts: list[Shift] = [{name: np.array([amount])} for name in predictors for amount in (-_SHIFT, _SHIFT)]
         block = self._grid.rows.block_with({})
-        by_group = []
-        for rows in self._groups:
-            sums = self._expected.shifted_sums(block[rows], self._shares[rows], shifts)
-            derivatives = {}
-            for predictor, below, above in zip(predictors, sums[::2], sums[1::2], strict=True):
-                value = (below.slopes[predictor] + above.slopes[predictor]) / 2
-                gradient = (above.total.gradient - below.total.gradient) / (2 * _SHIFT)
-                derivatives[predictor] = SumOfMeans(value, gradient)
-            by_group.append(derivatives)
-        return by_group
+        no_numbers = np.empty((len(block), 0))
+        sums, slopes = self._expected.shifted_sums(block, self._shares, self._groups, no_numbers, shifts)
+        places = np.arange(len(sums.values)).reshape(len(predictors), 2, self._groups.count)
+        derivatives = {}
+        for name, (below, above) in zip(predictors, places, strict=True):
+            values = (slopes[name][below, 0] + slopes[name][above, 0]) / 2
+            derivatives[name] = Sums(values, (sums.gradients[above] - sums.gradients[below]) / (2 * _SHIFT))
+        return derivatives

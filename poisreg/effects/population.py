@@ -36,7 +36,6 @@ class StandardPopulation(ChangeableRows):
         self._set_columns = set_columns
         needed = [name for name in data_columns(frame, self.nodes.values()) if name not in set_columns]
         self._columns = {name: self._column(name) for name in needed}
-        self._observed: dict[str, Value] = {}
 
         row_weights = self._given_weights(weights) if weights is not None else self._weights_of_fit()
         is_counted = row_weights > 0

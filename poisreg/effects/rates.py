@@ -6,35 +6,31 @@ Unlike a marginal mean it averages on the scale of the response, over the other 
 
 from collections.abc import Mapping
 from numbers import Real
-from typing import TypeAlias
 
 import numpy as np
-import pandas as pd
 
 from poisreg.arrays import Floats
 from poisreg.effects.cell_means import CellMeans
 from poisreg.effects.cells import Cells
 from poisreg.effects.combinations import nested_factors
-from poisreg.effects.expected import ExpectedResponse, SumOfMeans, on_link_scale, unknown_mean_remarks
+from poisreg.effects.expected import ExpectedResponse, unknown_mean_remarks
 from poisreg.effects.expressions import exposure_inside
-from poisreg.effects.fitted_rows import ChangeableRows
+from poisreg.effects.fitted_rows import ChangeableRows, Settings
 from poisreg.effects.grid import ReferenceGrid, read_at
-from poisreg.effects.parallel import ParallelSettings
 from poisreg.effects.population import StandardPopulation
 from poisreg.effects.response import response_transformation
+from poisreg.effects.setting_sums import SettingSums
+from poisreg.effects.sums import RowGroups
 from poisreg.effects.uncertainty import group_remarks
 from poisreg.errors import ArgumentError, counted
 from poisreg.families.links import IDENTITY, LOG, LOGIT, Link
 from poisreg.families.variances import BinomialVariance, ConstantVariance
 from poisreg.formula.syntax import FunctionCall, Node
 from poisreg.formula.terms import inside_offset
-from poisreg.formula.values import Value, numbers, take
+from poisreg.formula.values import Value, numbers
 from poisreg.frame.exposure import is_an_offset
 from poisreg.inference.covariance import Covariance
 from poisreg.models.model import Model
-from poisreg.progress import progress
-
-Settings: TypeAlias = Mapping[str, Value]  # the one value that all rows get, by column
 
 
 def standardized_rates(
@@ -60,12 +56,13 @@ def standardized_rates(
         rows = StandardPopulation(model.frame, population, weights, set_columns, exposures)
     elif weights is not None:
         raise ArgumentError("weights= names a column of population=. To weight the fit's data, give it as population=.")
-    settings = [_settings_of(grid, set_columns, codes) for _, codes in cells.codes.iterrows()]
+    settings = Settings(grid.values_at(cells.codes, set_columns), len(cells))
     row_weights = _weights_of_known_rows(expected, rows, settings)
-    rates = _rates(cells, expected, rows, row_weights, settings, exposures)
+    events = SettingSums(expected, rows, settings, row_weights, RowGroups.all_in_one(rows.count)).sums()
+    rates = events.times(1 / _total_exposures(rows, row_weights, settings, exposures))
 
     link = _interval_link(model, has_exposure=bool(exposures))
-    estimates, gradients = on_link_scale(rates, link)
+    estimates, gradients = rates.on_scale_of(link)
     description = [
         _quantity_in_words(link, bool(exposures), unit) + _rows_in_words(rows, population is None),
         *group_remarks(model),
@@ -105,48 +102,27 @@ def _cells(model: Model, term: object, by: object, at: object) -> Cells:
     return cells
 
 
-def _settings_of(grid: ReferenceGrid, names: list[str], codes: pd.Series) -> Settings:
-    """One cell's values of these columns. A column that is not among its codes has only one."""
-    return {name: take(grid.columns[name].settings, np.array([codes.get(name, 0)])) for name in names}
-
-
-def _weights_of_known_rows(expected: ExpectedResponse, rows: ChangeableRows, settings: list[Settings]) -> Floats:
+def _weights_of_known_rows(expected: ExpectedResponse, rows: ChangeableRows, settings: Settings) -> Floats:
     """A hurdle's group of zeros is left out only if no cell's level gives it a mean."""
     weights = rows.weights()
     if not (expected.model.is_hurdle and expected.model.solution.aliased):
         return weights
-    known = np.zeros(rows.count)
-    for of_cell in settings:
-        known = np.maximum(known, expected.weights_where_known(rows.block_at(of_cell), weights))
-    return known
+    unknown = np.flatnonzero(weights)
+    for cell in range(settings.count):
+        unknown = unknown[np.isnan(expected.means(rows.at(unknown).block_at(settings.one(cell))))]
+        if not len(unknown):
+            break
+    known_weights = weights.copy()
+    known_weights[unknown] = 0
+    return known_weights
 
 
-def _rates(
-    cells: Cells,
-    expected: ExpectedResponse,
-    rows: ChangeableRows,
-    weights: Floats,
-    settings: list[Settings],
-    exposures: list[Node],
-) -> list[SumOfMeans]:
-    """Each cell's events over its exposure. That takes a pass each, but for cells that shift all rows alike."""
-    at_first = rows.block_at(settings[0])
-    parallel = ParallelSettings(cells.grid, expected, cells.codes)
-    parallel.confirm(at_first, lambda cell: rows.block_at(settings[cell]))
-    parallel_events = parallel.sums(at_first, weights)
-    first_exposure = float(weights @ _row_exposures(rows, exposures, settings[0]))
-
-    rates = []
-    for cell, of_cell in enumerate(progress(settings, "Standardising")):
-        if cell in parallel_events:
-            events = parallel_events[cell]
-            exposure = first_exposure
-        else:
-            block = at_first if cell == 0 else rows.block_at(of_cell)
-            events = expected.weighted_sum(block, weights)
-            exposure = float(weights @ _row_exposures(rows, exposures, of_cell))
-        rates.append(SumOfMeans(events.value / exposure, events.gradient / exposure))
-    return rates
+def _total_exposures(rows: ChangeableRows, weights: Floats, settings: Settings, exposures: list[Node]) -> Floats:
+    """In each cell. They differ only if a column that the cells set is part of an exposure."""
+    can_differ = any(name in settings.values for node in exposures for name in node.names())
+    cells = range(settings.count if can_differ else 1)
+    totals = [weights @ _row_exposures(rows, exposures, settings.one(cell)) for cell in cells]
+    return np.broadcast_to(totals, settings.count)
 
 
 def _exposures_in_offsets(model: Model) -> list[Node]:
@@ -158,11 +134,11 @@ def _exposures_in_offsets(model: Model) -> list[Node]:
     return written or [FunctionCall("exp", [(None, inside_offset(offset))]) for offset in offsets]
 
 
-def _row_exposures(rows: ChangeableRows, exposures: list[Node], settings: Settings) -> Floats:
+def _row_exposures(rows: ChangeableRows, exposures: list[Node], setting: Mapping[str, Value]) -> Floats:
     """1 in each row if the model has no exposure, which makes the rate a mean."""
     product = np.ones(rows.count)
     for node in exposures:
-        product *= numbers(rows.value_at(node, settings))
+        product *= numbers(rows.value_at(node, setting))
     return product
 
 

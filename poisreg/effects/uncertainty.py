@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from poisreg.arrays import Floats, Mask
+from poisreg.arrays import DenseOrSparse, Floats, Mask
+from poisreg.design.design import compact
 from poisreg.formatting import format_number
 from poisreg.inference.coefficients import coefficient_df
 from poisreg.inference.covariance import Covariance
@@ -28,14 +29,15 @@ class EstimateWithInterval(NamedTuple):
     high: float
 
 
-def delta_method_errors(covariance: Covariance, gradients: Floats, has_error: Mask) -> Floats:
+def delta_method_errors(covariance: Covariance, gradients: DenseOrSparse, has_error: Mask) -> Floats:
     """sqrt(g'V g) for each row g of `gradients`, where V is the covariance of the parameters; NaN outside the mask."""
-    errors = np.full(len(gradients), np.nan)
-    errors[has_error] = np.sqrt(covariance.variances_of(gradients[has_error]))
+    errors = np.full(len(has_error), np.nan)
+    chosen = gradients[has_error]
+    errors[has_error] = np.sqrt(covariance.variances_of(chosen if isinstance(chosen, np.ndarray) else compact(chosen)))
     return errors
 
 
-def df_of_each(covariance: Covariance, gradients: Floats, common_df: float) -> Floats | float:
+def df_of_each(covariance: Covariance, gradients: DenseOrSparse, common_df: float) -> Floats | float:
     """Satterthwaite's degrees of freedom for each estimate if the model has them, and otherwise the common ones."""
     own_df = covariance.df_of(gradients)
     return common_df if own_df is None else own_df

@@ -8,7 +8,7 @@ import numpy as np
 from poisreg.arrays import Floats, Integers, as_dense, merged_triangle
 from poisreg.design.groupings import Grouping
 from poisreg.errors import DataError, listing
-from poisreg.formula.columns import INTERCEPT
+from poisreg.formula.columns import INTERCEPT, TermColumns
 from poisreg.formula.formula import Formula
 from poisreg.formula.terms import RandomTerm
 from poisreg.frame.columns import ModelColumns, model_columns
@@ -63,6 +63,15 @@ class GroupingColumns:
     @property
     def effect_names(self) -> list[str]:
         return [name for effects in self.terms for name in effects.names]
+
+    @property
+    def slope_terms(self) -> list[TermColumns]:
+        """The terms on the left of the grouping's bars, apart from the intercept."""
+        terms = []
+        for effects in self.terms:
+            if effects.columns:
+                terms += [term for term in effects.columns.terms["mean"] if term.key]
+        return terms
 
     @property
     def blocks(self) -> list[CorrelatedEffects]:

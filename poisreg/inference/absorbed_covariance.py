@@ -5,7 +5,7 @@ from copy import copy
 
 import numpy as np
 
-from poisreg.arrays import Floats, Integers, Mask, with_nan_for
+from poisreg.arrays import DenseOrSparse, Floats, Integers, Mask, as_dense, row_sizes, with_nan_for
 from poisreg.design.block import Block
 from poisreg.design.design import Design
 from poisreg.frame.model_frame import ModelFrame
@@ -16,6 +16,7 @@ from poisreg.models.level_errors import PredictorVariances, with_errors_along, w
 from poisreg.models.model import Model
 
 _FEW_ROWS = 50  # each takes a solve of its own, and so many take about as long as ten fits
+_MOST_SOLVES = 5000  # for combinations, whose cost grows as the square of their number
 
 
 class AbsorbedCovariance(Covariance):
@@ -66,9 +67,12 @@ class AbsorbedCovariance(Covariance):
         is_open, determined = self._without_open(combinations)
         return with_nan_for(self._along(determined).of(determined), is_open)
 
-    def variances_of(self, combinations: Floats) -> Floats:
-        is_open, determined = self._without_open(combinations)
-        return np.where(is_open, np.nan, self._along(determined).variances_of(determined))
+    def variances_of(self, combinations: DenseOrSparse) -> Floats:
+        is_determined = ~rests_on_open_levels(self._model, combinations)
+        determined = combinations[is_determined]
+        variances = np.full(len(is_determined), np.nan)
+        variances[is_determined] = self._along(determined).variances_of(determined)
+        return variances
 
     def for_rows(self, frame: ModelFrame) -> Covariance:
         """A few rows get a solve each. For many, the levels' part is found once and for all."""
@@ -105,9 +109,17 @@ class AbsorbedCovariance(Covariance):
         is_open = rests_on_open_levels(self._model, combinations)
         return is_open, np.where(is_open[:, None], 0.0, combinations)
 
-    def _along(self, combinations: Floats) -> Covariance:
-        """A covariance that is exact for these combinations."""
+    def _along(self, combinations: DenseOrSparse) -> Covariance:
+        """A covariance that is exact for these combinations. Each takes a solve, unless they are many."""
+        absorbed = self._model.absorbed
+        assert absorbed
         if self._is_whole:
             return self._of_coefficients
-        model = with_errors_along(self._model, combinations)
-        return self._of_coefficients if model is self._model else self._covariance_of(model)
+        on_levels = np.flatnonzero(row_sizes(combinations[:, absorbed.span]))
+        if not len(on_levels):
+            return self._of_coefficients
+        # The whole inverse is as wide as the levels outside the largest factor, and the other as the combinations.
+        is_whole_narrower = len(on_levels) > _FEW_ROWS + sum(absorbed.dummies.sizes[1:])
+        if (is_whole_narrower and absorbed.is_quick_to_invert) or len(on_levels) > _MOST_SOLVES:
+            return self._covariance_of(with_level_errors(self._model, f"Giving errors for {len(on_levels):,} results"))
+        return self._covariance_of(with_errors_along(self._model, as_dense(combinations[on_levels])))

@@ -5,7 +5,7 @@ from numbers import Real
 
 import numpy as np
 
-from poisreg.arrays import Floats, Integers
+from poisreg.arrays import DenseOrSparse, Floats, Integers
 from poisreg.errors import ArgumentError, choose
 from poisreg.formatting import format_number
 from poisreg.frame.model_frame import ModelFrame
@@ -44,7 +44,7 @@ class Covariance(FactoredMatrix):
         """How many restrictions one Wald test can have."""
         return np.inf
 
-    def df_of(self, combinations: Floats) -> Floats | None:
+    def df_of(self, combinations: DenseOrSparse) -> Floats | None:
         """The degrees of freedom of t for each of `combinations @ beta`, where they are not simply `df`."""
         return None
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from poisreg.arrays import DenseOrSparse, Floats, Mask
+from poisreg.arrays import DenseOrSparse, Floats, Mask, absolute, row_sizes
 from poisreg.design.block import Block
 from poisreg.engine.absorb.redundancy import NOT_MOVED
 from poisreg.engine.rank import Dependence
@@ -93,7 +93,7 @@ def rests_on_open_levels(model: Model, combinations: DenseOrSparse) -> Mask:
     """Which combinations depend on how a constant is shared among absorbed factors, or on a level without rows."""
     assert model.absorbed
     of_levels = combinations[:, model.absorbed.span]
-    if not _absolute(of_levels).sum():  # which spares finding the probe
+    if not row_sizes(of_levels).any():  # which spares finding the probe
         return np.zeros(of_levels.shape[0], bool)
     return _is_moved_by_levels(model.absorbed.null_probe, of_levels)
 
@@ -110,17 +110,12 @@ def _is_aliased(model: Model, combinations: DenseOrSparse) -> Mask:
 
 
 def _is_moved_by(probes: Floats, combinations: DenseOrSparse) -> Mask:
-    is_moved = np.abs(combinations @ probes) > _CANCELS * (_absolute(combinations) @ np.abs(probes))
+    is_moved = np.abs(combinations @ probes) > _CANCELS * (absolute(combinations) @ np.abs(probes))
     return np.count_nonzero(is_moved, axis=1) > 0
 
 
 def _is_moved_by_levels(probe: Floats, combinations_of_levels: DenseOrSparse) -> Mask:
-    sizes = _absolute(combinations_of_levels) @ np.ones(len(probe))
-    return np.abs(combinations_of_levels @ probe) > NOT_MOVED * sizes
-
-
-def _absolute(matrix: DenseOrSparse) -> DenseOrSparse:
-    return np.abs(matrix) if isinstance(matrix, np.ndarray) else sparse.csr_array(abs(matrix))
+    return np.abs(combinations_of_levels @ probe) > NOT_MOVED * row_sizes(combinations_of_levels)
 
 
 def _probes(model: Model) -> Floats | None:

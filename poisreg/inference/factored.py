@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from poisreg import limits
-from poisreg.arrays import Floats, Integers
+from poisreg.arrays import DenseOrSparse, Floats, Integers
 from poisreg.design.block import Block
 from poisreg.design.design import Design
 from poisreg.design.level_blocks import LevelBlocks
@@ -30,7 +30,7 @@ class SparseProduct(NamedTuple):
     right: sparse.csr_array
 
     def diagonal(self) -> Floats:
-        return self.left.multiply(self.right).sum(axis=1)
+        return _row_products(self.left, self.right)
 
     def among(self, columns: Integers) -> Floats:
         return self.left[columns] @ self.right[columns].T.toarray()
@@ -115,10 +115,17 @@ class FactoredMatrix:
         matrix = self._symmetric_product(combinations @ self._left_factor, combinations @ self.right)
         return matrix + self._times_sparse_part(combinations) @ combinations.T
 
-    def variances_of(self, combinations: Floats) -> Floats:
-        """The variances of `combinations @ beta`, without their covariances."""
-        from_factors = np.vecdot(combinations @ self._left_factor, combinations @ self.right)
-        return self.scale * from_factors + np.vecdot(self._times_sparse_part(combinations), combinations)
+    def variances_of(self, combinations: DenseOrSparse) -> Floats:
+        """The variances of `combinations @ beta`, without their covariances. Sparse ones are never filled in."""
+        along_right = combinations @ self.right
+        along_left = along_right if self.left is None else combinations @ self.left
+        variances = self.scale * np.vecdot(along_left, along_right)
+        if self.sparse_part is None:
+            return variances + combinations**2 @ self.diagonal
+        variances += _row_products(combinations @ self.sparse_part, combinations)
+        if self.crossing:
+            variances += _row_products(combinations @ self.crossing.left, combinations @ self.crossing.right)
+        return variances
 
     def by_row(self, design: Design) -> RowVariances:
         """A function for each row's variance of the sum of gradient * linear predictor, over the predictors."""
@@ -209,6 +216,11 @@ class FactoredMatrix:
             return combinations * self.diagonal
         product = combinations @ self.sparse_part
         return product + (combinations @ self.crossing.left) @ self.crossing.right.T if self.crossing else product
+
+
+def _row_products(left: DenseOrSparse, right: DenseOrSparse) -> Floats:
+    """The diagonal of left @ right.T."""
+    return np.asarray((left * right).sum(axis=1))
 
 
 def _combined_rows(block: Block, expanded: Mapping[Predictor, Floats], factors: RowFactors) -> Floats:

@@ -1,15 +1,17 @@
 """The errors of a mixed model's predictions, which allow for the groups' effects or for their variances.
 
 A mean over the population of groups rests on their variances too, and one for the fit's own groups on their effects.
-The gradient of such a mean has an entry for each of these, its random part, after those for the parameters.
+The gradient of such a mean has an entry for each of these, its random part, after those for the parameters. They come
+grouping by grouping, as effects x effects for the variances, and as effects x groups for the effects.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
-from poisreg.arrays import Floats
+from poisreg.arrays import DenseOrSparse, Floats, as_dense, row_sizes
 from poisreg.design.block import Block
 from poisreg.design.design import Design
 from poisreg.errors import ArgumentError
@@ -25,30 +27,33 @@ _DIFFERENCE = 1e-3  # a second difference then errs by 1e-7, and its rounding is
 class MixedCovariance(Covariance):
     model: Model
 
-    def df_of(self, combinations: Floats) -> Floats | None:
+    def df_of(self, combinations: DenseOrSparse) -> Floats | None:
         """What rests on the groups' own effects takes the normal distribution, as their predictions do."""
-        by_parameters, by_random_part = np.hsplit(combinations, [self.model.parameters.size])
-        df = self.model.df_of(by_parameters)
-        return None if df is None else np.where(by_random_part.any(axis=1), np.inf, df)
+        if not self.model.family.has_constant_variance:
+            return None
+        by_parameters, by_random_part = self._in_two_parts(combinations)
+        df = self.model.df_of(as_dense(by_parameters))
+        return None if df is None else np.where(row_sizes(by_random_part) != 0, np.inf, df)
 
-    def variances_of(self, combinations: Floats) -> Floats:
-        """The combinations may have a random part, as `gradient_by_effects` or `gradient_by_covariances` gives it."""
-        by_parameters, by_random_part = np.hsplit(combinations, [self.model.parameters.size])
-        if not by_random_part.size:
+    def variances_of(self, combinations: DenseOrSparse) -> Floats:
+        """The combinations may have a random part."""
+        by_parameters, by_random_part = self._in_two_parts(combinations)
+        if not by_random_part.shape[1]:
             return super().variances_of(by_parameters)
         random_effects = self.model.random_effects
         assert random_effects
         has_own_groups = self.model.frame.spec.random == "fitted"
-        all_changes = random_effects.effect_changes if has_own_groups else random_effects.covariance_changes
-
-        along_root = by_parameters @ self.right
-        by_grouping = []
-        for changes in all_changes:
-            own, by_random_part = np.hsplit(by_random_part, [changes[0].size])
-            by_grouping.append(own.reshape(len(own), *changes[0].shape))
-            along_root += own @ changes.reshape(len(changes), -1).T
+        by_grouping = random_effects.effect_changes if has_own_groups else random_effects.covariance_changes
+        changes = np.hstack([of_grouping.reshape(len(of_grouping), -1) for of_grouping in by_grouping])
+        along_root = by_parameters @ self.right + by_random_part @ changes.T
         variances = self.scale * np.square(along_root).sum(axis=1)
-        return variances + random_effects.conditional_variances_of(by_grouping) if has_own_groups else variances
+        if has_own_groups:
+            variances += random_effects.conditional_variances_of(sparse.csr_array(by_random_part))
+        return variances
+
+    def _in_two_parts(self, combinations: DenseOrSparse) -> tuple[DenseOrSparse, DenseOrSparse]:
+        size = self.model.parameters.size
+        return combinations[:, :size], combinations[:, size:]
 
     def by_row(self, design: Design) -> RowVariances:
         """A row's own group adds the variance of its effects given the data, and they move with the estimates.
@@ -82,24 +87,6 @@ def rests_on_random_part(model: Model) -> bool:
     if not model.random_effects or choice == "zero":
         return False
     return choice == "fitted" or not model.family.has_constant_variance
-
-
-def gradient_by_effects(block: Block, by_predictors: Etas) -> Floats:
-    """The random part of the gradient of a sum over rows in their own groups, from each row's derivatives."""
-    sums = []
-    for grouping in block.groupings:
-        for z in grouping.z_matrix():
-            sums.append(np.bincount(grouping.codes, z * by_predictors[grouping.predictor], grouping.size))
-    return np.concatenate(sums, dtype=float)
-
-
-def gradient_by_covariances(block: Block, by_variances: Etas) -> Floats:
-    """The same for rows that are averaged over all groups. A row's variance between those is z' Sigma z."""
-    sums = []
-    for grouping in block.groupings:
-        z = grouping.z_matrix()
-        sums.append((z * by_variances[grouping.predictor]) @ z.T)
-    return np.concatenate(sums, axis=None)
 
 
 def slopes_by_variance(average: Callable[[Etas], Floats], eta: Etas, block: Block) -> Etas:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from poisreg.arrays import Floats, Integers, Mask, with_nan_for
+from poisreg.arrays import DenseOrSparse, Floats, Integers, Mask, with_nan_for
 from poisreg.design.block import Block
 from poisreg.design.design import Design
 from poisreg.errors import listing, warn
@@ -63,7 +63,7 @@ class SandwichCovariance(Covariance):
     def of(self, combinations: Floats) -> Floats:
         return with_nan_for(super().of(combinations), self._blind_combinations(combinations))
 
-    def variances_of(self, combinations: Floats) -> Floats:
+    def variances_of(self, combinations: DenseOrSparse) -> Floats:
         return np.where(self._blind_combinations(combinations), np.nan, super().variances_of(combinations))
 
     def by_row(self, design: Design) -> RowVariances:
@@ -117,7 +117,7 @@ class SandwichCovariance(Covariance):
             return self._blind_message
         return ""
 
-    def _blind_combinations(self, combinations: Floats) -> Mask:
+    def _blind_combinations(self, combinations: DenseOrSparse) -> Mask:
         are_blind = self.blind_spots.are_blind(lambda matrix: matrix.variances_of(combinations))
         if are_blind.any():
             self._warn_once(self._blind_message)

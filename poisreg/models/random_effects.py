@@ -8,6 +8,7 @@ from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from poisreg.arrays import Floats, Integers
 from poisreg.design.block import Block
@@ -209,11 +210,14 @@ class RandomEffects:
         changes = self.pattern.by_grouping(self.surface.effect_changes(self.descent))
         return [self.surface.to_original[place] @ changes[place] for place in self._places]
 
-    def conditional_variances_of(self, weights: Sequence[Floats]) -> Floats:
-        """Of some weighted sums of the effects, given all parameters. `weights` are sums x effects x groups."""
-        pattern = self.pattern
-        on_standard_effects = pattern.joined([self.roots[index].T @ weights[index] for index in pattern.order])
-        return np.vecdot(on_standard_effects, self.cholesky.solve(on_standard_effects))
+    def conditional_variances_of(self, weights: sparse.csr_array) -> Floats:
+        """Of some weighted sums of the effects, given all parameters. A row of `weights` runs through `effects`."""
+        starts = np.cumsum([0, *(effects.size for effects in self.effects)])
+        on_standard_effects = []
+        for index in self.pattern.order:
+            for_each_group = sparse.kron(self.roots[index], sparse.eye_array(len(self.columns[index].groups)))
+            on_standard_effects.append(weights[:, starts[index] : starts[index + 1]] @ for_each_group)
+        return self.cholesky.quadratic_forms(sparse.hstack(on_standard_effects, format="csr"))
 
     def conditional_variances(self, groupings: Sequence[Grouping], factors: Etas) -> Floats:
         """Each row's variance of the sum of factor * Zb over the predictors, with all parameters taken as known."""

@@ -1,12 +1,14 @@
-"""The slopes of a factor with many levels, against predictions with all rows set to each level."""
+"""Effects at every level of a large factor, against predictions with all rows set to each level, or closed forms."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import special, stats
 
 import poisreg as pr
 from poisreg.effects.expected import ExpectedResponse
+from poisreg.effects.interpolation import at_all_points
 
 LEVELS = 90
 
@@ -30,6 +32,13 @@ FITS = {
     "hurdle": lambda: pr.hurdle("y ~ x + g | x", DATA),
     "hurdle in both parts": lambda: pr.hurdle("y ~ x + g", DATA),
     "interaction": lambda: pr.glm("y ~ g * x", DATA, "poisson"),
+    "two factors": lambda: pr.glm("I(y > 1) ~ g * k + x", DATA, "binomial"),
+    "a slope for each cell": lambda: pr.glm_nb("y ~ g * k + g:x:factor(k)", DATA),
+    "two slopes": lambda: pr.glm("y ~ g * (x + t)", DATA, "poisson"),
+    "far origin": lambda: pr.glm("y ~ g * I(x + 1000)", DATA, "poisson"),
+    "linear": lambda: pr.lm("y ~ g * x", DATA),
+    "inflated interaction": lambda: pr.zeroinfl("y ~ g * x | x", DATA),
+    "one variable of two columns": lambda: pr.glm("y ~ x + paste(g, k)", DATA, "poisson"),
 }
 
 
@@ -49,7 +58,7 @@ def test_estimates_and_errors(kind):
     assert_allclose(table.std_error["40 - 0"], per_row * pair.std_error.iloc[0], rtol=1e-7)
 
 
-@pytest.mark.parametrize("kind", ["poisson", "probit", "zeroinfl", "hurdle"])
+@pytest.mark.parametrize("kind", ["poisson", "probit", "zeroinfl", "hurdle", "interaction", "inflated interaction"])
 def test_the_passes_are_far_fewer_than_the_levels(kind, monkeypatch):
     fit = FITS[kind]()
     passes = []
@@ -68,3 +77,117 @@ def test_within_groups_and_beside_a_level_of_zeros():
     for level in (7, 8):
         assert_allclose(table.estimate[f"{level} - 0"].iloc[1], mean_at(fit, level, rows) - mean_at(fit, 0, rows))
     assert table.std_error.isna().groupby("contrast").any().loc[lambda lacks: lacks].index.tolist() == ["7 - 0"]
+
+
+def sparse_counts():
+    """Levels with only zeros, the first among them, and levels with empty cells or with a single event."""
+    random = np.random.default_rng(8)
+    g = np.arange(LEVELS * 8) % LEVELS
+    x = random.normal(size=len(g))
+    y = random.poisson(np.exp(-0.5 + 0.3 * x + random.normal(0, 0.8, LEVELS)[g])) * (g != 0)
+    return pd.DataFrame({"y": y, "g": pd.Categorical(g), "x": x, "k": random.choice(["a", "b"], len(g))})
+
+
+SPARSE = sparse_counts()
+SPARSE_FITS = {
+    "slopes": lambda: pr.glm("y ~ g * x", SPARSE, "poisson", weights=1 + np.arange(len(SPARSE)) % 3),
+    "cells": lambda: pr.glm("y ~ g * k + x", SPARSE, "poisson", vcov="HC0"),
+    "logistic slopes": lambda: pr.glm("I(y > 0) ~ g * x", SPARSE, "binomial"),
+    "logistic beside a level of ones": lambda: pr.glm("I(y > 0 | x > 1.5) ~ g + I(x > 1.5)", SPARSE, "binomial"),
+    "hurdle": lambda: pr.hurdle("y ~ g + x", SPARSE),
+    "zeroinfl": lambda: pr.zeroinfl("y ~ g + x | 1", SPARSE),
+    "absorbed": lambda: pr.glm("y ~ x", SPARSE, "poisson", absorb=["g", "k"]),
+}
+
+
+@pytest.mark.filterwarnings("ignore::poisreg.PoisregWarning")
+@pytest.mark.parametrize("kind", SPARSE_FITS)
+def test_levels_at_their_limits_get_what_a_pass_of_their_own_gives(kind, monkeypatch):
+    fit = SPARSE_FITS[kind]()
+
+    def results():
+        tables = [fit.standardized_rates("g").table, fit.slopes("g", by="k")]
+        return pd.concat([table[["estimate", "std_error"]] for table in tables])
+
+    pooled = results()
+    monkeypatch.setattr("poisreg.effects.setting_sums._FEWEST_SETTINGS", LEVELS + 1)
+    assert_allclose(pooled, results(), rtol=1e-7, atol=1e-9)
+
+
+def test_rates_of_an_interaction_by_the_delta_method():
+    fit = pr.glm("y ~ 0 + g + g:x + k", DATA, "poisson", exposure="t", cluster=np.arange(len(DATA)) % 150)
+    table = fit.standardized_rates("g").table
+    for level in (0, 17, 89):
+        names = [f"g{level}", f"g{level}:x", "k"]
+        rows = np.column_stack([np.ones(len(DATA)), DATA.x, DATA.k])
+        events = DATA.t * np.exp(rows @ fit.coef[names]) / DATA.t.sum()
+        gradient = events @ rows
+        assert_allclose(table.estimate[level], events.sum(), rtol=1e-9)
+        assert_allclose(table.std_error[level] ** 2, gradient @ fit.vcov().loc[names, names] @ gradient, rtol=1e-8)
+
+
+def test_the_groups_of_a_mixed_model():
+    data = DATA.assign(c=np.arange(len(DATA)) % 7, y=DATA.y * (1 + np.arange(len(DATA)) % 7 // 3))
+    fit = pr.glmer("y ~ x + (x | g) + (1 | c)", data, "poisson")
+    rates = fit.standardized_rates("g", random="fitted").table
+    few = fit.standardized_rates("g", at={"g": [3, 50]}, random="fitted").table
+    assert_allclose(rates.loc[[3, 50], ["estimate", "std_error"]], few[["estimate", "std_error"]], rtol=1e-8)
+    # A mean that averages over nothing is a prediction.
+    means = fit.emmeans("g", at={"x": 1.5, "c": 2}, random="fitted").table
+    rows = pd.DataFrame({"g": pd.Categorical(range(LEVELS)), "x": 1.5, "c": 2})
+    predicted = fit.predict(rows, type="response", se_fit=True, random="fitted")
+    assert_allclose(means[["estimate", "std_error"]], predicted.iloc[:, :2], rtol=1e-6)
+
+
+@pytest.mark.parametrize("absorb", [False, True])
+def test_thousands_of_levels_have_their_own_means(absorb):
+    levels, size = 6000, 4
+    y = np.random.default_rng(2).poisson(3, (levels, size)) + 1
+    data = pd.DataFrame({"y": y.ravel(), "g": pd.Categorical(np.repeat(range(levels), size))})
+    control = pr.Control(epsilon=1e-14)
+    fit = pr.glm("y ~ 1" if absorb else "y ~ g", data, "poisson", absorb="g" if absorb else None, control=control)
+    means = y.mean(axis=1)
+    variances = means / size
+    for result in (fit.emmeans("g"), fit.standardized_rates("g")):
+        assert_allclose(result.table[["estimate", "std_error"]].T, [means, np.sqrt(variances)], rtol=1e-6)
+    differences = [means[1:] - means[0], np.sqrt(variances[1:] + variances[0])]
+    for table in (fit.slopes("g"), result.pairs(reference=0, scale="difference").table):
+        assert_allclose(table[["estimate", "std_error"]].T, differences, rtol=1e-6, atol=1e-7)
+    with pytest.raises(pr.ArgumentError, match=r"17,997,000 pairs.*reference="):
+        result.pairs()
+    with pytest.raises(pr.ArgumentError, match="g would have 35,994,000 effects"):
+        fit.slopes("g", by="g")
+
+
+def test_slopes_within_each_level():
+    fit = pr.glm("y ~ 0 + g + g:x", DATA, "poisson")
+    coefficients = fit.coef[[f"g{level}:x" for level in range(LEVELS)]].to_numpy()
+    assert_allclose(fit.slopes("x", by="g").estimate, coefficients * DATA.groupby("g").y.mean(), rtol=1e-6)
+
+
+def test_each_by_group_is_a_family_of_its_own():
+    fit = pr.glm("y ~ g * h", DATA.assign(h=pd.Categorical(np.arange(len(DATA)) % 3)), "poisson")
+    table = fit.emmeans("h", by="g").pairs("holm").table
+    for level in (0, 41):
+        alone = fit.emmeans("h", at={"g": level}).pairs("holm").table
+        assert_allclose(table.p_value[3 * level : 3 * level + 3], alone.p_value)
+
+
+@pytest.mark.parametrize(("family", "df"), [("poisson", np.inf), ("gaussian", len(DATA) - LEVELS)])
+def test_tukeys_p_values_of_many_pairs(family, df):
+    table = pr.glm("y ~ g", DATA, family).emmeans("g", at={"g": range(30)}).pairs().table[::29]
+    expected = stats.studentized_range.sf(np.sqrt(2) * np.abs(table.statistic), 30, df)
+    assert_allclose(table.p_value, expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("dimensions", [1, 2])
+def test_interpolation_with_outliers(dimensions):
+    points = np.random.default_rng(3).standard_t(3, (20_000, dimensions)) / 3
+    counts = []
+
+    def exact_at(points):
+        return np.column_stack([special.expit(points.sum(axis=1)), np.cos(points[:, 0])])
+
+    interpolated = at_all_points(lambda nodes: counts.append(len(nodes)) or exact_at(nodes), points)
+    assert_allclose(interpolated, exact_at(points), atol=1e-9)
+    assert sum(counts) < len(points) / 5

@@ -165,6 +165,26 @@ class Cholesky:
             of_border[:] = linalg.cho_solve((self.border_triangle, False), of_border.T, check_finite=False).T
         return self._substitute_back(x)
 
+    def quadratic_forms(self, vectors: sparse.csr_array) -> Floats:
+        """v' H^-1 v for each row v, as the sum of the squares of L^-1 v over D. In the chain, L^-1 v stays sparse."""
+        pattern = self.pattern
+        forms = np.zeros(vectors.shape[0])
+        for pivot, following in self._pivots():
+            of_pivot = vectors[:, pivot.span]
+            forms += of_pivot**2 @ (1 / _entries(self.factor, pivot, pivot))
+            for b in following + pattern.border:
+                cells = self._cells(pivot, b)
+                places = (cells.first.codes, b.span.start + cells.second.codes)
+                shape = (of_pivot.shape[1], pattern.size)
+                vectors = vectors - of_pivot @ sparse.csr_array((_entries(self.factor, pivot, b), places), shape=shape)
+        if pattern.border:
+            chunk = max(_CHUNK_ENTRIES // pattern.border_size, 1)
+            for start in range(0, len(forms), chunk):
+                of_border = vectors[start : start + chunk, pattern.chain_size :].toarray()
+                solved = linalg.solve_triangular(self.border_triangle, of_border.T, trans="T", check_finite=False)
+                forms[start : start + chunk] += np.square(solved).sum(axis=0)
+        return forms
+
     def draw(self, random: np.random.Generator) -> Floats:
         """A normal vector over all effects, with mean 0 and covariance H^-1."""
         pattern = self.pattern
