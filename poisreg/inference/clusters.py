@@ -29,6 +29,14 @@ class Totals(NamedTuple):
     shifts: list[Shifts]  # one for each part of the formula
     presence: Floats  # positive if some of the cluster's rows are not at their limit
 
+    def plus(self, other: "Totals") -> "Totals":
+        """Both must have the same clusters in the same order."""
+        shifts = [
+            Shifts(mine.influences.plus(theirs.influences), mine.information + theirs.information)
+            for mine, theirs in zip(self.shifts, other.shifts, strict=True)
+        ]
+        return Totals(self.influences.plus(other.influences), shifts, self.presence + other.presence)
+
 
 class Clusters(NamedTuple):
     labels: list[Labels]  # for each clustering column, each cluster's label
@@ -136,19 +144,30 @@ class _Accumulator:
 
     def __init__(self, clusters: int) -> None:
         self._clusters = clusters
-        self._held: list[_Subtotals] = []
+        self._totals: Totals | None = None
+        self._held: list[_Subtotals] = []  # for some of the clusters, and not yet in the totals
 
     def add(self, subtotals: _Subtotals) -> None:
+        if len(subtotals.codes) == self._clusters:  # `_subtotals` then has them in order
+            self._include(subtotals.totals)
+            return
         self._held.append(subtotals)
         if sum(len(held.codes) for held in self._held) > _MOST_SUBTOTALS_PER_CLUSTER * self._clusters:
-            self._held = [_Subtotals(np.arange(self._clusters), self.totals())]
+            self._include_held()
 
     def totals(self) -> Totals:
-        if len(self._held) == 1:
-            # Clusters are numbered in order of appearance, so one block's are in order already.
-            return self._held[0].totals
+        if self._held:
+            self._include_held()
+        assert self._totals
+        return self._totals
+
+    def _include(self, totals: Totals) -> None:
+        self._totals = self._totals.plus(totals) if self._totals else totals
+
+    def _include_held(self) -> None:
         codes = np.concatenate([held.codes for held in self._held])
-        return _added([held.totals for held in self._held], codes, self._clusters)
+        self._include(_added([held.totals for held in self._held], codes, self._clusters))
+        self._held = []
 
 
 def _added(pieces: Sequence[Totals], codes: Integers, count: int) -> Totals:

@@ -156,10 +156,17 @@ class ExactFits(NamedTuple):
 class ScoreSums(NamedTuple):
     """What sets the accuracy of a sandwich."""
 
-    score: Floats  # zero at the exact maximum
+    # The sums of the rows' influences, which are zero at the exact maximum. That of a is 0 without a large factor.
+    b: Floats
+    a: Floats | float
     # These two are of the mean's predictor, and their ratio estimates the dispersion.
     squared_scores: float
     information: float
+
+    @property
+    def decrement(self) -> float:
+        """s'B s for the whole score s: the fall in the objective that one more step would bring."""
+        return float(np.square(self.b).sum() + np.square(self.a).sum())
 
 
 @dataclass(eq=False)
@@ -208,19 +215,14 @@ class EstimatingFunctions:
 
     def __call__(self, block: Block) -> RowContributions:
         scores, information = self._scores_and_information(block)
-        design = self.model.problem.design
-        score_sums = {
-            name: block.transposed_times(scores[name]) if name in scores else np.zeros(design.layout.width)
-            for name in design.predictors
-        }
+        units = {name: self._unit_influences(block, name) for name in scores}
         sums = ScoreSums(
-            score=design.score(score_sums),
+            b=np.sum([scores[name] @ unit.b for name, unit in units.items()], axis=0),
+            a=sum(scores[name] @ unit.a for name, unit in units.items() if unit.a is not None),
             squared_scores=float(scores["mean"].dot(scores["mean"])),
             information=float(np.abs(information["mean"]["mean"]).sum()),
         )
-        return RowContributions(
-            scores, information, {name: self._unit_influences(block, name) for name in scores}, sums
-        )
+        return RowContributions(scores, information, units, sums)
 
     def _scores_and_information(self, block: Block) -> tuple[ByPredictor, dict[Predictor, ByPredictor]]:
         model = self.model

@@ -279,5 +279,5 @@ def _noise(model: Model, sums: ScoreSums) -> float:
     inverse = model.solution.inverse
     usual_ratio = sums.squared_scores / sums.information if sums.information else 0.0
     rounding = usual_ratio * (_ROUNDING + _ROUNDING_PER_ROOT_CONDITION * inverse.largest_inflation**0.5)
-    stopping_error = _STOPPING_MARGIN * sums.score.dot(inverse.times(sums.score))
+    stopping_error = _STOPPING_MARGIN * sums.decrement
     return float(min(rounding + stopping_error, _MOST_NOISE * usual_ratio))
