@@ -98,6 +98,18 @@ def test_no_digit_depends_on_the_threads(name, monkeypatch):
     assert_array_equal(together.fitted, alone.fitted)
 
 
+@pytest.mark.parametrize("bridges", [0, 1, 7])
+def test_a_single_row_that_joins_two_islands_is_not_overlooked(bridges):
+    rng = np.random.default_rng(6)
+    island = np.arange(ROWS) % 8
+    first = 10 * island + rng.integers(10, size=ROWS)
+    second = 5 * island + rng.integers(5, size=ROWS)
+    second[:bridges] += 5  # each of these rows now lies in the next island's level
+    fit = lm("amount ~ x", panel(first, second), absorb="a + b")
+    islands = 8 - bridges
+    assert fit.df_residual == ROWS - 1 - (80 + 40 - islands)
+
+
 def test_the_hat_values_add_up_to_the_rank():
     fit = lm("amount ~ x + z", long_chain(), absorb="a + b")
     assert fit.hatvalues().sum() == pytest.approx(2 + 600 + 601 - 1)

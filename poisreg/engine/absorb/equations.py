@@ -22,7 +22,9 @@ from poisreg.engine.absorb.swept import EXACT, SweptColumns
 from poisreg.engine.inverse import Inverse
 from poisreg.engine.normal_equations import NormalEquations, Step
 from poisreg.engine.problem import Problem, RowTerms, TermsOf
+from poisreg.engine.rank import Dependence
 from poisreg.engine.solution import Iterate, Solution
+from poisreg.families.links import IDENTITY
 from poisreg.predictors import Pair, Predictor, entry, pairs
 
 # The regressions on the factors stop at these shares of the length of what is regressed. On the way, the next step
@@ -64,11 +66,14 @@ class AbsorbingEquations(NormalEquations):
         self._is_counted = counted_rows(problem)
         if problem.directions:
             self._blocks = problem.blocks.changed(lambda rows: rows[np.flatnonzero(self._is_counted)])
-        rows = self._blocks.in_memory()
         self._dummies = Dummies.of(self._blocks)
-        self._swept = SweptColumns(design, rows, columns[columns < design.levels.start], problem.rank_tolerance)
+        coefficients = columns[columns < design.levels.start]
+        self._swept = SweptColumns(design, self._blocks, coefficients, problem.rank_tolerance)
         self._is_one_step = is_one_step
-        self._is_at_end = is_one_step
+        # The weights of a linear model never change, so its first step may as well be the exact one.
+        self._is_linear = problem.likelihood.is_canonical and problem.family.link == IDENTITY
+        self._is_at_end = is_one_step or self._is_linear
+        self._is_swept_exactly = False  # at the weights of `levels`
         self._has_shape = bool((columns >= design.levels.stop).any())
 
     def solve(self, beta: Floats, terms: TermsOf, highest: float = np.inf, is_early: bool = False) -> Step | None:
@@ -85,10 +90,13 @@ class AbsorbingEquations(NormalEquations):
             rows = rows._replace(information=self._row_terms(beta, self.problem.likelihood.reported_terms).information)
             weights = rows.information["mean", "mean"]
         was_poorly_linked = self.levels is not None and self.levels.is_poorly_linked
-        self.levels = LevelEquations(self._dummies, weights, was_poorly_linked)
+        if self.levels is None or not np.array_equal(weights, self.levels.weights):
+            self.levels = LevelEquations(self._dummies, weights, was_poorly_linked)
+            self._is_swept_exactly = False
         step = self._step_at(beta, rows, terms, self.levels)
         if self.levels.is_poorly_linked and not was_poorly_linked:
             # That came to light during the step, whose tolerances were then too loose.
+            self._is_swept_exactly = False
             return self._step_at(step.beta, rows, terms, self.levels)
         return step
 
@@ -123,13 +131,13 @@ class AbsorbingEquations(NormalEquations):
         swept = self._swept
         of_scores = self._right_side_of_scores(rows, levels)
         rough_decrement = levels.explained_separately(of_scores.sums)
-        may_be_last = self._is_at_end or rough_decrement < _NEAR_THE_END * abs(rows.objective)
+        may_be_last = self._is_at_end or self._is_swept_exactly or rough_decrement < _NEAR_THE_END * abs(rows.objective)
         tolerance = self._tolerance(levels, _FINAL_TOLERANCE if may_be_last else _ROUGH_COLUMN_TOLERANCE)
 
         # `effects` is the step that the levels would take if the coefficients were held.
-        effects, *of_columns = levels.solve_each([of_scores, *swept.start_sweep(levels, tolerance)])
+        effects, aliased = self._regress_on_factors(of_scores, levels, tolerance)
         decrement_of_levels = float(effects @ of_scores.sums)
-        if aliased := swept.finish_sweep(of_columns, levels, tolerance):
+        if aliased:
             self.aliased = aliased.joined(self.aliased)
             self.columns = np.setdiff1d(self.columns, aliased.columns)
             beta = aliased.removed_from(beta)
@@ -171,8 +179,19 @@ class AbsorbingEquations(NormalEquations):
             row_weights=self._for_all_rows(levels.weights) if self._is_one_step else None,
         )
 
+    def _regress_on_factors(
+        self, of_scores: RightSide, levels: LevelEquations, tolerance: float
+    ) -> tuple[Floats, Dependence | None]:
+        """The effects for the scores. The columns are swept at the same time, which shows any that are aliased."""
+        if self._is_swept_exactly:
+            return levels.solve(*of_scores), None
+        effects, *of_columns = levels.solve_each([of_scores, *self._swept.start_sweep(levels, tolerance)])
+        self._is_swept_exactly = tolerance <= _FINAL_TOLERANCE
+        return effects, self._swept.finish_sweep(of_columns, levels, tolerance)
+
     def _right_side_of_scores(self, rows: RowTerms, levels: LevelEquations) -> RightSide:
-        tolerance = self._tolerance(levels, _FINAL_TOLERANCE if self._is_one_step else _SCORE_TOLERANCE)
+        needs_all_digits = self._is_one_step or (self._is_linear and not self._is_swept_exactly)
+        tolerance = self._tolerance(levels, _FINAL_TOLERANCE if needs_all_digits else _SCORE_TOLERANCE)
         rounding = _ROUNDING_OF_SCORES * abs(rows.objective) ** 0.5
         return RightSide(self._dummies.sums(rows.scores["mean"]), relative=tolerance, absolute=rounding)
 

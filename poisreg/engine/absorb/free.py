@@ -54,7 +54,7 @@ def unweighted_equations(problem: Problem, is_chosen: Mask) -> LevelEquations:
 def aliased_coefficients(problem: Problem, columns: Integers, levels: LevelEquations) -> Dependence:
     """The coefficients among `columns` that the rows of positive weight do not determine."""
     coefficients = columns[columns < problem.design.levels.start]
-    swept = SweptColumns(problem.design, problem.blocks.in_memory(), coefficients, problem.rank_tolerance)
+    swept = SweptColumns(problem.design, problem.blocks, coefficients, problem.rank_tolerance)
     return swept.sweep(levels, EXACT) or no_dependence(problem)
 
 

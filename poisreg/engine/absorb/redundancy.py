@@ -17,6 +17,7 @@ from poisreg.engine.absorb.swept import EXACT
 
 # A random null vector has entries of size 1, with errors near EXACT. This lies halfway between, on the log scale.
 NOT_MOVED = 1e-6
+_SAMPLED_EDGES_PER_LEVEL = 2  # in a random graph, so many edges join 98% of the nodes
 _FEWEST_PROBES = 10  # each costs a solve, about a fifth of a fit ...
 _ROWS_TIMES_PROBES = 1_000_000  # ... so fewer rows can have more, for a few tenths of a second in all
 _MOST_PROBES = 500  # their orthogonalisation grows with the square
@@ -38,17 +39,37 @@ class Components(NamedTuple):
 
 
 def components(dummies: Dummies, first: int, second: int) -> Components:
-    from scipy.sparse.csgraph import connected_components  # slow to import
-
     first_size = dummies.sizes[first]
     size = first_size + dummies.sizes[second]
-    edges = (dummies.codes[first], dummies.codes[second] + first_size)
-    graph = sparse.coo_array((np.ones(dummies.rows), edges), shape=(size, size))
-    count, labels = connected_components(graph, directed=False)
+    starts = dummies.codes[first]
+    ends = dummies.codes[second] + first_size
+    # Most rows link levels that others have linked already, so a sample leaves few edges between its components.
+    sample = _some_rows(dummies.rows, _SAMPLED_EDGES_PER_LEVEL * size)
+    count, labels = _components_of_graph(starts[sample], ends[sample], size)
+    start_labels = labels.take(starts)
+    end_labels = labels.take(ends)
+    is_further = start_labels != end_labels
+    if is_further.any():
+        count, merged = _components_of_graph(start_labels[is_further], end_labels[is_further], count)
+        labels = merged[labels]
+
     has_edges = np.bincount(labels, minlength=count) > 1
     renumbered = np.where(has_edges, np.cumsum(has_edges) - 1, -1)
     numbers = renumbered[labels]
     return Components(numbers[:first_size], numbers[first_size:], int(has_edges.sum()))
+
+
+def _some_rows(rows: int, most: int) -> Integers:
+    """At random, since every tenth row of a panel could be of one year."""
+    return np.arange(rows) if rows <= most else np.random.default_rng(0).integers(rows, size=most)
+
+
+def _components_of_graph(starts: Integers, ends: Integers, nodes: int) -> tuple[int, Integers]:
+    """Their number, and each node's component, for edges between these nodes."""
+    from scipy.sparse.csgraph import connected_components  # slow to import
+
+    graph = sparse.coo_array((np.ones(len(starts)), (starts, ends)), shape=(nodes, nodes))
+    return connected_components(graph, directed=False)
 
 
 def null_part(levels: LevelEquations, effects: Floats) -> Floats:

@@ -10,6 +10,7 @@ from scipy import sparse
 from poisreg import limits
 from poisreg.arrays import Floats, Integers, as_dense
 from poisreg.design.block import Block
+from poisreg.design.blocks import Blocks, over_blocks
 from poisreg.design.design import Design
 from poisreg.engine.absorb.levels import LevelEquations, RightSide
 from poisreg.engine.rank import Dependence
@@ -33,7 +34,8 @@ class SweptColumns:
         squared_lengths: Of the original columns, at the first weights.
     """
 
-    def __init__(self, design: Design, rows: Block, columns: Integers, rank_tolerance: float) -> None:
+    def __init__(self, design: Design, blocks: Blocks, columns: Integers, rank_tolerance: float) -> None:
+        rows = blocks.in_memory()
         limits.require_memory(
             2.0 * len(columns) * (len(rows) + design.size),
             f"Sweeping the absorbed factors out of {len(columns):,} columns",
@@ -42,7 +44,7 @@ class SweptColumns:
         self._design = design
         self._rank_tolerance = rank_tolerance
         self.columns = columns
-        self.values = _model_matrix(design, rows, columns)
+        self.values = _model_matrix(design, rows, columns, blocks.threads)
         self.combinations = np.zeros((len(columns), design.size))
         self.combinations[np.arange(len(columns)), columns] = 1
         self.squared_lengths = np.zeros(design.size)
@@ -170,7 +172,14 @@ def _length(values: Floats, weights: Floats) -> float:
     return float(np.sqrt(np.einsum("i,i,i->", values, values, weights)))
 
 
-def _model_matrix(design: Design, rows: Block, columns: Integers) -> Floats:
+def _model_matrix(design: Design, rows: Block, columns: Integers, threads: int | None) -> Floats:
     """Columns x rows, for columns that are no dummies of an absorbed factor."""
     coding = as_dense(design.without_absorbed.codings["mean"][:, columns])
-    return np.ascontiguousarray(rows.without_absorbed().times(coding).T)
+    matrix = np.empty((len(columns), len(rows)))
+
+    def fill(block: Block, its_rows: Floats) -> None:
+        its_rows[:] = block.times(coding)
+
+    # A block's rows are turned into columns while they are in the cache.
+    list(over_blocks(fill, rows.without_absorbed(), matrix.T, width=len(columns), threads=threads))
+    return matrix
