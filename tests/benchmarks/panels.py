@@ -1,11 +1,11 @@
-"""Seeded panels whose factors are too large for dummies. Each has one numeric column, and a factor to cluster by."""
+"""Seeded panels whose factors are too large for dummies. Each has numeric columns, and a factor to cluster by."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from .workloads import Workload
+from .workloads import RESPONSES, Workload
 
 SLOPE = 0.3
 
@@ -17,18 +17,24 @@ class Panel:
     name: str
     codes: Callable  # from a generator, each factor's level in each row
     spread: float = 0.5  # the standard deviation of the levels' effects
+    numeric_count: int = 1
+    response: str = "poisson"
 
     def columns(self):
         rng = np.random.default_rng(0)
         factors = {f"f{number}": codes for number, codes in enumerate(self.codes(rng), 1)}
         x = rng.normal(size=len(factors["f1"]))
         effects = sum(rng.normal(0, self.spread, codes.max() + 1)[codes] for codes in factors.values())
-        return {"x1": x, **factors, "y": rng.poisson(np.exp(0.5 + SLOPE * x + effects))}
+        y = RESPONSES[self.response](rng, 0.5 + SLOPE * x + effects)
+        # As in real panels, further columns go with the first and with the levels' effects.
+        further = {f"x{place}": rng.normal(x / 2 + effects) for place in range(2, self.numeric_count + 1)}
+        return {"x1": x, **further, **factors, "y": y}
 
     @property
     def workload(self):
         codes = self.codes(np.random.default_rng(0))
-        return Workload(self.name, len(codes[0]), 1, tuple(int(of_factor.max()) + 1 for of_factor in codes))
+        levels = tuple(int(of_factor.max()) + 1 for of_factor in codes)
+        return Workload(self.name, len(codes[0]), self.numeric_count, levels, self.response)
 
     def write(self, workload, folder):
         for name, values in self.columns().items():
@@ -74,5 +80,9 @@ PANELS = {
         Panel("few-movers", workers(30_000, 3_000, 10, moving=0.005)),
         Panel("crossed", crossed(1_000_000, 20_000)),
         Panel("crossed-sparse", crossed(200_000, 20_000)),
+        Panel("gravity-5-columns", gravity(100, 20), numeric_count=5),
+        Panel("gravity-negbin", gravity(100, 20), response="negbin"),
+        Panel("gravity-linear", gravity(100, 20), numeric_count=5, response="gaussian"),
+        Panel("crossed-linear", crossed(1_000_000, 20_000), numeric_count=5, response="gaussian"),
     ]
 }

@@ -66,6 +66,7 @@ WORKLOADS = {
 RESPONSES = {
     "poisson": lambda rng, eta: rng.poisson(np.exp(eta)),
     "sparse": lambda rng, eta: rng.poisson(np.exp(eta - 1.7)),
+    "gaussian": lambda rng, eta: rng.normal(eta),
     "binomial": lambda rng, eta: rng.binomial(1, expit(eta)),
     "negbin": lambda rng, eta: rng.poisson(np.exp(eta) * rng.gamma(2, 1 / 2, len(eta))),
     "inflated": lambda rng, eta: rng.poisson(np.exp(eta + 0.7)) * (rng.random(len(eta)) > 0.3),

@@ -13,6 +13,8 @@ def read_slopes(workload):
 def coefficients(formula, data, response, **options):
     if response == "negbin":
         return poisreg.glm_nb(formula, data, **options).summary().coefficients
+    if response == "gaussian":
+        return poisreg.lm(formula, data, **options).summary().coefficients
     return poisreg.glm(formula, data, response, **options).summary().coefficients
 
 
@@ -27,8 +29,9 @@ def fit(frame, workload, more_terms="", **options):
 
 def fit_absorbed(frame, workload):
     formula = "y ~ " + " + ".join(workload.numeric)
-    options = {"absorb": list(workload.factors), "cluster": "f1"}
-    return Trial(lambda: frame, lambda frame: coefficients(formula, frame, "poisson", **options), read_slopes(workload))
+    options = {"absorb": list(workload.factors), "cluster": "f1", "vcov": "HC0"}
+    response = workload.response
+    return Trial(lambda: frame, lambda frame: coefficients(formula, frame, response, **options), read_slopes(workload))
 
 
 def fit_shape(frame, workload, name):

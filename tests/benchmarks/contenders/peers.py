@@ -81,14 +81,16 @@ def pyfixest(frame, workload, vcov="iid"):
     import pyfixest as pf
 
     formula = "y ~ " + " | ".join(" + ".join(part) for part in (workload.numeric, workload.factors) if part)
-    options = {"vcov": vcov, "ssc": pf.ssc(k_adj=False), "fixef_rm": "none", "separation_check": []}
+    options = {"vcov": vcov, "ssc": pf.ssc(k_adj=False), "fixef_rm": "none"}
     options |= {"copy_data": False, "store_data": False, "lean": True}
 
     def run(frame):
         if workload.response == "binomial":
-            fit = pf.feglm(formula, frame, family="logit", **options)
+            fit = pf.feglm(formula, frame, family="logit", separation_check=[], **options)
+        elif workload.response == "gaussian":
+            fit = pf.feols(formula, frame, **options)
         else:
-            fit = pf.fepois(formula, frame, **options)
+            fit = pf.fepois(formula, frame, separation_check=[], **options)
         return fit.coef(), fit.se()
 
     return Trial(frame.copy, run, slopes_by_name(workload))

@@ -37,7 +37,9 @@ adapters <- list(
     unadjusted <- fixest::ssc(K.adj = FALSE)
     fixest::setFixest_nthreads(parallel::detectCores())
     fit_trial(job, function() {
-      fit <- if (is.null(family)) {
+      fit <- if (job$workload$response == "gaussian") {
+        fixest::feols(absorbing, frame, vcov = vcov, ssc = unadjusted, fixef.rm = "none")
+      } else if (is.null(family)) {
         fixest::fenegbin(absorbing, frame, vcov = vcov, ssc = unadjusted)
       } else {
         fixest::feglm(absorbing, frame, family, vcov = vcov, ssc = unadjusted, fixef.rm = "none")

@@ -1,4 +1,4 @@
-"""Poisson fits with large absorbed factors and clustered errors, against the packages that absorb."""
+"""Fits with large absorbed factors and clustered errors, against the packages that absorb."""
 
 from ..checks import check_agreement
 from ..panels import PANELS
@@ -20,8 +20,16 @@ TARGET = 2
 
 def race(panel, contenders):
     workload = panel.workload
+    is_negbin = workload.response == "negbin"
+    if is_negbin:  # pyfixest has none
+        contenders = [name for name in contenders if name != "pyfixest"]
     with stored(workload, panel.write) as folder:
-        return check_agreement({name: measure(CONTENDERS[name], workload, folder) for name in contenders})
+        outcomes = {name: measure(CONTENDERS[name], workload, folder) for name in contenders}
+    if is_negbin:
+        # fixest's errors are another estimator: they take the observed information, and MASS the expected.
+        for outcome in outcomes.values():
+            outcome.get("answer", {}).pop("errors", None)
+    return check_agreement(outcomes)
 
 
 def run(cases, contenders):
