@@ -42,10 +42,10 @@ class Block:
 
         return Block(
             self.layout,
-            self.numeric[:, rows],
+            _columns(self.numeric, rows),
             # Codes are stored small. NumPy would widen them anew in every take and bincount.
             [codes[rows].astype(np.intp, copy=False) for codes in self.codes],
-            self.multipliers[:, rows],
+            _columns(self.multipliers, rows),
             {predictor: offset[rows] for predictor, offset in self.offsets.items()},
             self.y[rows],
             chosen(self.weights),
@@ -174,3 +174,10 @@ class Block:
         joint_codes = np.multiply(self.codes[first], width, dtype=np.intp)
         joint_codes += self.codes[second]
         return sum_by_code(joint_codes, height * width)(values).reshape(height, width)
+
+
+def _columns(matrix: Floats, chosen: RowChoice) -> Floats:
+    """`matrix[:, chosen]`. `take` is quicker, and keeps each row of the matrix in one piece."""
+    if isinstance(chosen, np.ndarray) and chosen.dtype != bool:
+        return matrix.take(chosen, axis=1)
+    return matrix[:, chosen]

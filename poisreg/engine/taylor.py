@@ -5,17 +5,21 @@ each product of them, such as mean * mean * zero. Its coefficients are derivativ
 taken by differences, so that a likelihood needs no formulas for them.
 """
 
+import operator
 from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, reduce
 from math import factorial, prod
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from poisreg.arrays import Floats
+from poisreg.arrays import Floats, Integers, Mask
 from poisreg.design.block import Block
+from poisreg.design.blocks import Blocks
 from poisreg.design.sums import add
+from poisreg.design.threads import in_order
 from poisreg.engine.problem import Problem
 from poisreg.families.family import Family
 from poisreg.families.links import Power
@@ -26,6 +30,7 @@ Precision: TypeAlias = type[np.floating]
 
 _SHAPE: Predictor = "dispersion"
 _LONGEST_FACTOR = 3  # a product of up to six moves is made of two halves, so only such halves are worth keeping
+_PIECE_ENTRIES = 2**18  # of each matrix of moves; a dozen such are in use at once, and should stay in the cache
 _ROWS_SIDE_BY_SIDE = 32  # NumPy finds the maxima of a few long rows several times faster than of many short ones
 _SPACING = 0.004  # of the differences, in a predictor's unit; the third derivative then has five digits, the sixth two
 _UNITS_TO_POLE = 3.0  # beside a pole the terms shrink about so many times more slowly than an exponential's
@@ -37,16 +42,46 @@ class HigherTerms(NamedTuple):
     sums: dict[int, Floats]  # of the terms of each degree from 3 on
     gradient: Floats  # by beta, of the terms up to half the degree and one more
     largest_move: Floats  # of any row's predictor, in its unit
+    quadratic: Floats  # these rows' share of change' information change
+
+    @classmethod
+    def zeros(cls, shape: tuple[int, ...], degree: int) -> "HigherTerms":
+        """For a matrix of changes of this shape."""
+        _, changes = shape
+        sums: dict[int, Floats] = {order: np.zeros(changes) for order in range(3, degree + 1)}
+        return cls(sums, np.zeros(shape), np.zeros(changes), np.zeros(changes))
+
+    def put(self, chosen: list[int] | Mask, terms: "HigherTerms") -> None:
+        """Overwrites those of some changes."""
+        for degree, total in terms.sums.items():
+            self.sums[degree][chosen] = total
+        self.gradient[:, chosen] = terms.gradient
+        self.largest_move[chosen] = terms.largest_move
+        self.quadratic[chosen] = terms.quadratic
 
 
-class _BlockSums(NamedTuple):
+class RowSeries(NamedTuple):
+    """Some rows, each with its coefficient of each product of moves."""
+
+    rows: Block
+    coefficients: dict[Product, Floats]
+    mean_units: Floats | None  # beside a pole; elsewhere the unit is 1
+
+    def of_rows(self, chosen: slice | Integers) -> "RowSeries":
+        coefficients = {product: values[chosen] for product, values in self.coefficients.items()}
+        return RowSeries(self.rows[chosen], coefficients, None if self.mean_units is None else self.mean_units[chosen])
+
+
+class _Sums(NamedTuple):
+    """Over some rows."""
+
     by_degree: dict[int, Floats]
     scores: dict[Predictor, Floats]  # by the columns of Z, for the predictors that differ between rows
     shape_scores: Floats
     largest_move: Floats
 
-    def merged(self, other: "_BlockSums") -> "_BlockSums":
-        return _BlockSums(
+    def merged(self, other: "_Sums") -> "_Sums":
+        return _Sums(
             add(self.by_degree, other.by_degree),
             add(self.scores, other.scores),
             self.shape_scores + other.shape_scores,
@@ -54,47 +89,110 @@ class _BlockSums(NamedTuple):
         )
 
 
-def higher_terms(problem: Problem, beta: Floats, changes: Floats, degree: int, precision: Precision) -> HigherTerms:
-    """The series about `beta`, up to the `degree` 4 or 6, for each column of `changes`."""
-    design = problem.design
-    predictors = problem.predictors(beta)
-    if has_pole(problem.family):
-        precision = np.float64  # its predictor may be so small that the powers underflow
-    expanded = {name: part.astype(precision) for name, part in design.expand(changes).items() if name != _SHAPE}
-    shape_span = design.spans.get(_SHAPE, slice(0))
-    shape_moves = changes[shape_span].sum(axis=0).astype(precision)  # zeros in a model without a shape
+class Expansion:
+    """The series about `beta`, up to the `degree` 4 or 6. Its terms are found for each column of `changes`."""
 
-    def sums_in(block: Block) -> _BlockSums:
-        eta = predictors(block)
-        coefficients = _coefficients(problem, block, eta, degree)
-        coefficients = {product: values.astype(precision) for product, values in coefficients.items()}
-        rows = replace(block, numeric=block.numeric.astype(precision), multipliers=block.multipliers.astype(precision))
-        moves = _Moves({name: rows.times(part) for name, part in expanded.items()}, shape_moves)
+    def __init__(self, problem: Problem, beta: Floats, degree: int, precision: Precision) -> None:
+        self._problem = problem
+        self._predictors = problem.predictors(beta)
+        self._degree = degree
+        self._precision = np.float64 if has_pole(problem.family) else precision  # or tiny predictors' powers underflow
+        self._shape_span = problem.design.spans.get(_SHAPE, slice(0))
 
-        by_degree: dict[int, Floats] = {order: np.zeros(changes.shape[1]) for order in range(3, degree + 1)}
-        for product, values in coefficients.items():
-            by_degree[len(product)] += moves.total(values, product)
-        # A gradient enters the profile as its square, so its own terms are needed to only half the degree.
-        low_terms = {product: values for product, values in coefficients.items() if len(product) - 1 <= degree // 2}
-        scores = {name: rows.transposed_times_matrix(moves.scores(low_terms, name)) for name in expanded}
-        return _BlockSums(by_degree, scores, moves.shape_scores(low_terms), _largest_move(problem.family, eta, moves))
+    def terms(self, changes: Floats) -> HigherTerms:
+        """In a pass over all rows, which keeps nothing."""
+        sums_in = self._summing(changes)
 
-    width = changes.shape[1] * np.dtype(precision).itemsize // np.dtype(float).itemsize
-    sums = problem.blocks.reduce(sums_in, merge=_BlockSums.merged, width=width)
-    gradient = np.zeros(changes.shape)
-    for name, scores in sums.scores.items():
-        gradient[design.spans[name]] = design.codings[name].T @ scores
-    gradient[shape_span] = sums.shape_scores
-    return HigherTerms(sums.by_degree, gradient, sums.largest_move)
+        def sums_in_block(block: Block) -> _Sums:
+            return reduce(_Sums.merged, map(sums_in, _pieces(self._series_of(block), changes)))
+
+        return self._finished(self._problem.blocks.reduce(sums_in_block, merge=_Sums.merged))
+
+    def kept_series(self, blocks: Blocks) -> RowSeries:
+        """Of rows in memory, for one call of `terms_of` after another."""
+        parts = blocks.reduce(lambda block: [self._series_of(block)], merge=operator.add)
+        products = sorted({product for part in parts for product in part.coefficients})
+        coefficients = {
+            product: np.concatenate(
+                [part.coefficients.get(product, np.zeros_like(part.rows.y, self._precision)) for part in parts]
+            )
+            for product in products
+        }
+        return RowSeries(self._in_precision(blocks.in_memory()), coefficients, mean_units=None)
+
+    def terms_of(
+        self, series: RowSeries, changes: Floats, threads: int | None, left_out: Callable[[Block], Mask] | None = None
+    ) -> HigherTerms:
+        """Of some rows. `left_out` gives rows x changes: those that are not to count for each change."""
+        sums_in = self._summing(changes, left_out)
+        pieces = _pieces(series, changes)
+        sums = map(sums_in, pieces) if threads == 1 else in_order(sums_in, pieces, threads)
+        return self._finished(reduce(_Sums.merged, sums))
+
+    def _series_of(self, block: Block) -> RowSeries:
+        family = self._problem.family
+        eta = self._predictors(block)
+        coefficients = _coefficients(self._problem, block, eta, self._degree)
+        return RowSeries(
+            self._in_precision(block),
+            {product: values.astype(self._precision) for product, values in coefficients.items()},
+            _units_beside_pole(family, eta["mean"]) if has_pole(family) else None,
+        )
+
+    def _in_precision(self, rows: Block) -> Block:
+        precision = self._precision
+        return replace(rows, numeric=rows.numeric.astype(precision), multipliers=rows.multipliers.astype(precision))
+
+    def _summing(
+        self, changes: Floats, left_out: Callable[[Block], Mask] | None = None
+    ) -> Callable[[RowSeries], _Sums]:
+        expanded = self._problem.design.expand(changes)
+        expanded = {name: part.astype(self._precision) for name, part in expanded.items() if name != _SHAPE}
+        shape_moves = changes[self._shape_span].sum(axis=0).astype(self._precision)  # zeros in a model without a shape
+
+        def sums_in(series: RowSeries) -> _Sums:
+            rows, coefficients, mean_units = series
+            row_moves = {name: rows.times(part) for name, part in expanded.items()}
+            moves = _Moves(row_moves, shape_moves, left_out(rows) if left_out else None)
+            by_degree: dict[int, Floats] = {order: np.zeros(changes.shape[1]) for order in range(2, self._degree + 1)}
+            for product, values in coefficients.items():
+                by_degree[len(product)] += moves.total(values, product)
+            # A gradient enters the profile as its square, so its own terms are needed to only half the degree.
+            low_degrees = range(3, self._degree // 2 + 2)
+            low_terms = {product: values for product, values in coefficients.items() if len(product) in low_degrees}
+            scores = {name: rows.transposed_times_matrix(moves.scores(low_terms, name)) for name in expanded}
+            return _Sums(by_degree, scores, moves.shape_scores(low_terms), _largest_move(moves, mean_units))
+
+        return sums_in
+
+    def _finished(self, sums: _Sums) -> HigherTerms:
+        design = self._problem.design
+        gradient = np.zeros((design.size, len(sums.largest_move)))
+        for name, scores in sums.scores.items():
+            gradient[design.spans[name]] = design.codings[name].T @ scores
+        gradient[self._shape_span] = sums.shape_scores
+        higher = {degree: total for degree, total in sums.by_degree.items() if degree > 2}
+        return HigherTerms(higher, gradient, sums.largest_move, quadratic=2 * sums.by_degree[2])
+
+
+def _pieces(series: RowSeries, changes: Floats) -> Iterator[RowSeries]:
+    """Stretches of the rows. Each should outweigh the sums by cell that it returns."""
+    length = max(_PIECE_ENTRIES // (changes.shape[1] + len(series.coefficients)), series.rows.layout.width)
+    return (series.of_rows(slice(start, start + length)) for start in range(0, len(series.rows), length))
 
 
 class _Moves:
     """How each change of beta moves the predictors of some rows. A shape such as theta moves alike in all rows."""
 
-    def __init__(self, of_rows: dict[Predictor, Floats], of_shape: Floats) -> None:
+    def __init__(self, of_rows: dict[Predictor, Floats], of_shape: Floats, is_left_out: Mask | None) -> None:
         self.of_rows = of_rows  # rows x changes
         self.of_shape = of_shape
         self._products: dict[Product, Floats] = {(name,): moves for name, moves in of_rows.items()}
+        if is_left_out is not None:
+            # The product of no moves is 1 in the rows that count. In the others every product is 0.
+            self._products[()] = (~is_left_out).astype(of_shape.dtype)
+            for moves in of_rows.values():
+                moves *= self._products[()]
 
     def product(self, product: Product) -> Floats:
         """Rows x changes, for a product without the shape."""
@@ -109,7 +207,7 @@ class _Moves:
     def total(self, coefficients: Floats, product: Product) -> Floats:
         """The sum over the rows of one term, for each change."""
         of_rows = _without_shape(product)
-        totals = coefficients @ self.product(of_rows) if of_rows else coefficients.sum()
+        totals = coefficients @ self.product(of_rows) if of_rows or () in self._products else coefficients.sum()
         return totals * self.of_shape ** product.count(_SHAPE)
 
     def scores(self, terms: dict[Product, Floats], name: Predictor) -> Floats:
@@ -121,7 +219,7 @@ class _Moves:
         scores = None
         for product, coefficients_by_power in by_shape_power.items():
             term = self._polynomial_in_shape(coefficients_by_power)
-            if product:
+            if product or () in self._products:
                 term = term * self.product(product)
             scores = term if scores is None else np.add(scores, term, out=scores)
         return np.zeros_like(self.of_rows[name]) if scores is None else scores
@@ -159,9 +257,14 @@ def _coefficients(problem: Problem, block: Block, eta: Etas, degree: int) -> dic
     """Each row's coefficient of each product. It lacks the few above degree 4 that need two predictors varied."""
     steps, from_values = _differences(degree)
     at_centre = problem.likelihood.observed_terms(block, eta).information
-    coefficients: dict[Product, Floats] = {}
+    coefficients: dict[Product, Floats] = {
+        tuple(sorted(pair)): information / (2 if pair[0] == pair[1] else 1)
+        for pair, information in at_centre.items()
+        if information.any()
+    }
     for name in eta:
-        spacing = _SPACING * _unit(problem.family, name, eta)
+        is_beside_pole = name == "mean" and has_pole(problem.family)
+        spacing = _SPACING * (_units_beside_pole(problem.family, eta[name]) if is_beside_pole else 1.0)
         nearby = [problem.likelihood.observed_terms(block, eta | {name: eta[name] + step * spacing}) for step in steps]
         for pair, information in at_centre.items():
             derivatives = from_values @ np.array([terms.information[pair] - information for terms in nearby])
@@ -187,22 +290,20 @@ def has_pole(family: Family) -> bool:
     return isinstance(family.link, Power) or family.is_restricted
 
 
-def _unit(family: Family, name: Predictor, eta: Etas) -> Floats | float:
+def _units_beside_pole(family: Family, eta: Floats) -> Floats:
     """The move over which a row's likelihood bends: 1 on a log or logit scale, and less the nearer a pole is."""
-    if name != "mean" or not has_pole(family):
-        return 1.0
-    distances = np.abs(eta[name])
+    distances = np.abs(eta)
     for boundary in family.boundaries:
-        distances = np.minimum(distances, np.abs(eta[name] - family.linkfun(boundary)))
+        distances = np.minimum(distances, np.abs(eta - family.linkfun(boundary)))
     return distances / _UNITS_TO_POLE
 
 
-def _largest_move(family: Family, eta: Etas, moves: _Moves) -> Floats:
+def _largest_move(moves: _Moves, mean_units: Floats | None) -> Floats:
     largest = np.abs(moves.of_shape)
     for name in moves.of_rows:
         squares = moves.product((name, name))
-        if name == "mean" and has_pole(family):
-            squares = squares / np.square(_unit(family, name, eta))[:, None]
+        if name == "mean" and mean_units is not None:
+            squares = squares / np.square(mean_units)[:, None]
         largest = np.maximum(largest, np.sqrt(_column_maxima(squares)))
     return largest.astype(float)
 

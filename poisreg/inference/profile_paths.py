@@ -7,58 +7,125 @@ Hold a coefficient t standard errors from its estimate. The others, refitted, fo
 whose line comes from the covariance, and whose bend from the likelihood's third derivatives.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from poisreg.arrays import Floats, Integers
+from poisreg.design.partitions import InMemory
+from poisreg.engine.far_cells import Cells, FarCells
 from poisreg.engine.normal_equations import Step
-from poisreg.engine.taylor import HigherTerms, Precision, higher_terms
+from poisreg.engine.taylor import Expansion, HigherTerms, Precision, RowSeries, has_pole
 from poisreg.models.model import Model
 
 _WELL_CONDITIONED_FOR_SINGLE = 1e5  # a variance inflation that leaves the moves five digits in single precision
+_FEWEST_ROWS_TO_SKIP = 20_000  # with fewer, finding the far rows takes longer than visiting all
+# A coefficient's series is quicker from its far rows than in a pass, if they are at most this share of all ...
+_MOST_FAR_ROWS = 0.2
+_ROWS_FOR_A_CALL = 25_000  # ... with so many more for the cost of the call
+_NEGLIGIBLE_CUBIC = 1e-5  # beside the largest move, which is about six times the far rows' cubic term
+
+
+class Centre:
+    """The exact maximum, with what the paths of all coefficients share.
+
+    Attributes:
+        maximum: The last step of Newton's method, which has the observed information.
+        cells: None unless near rows can be skipped.
+    """
+
+    def __init__(self, model: Model, maximum: Step) -> None:
+        self.model = model
+        self.maximum = maximum
+        self.beta = maximum.beta + maximum.change
+        self.inverse = maximum.inverse.embedded(maximum.columns, len(self.beta))
+        self.cells = Cells(model.problem) if _may_skip_near_rows(model) else None
+        is_well_conditioned = largest_inflation(maximum) < _WELL_CONDITIONED_FOR_SINGLE
+        precision: Precision = np.float32 if is_well_conditioned and not model.absorbed else np.float64
+        self.quartic = Expansion(model.problem, self.beta, 4, precision)
+        self.sextic = Expansion(model.problem, self.beta, 6, precision)
+
+    @cached_property
+    def kept_series(self) -> RowSeries:
+        """The quartic's, for the rows of `cells`."""
+        assert self.cells
+        return self.quartic.kept_series(self.cells.blocks)
+
+    def terms_of_kept_rows(self, changes: Floats, without: FarCells | None = None) -> HigherTerms:
+        threads = self.model.frame.partitions.threads
+        return self.quartic.terms_of(self.kept_series, changes, threads, without and without.in_rows)
 
 
 class ProfilePaths:
     """Every vector has an entry, and every matrix a column, for each of the coefficients in `columns`.
 
     Attributes:
-        maximum: The last step of Newton's method, which has the observed information.
         std_errors: At a dispersion of 1. They are the units of t.
         along_line: The likelihood's terms in t^3 and t^4 if the others kept to the line, and the gradient of the first.
+        missed_cubic: A bound on what the near rows add to the first, where they were skipped.
         bend_gain: Following the bend lowers half the deviance by this times t^4.
     """
 
-    def __init__(self, model: Model, maximum: Step, columns: Integers) -> None:
-        self.model = model
-        self.maximum = maximum
+    def __init__(self, centre: Centre, columns: Integers) -> None:
+        self.centre = centre
         self.columns = columns
-        self.beta = maximum.beta + maximum.change
-        self._inverse = maximum.inverse.embedded(maximum.columns, len(self.beta))
-        self.estimates = self.beta[columns].astype(float)
-        self.std_errors = np.sqrt(self._inverse.variances()[columns])
-        self.line = self._inverse.columns(columns) / self.std_errors
-        self.along_line = self.higher_terms(self.line, degree=4)
+        self.estimates = centre.beta[columns].astype(float)
+        self.std_errors = np.sqrt(centre.inverse.variances()[columns])
+        self.line = centre.inverse.columns(columns) / self.std_errors
+        self.far = centre.cells.moved_far(self.line) if centre.cells else None
+        self.along_line, self.missed_cubic = self._terms_along_line()
         self.bend, self.bend_gain = self.step_of_the_others(self.along_line.gradient, np.arange(len(columns)))
 
     def changes(self, t: Floats | float, places: Integers | int) -> Floats:
         """Of beta, at t on the paths of the coefficients at these places in `columns`."""
         return t * self.line[:, places] + t**2 * self.bend[:, places]
 
-    def higher_terms(self, changes: Floats, degree: int) -> HigherTerms:
-        is_well_conditioned = largest_inflation(self.maximum) < _WELL_CONDITIONED_FOR_SINGLE
-        precision: Precision = np.float32 if is_well_conditioned and not self.model.absorbed else np.float64
-        return higher_terms(self.model.problem, self.beta, changes, degree, precision)
-
     def step_of_the_others(self, gradients: Floats, places: Integers) -> tuple[Floats, Floats]:
         """Newton's step against each gradient with its coefficient held, and what it takes off half the deviance."""
-        inverse = self._inverse
-        if absorbed := self.model.absorbed:
-            assert self.maximum.row_weights is not None
-            inverse = absorbed.inverse_along(inverse, self.maximum.row_weights, gradients.T)
+        inverse = self.centre.inverse
+        maximum = self.centre.maximum
+        if absorbed := self.centre.model.absorbed:
+            assert maximum.row_weights is not None
+            inverse = absorbed.inverse_along(inverse, maximum.row_weights, gradients.T)
         free_steps = -np.column_stack([inverse.times(gradient) for gradient in gradients.T])
         # A free step moves the held coefficient too, so go back along its line until it is where it was.
-        line = self.line[:, places]
-        steps = free_steps + line * np.vecdot(line.T, gradients.T)
+        held = (self.columns[places], np.arange(len(places)))
+        steps = free_steps - self.line[:, places] * (free_steps[held] / self.std_errors[places])
+        steps[held] = 0  # and not just to rounding
         return steps, -np.vecdot(steps.T, gradients.T) / 2
+
+    def _terms_along_line(self) -> tuple[HigherTerms, Floats]:
+        """From the far rows alone where those are few and the others add nothing, and else from all rows."""
+        centre, cells, far = self.centre, self.centre.cells, self.far
+        missed_cubic: Floats = np.zeros(len(self.columns))
+        if not (cells and far):
+            return centre.quartic.terms(self.line), missed_cubic
+        shares = cells.far_shares(far)
+        is_local = (shares > 0) & (shares + _ROWS_FOR_A_CALL / centre.model.frame.nobs < _MOST_FAR_ROWS)
+        if not is_local.any():
+            return centre.quartic.terms(self.line), missed_cubic
+
+        terms = HigherTerms.zeros(self.line.shape, degree=4)
+        for place in np.flatnonzero(is_local).tolist():
+            series = centre.kept_series.of_rows(cells.far_rows(far, place))
+            terms.put([place], centre.quartic.terms_of(series, self.line[:, [place]], threads=1))
+        missed_cubic = near_cubic(np.abs(1 - terms.quadratic), cells.near_moves(self.line, far))
+        needs_all_rows = ~(is_local & (missed_cubic < _NEGLIGIBLE_CUBIC * terms.largest_move))
+        if needs_all_rows.any():
+            terms.put(needs_all_rows, centre.terms_of_kept_rows(self.line[:, needs_all_rows]))
+        return terms, np.where(needs_all_rows, 0, missed_cubic)
+
+
+def near_cubic(quadratic: Floats, largest_move: Floats) -> Floats:
+    """A bound on some rows' cubic term. On a log or logit scale, a row of information w has at most w m^3 / 6."""
+    return quadratic * largest_move / 6
+
+
+def _may_skip_near_rows(model: Model) -> bool:
+    problem = model.problem
+    if model.absorbed or model.solution.separation or has_pole(problem.family) or not problem.design.layout.runs:
+        return False
+    return isinstance(model.frame.partitions, InMemory) and model.frame.nobs >= _FEWEST_ROWS_TO_SKIP
 
 
 def largest_inflation(step: Step) -> float:

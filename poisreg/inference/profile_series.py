@@ -19,29 +19,30 @@ from poisreg.arrays import Floats, Integers, Mask
 from poisreg.design.design import NO_COLUMNS
 from poisreg.engine.absorb.equations import normal_equations
 from poisreg.engine.normal_equations import Step
-from poisreg.inference.profile_paths import ProfilePaths, largest_inflation
-from poisreg.inference.profile_rises import exact_rises, last_newton_step
+from poisreg.inference.profile_paths import Centre, ProfilePaths, largest_inflation
+from poisreg.inference.profile_rises import exact_rises
 from poisreg.inference.tails import two_sided
 from poisreg.models.model import Model
 from poisreg.progress import progress
 
 _TOLERANCE = 1e-6  # of the root deviance, relative to itself: two millionths of a standard error at a 95% limit
-# A p-value's relative error is the root's times its square, so all seven printed digits take more than the series.
-# That is a visit to the rows for each coefficient, which takes under a second up to so many rows times coefficients.
-_MOST_WORK_FOR_ALL_DIGITS = 4_000_000
-_FINE_TOLERANCE = 1e-8  # of the root deviance, which is then aimed at
-_DEVIANCE_FOR_ALL_DIGITS = 1e-7  # an error in the deviance, half of which is the p-value's relative error
+# A p-value's relative error is half the error in the deviance, and seven of its digits are printed.
+_DEVIANCE_TOLERANCE = 1e-7
 
 # After the term of each degree, the root's relative error is about ratio^(degree - 1) over this. For one Poisson mean
 # the numbers are 270 and 5,040. Over 15 kinds of model the true error was mostly a quarter of that estimate or less ...
 _ERROR_DIVISORS = {4: 100.0, 6: 1000.0}
 _MARGIN = 6.0  # ... and after t^4 always less than this many times it
+_SLOPE_ERROR = 4.0  # beside the root's error, which grows as t^4
+_ROUNDING_OF_CUBIC = 1e-6  # times the ratio of terms: the cubic term is a sixth of that, and has five digits
+_FEWEST_FOR_SEXTIC = 16  # limits; its pass costs as much as nine of the likelihood, before any column
 _HIGHEST_RATIO = 1.0  # of one term to the last, beyond which nothing is to be learnt from the first few
 _BEYOND_UNDERFLOW = 45.0  # standard errors; a normal p-value is 0 in double precision from 38.5 on
 _FEWEST_ROWS = 500  # with fewer the series is seldom exact enough to repay its passes
 _COLUMNS_AT_ONCE = 160  # bounds the matrices that a pass forms
 _AT_MAXIMUM = 1e-10  # a Newton decrement, which leaves the centre within 1e-5 standard errors of the maximum
 _WELL_CONDITIONED = 1e18  # a variance inflation that leaves the rows' moves seven digits
+_STEPS_TO_MAXIMUM = 4  # of Newton's method from the fit, which is so near that one or two are usual
 _STEPS_TO_LIMIT = 4  # of Newton's method from Wald's limit, which is so near that two are usually enough
 
 
@@ -62,7 +63,6 @@ class ProfileSeries:
         self._paths = paths
         self._dispersion = dispersion
         self._scale = np.sqrt(dispersion)
-        self._gives_all_digits = paths.model.frame.nobs * paths.model.parameters.size <= _MOST_WORK_FOR_ALL_DIGITS
         # Half the rise in the deviance is t^2 / 2 + cubic t^3 + quartic t^4.
         sums = paths.along_line.sums
         self._cubic = sums[3]
@@ -76,7 +76,7 @@ class ProfileSeries:
         t = np.outer([-target, target], np.ones(len(self._paths.columns)))
         for _ in range(_STEPS_TO_LIMIT):
             t += (target - self._quartic_roots(t).values) / self._slope_of_root(t)
-        roots = self._roots(t, is_wanted=np.ones(t.shape, bool))
+        roots = self._roots_near_limits(t, target)
         t += (target - roots.values) / self._slope_of_root(t)
         limits = self._paths.estimates + t * self._paths.std_errors
         return np.where(roots.errors < _TOLERANCE, limits, np.nan).T
@@ -85,22 +85,21 @@ class ProfileSeries:
         """Of the likelihood-ratio test that each coefficient is 0."""
         t = -self._paths.estimates / self._paths.std_errors
         underflows = self._underflows(t, df)
-        if self._gives_all_digits:
-            roots = self._quartic_roots(t)
-            # A p-value's relative error is the root's times about z near the estimate, and z^2 far from it.
-            z = roots.values / self._scale
-            is_exact = _MARGIN * roots.errors * (z + z**2) < _FINE_TOLERANCE
-            tolerances = np.full(len(t), _DEVIANCE_FOR_ALL_DIGITS * self._dispersion)
-        else:
-            roots = self._roots(t, is_wanted=~underflows)
-            is_exact = roots.errors < _TOLERANCE
-            tolerances = _TOLERANCE * t**2
+        roots = self._quartic_roots(t)
+        # Near the estimate the tolerance shrinks with the statistic, so that this keeps its digits too.
+        tolerances = _DEVIANCE_TOLERANCE * np.minimum(t**2, self._dispersion)
+        is_exact = 2 * roots.values**2 * (_MARGIN * roots.errors + self._rounding(t)) <= tolerances
 
         exact_roots = np.where(is_exact, roots.values, np.nan)
         is_near_path = np.isfinite(roots.errors)
         places = np.flatnonzero(is_near_path & ~is_exact & ~underflows)
-        exact_roots[places] = np.sqrt(exact_rises(self._paths, t[places], places, tolerances[places], self._dispersion))
+        exact_roots[places] = np.sqrt(exact_rises(self._paths, t[places], places, tolerances[places]))
         return np.where(underflows, 0.0, two_sided(exact_roots / self._scale, df))
+
+    def _rounding(self, t: Floats) -> Floats:
+        """Of a root, relative to itself: from the cubic term, and from an information taken just off the maximum."""
+        of_cubic = np.abs(t) * (_ROUNDING_OF_CUBIC * self._ratio + self._paths.missed_cubic)
+        return of_cubic + self._ratio * np.sqrt(self._paths.centre.maximum.decrement) / 2
 
     def _underflows(self, t: Floats, df: float) -> Mask:
         """The profile keeps rising, so a p-value that is 0 on the way to t is 0 there too."""
@@ -109,15 +108,22 @@ class ProfileSeries:
         least_roots = np.maximum(on_the_way.values * (1 - _MARGIN * on_the_way.errors), 0)
         return two_sided(least_roots / self._scale, df) == 0
 
-    def _roots(self, t: Floats, is_wanted: Mask) -> _Roots:
-        """Up to t^6 where they are wanted, need those terms and are likely to need no more; else up to t^4."""
-        roots = self._quartic_roots(t)
-        aim = _FINE_TOLERANCE if self._gives_all_digits else _TOLERANCE
-        is_refined = is_wanted & (roots.errors >= aim) & (self._likely_errors(t, degree=6) < _TOLERANCE)
-        if is_refined.any():
-            places = is_refined.nonzero()[-1]  # the last axis is that of the coefficients
-            roots.values[is_refined], roots.errors[is_refined] = self._sextic_roots(t[is_refined], places)
-        return roots
+    def _roots_near_limits(self, t: Floats, target: float) -> _Roots:
+        """Up to t^4 where that is enough. Then up to t^6, or else from the likelihood itself."""
+        values, errors = self._quartic_roots(t)
+        places = np.broadcast_to(np.arange(t.shape[1]), t.shape)
+        slope_errors = _SLOPE_ERROR * _MARGIN * errors
+
+        wants_sextic = (errors >= _TOLERANCE) & (self._likely_errors(t, degree=6) < _TOLERANCE)
+        if np.count_nonzero(wants_sextic) >= _FEWEST_FOR_SEXTIC:
+            values[wants_sextic], errors[wants_sextic] = self._sextic_roots(t[wants_sextic], places[wants_sextic])
+
+        # The last step to the limit, from an exact root, is wrong only by the error of the series' slope.
+        wants_exact = (errors >= _TOLERANCE) & (errors * slope_errors < _MARGIN * _TOLERANCE)
+        tolerances = _TOLERANCE * t[wants_exact] ** 2
+        values[wants_exact] = np.sqrt(exact_rises(self._paths, t[wants_exact], places[wants_exact], tolerances))
+        errors[wants_exact] = (np.abs(values / target - 1) * slope_errors)[wants_exact]
+        return _Roots(values, errors)
 
     def _quartic_roots(self, t: Floats) -> _Roots:
         values = np.sqrt(2 * (t**2 / 2 + self._cubic * t**3 + self._quartic * t**4))
@@ -133,7 +139,7 @@ class ProfileSeries:
     def _sextic_roots(self, t: Floats, places: Integers) -> _Roots:
         """The height at each point of a path, less what one step of Newton's method from there would gain."""
         paths = self._paths
-        terms = paths.higher_terms(paths.changes(t, places), degree=6)
+        terms = paths.centre.sextic.terms(paths.changes(t, places))
         quadratic_part = t**2 / 2 + t**4 * paths.bend_gain[places]
         unanswered = terms.gradient - t**2 * paths.along_line.gradient[:, places]  # the bend has answered that part
         _, gain = paths.step_of_the_others(unanswered, places)
@@ -151,8 +157,9 @@ def profile_series(model: Model, columns: Integers, dispersion: float) -> Iterat
     maximum = _exact_maximum(model, dispersion) if len(places) else None
     if maximum is None or largest_inflation(maximum) > _WELL_CONDITIONED:
         return
+    centre = Centre(model, maximum)
     for batch in progress(np.array_split(places, ceil(len(places) / _COLUMNS_AT_ONCE)), "Profiling"):
-        yield batch, ProfileSeries(ProfilePaths(model, maximum, columns[batch]), dispersion)
+        yield batch, ProfileSeries(ProfilePaths(centre, columns[batch]), dispersion)
 
 
 def _ratio_of_terms(terms: Mapping[int, Floats]) -> Floats:
@@ -181,4 +188,12 @@ def _exact_maximum(model: Model, dispersion: float) -> Step | None:
     solution = model.solution
     free = solution.separation.free.columns if solution.separation else NO_COLUMNS
     equations = normal_equations(model.problem, np.setdiff1d(solution.estimated, free), is_one_step=True)
-    return last_newton_step(equations, solution.beta, _AT_MAXIMUM * dispersion)
+    beta = solution.beta
+    for _ in range(_STEPS_TO_MAXIMUM):
+        step = equations.solve(beta, model.problem.likelihood.observed_terms)
+        if step is None or not step.inverse.is_definite:
+            return None
+        if step.decrement < _AT_MAXIMUM * dispersion:
+            return step
+        beta = step.beta + step.change
+    return None

@@ -87,7 +87,7 @@ def test_the_p_values_are_those_of_the_likelihood_ratio(kind):
     p_values = fit.rate_ratios()["p_value"]
     for place, others in [(1, "z + g"), (2, "x + g")]:
         rise = 2 * (fit.loglik - FITS[kind](others).loglik)
-        assert_allclose(-special.ndtri(p_values[place] / 2), np.sqrt(rise), rtol=1e-6)
+        assert_allclose(p_values[place], special.chdtrc(1, rise), rtol=1e-7)
 
 
 @pytest.mark.parametrize(
@@ -137,11 +137,8 @@ def test_awkward_forms_of_one_model_agree(refitted):
     assert not refitted
 
 
-@pytest.mark.parametrize(("all_digits", "rtol"), [(True, 1e-7), (False, 1e-4)])
 @pytest.mark.parametrize("family", ["poisson", "binomial"])
-def test_the_p_values_of_many_levels_are_those_of_merging_each_with_the_first(family, all_digits, rtol, monkeypatch):
-    if not all_digits:
-        monkeypatch.setattr("poisreg.inference.profile_series._MOST_WORK_FOR_ALL_DIGITS", 0)
+def test_the_p_values_of_many_levels_are_those_of_merging_each_with_the_first(family):
     random = np.random.default_rng(4)
     level = np.arange(ROWS) % 20
     mu = DATA.w * np.exp(0.03 * level - 0.7)
@@ -152,4 +149,38 @@ def test_the_p_values_of_many_levels_are_those_of_merging_each_with_the_first(fa
     p_values = fit.rate_ratios()["p_value"]
     for merged in (2, 10, 19):
         held = pr.glm(formula, data.assign(level=np.where(level == merged, 0, level)), family, control=EXACT)
-        assert_allclose(p_values[merged], special.chdtrc(1, held.deviance - fit.deviance), rtol=rtol)
+        assert_allclose(p_values[merged], special.chdtrc(1, held.deviance - fit.deviance), rtol=1e-7)
+
+
+def many_rows():
+    """So many that the rows which a coefficient hardly moves are skipped. Each factor is a group of its own."""
+    random = np.random.default_rng(5)
+    rows = 160_000
+    x = random.normal(size=rows)
+    g = random.integers(60, size=rows)
+    h = random.integers(40, size=rows)
+    w = random.integers(1, 4, rows)
+    mu = w * np.exp(0.02 * x + 0.008 * g + 0.002 * h - 0.3)
+    spread = random.poisson(mu * random.gamma(4, 1 / 4, rows))
+    counts = {"count": random.poisson(mu), "spread": spread, "inflated": spread * (random.random(rows) > 0.3)}
+    return pd.DataFrame({"x": x, "g": g, "h": h, "w": w, "binary": random.random(rows) < mu / (2 + mu), **counts})
+
+
+@pytest.mark.parametrize(
+    "fitting",
+    [
+        lambda data: pr.glm("count ~ x + factor(g) + factor(h) + offset(log(w))", data, "poisson", control=EXACT),
+        lambda data: pr.glm("binary ~ x + factor(g) + x:factor(h)", data, "binomial", weights="w", control=EXACT),
+        lambda data: pr.glm_nb("spread ~ x + factor(g) + offset(log(w))", data, control=EXACT),
+        lambda data: pr.zeroinfl("inflated ~ x + factor(g) + offset(log(w)) | x", data, control=EXACT),
+    ],
+    ids=["poisson", "binomial", "negbin", "zeroinfl"],
+)
+def test_p_values_on_many_rows_have_all_the_printed_digits_of_refits(fitting, refitted):
+    data = many_rows()
+    fit = fitting(data)
+    p_values = fit.rate_ratios()["p_value"]
+    assert not refitted
+    for merged in (1, 12, 59):
+        held = fitting(data.assign(g=np.where(data.g == merged, 0, data.g)))
+        assert_allclose(p_values[1 + merged], special.chdtrc(1, 2 * (fit.loglik - held.loglik)), rtol=5e-8)
