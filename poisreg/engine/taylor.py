@@ -104,13 +104,13 @@ class Expansion:
         sums_in = self._summing(changes)
 
         def sums_in_block(block: Block) -> _Sums:
-            return reduce(_Sums.merged, map(sums_in, _pieces(self._series_of(block), changes)))
+            return reduce(_Sums.merged, map(sums_in, _pieces(self.series_of(block), changes)))
 
         return self._finished(self._problem.blocks.reduce(sums_in_block, merge=_Sums.merged))
 
     def kept_series(self, blocks: Blocks) -> RowSeries:
         """Of rows in memory, for one call of `terms_of` after another."""
-        parts = blocks.reduce(lambda block: [self._series_of(block)], merge=operator.add)
+        parts = blocks.reduce(lambda block: [self.series_of(block)], merge=operator.add)
         products = sorted({product for part in parts for product in part.coefficients})
         coefficients = {
             product: np.concatenate(
@@ -129,7 +129,7 @@ class Expansion:
         sums = map(sums_in, pieces) if threads == 1 else in_order(sums_in, pieces, threads)
         return self._finished(reduce(_Sums.merged, sums))
 
-    def _series_of(self, block: Block) -> RowSeries:
+    def series_of(self, block: Block) -> RowSeries:
         family = self._problem.family
         eta = self._predictors(block)
         coefficients = _coefficients(self._problem, block, eta, self._degree)

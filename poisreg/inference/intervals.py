@@ -8,6 +8,8 @@ from poisreg.arrays import Floats, Integers
 from poisreg.errors import ArgumentError, choose, warn
 from poisreg.inference.covariance import Covariance, standard_errors
 from poisreg.inference.profile import Profile
+from poisreg.inference.profile_centre import exact_centre
+from poisreg.inference.profile_levels import level_profiles
 from poisreg.inference.profile_series import profile_series
 from poisreg.inference.tails import critical_value, two_sided
 from poisreg.models.model import Model
@@ -70,10 +72,14 @@ def _profiled(
     """From the likelihood's series where that is exact enough, and by refits for what it leaves NaN."""
     limits = np.full((len(columns), 2), np.nan)
     p_values = np.full(len(columns), np.nan)
-    for places, series in profile_series(model, columns, covariance.dispersion):
-        limits[places] = series.limits(critical)
-        if with_tests:
-            p_values[places] = series.p_values(covariance.interval_df)
+    if centre := exact_centre(model, covariance.dispersion):
+        df = covariance.interval_df if with_tests else None
+        limits, p_values = level_profiles(centre, columns, covariance.dispersion, critical, df)
+        others = np.flatnonzero(np.isnan(limits).any(axis=1))
+        for places, series in profile_series(centre, columns[others], covariance.dispersion):
+            limits[others[places]] = series.limits(critical)
+            if with_tests:
+                p_values[others[places]] = series.p_values(covariance.interval_df)
 
     lacks_limit = np.isnan(limits).any(axis=1)
     lacks_test = np.isnan(p_values) & with_tests

@@ -93,6 +93,8 @@ class Profile:
         """The root at `value`, or that of a higher maximum beyond it, since the interval spans all maxima."""
         if self._is_aliased:
             return np.nan
+        if np.isnan(self.estimate):
+            return 0.0  # every value fits as well as any other
         side = np.sign(value - self.estimate)
         beyond = [point.root for point, _ in self._other_maxima(side) if side * point.value >= side * value]
         return float(np.min([self.root(value), *beyond]))

@@ -7,53 +7,16 @@ Hold a coefficient t standard errors from its estimate. The others, refitted, fo
 whose line comes from the covariance, and whose bend from the likelihood's third derivatives.
 """
 
-from functools import cached_property
-
 import numpy as np
 
 from poisreg.arrays import Floats, Integers
-from poisreg.design.partitions import InMemory
-from poisreg.engine.far_cells import Cells, FarCells
-from poisreg.engine.normal_equations import Step
-from poisreg.engine.taylor import Expansion, HigherTerms, Precision, RowSeries, has_pole
-from poisreg.models.model import Model
+from poisreg.engine.taylor import HigherTerms
+from poisreg.inference.profile_centre import Centre
 
-_WELL_CONDITIONED_FOR_SINGLE = 1e5  # a variance inflation that leaves the moves five digits in single precision
-_FEWEST_ROWS_TO_SKIP = 20_000  # with fewer, finding the far rows takes longer than visiting all
 # A coefficient's series is quicker from its far rows than in a pass, if they are at most this share of all ...
 _MOST_FAR_ROWS = 0.2
 _ROWS_FOR_A_CALL = 25_000  # ... with so many more for the cost of the call
 _NEGLIGIBLE_CUBIC = 1e-5  # beside the largest move, which is about six times the far rows' cubic term
-
-
-class Centre:
-    """The exact maximum, with what the paths of all coefficients share.
-
-    Attributes:
-        maximum: The last step of Newton's method, which has the observed information.
-        cells: None unless near rows can be skipped.
-    """
-
-    def __init__(self, model: Model, maximum: Step) -> None:
-        self.model = model
-        self.maximum = maximum
-        self.beta = maximum.beta + maximum.change
-        self.inverse = maximum.inverse.embedded(maximum.columns, len(self.beta))
-        self.cells = Cells(model.problem) if _may_skip_near_rows(model) else None
-        is_well_conditioned = largest_inflation(maximum) < _WELL_CONDITIONED_FOR_SINGLE
-        precision: Precision = np.float32 if is_well_conditioned and not model.absorbed else np.float64
-        self.quartic = Expansion(model.problem, self.beta, 4, precision)
-        self.sextic = Expansion(model.problem, self.beta, 6, precision)
-
-    @cached_property
-    def kept_series(self) -> RowSeries:
-        """The quartic's, for the rows of `cells`."""
-        assert self.cells
-        return self.quartic.kept_series(self.cells.blocks)
-
-    def terms_of_kept_rows(self, changes: Floats, without: FarCells | None = None) -> HigherTerms:
-        threads = self.model.frame.partitions.threads
-        return self.quartic.terms_of(self.kept_series, changes, threads, without and without.in_rows)
 
 
 class ProfilePaths:
@@ -119,15 +82,3 @@ class ProfilePaths:
 def near_cubic(quadratic: Floats, largest_move: Floats) -> Floats:
     """A bound on some rows' cubic term. On a log or logit scale, a row of information w has at most w m^3 / 6."""
     return quadratic * largest_move / 6
-
-
-def _may_skip_near_rows(model: Model) -> bool:
-    problem = model.problem
-    if model.absorbed or model.solution.separation or has_pole(problem.family) or not problem.design.layout.runs:
-        return False
-    return isinstance(model.frame.partitions, InMemory) and model.frame.nobs >= _FEWEST_ROWS_TO_SKIP
-
-
-def largest_inflation(step: Step) -> float:
-    """That of the coefficients themselves, even if the step was solved for in a better basis."""
-    return float((step.inverse.variances() * step.information_diagonal).max())

@@ -16,18 +16,11 @@ from typing import NamedTuple
 import numpy as np
 
 from poisreg.arrays import Floats, Integers, Mask
-from poisreg.design.design import NO_COLUMNS
-from poisreg.engine.absorb.equations import normal_equations
-from poisreg.engine.normal_equations import Step
-from poisreg.inference.profile_paths import Centre, ProfilePaths, largest_inflation
+from poisreg.inference.profile_centre import DEVIANCE_TOLERANCE, ROOT_TOLERANCE, Centre
+from poisreg.inference.profile_paths import ProfilePaths
 from poisreg.inference.profile_rises import exact_rises
 from poisreg.inference.tails import two_sided
-from poisreg.models.model import Model
 from poisreg.progress import progress
-
-_TOLERANCE = 1e-6  # of the root deviance, relative to itself: two millionths of a standard error at a 95% limit
-# A p-value's relative error is half the error in the deviance, and seven of its digits are printed.
-_DEVIANCE_TOLERANCE = 1e-7
 
 # After the term of each degree, the root's relative error is about ratio^(degree - 1) over this. For one Poisson mean
 # the numbers are 270 and 5,040. Over 15 kinds of model the true error was mostly a quarter of that estimate or less ...
@@ -38,11 +31,7 @@ _ROUNDING_OF_CUBIC = 1e-6  # times the ratio of terms: the cubic term is a sixth
 _FEWEST_FOR_SEXTIC = 16  # limits; its pass costs as much as nine of the likelihood, before any column
 _HIGHEST_RATIO = 1.0  # of one term to the last, beyond which nothing is to be learnt from the first few
 _BEYOND_UNDERFLOW = 45.0  # standard errors; a normal p-value is 0 in double precision from 38.5 on
-_FEWEST_ROWS = 500  # with fewer the series is seldom exact enough to repay its passes
 _COLUMNS_AT_ONCE = 160  # bounds the matrices that a pass forms
-_AT_MAXIMUM = 1e-10  # a Newton decrement, which leaves the centre within 1e-5 standard errors of the maximum
-_WELL_CONDITIONED = 1e18  # a variance inflation that leaves the rows' moves seven digits
-_STEPS_TO_MAXIMUM = 4  # of Newton's method from the fit, which is so near that one or two are usual
 _STEPS_TO_LIMIT = 4  # of Newton's method from Wald's limit, which is so near that two are usually enough
 
 
@@ -79,7 +68,7 @@ class ProfileSeries:
         roots = self._roots_near_limits(t, target)
         t += (target - roots.values) / self._slope_of_root(t)
         limits = self._paths.estimates + t * self._paths.std_errors
-        return np.where(roots.errors < _TOLERANCE, limits, np.nan).T
+        return np.where(roots.errors < ROOT_TOLERANCE, limits, np.nan).T
 
     def p_values(self, df: float) -> Floats:
         """Of the likelihood-ratio test that each coefficient is 0."""
@@ -87,7 +76,7 @@ class ProfileSeries:
         underflows = self._underflows(t, df)
         roots = self._quartic_roots(t)
         # Near the estimate the tolerance shrinks with the statistic, so that this keeps its digits too.
-        tolerances = _DEVIANCE_TOLERANCE * np.minimum(t**2, self._dispersion)
+        tolerances = DEVIANCE_TOLERANCE * np.minimum(t**2, self._dispersion)
         is_exact = 2 * roots.values**2 * (_MARGIN * roots.errors + self._rounding(t)) <= tolerances
 
         exact_roots = np.where(is_exact, roots.values, np.nan)
@@ -114,13 +103,13 @@ class ProfileSeries:
         places = np.broadcast_to(np.arange(t.shape[1]), t.shape)
         slope_errors = _SLOPE_ERROR * _MARGIN * errors
 
-        wants_sextic = (errors >= _TOLERANCE) & (self._likely_errors(t, degree=6) < _TOLERANCE)
+        wants_sextic = (errors >= ROOT_TOLERANCE) & (self._likely_errors(t, degree=6) < ROOT_TOLERANCE)
         if np.count_nonzero(wants_sextic) >= _FEWEST_FOR_SEXTIC:
             values[wants_sextic], errors[wants_sextic] = self._sextic_roots(t[wants_sextic], places[wants_sextic])
 
         # The last step to the limit, from an exact root, is wrong only by the error of the series' slope.
-        wants_exact = (errors >= _TOLERANCE) & (errors * slope_errors < _MARGIN * _TOLERANCE)
-        tolerances = _TOLERANCE * t[wants_exact] ** 2
+        wants_exact = (errors >= ROOT_TOLERANCE) & (errors * slope_errors < _MARGIN * ROOT_TOLERANCE)
+        tolerances = ROOT_TOLERANCE * t[wants_exact] ** 2
         values[wants_exact] = np.sqrt(exact_rises(self._paths, t[wants_exact], places[wants_exact], tolerances))
         errors[wants_exact] = (np.abs(values / target - 1) * slope_errors)[wants_exact]
         return _Roots(values, errors)
@@ -149,15 +138,12 @@ class ProfileSeries:
         return _Roots(values, _errors(ratio, terms.largest_move, degree=6))
 
 
-def profile_series(model: Model, columns: Integers, dispersion: float) -> Iterator[tuple[Integers, ProfileSeries]]:
+def profile_series(centre: Centre, columns: Integers, dispersion: float) -> Iterator[tuple[Integers, ProfileSeries]]:
     """Some of the places in `columns` at a time, with their series. It leaves out those that can have none."""
-    if not _may_have_series(model):
+    parameters = centre.model.parameters
+    places = np.flatnonzero(parameters.is_regular[columns] & ~np.isin(columns, parameters.unbounded))
+    if not len(places):
         return
-    places = np.flatnonzero(model.parameters.is_regular[columns] & ~np.isin(columns, model.parameters.unbounded))
-    maximum = _exact_maximum(model, dispersion) if len(places) else None
-    if maximum is None or largest_inflation(maximum) > _WELL_CONDITIONED:
-        return
-    centre = Centre(model, maximum)
     for batch in progress(np.array_split(places, ceil(len(places) / _COLUMNS_AT_ONCE)), "Profiling"):
         yield batch, ProfileSeries(ProfilePaths(centre, columns[batch]), dispersion)
 
@@ -172,28 +158,3 @@ def _errors(ratio: Floats, largest_move: Floats, degree: int) -> Floats:
     later_ratio = np.where(ratio == 0, 0, np.maximum(ratio, largest_move))  # a normal likelihood has no such terms
     error = ratio**2 * later_ratio ** (degree - 3) / _ERROR_DIVISORS[degree]
     return np.where(later_ratio < _HIGHEST_RATIO, error, np.inf)
-
-
-def _may_have_series(model: Model) -> bool:
-    """It must be the only maximum, and no parameter may be on a boundary that a profile could take it off."""
-    if not model.is_sum_over_rows or model.frame.nobs < _FEWEST_ROWS:
-        return False
-    shape = model.parameters.shape
-    is_shape_at_edge = shape is not None and (shape.is_on_boundary or shape.vanishes)
-    return model.solution.converged and not (model.maxima or model.solution.on_boundary or is_shape_at_edge)
-
-
-def _exact_maximum(model: Model, dispersion: float) -> Step | None:
-    """With the observed information there. A GLM stops a little short, and keeps that of the step before."""
-    solution = model.solution
-    free = solution.separation.free.columns if solution.separation else NO_COLUMNS
-    equations = normal_equations(model.problem, np.setdiff1d(solution.estimated, free), is_one_step=True)
-    beta = solution.beta
-    for _ in range(_STEPS_TO_MAXIMUM):
-        step = equations.solve(beta, model.problem.likelihood.observed_terms)
-        if step is None or not step.inverse.is_definite:
-            return None
-        if step.decrement < _AT_MAXIMUM * dispersion:
-            return step
-        beta = step.beta + step.change
-    return None

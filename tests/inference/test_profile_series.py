@@ -8,7 +8,6 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special
 
 import poisreg as pr
-from poisreg.inference.profile import Profile
 
 CRITICAL = special.ndtri(0.975)
 EXACT = pr.Control(epsilon=1e-13)
@@ -51,20 +50,6 @@ FITS = {
     "zeroinfl": lambda right: pr.zeroinfl(f"inflated ~ {right} | z", DATA, dist="negbin"),
     "hurdle": lambda right: pr.hurdle(f"inflated ~ {right} | z", DATA),
 }
-
-
-@pytest.fixture
-def refitted(monkeypatch):
-    """The columns whose profiles took refits."""
-    columns = []
-    original = Profile.__init__
-
-    def noting(self, model, column, dispersion):
-        columns.append(column)
-        original(self, model, column, dispersion)
-
-    monkeypatch.setattr(Profile, "__init__", noting)
-    return columns
 
 
 @pytest.mark.parametrize("kind", FITS)

@@ -1,0 +1,156 @@
+"""The likelihood of a large factor's levels as a short series in the coefficients that they share.
+
+Each level has a coefficient of its own, but for the reference level. When the shared coefficients change a little,
+a level's own one follows them and takes out the level's mean move. What is left of its rows' moves is tiny, so three
+terms of a series give its likelihood. They are summed over all levels once, however many profiles then use them.
+
+Arrays here are levels x rows x shared coefficients, or a part of that. A sum over all levels is that of one long level.
+"""
+
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from poisreg.arrays import Floats, Integers, Mask, as_dense
+from poisreg.design.block import Block
+from poisreg.design.sums import Largest
+from poisreg.engine.normal_equations import sum_terms
+from poisreg.engine.problem import Problem, RowTerms
+from poisreg.engine.taylor import Expansion
+from poisreg.predictors import Predictor
+
+Columns = dict[Predictor, Floats]  # of the model matrix of each predictor
+
+REFERENCE = -1  # the level of the rows that have no coefficient of their own
+_RIDGE = 1e-12  # of the information's diagonal; it keeps the intercept, which the levels take out, from a division by 0
+_LARGEST_MOVE = 0.5  # of any row, beyond which a series' first terms say little of the later ones
+
+
+class Quadratic(NamedTuple):
+    """The first two derivatives of minus the log-likelihood, for each level."""
+
+    gradient: Floats
+    information: Floats
+
+
+def quadratic_of(columns: Columns, terms: RowTerms, is_counted: Mask) -> Quadratic:
+    """`terms` are those of all levels' rows end to end."""
+
+    def by_level(values: Floats) -> Floats:
+        return np.where(is_counted, values.reshape(is_counted.shape), 0)[:, None, :]
+
+    gradient = -reduce(np.add, (by_level(score) @ columns[name] for name, score in terms.scores.items()))
+    parts = []
+    for (first, second), weights in terms.information.items():
+        part = (columns[first].mT * by_level(weights)) @ columns[second]
+        parts.append(part if first == second else part + part.mT)
+    return Quadratic(gradient[:, 0], reduce(np.add, parts))
+
+
+class Levels:
+    """A model's columns as those that each belong to one level, `own`, and those that are `shared`."""
+
+    def __init__(self, problem: Problem, beta: Floats, own: Integers, shared: Integers) -> None:
+        design = problem.design
+        self.problem = problem
+        self.beta = beta
+        self.width = len(shared)
+        numbers = np.zeros(design.size)
+        numbers[own] = 1 + np.arange(len(own))
+        self._numbers = design.expand(numbers)["mean"]
+        self._codings = design.expand((design.columns[:, None] == shared).astype(float))
+
+        information = sum_terms(problem, beta, problem.likelihood.observed_terms, design).information
+        diagonal = information.diagonal()
+        self.shared_diagonal = diagonal[shared]
+        means = as_dense(information[shared])[:, own] / np.where(diagonal[own] > 0, diagonal[own], np.inf)
+        self._means = np.vstack([means.T, np.zeros(self.width)])  # the last row is the reference level's
+
+    def of_rows(self, rows: Block) -> Integers:
+        """Each row's place in `own`."""
+        return np.rint(rows.times(self._numbers)).astype(np.intp) + REFERENCE
+
+    def is_reference(self, rows: Block) -> Mask:
+        """Without the rows on which the mean has no bearing, such as the zeros of a hurdle model."""
+        return (self.of_rows(rows) == REFERENCE) & self.problem.likelihood.informative_rows(rows, "mean")
+
+    def shared_columns(self, rows: Block, count: int) -> Columns:
+        """For the rows of `count` levels, equally many of each."""
+        return {name: rows.times(coding).reshape(count, -1, self.width) for name, coding in self._codings.items()}
+
+    def centred_columns(self, rows: Block, count: int) -> Columns:
+        """How the shared coefficients move the rows when each level's own follows them. 0 where that cannot matter."""
+        columns = self.shared_columns(rows, count)
+        columns["mean"] -= self._means[self.of_rows(rows)].reshape(count, -1, self.width)
+        for name, values in columns.items():
+            values *= self.problem.counted_indicator(rows, name).reshape(count, -1, 1)
+        return columns
+
+
+class LevelSeries:
+    """The sums over all levels. The reference level may be left out, since it has no coefficient that follows."""
+
+    def __init__(self, levels: Levels, has_reference: bool) -> None:
+        self.levels = levels
+        self.has_reference = has_reference
+        self._predictors = levels.problem.predictors(levels.beta)
+        self._expansion = Expansion(levels.problem, levels.beta, degree=4, precision=np.float64)
+        blocks = levels.problem.blocks
+        self.total = blocks.reduce(lambda rows: self.quadratic_of(rows, self._is_counted(rows)), width=levels.width)
+        self._metric = self.total.information[0] + np.diag(_RIDGE * np.abs(levels.shared_diagonal))
+        self._inverse_metric = np.linalg.inv(self._metric)
+        self._cubic, self._quartic_bound, self._leverage = blocks.reduce(self._higher_sums, width=levels.width**2)
+
+    def quadratic_of(self, rows: Block, is_counted: Mask) -> Quadratic:
+        """Some levels' shares of `total`."""
+        terms = self.levels.problem.likelihood.observed_terms(rows, self._predictors(rows))
+        return quadratic_of(self.levels.centred_columns(rows, len(is_counted)), terms, is_counted)
+
+    def cubic_without(self, rows: Block, is_counted: Mask, changes: Floats) -> Floats:
+        """For each of some levels, the cubic term of all the others at its change of the shared coefficients."""
+        total = np.vecdot(_pairwise_products(changes, changes) @ self._cubic, changes)
+        columns = self.levels.centred_columns(rows, len(changes))
+        moves = {name: np.vecdot(values, changes[:, None, :]) for name, values in columns.items()}
+        for product, coefficients in self._cubic_coefficients(rows, is_counted).items():
+            total -= np.vecdot(coefficients, np.prod([moves[name] for name in product], axis=0))
+        return total
+
+    def errors(self, changes: Floats) -> Floats:
+        """A bound on what the later terms add to the deviance.
+
+        On a log or logit scale, a row of information w that moves by m adds at most w m^4 / 12 itself. The other
+        coefficients' answer to its cubic term takes off at most w m^4 / 4. And m^2 <= its leverage times `size`.
+        """
+        size = np.abs(np.vecdot(changes @ self._metric, changes))
+        errors = size * np.vecdot(changes @ self._quartic_bound, changes) / 3
+        return np.where(size * self._leverage < _LARGEST_MOVE**2, errors, np.inf)
+
+    def _is_counted(self, rows: Block) -> Mask:
+        return (self.has_reference | ~self.levels.is_reference(rows))[None, :]
+
+    def _cubic_coefficients(self, rows: Block, is_counted: Mask) -> dict[tuple[Predictor, ...], Floats]:
+        return {
+            product: np.where(is_counted, values.reshape(is_counted.shape), 0)
+            for product, values in self._expansion.series_of(rows).coefficients.items()
+            if len(product) == 3
+        }
+
+    def _higher_sums(self, rows: Block) -> tuple[Floats, Floats, Largest]:
+        """The cubic term's array; the information with each row weighted by its leverage; and the largest leverage."""
+        is_counted = self._is_counted(rows)
+        columns = {name: values[0] * is_counted.T for name, values in self.levels.centred_columns(rows, 1).items()}
+        width = self.levels.width
+        cubic = np.zeros((width**2, width))
+        for (first, second, third), coefficients in self._cubic_coefficients(rows, is_counted).items():
+            cubic += _pairwise_products(columns[first], columns[second]).T @ (coefficients.T * columns[third])
+
+        information = self.levels.problem.likelihood.observed_terms(rows, self._predictors(rows)).information
+        leverages = np.max([np.abs(np.vecdot(x @ self._inverse_metric, x)) for x in columns.values()], axis=0)
+        weighted = [(x.T * (np.abs(information[name, name]) * leverages)) @ x for name, x in columns.items()]
+        return cubic, np.sum(weighted, axis=0), Largest(leverages.max())
+
+
+def _pairwise_products(first: Floats, second: Floats) -> Floats:
+    """Row by row, each column of one matrix times each of the other."""
+    return (first[:, :, None] * second[:, None, :]).reshape(len(first), -1)

@@ -1,0 +1,100 @@
+"""The maximum from which profiles set out without refits of the whole model, and the digits that they must keep."""
+
+from functools import cached_property
+
+import numpy as np
+
+from poisreg.arrays import Floats
+from poisreg.design.design import NO_COLUMNS
+from poisreg.design.partitions import InMemory
+from poisreg.engine.absorb.equations import normal_equations
+from poisreg.engine.far_cells import Cells, FarCells
+from poisreg.engine.normal_equations import Step
+from poisreg.engine.taylor import Expansion, HigherTerms, Precision, RowSeries, has_pole
+from poisreg.models.model import Model
+
+ROOT_TOLERANCE = 1e-6  # of the root deviance, relative to itself: two millionths of a standard error at a 95% limit
+# A p-value's relative error is half the error in the deviance, and seven of its digits are printed.
+DEVIANCE_TOLERANCE = 1e-7
+
+_FEWEST_ROWS = 500  # with fewer the series is seldom exact enough to repay its passes
+_AT_MAXIMUM = 1e-10  # a Newton decrement, which leaves the centre within 1e-5 standard errors of the maximum
+_WELL_CONDITIONED = 1e18  # a variance inflation that leaves the rows' moves seven digits
+_STEPS_TO_MAXIMUM = 4  # of Newton's method from the fit, which is so near that one or two are usual
+_WELL_CONDITIONED_FOR_SINGLE = 1e5  # a variance inflation that leaves the moves five digits in single precision
+_FEWEST_ROWS_TO_SKIP = 20_000  # with fewer, finding the far rows takes longer than visiting all
+
+
+class Centre:
+    """The exact maximum, with what the paths of all coefficients share.
+
+    Attributes:
+        maximum: The last step of Newton's method, which has the observed information.
+        cells: None unless near rows can be skipped.
+    """
+
+    def __init__(self, model: Model, maximum: Step) -> None:
+        self.model = model
+        self.maximum = maximum
+        self.beta = maximum.beta + maximum.change
+        self.inverse = maximum.inverse.embedded(maximum.columns, len(self.beta))
+        self.cells = Cells(model.problem) if _may_skip_near_rows(model) else None
+        is_well_conditioned = largest_inflation(maximum) < _WELL_CONDITIONED_FOR_SINGLE
+        precision: Precision = np.float32 if is_well_conditioned and not model.absorbed else np.float64
+        self.quartic = Expansion(model.problem, self.beta, 4, precision)
+        self.sextic = Expansion(model.problem, self.beta, 6, precision)
+
+    @cached_property
+    def kept_series(self) -> RowSeries:
+        """The quartic's, for the rows of `cells`."""
+        assert self.cells
+        return self.quartic.kept_series(self.cells.blocks)
+
+    def terms_of_kept_rows(self, changes: Floats, without: FarCells | None = None) -> HigherTerms:
+        threads = self.model.frame.partitions.threads
+        return self.quartic.terms_of(self.kept_series, changes, threads, without and without.in_rows)
+
+
+def exact_centre(model: Model, dispersion: float) -> Centre | None:
+    """None if the model's profiles all take refits."""
+    maximum = _exact_maximum(model, dispersion) if _may_have_series(model) else None
+    if maximum is None or largest_inflation(maximum) > _WELL_CONDITIONED:
+        return None
+    return Centre(model, maximum)
+
+
+def _may_have_series(model: Model) -> bool:
+    """It must be the only maximum, and no parameter may be on a boundary that a profile could take it off."""
+    if not model.is_sum_over_rows or model.frame.nobs < _FEWEST_ROWS:
+        return False
+    shape = model.parameters.shape
+    is_shape_at_edge = shape is not None and (shape.is_on_boundary or shape.vanishes)
+    return model.solution.converged and not (model.maxima or model.solution.on_boundary or is_shape_at_edge)
+
+
+def _exact_maximum(model: Model, dispersion: float) -> Step | None:
+    """With the observed information there. A GLM stops a little short, and keeps that of the step before."""
+    solution = model.solution
+    free = solution.separation.free.columns if solution.separation else NO_COLUMNS
+    equations = normal_equations(model.problem, np.setdiff1d(solution.estimated, free), is_one_step=True)
+    beta = solution.beta
+    for _ in range(_STEPS_TO_MAXIMUM):
+        step = equations.solve(beta, model.problem.likelihood.observed_terms)
+        if step is None or not step.inverse.is_definite:
+            return None
+        if step.decrement < _AT_MAXIMUM * dispersion:
+            return step
+        beta = step.beta + step.change
+    return None
+
+
+def _may_skip_near_rows(model: Model) -> bool:
+    problem = model.problem
+    if model.absorbed or model.solution.separation or has_pole(problem.family) or not problem.design.layout.runs:
+        return False
+    return isinstance(model.frame.partitions, InMemory) and model.frame.nobs >= _FEWEST_ROWS_TO_SKIP
+
+
+def largest_inflation(step: Step) -> float:
+    """That of the coefficients themselves, even if the step was solved for in a better basis."""
+    return float((step.inverse.variances() * step.information_diagonal).max())
