@@ -79,20 +79,29 @@ class Cells:
         for (order, starts), is_far in zip(self._rows_by_cell, far.by_group, strict=True):
             if cells := np.flatnonzero(is_far[:, change]).tolist():
                 by_group.append(np.concatenate([order[starts[cell] : starts[cell + 1]] for cell in cells]))
-        return by_group[0] if len(by_group) == 1 else np.unique(np.concatenate(by_group))
+        if len(by_group) == 1:
+            return by_group[0]
+        rows = np.sort(np.concatenate(by_group))
+        return rows[np.diff(rows, prepend=-1) > 0]  # as np.unique, which takes ten times as long
 
     @cached_property
     def blocks(self) -> Blocks:
         """The rows in the order of their cells, since rows that lie together are gathered several times faster."""
+        return self._problem.blocks.changed(lambda rows: rows[self._order])
+
+    @cached_property
+    def _order(self) -> Integers:
         widest = int(np.argmax(self._unsorted.layout.cells))
-        order = np.argsort(self._unsorted.codes[widest], kind="stable")
-        return self._problem.blocks.changed(lambda rows: rows[order])
+        return np.argsort(self._unsorted.codes[widest], kind="stable")
 
     @cached_property
     def _rows_by_cell(self) -> list[tuple[Integers, Integers]]:
         """For each group, the rows of `blocks` in the order of its cells, and where each cell starts in that."""
-        by_group = zip(self.blocks.in_memory().codes, self._rows_in_each_cell, strict=True)
-        return [(np.argsort(codes, kind="stable"), np.append(0, np.cumsum(counts))) for codes, counts in by_group]
+        by_group = zip(self._unsorted.codes, self._rows_in_each_cell, strict=True)
+        return [
+            (np.argsort(codes[self._order], kind="stable"), np.append(0, np.cumsum(counts)))
+            for codes, counts in by_group
+        ]
 
     @cached_property
     def _rows_in_each_cell(self) -> list[Integers]:

@@ -27,6 +27,7 @@ from poisreg.predictors import Etas, Predictor
 
 Product: TypeAlias = tuple[Predictor, ...]  # of the moves of these predictors, in alphabetical order
 Precision: TypeAlias = type[np.floating]
+RowsByChange: TypeAlias = Callable[[Block], Mask]  # chooses some rows for each change: rows x changes
 
 _SHAPE: Predictor = "dispersion"
 _LONGEST_FACTOR = 3  # a product of up to six moves is made of two halves, so only such halves are worth keeping
@@ -101,7 +102,7 @@ class Expansion:
 
     def terms(self, changes: Floats) -> HigherTerms:
         """In a pass over all rows, which keeps nothing."""
-        sums_in = self._summing(changes)
+        sums_in = self._summing(changes, self._degree, left_out=None)
 
         def sums_in_block(block: Block) -> _Sums:
             return reduce(_Sums.merged, map(sums_in, _pieces(self.series_of(block), changes)))
@@ -109,22 +110,23 @@ class Expansion:
         return self._finished(self._problem.blocks.reduce(sums_in_block, merge=_Sums.merged))
 
     def kept_series(self, blocks: Blocks) -> RowSeries:
-        """Of rows in memory, for one call of `terms_of` after another."""
-        parts = blocks.reduce(lambda block: [self.series_of(block)], merge=operator.add)
-        products = sorted({product for part in parts for product in part.coefficients})
-        coefficients = {
-            product: np.concatenate(
-                [part.coefficients.get(product, np.zeros_like(part.rows.y, self._precision)) for part in parts]
-            )
-            for product in products
-        }
-        return RowSeries(self._in_precision(blocks.in_memory()), coefficients, mean_units=None)
+        """Of rows in memory whose likelihood has no pole, for one call of `terms_of` after another."""
+        rows = blocks.in_memory()
+        parts = blocks.reduce(lambda block: [(len(block), self.series_of(block).coefficients)], merge=operator.add)
+        # A block lacks the products whose coefficients are all 0 in it.
+        coefficients: dict[Product, Floats] = defaultdict(lambda: np.zeros(len(rows), self._precision))
+        start = 0
+        for length, of_block in parts:
+            for product, values in of_block.items():
+                coefficients[product][start : start + length] = values
+            start += length
+        return RowSeries(self._in_precision(rows), dict(coefficients), mean_units=None)
 
     def terms_of(
-        self, series: RowSeries, changes: Floats, threads: int | None, left_out: Callable[[Block], Mask] | None = None
+        self, series: RowSeries, changes: Floats, degree: int, threads: int | None, left_out: RowsByChange | None = None
     ) -> HigherTerms:
-        """Of some rows. `left_out` gives rows x changes: those that are not to count for each change."""
-        sums_in = self._summing(changes, left_out)
+        """Of some rows, without those that are `left_out`. Up to the degree 3 the gradient is not found, and is 0."""
+        sums_in = self._summing(changes, degree, left_out)
         pieces = _pieces(series, changes)
         sums = map(sums_in, pieces) if threads == 1 else in_order(sums_in, pieces, threads)
         return self._finished(reduce(_Sums.merged, sums))
@@ -143,9 +145,7 @@ class Expansion:
         precision = self._precision
         return replace(rows, numeric=rows.numeric.astype(precision), multipliers=rows.multipliers.astype(precision))
 
-    def _summing(
-        self, changes: Floats, left_out: Callable[[Block], Mask] | None = None
-    ) -> Callable[[RowSeries], _Sums]:
+    def _summing(self, changes: Floats, degree: int, left_out: RowsByChange | None) -> Callable[[RowSeries], _Sums]:
         expanded = self._problem.design.expand(changes)
         expanded = {name: part.astype(self._precision) for name, part in expanded.items() if name != _SHAPE}
         shape_moves = changes[self._shape_span].sum(axis=0).astype(self._precision)  # zeros in a model without a shape
@@ -154,13 +154,16 @@ class Expansion:
             rows, coefficients, mean_units = series
             row_moves = {name: rows.times(part) for name, part in expanded.items()}
             moves = _Moves(row_moves, shape_moves, left_out(rows) if left_out else None)
-            by_degree: dict[int, Floats] = {order: np.zeros(changes.shape[1]) for order in range(2, self._degree + 1)}
+            by_degree: dict[int, Floats] = {order: np.zeros(changes.shape[1]) for order in range(2, degree + 1)}
             for product, values in coefficients.items():
-                by_degree[len(product)] += moves.total(values, product)
+                if len(product) <= degree:
+                    by_degree[len(product)] += moves.total(values, product)
             # A gradient enters the profile as its square, so its own terms are needed to only half the degree.
-            low_degrees = range(3, self._degree // 2 + 2)
+            low_degrees = range(3, degree // 2 + 2)
             low_terms = {product: values for product, values in coefficients.items() if len(product) in low_degrees}
-            scores = {name: rows.transposed_times_matrix(moves.scores(low_terms, name)) for name in expanded}
+            scores = {
+                name: rows.transposed_times_matrix(moves.scores(low_terms, name)) for name in expanded if low_degrees
+            }
             return _Sums(by_degree, scores, moves.shape_scores(low_terms), _largest_move(moves, mean_units))
 
         return sums_in

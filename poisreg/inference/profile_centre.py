@@ -50,9 +50,9 @@ class Centre:
         assert self.cells
         return self.quartic.kept_series(self.cells.blocks)
 
-    def terms_of_kept_rows(self, changes: Floats, without: FarCells | None = None) -> HigherTerms:
+    def terms_of_kept_rows(self, changes: Floats, degree: int, without: FarCells | None = None) -> HigherTerms:
         threads = self.model.frame.partitions.threads
-        return self.quartic.terms_of(self.kept_series, changes, threads, without and without.in_rows)
+        return self.quartic.terms_of(self.kept_series, changes, degree, threads, without and without.in_rows)
 
 
 def exact_centre(model: Model, dispersion: float) -> Centre | None:

@@ -16,6 +16,7 @@ from poisreg.inference.profile_centre import Centre
 # A coefficient's series is quicker from its far rows than in a pass, if they are at most this share of all ...
 _MOST_FAR_ROWS = 0.2
 _ROWS_FOR_A_CALL = 25_000  # ... with so many more for the cost of the call
+_FEWEST_LOCAL = 32  # such coefficients repay the sorting of the rows
 _NEGLIGIBLE_CUBIC = 1e-5  # beside the largest move, which is about six times the far rows' cubic term
 
 
@@ -65,20 +66,16 @@ class ProfilePaths:
             return centre.quartic.terms(self.line), missed_cubic
         shares = cells.far_shares(far)
         is_local = (shares > 0) & (shares + _ROWS_FOR_A_CALL / centre.model.frame.nobs < _MOST_FAR_ROWS)
-        if not is_local.any():
+        if np.count_nonzero(is_local) < _FEWEST_LOCAL:
             return centre.quartic.terms(self.line), missed_cubic
 
         terms = HigherTerms.zeros(self.line.shape, degree=4)
         for place in np.flatnonzero(is_local).tolist():
             series = centre.kept_series.of_rows(cells.far_rows(far, place))
-            terms.put([place], centre.quartic.terms_of(series, self.line[:, [place]], threads=1))
-        missed_cubic = near_cubic(np.abs(1 - terms.quadratic), cells.near_moves(self.line, far))
+            terms.put([place], centre.quartic.terms_of(series, self.line[:, [place]], degree=4, threads=1))
+        # On a log or logit scale, a row of information w that moves by m has a cubic term of at most w m^3 / 6.
+        missed_cubic = np.abs(1 - terms.quadratic) * cells.near_moves(self.line, far) / 6
         needs_all_rows = ~(is_local & (missed_cubic < _NEGLIGIBLE_CUBIC * terms.largest_move))
         if needs_all_rows.any():
-            terms.put(needs_all_rows, centre.terms_of_kept_rows(self.line[:, needs_all_rows]))
+            terms.put(needs_all_rows, centre.terms_of_kept_rows(self.line[:, needs_all_rows], degree=4))
         return terms, np.where(needs_all_rows, 0, missed_cubic)
-
-
-def near_cubic(quadratic: Floats, largest_move: Floats) -> Floats:
-    """A bound on some rows' cubic term. On a log or logit scale, a row of information w has at most w m^3 / 6."""
-    return quadratic * largest_move / 6

@@ -10,14 +10,17 @@ import numpy as np
 
 from poisreg.arrays import Floats, Integers, Mask
 from poisreg.design.block import Block
+from poisreg.engine.far_cells import FarCells
 from poisreg.engine.far_rows import FarRows
 from poisreg.engine.problem import Problem
-from poisreg.inference.profile_paths import ProfilePaths, near_cubic
+from poisreg.inference.profile_paths import ProfilePaths
 
 _CHORD_STEPS = 12  # each gains a digit or two
 _MOST_FAR_ROWS = 1 / 3  # of all; with more, it is quicker to visit all rows
 _ROUNDING = 1e-15  # of the information, relative to its diagonal
-_QUINTIC_TO_CUBIC = 1 / 20  # 3! / 5!, times the square of the move
+# Of the near rows' series up to each degree: its error in the deviance is at most their quadratic part, times their
+# largest move to the power degree - 1, over this. That includes the steps which the missing terms would ask for.
+_ERROR_DIVISORS = {2: 3.0, 3: 3.0, 4: 5.0}
 
 
 class _Point(NamedTuple):
@@ -26,22 +29,34 @@ class _Point(NamedTuple):
     change: Floats  # of beta
     height: float  # half the rise in the deviance
     gradient: Floats  # of the height, by the other parameters
-    near_quadratic: float  # the other rows' share of change' information change
+    gain: float  # what one more step would take off the height
+    answered: Floats  # the gradient that the steps so far have answered
+    near_quadratic: float  # the near rows' share of change' information change
+
+
+class _NearTerms(NamedTuple):
+    """What the near rows add beyond their quadratic, with an entry or a column for each point."""
+
+    heights: Floats
+    gradients: Floats
+    errors: Floats  # of the deviance
 
 
 def exact_rises(paths: ProfilePaths, t: Floats, places: Integers, tolerances: Floats) -> Floats:
     """For the coefficients at `places`, each at its t and to within its tolerance. NaN where the steps fail."""
     rises = np.full(len(places), np.nan)
     changes = paths.changes(t, places)
+    # The information changes by about the largest move, so that is the share by which a step's gain may be wrong.
+    least_gains = tolerances / np.minimum(np.abs(t) * paths.along_line.largest_move[places], 1) / 2
     if (may := _has_few_far_rows(paths, places) & _has_enough_digits(paths, changes, tolerances)).any():
-        rises[may], changes[:, may] = _from_far_rows(paths, t[may], places[may], tolerances[may])
+        rises[may], changes[:, may] = _from_far_rows(paths, t[may], places[may], tolerances[may], least_gains[may])
     rest = np.isnan(rises)
-    rises[rest] = _from_all_rows(paths, changes[:, rest], places[rest], tolerances[rest])
+    rises[rest] = _from_all_rows(paths, changes[:, rest], places[rest], least_gains[rest])
     return rises
 
 
-def _from_all_rows(paths: ProfilePaths, changes: Floats, places: Integers, tolerances: Floats) -> Floats:
-    """One pass takes a step for every coefficient that still needs one."""
+def _from_all_rows(paths: ProfilePaths, changes: Floats, places: Integers, least_gains: Floats) -> Floats:
+    """One pass takes a step for every coefficient whose last step gained more than its least."""
     rises = np.full(len(places), np.nan)
     lowest = paths.centre.maximum.objective - paths.centre.maximum.decrement
     going = np.arange(len(places))
@@ -54,7 +69,7 @@ def _from_all_rows(paths: ProfilePaths, changes: Floats, places: Integers, toler
         is_valid = np.isfinite(objectives) & np.isfinite(gradients).all(axis=0)
         steps, gains = paths.step_of_the_others(np.where(is_valid, gradients, 0), places[going])
         changes[:, going] += steps
-        is_done = is_valid & (2 * gains < tolerances[going])
+        is_done = is_valid & (gains < least_gains[going])
         rises[going[is_done]] = (objectives - lowest - 2 * gains)[is_done]
         going = going[is_valid & ~is_done]
     return rises
@@ -89,44 +104,81 @@ def _has_enough_digits(paths: ProfilePaths, changes: Floats, tolerances: Floats)
     return _ROUNDING * (maximum.information_diagonal @ np.square(changes[maximum.columns])) < tolerances
 
 
-def _from_far_rows(paths: ProfilePaths, t: Floats, places: Integers, tolerances: Floats) -> tuple[Floats, Floats]:
+def _from_far_rows(
+    paths: ProfilePaths, t: Floats, places: Integers, tolerances: Floats, least_gains: Floats
+) -> tuple[Floats, Floats]:
     """The rises, which are NaN where the near rows leave doubt, and the changes of beta that the steps came to."""
     cells = paths.centre.cells
     assert cells and paths.far
     far = paths.far.of_changes(places)
-    # The information changes by about the largest move, so that is the share by which a step's gain may be wrong.
-    doubts = np.minimum(np.abs(t) * paths.along_line.largest_move[places], 1)
-    points = []
-    for index, place in enumerate(places):
+
+    def point_from(index: int, answered: Floats, near_gradient: Floats | float) -> _Point:
         rows = cells.blocks.in_memory()[cells.far_rows(far, index)]
-        points.append(_point_from_far_rows(paths, t[index], place, rows, tolerances[index] / doubts[index]))
-    changes, heights, gradients, near_quadratics = (np.array(values).T for values in zip(*points, strict=True))
+        return _point_on_profile(paths, t[index], places[index], rows, least_gains[index], answered, near_gradient)
 
-    errors = 2 * near_cubic(near_quadratics, cells.near_moves(changes, far))
-    if len(unsure := np.flatnonzero(errors > tolerances)):
-        near = paths.centre.terms_of_kept_rows(changes[:, unsure], without=far.of_changes(unsure))
-        heights[unsure] += sum(near.sums.values())
-        gradients[:, unsure] += near.gradient
-        errors[unsure] = 2 * near_cubic(near.quadratic, near.largest_move) * _QUINTIC_TO_CUBIC * near.largest_move**2
-    steps, gains = paths.step_of_the_others(gradients, places)
-    is_exact = np.maximum(errors, 2 * gains * doubts) < tolerances
-    return np.where(is_exact, 2 * (heights - gains), np.nan), changes + steps
+    on_paths = t**2 * paths.along_line.gradient[:, places]
+    points = [point_from(index, answered, near_gradient=0.0) for index, answered in enumerate(on_paths.T)]
+    changes = np.column_stack([point.change for point in points])
+    near = _near_terms(paths, far, changes, np.array([point.near_quadratic for point in points]), tolerances)
+
+    rises = np.full(len(places), np.nan)
+    for index in np.flatnonzero(near.errors < tolerances).tolist():
+        point = points[index]
+        near_gradient = near.gradients[:, index]
+        gradient = point.gradient + near_gradient
+        _, (gain,) = paths.step_of_the_others(gradient[:, None], places[[index]])
+        if gain >= least_gains[index]:  # the near rows pull so hard that the far ones must be visited again
+            point = point_from(index, point.answered + gradient, near_gradient)
+            gain = point.gain
+        near_height = near.heights[index] + near_gradient @ (point.change - changes[:, index])
+        rises[index] = 2 * (point.height + near_height - gain)
+    return rises, changes
 
 
-def _point_from_far_rows(paths: ProfilePaths, t: float, place: int, rows: Block, least_gain: float) -> _Point:
-    """Steps until one would lower the deviance by less than `least_gain`. The height is NaN if that is slow."""
-    far_rows = FarRows(paths.centre.model.problem, paths.centre.maximum.beta, rows)
+def _point_on_profile(
+    paths: ProfilePaths,
+    t: float,
+    place: int,
+    rows: Block,
+    least_gain: float,
+    answered: Floats,
+    near_gradient: Floats | float,
+) -> _Point:
+    """Steps on the far `rows` until one would gain less than `least_gain`. The height is NaN if that is slow."""
+    maximum = paths.centre.maximum
+    far_rows = FarRows(paths.centre.model.problem, maximum.beta, rows)
     # The other parameters leave the line by `aside`, which is always their step against `answered`.
-    answered = t**2 * paths.along_line.gradient[:, place]
-    aside = t**2 * paths.bend[:, place]
+    aside = paths.step_of_the_others(answered[:, None], np.array([place]))[0].ravel()
     for _ in range(_CHORD_STEPS):
         change = t * paths.line[:, place] + aside
-        remainder = far_rows.remainder(paths.centre.maximum.change + change)
-        gradient = remainder.gradient - answered
+        remainder = far_rows.remainder(maximum.change + change)
+        gradient = remainder.gradient + near_gradient - answered
         step, (gain,) = paths.step_of_the_others(gradient[:, None], np.array([place]))
-        if 2 * gain < least_gain:
+        if gain < least_gain:
             quadratic = float(t**2 - aside @ answered)
-            return _Point(change, quadratic / 2 + remainder.value, gradient, quadratic - remainder.far_quadratic)
-        answered = remainder.gradient
+            height = quadratic / 2 + remainder.value
+            return _Point(change, height, gradient, gain, answered, quadratic - remainder.far_quadratic)
+        answered = answered + gradient
         aside = aside + step.ravel()
-    return _Point(paths.changes(t, place), np.nan, np.zeros(len(aside)), np.nan)
+    return _Point(paths.changes(t, place), np.nan, gradient, np.nan, answered, np.nan)
+
+
+def _near_terms(
+    paths: ProfilePaths, far: FarCells, changes: Floats, quadratics: Floats, tolerances: Floats
+) -> _NearTerms:
+    """From the shortest series that is likely to be enough, which may be the quadratic."""
+    assert paths.centre.cells
+    moves = paths.centre.cells.near_moves(changes, far)
+    near = _NearTerms(np.zeros(len(moves)), np.zeros(changes.shape), _series_errors(quadratics, moves, degree=2))
+    degrees = np.where(_series_errors(quadratics, moves, degree=3) < tolerances, 3, 4)
+    for degree in (3, 4):
+        if len(chosen := np.flatnonzero((near.errors > tolerances) & (degrees == degree))):
+            terms = paths.centre.terms_of_kept_rows(changes[:, chosen], degree, without=far.of_changes(chosen))
+            near.heights[chosen] = sum(terms.sums.values())
+            near.gradients[:, chosen] = terms.gradient
+            near.errors[chosen] = _series_errors(terms.quadratic, terms.largest_move, degree)
+    return near
+
+
+def _series_errors(quadratic: Floats, largest_move: Floats, degree: int) -> Floats:
+    return np.abs(quadratic) * largest_move ** (degree - 1) / _ERROR_DIVISORS[degree]
