@@ -69,7 +69,7 @@ def _intervals(
 def _profiled(
     model: Model, columns: Integers, critical: float, covariance: Covariance, with_tests: bool
 ) -> TestedIntervals:
-    """From the likelihood's series where that is exact enough, and by refits for what it leaves NaN."""
+    """By small refits for levels with few events, then from the likelihood's series, and by refits for the rest."""
     limits = np.full((len(columns), 2), np.nan)
     p_values = np.full(len(columns), np.nan)
     if centre := exact_centre(model, covariance.dispersion):

@@ -90,7 +90,7 @@ def _exact_maximum(model: Model, dispersion: float) -> Step | None:
 
 def _may_skip_near_rows(model: Model) -> bool:
     problem = model.problem
-    if model.absorbed or model.solution.separation or has_pole(problem.family) or not problem.design.layout.runs:
+    if model.absorbed or has_pole(problem.family) or not problem.design.layout.runs:
         return False
     return isinstance(model.frame.partitions, InMemory) and model.frame.nobs >= _FEWEST_ROWS_TO_SKIP
 

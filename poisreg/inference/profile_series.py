@@ -1,10 +1,10 @@
 """The profiles of many coefficients at once, from the likelihood's power series, where that gives all the digits.
 
 A coefficient is held t standard errors from its estimate, and the others follow it on a path (profile_paths.py). One
-pass over the rows gives the rise in the deviance up to t^4, for all coefficients. A second pass, at a chosen t for
-each, gives it up to t^6. The terms shrink by a ratio of about t / sqrt(events), so with many events nothing further
-shows. Where the next term might, a p-value comes from the likelihood itself (profile_rises.py). What is still in doubt
-is NaN here, and profile.py refits.
+pass over the rows gives the rise in the deviance up to t^4, for all coefficients. A second pass, at each limit, can
+give it up to t^6. The terms shrink by a ratio of about t / sqrt(events), so with many events nothing further shows.
+Where the next term might, as it does in most p-values, the rise comes from the likelihood itself (profile_rises.py).
+What is still in doubt is NaN here, and profile.py refits.
 
 A "root" is the square root of the rise in the deviance, which would be |t| if the likelihood were normal.
 """

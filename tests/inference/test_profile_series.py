@@ -158,14 +158,16 @@ def many_rows():
         lambda data: pr.glm("binary ~ x + factor(g) + x:factor(h)", data, "binomial", weights="w", control=EXACT),
         lambda data: pr.glm_nb("spread ~ x + factor(g) + offset(log(w))", data, control=EXACT),
         lambda data: pr.zeroinfl("inflated ~ x + factor(g) + offset(log(w)) | x", data, control=EXACT),
+        lambda data: pr.glm("I(count * (h != 7)) ~ x + factor(g) + factor(h)", data, "poisson", control=EXACT),
     ],
-    ids=["poisson", "binomial", "negbin", "zeroinfl"],
+    ids=["poisson", "binomial", "negbin", "zeroinfl", "separated"],
 )
+@pytest.mark.filterwarnings("ignore::poisreg.PoisregWarning")
 def test_p_values_on_many_rows_have_all_the_printed_digits_of_refits(fitting, refitted):
     data = many_rows()
     fit = fitting(data)
     p_values = fit.rate_ratios()["p_value"]
-    assert not refitted
+    assert len(refitted) == np.isinf(fit.coef).sum()
     for merged in (1, 12, 59):
         held = fitting(data.assign(g=np.where(data.g == merged, 0, data.g)))
         assert_allclose(p_values[1 + merged], special.chdtrc(1, 2 * (fit.loglik - held.loglik)), rtol=5e-8)
