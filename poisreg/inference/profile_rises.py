@@ -18,9 +18,9 @@ from poisreg.inference.profile_paths import ProfilePaths
 _CHORD_STEPS = 12  # each gains a digit or two
 _MOST_FAR_ROWS = 1 / 3  # of all; with more, it is quicker to visit all rows
 _ROUNDING = 1e-15  # of the information, relative to its diagonal
-# Of the near rows' series up to each degree: its error in the deviance is at most their quadratic part, times their
-# largest move to the power degree - 1, over this. That includes the steps which the missing terms would ask for.
-_ERROR_DIVISORS = {2: 3.0, 3: 3.0, 4: 5.0}
+# Of the near rows' series up to each degree: its error in the deviance is up to about their quadratic part, times
+# their largest move to the power degree - 1, over this. That includes the steps which the missing terms ask for.
+_ERROR_DIVISORS = {2: 3.0, 3: 2.0, 4: 1.0}
 
 
 class _Point(NamedTuple):
@@ -28,8 +28,6 @@ class _Point(NamedTuple):
 
     change: Floats  # of beta
     height: float  # half the rise in the deviance
-    gradient: Floats  # of the height, by the other parameters
-    gain: float  # what one more step would take off the height
     answered: Floats  # the gradient that the steps so far have answered
     near_quadratic: float  # the near rows' share of change' information change
 
@@ -112,12 +110,14 @@ def _from_far_rows(
     assert cells and paths.far
     far = paths.far.of_changes(places)
 
-    def point_from(index: int, answered: Floats, near_gradient: Floats | float) -> _Point:
+    def point_from(index: int, answered: Floats, near_gradient: Floats) -> _Point:
         rows = cells.blocks.in_memory()[cells.far_rows(far, index)]
         return _point_on_profile(paths, t[index], places[index], rows, least_gains[index], answered, near_gradient)
 
     on_paths = t**2 * paths.along_line.gradient[:, places]
-    points = [point_from(index, answered, near_gradient=0.0) for index, answered in enumerate(on_paths.T)]
+    points = [
+        point_from(index, answered, near_gradient=np.zeros(len(answered))) for index, answered in enumerate(on_paths.T)
+    ]
     changes = np.column_stack([point.change for point in points])
     near = _near_terms(paths, far, changes, np.array([point.near_quadratic for point in points]), tolerances)
 
@@ -125,11 +125,10 @@ def _from_far_rows(
     for index in np.flatnonzero(near.errors < tolerances).tolist():
         point = points[index]
         near_gradient = near.gradients[:, index]
-        gradient = point.gradient + near_gradient
-        _, (gain,) = paths.step_of_the_others(gradient[:, None], places[[index]])
+        _, (gain,) = paths.step_of_the_others(near_gradient[:, None], places[[index]])
         if gain >= least_gains[index]:  # the near rows pull so hard that the far ones must be visited again
-            point = point_from(index, point.answered + gradient, near_gradient)
-            gain = point.gain
+            point = point_from(index, point.answered + near_gradient, near_gradient)
+            gain = 0.0
         near_height = near.heights[index] + near_gradient @ (point.change - changes[:, index])
         rises[index] = 2 * (point.height + near_height - gain)
     return rises, changes
@@ -142,7 +141,7 @@ def _point_on_profile(
     rows: Block,
     least_gain: float,
     answered: Floats,
-    near_gradient: Floats | float,
+    near_gradient: Floats,
 ) -> _Point:
     """Steps on the far `rows` until one would gain less than `least_gain`. The height is NaN if that is slow."""
     maximum = paths.centre.maximum
@@ -154,13 +153,14 @@ def _point_on_profile(
         remainder = far_rows.remainder(maximum.change + change)
         gradient = remainder.gradient + near_gradient - answered
         step, (gain,) = paths.step_of_the_others(gradient[:, None], np.array([place]))
-        if gain < least_gain:
-            quadratic = float(t**2 - aside @ answered)
-            height = quadratic / 2 + remainder.value
-            return _Point(change, height, gradient, gain, answered, quadratic - remainder.far_quadratic)
+        quadratic = float(t**2 - aside @ answered)
         answered = answered + gradient
         aside = aside + step.ravel()
-    return _Point(paths.changes(t, place), np.nan, gradient, np.nan, answered, np.nan)
+        if gain < least_gain:
+            # The gain includes the near rows' part of the step, which is for the caller to add.
+            height = quadratic / 2 + remainder.value - gain - float(near_gradient @ step.ravel())
+            return _Point(change + step.ravel(), height, answered, quadratic - remainder.far_quadratic)
+    return _Point(paths.changes(t, place), np.nan, answered, np.nan)
 
 
 def _near_terms(

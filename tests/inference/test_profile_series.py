@@ -168,6 +168,6 @@ def test_p_values_on_many_rows_have_all_the_printed_digits_of_refits(fitting, re
     fit = fitting(data)
     p_values = fit.rate_ratios()["p_value"]
     assert len(refitted) == np.isinf(fit.coef).sum()
-    for merged in (1, 12, 59):
+    for merged in (1, 27, 59):
         held = fitting(data.assign(g=np.where(data.g == merged, 0, data.g)))
         assert_allclose(p_values[1 + merged], special.chdtrc(1, 2 * (fit.loglik - held.loglik)), rtol=5e-8)
