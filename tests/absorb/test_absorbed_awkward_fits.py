@@ -20,6 +20,24 @@ def test_a_term_that_the_factors_explain_is_aliased():
     assert fit.df_residual == without.df_residual
 
 
+@pytest.mark.filterwarnings("ignore:The absorbed factors")
+def test_aliased_terms_beside_a_faint_row_are_no_separation():
+    """The row is a suspect, and what rounding leaves of a dependence moves it by a hair."""
+    rng = np.random.default_rng(4)
+    rows, levels = 4000, 285
+    a = rng.integers(levels, size=rows)
+    b = a // 4 + rng.integers(3, size=rows)
+    size = rng.normal(size=levels)[a] + rng.normal(size=rows)[b]
+    data = pd.DataFrame({"a": a, "b": b, "size": size, "x": rng.normal(size=rows), "y": rng.poisson(1, rows)})
+    data = data.assign(z=rng.standard_cauchy(rows), w=1.0)
+    data.loc[0, ["y", "w"]] = [0, 1e-7]
+    aliased = "I(x - z) + I(x + size) + I(z + size) + I(x + z)"
+    fit = glm(f"y ~ x + z + {aliased}", data, "poisson", weights="w", absorb="a + b")
+    without = glm("y ~ x + z", data, "poisson", weights="w", absorb="a + b")
+    assert_allclose(fit.coef, [*without.coef, *[np.nan] * 4], rtol=1e-6)
+    assert fit.deviance == pytest.approx(without.deviance)
+
+
 def test_levels_with_only_zeros_are_counted_in_the_summary_and_warn_of_nothing():
     fit = glm("count ~ x", with_zeros(), "poisson", absorb="a + b")
     data = with_zeros().dropna()

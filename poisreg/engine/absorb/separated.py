@@ -141,6 +141,10 @@ def _further_direction(problem: Problem, solution: Solution, columns: Integers) 
     is_suspect = signs != 0
     if not is_suspect.any():
         return None
+    if solution.aliased:
+        # A dependence among all the counted rows moves them by rounding alone, which the linear program would magnify.
+        aliased = aliased_coefficients(problem, columns, unweighted_equations(problem, is_counted))
+        columns = np.setdiff1d(columns, aliased.columns)
 
     others = unweighted_equations(problem, is_counted & ~is_suspect)
     of_coefficients = aliased_coefficients(problem, columns, others).null
