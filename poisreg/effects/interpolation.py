@@ -1,6 +1,11 @@
-"""A smooth and costly function at many points, from its values at a few, by Chebyshev's polynomials."""
+"""A smooth and costly function at many points, from its values at a few, by Chebyshev's polynomials.
 
-from collections.abc import Callable
+The points are sorted into boxes. In each box a polynomial goes through the function's values at a grid of nodes, and
+the grid is refined until the polynomial's highest terms are negligible. Where that would take about as many nodes as
+there are points, the function is evaluated at the points themselves.
+"""
+
+from collections.abc import Callable, Sequence
 from functools import reduce
 from itertools import product
 
@@ -10,53 +15,58 @@ from numpy.polynomial import chebyshev
 from poisreg.arrays import Floats, Integers
 from poisreg.effects.sums import RowGroups
 
-# Points x coordinates gives points x values. The first of the values decides how many nodes suffice.
-Function = Callable[[Floats], Floats]
+Function = Callable[[Floats], Floats]  # from points x coordinates to points x values
 
 _NODE_COUNTS = (5, 9, 17, 33)  # along each coordinate; each set of nodes holds the one before
-_LAST_TERMS = 1e-7  # beside the least value, for a polynomial to be trusted ...
-_NEXT_TERMS = 1e-9  # ... and for the terms that it leaves out, if they go on shrinking at the same rate
+# A polynomial is trusted if its highest terms, and the first that it leaves out, are these shares of its least value.
+_LAST_TERMS = 1e-7
+_NEXT_TERMS = 1e-9
 _POINTS_PER_NODE = 1.25  # with fewer, the risk that the nodes do not suffice outweighs what they would save
 _BOX_WIDTH = 8  # interquartile ranges, which holds all of a normal sample, and leaves outliers to boxes of their own
 _SAME_COORDINATE = 1e-13  # relative; values that differ by less differ by rounding
 
 
-def at_all_points(function: Function, points: Floats) -> Floats:
-    """`function(points)`, to about nine digits. Points with few others near them are evaluated one by one."""
+def at_all_points(function: Function, points: Floats, watched: Sequence[int]) -> Floats:
+    """`function(points)`, to about nine digits in the `watched` values. The others must be about as smooth."""
     lower, upper = np.quantile(points, [0.25, 0.75], axis=0)
-    return _box_by_box(function, points, np.median(points, axis=0), _BOX_WIDTH * (upper - lower))
+    return _box_by_box(function, points, watched, np.median(points, axis=0), _BOX_WIDTH * (upper - lower))
 
 
-def _box_by_box(function: Function, points: Floats, centre: Floats, widths: Floats) -> Floats:
+def _box_by_box(function: Function, points: Floats, watched: Sequence[int], centre: Floats, widths: Floats) -> Floats:
     """The points are sorted into boxes of these widths, one of which has this centre. A width of 0 cuts nothing."""
     places = np.round((points - centre) / np.where(widths > 0, widths, np.inf))
     boxes, box_of_point = np.unique(places + 0.0, axis=0, return_inverse=True)  # adding 0.0 turns -0.0 into 0.0
-    order: list[Integers] = []
+    order: list[Integers] = []  # the points, as `values` has them
     values = []
-    lone: list[Integers] = []
+    lone: list[Integers] = []  # points with too few others in their box
     for members in RowGroups(box_of_point.ravel(), len(boxes)).members():
         inside = points[members]
-        if _POINTS_PER_NODE * _NODE_COUNTS[0] ** len(_varying(inside)) > len(inside):
+        if not _are_nodes_worth_it(_NODE_COUNTS[0], inside):
             lone.append(members)
             continue
-        of_box = _interpolated(function, inside)
+        of_box = _interpolated(function, inside, watched)
         order.append(members)
-        values.append(_in_halves(function, inside) if of_box is None else of_box)
+        values.append(_in_halves(function, inside, watched) if of_box is None else of_box)
     if lone:
         order.append(np.concatenate(lone))
         values.append(function(points[order[-1]]))
     return np.vstack(values)[np.argsort(np.concatenate(order))]
 
 
-def _in_halves(function: Function, points: Floats) -> Floats:
-    """Smaller boxes need fewer nodes, but that helps only if they still have many points."""
-    dimensions = len(_varying(points))
-    if _POINTS_PER_NODE * (2 * _NODE_COUNTS[-2]) ** dimensions > len(points):
+def _in_halves(function: Function, points: Floats, watched: Sequence[int]) -> Floats:
+    """Cuts a box in two along each coordinate, in the hope that the second finest grid suffices in each half."""
+    if not _are_nodes_worth_it(2 * _NODE_COUNTS[-2], points):
         return function(points)
     ranges = np.ptp(points, axis=0)
     widths = np.zeros(len(ranges))
     widths[_varying(points)] = ranges[_varying(points)] / 2
-    return _box_by_box(function, points, points.min(axis=0) + ranges / 4, widths)
+    centre_of_lowest = points.min(axis=0) + ranges / 4
+    return _box_by_box(function, points, watched, centre_of_lowest, widths)
+
+
+def _are_nodes_worth_it(count: int, points: Floats) -> bool:
+    """Whether a grid with `count` nodes along each coordinate is clearly less work than the points themselves."""
+    return bool(_POINTS_PER_NODE * count ** len(_varying(points)) <= len(points))
 
 
 def _varying(points: Floats) -> Integers:
@@ -64,7 +74,7 @@ def _varying(points: Floats) -> Integers:
     return np.flatnonzero(np.ptp(points, axis=0) > _SAME_COORDINATE * np.abs(points).max())
 
 
-def _interpolated(function: Function, points: Floats) -> Floats | None:
+def _interpolated(function: Function, points: Floats, watched: Sequence[int]) -> Floats | None:
     """By one polynomial. None if that would need too many nodes."""
     varying = _varying(points)
     if not len(varying):
@@ -82,13 +92,14 @@ def _interpolated(function: Function, points: Floats) -> Floats | None:
         return np.array([known[node] for node in nodes])
 
     for count in _NODE_COUNTS:
-        if _POINTS_PER_NODE * count ** len(varying) > len(points):
+        if not _are_nodes_worth_it(count, points):
             break
         nodes = list(product(np.cos(np.pi * (np.arange(count) / (count - 1))), repeat=len(varying)))
         values = values_at(nodes)
         coefficients = np.linalg.solve(_polynomials(np.array(nodes), count), values)
-        degrees = np.max(list(product(range(count), repeat=len(varying))), axis=1)
-        if _has_converged(coefficients[:, 0], degrees, np.abs(values[:, 0]).min()):
+        degrees = np.max(list(product(range(count), repeat=len(varying))), axis=1)  # each term's highest
+        least_values = np.abs(values).min(axis=0)
+        if all(_has_converged(coefficients[:, place], degrees, least_values[place]) for place in watched):
             return _polynomials((points[:, varying] - centres) / radii, count) @ coefficients
     return None
 
@@ -98,6 +109,7 @@ def _has_converged(coefficients: Floats, degrees: Integers, least_value: float) 
     pairs_from_end = (degrees.max() - degrees) // 2
     last = np.abs(coefficients[pairs_from_end == 0]).max()
     before_last = np.abs(coefficients[pairs_from_end == 1]).max()
+    # The terms that are left out are taken to go on shrinking at the same rate.
     following = last * (last / before_last) if last < before_last else last
     return bool(last <= _LAST_TERMS * least_value and following <= _NEXT_TERMS * least_value)
 

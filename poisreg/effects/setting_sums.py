@@ -3,8 +3,11 @@
 The plain way takes a pass over the rows for each setting. But a setting only adds `a + numbers @ b` to the predictors
 in a pool of rows (pools.py), and the pool's sum is a smooth function of a and b. Under the log link it is proportional
 to exp(a). What is left of that function is interpolated, so that a few passes serve any number of settings.
+
+To find a setting's a and b, the formula is evaluated at that setting in only a few rows of the pool: its anchors.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +29,7 @@ from poisreg.progress import progress
 _FEWEST_SETTINGS = 5
 _FEWEST_ROWS_SAVED = 30_000
 _SAME_SHIFT = 1e-9  # rows whose shifts differ by less differ by rounding
-_BETWEEN = -1e-9  # a row's weights on the anchors are no lower than this if it lies between them
+_BETWEEN = -1e-9  # a row between the anchors is a mix of them with weights of 0 or more, or this after rounding
 _STEEP = 100  # a slope beyond this, over a number's range, might overflow exp() without its intercept
 _SHIFTS_AT_ONCE = 32  # bounds the memory of a pass
 _COPIES_OF_GRADIENTS = 6  # dense and sparse, while they are put together
@@ -79,6 +82,12 @@ class _Kind(NamedTuple):
     shifts: Floats  # settings x predictors x anchors, from the first of these settings; 0 for a predictor at its limit
     moves_as_one: bool  # whether all rows of the pool follow the anchors
 
+    def with_typical_first(self) -> "_Kind":
+        """Shifts are measured from the first setting. From an outlier, all the others would look steep."""
+        distances = np.abs(self.shifts - np.median(self.shifts, axis=0)).sum(axis=(1, 2))
+        order = np.roll(np.arange(len(self.settings)), -distances.argmin())
+        return _Kind(self.settings[order], self.shifts[order] - self.shifts[order[0]], self.moves_as_one)
+
 
 class _PoolSums:
     """One pool's part of the sums. Here `rows` and `weights` are the pool's own."""
@@ -100,7 +109,7 @@ class _PoolSums:
         self._from_anchors = np.linalg.pinv(pool.regressors(pool.anchors))
 
     def sums(self) -> Sums:
-        kinds = self._kinds()
+        kinds = [kind.with_typical_first() for kind in self._kinds()]
         in_order_of_kinds = Sums.joined([self._sums_of(kind) for kind in kinds])
         return in_order_of_kinds.at(np.argsort(np.concatenate([kind.settings for kind in kinds])))
 
@@ -115,13 +124,15 @@ class _PoolSums:
 
     def _kinds(self) -> list[_Kind]:
         count = self._settings.count
-        origin = int(self._are_finite(self._at_anchors).reshape(count, -1).sum(axis=1).argmax())
+        finite_counts = self._are_finite(self._at_anchors).reshape(count, -1).sum(axis=1)
+        origin = int(finite_counts.argmax())  # a setting that is at no limit, if there is one
         by_predictor = [self._estimates_of(self._changes(name, np.arange(count), origin)) for name in self._predictors]
         shifts = np.stack([np.reshape(estimates, (count, -1)) for estimates in by_predictor], axis=1)
         if np.isfinite(shifts).all():
             return [_Kind(np.arange(count), shifts - shifts[0], moves_as_one=True)]
 
         means = self._expected.means(self._at_anchors).reshape(count, -1)
+        # Settings are of one kind if their anchors' shifts and means are finite, infinite, missing or 0 alike.
         signatures = np.hstack([_limit_codes(shifts).reshape(count, -1), _limit_codes(means), means == 0])
         distinct, kind_of_setting = np.unique(signatures, axis=0, return_inverse=True)
         # A row that is at a limit already need not follow the anchors to another.
@@ -177,20 +188,17 @@ class _PoolSums:
         return True
 
     def _by_shifting(self, at_first: Block, settings: Integers, coefficients: Floats) -> Sums:
-        factors = np.ones(len(settings))
-        if self._expected.is_proportional:
-            of_mean = coefficients[:, self._predictors.index("mean")]  # a view
-            is_steep = np.abs(of_mean[:, 1:]).sum(axis=1) > _STEEP
-            taken_out = np.where(is_steep, 0, of_mean[:, 0] - np.median(of_mean[:, 0]))
-            of_mean[:, 0] = np.where(is_steep, of_mean[:, 0], np.median(of_mean[:, 0]))
-            factors = np.exp(taken_out)
-
+        """The sums at these settings, from the rows at the first of them and each setting's a and b."""
+        factors, coefficients = self._factored(coefficients)
         used = self._expected.columns_in_gradient(at_first)
         limits.require_memory(
             _COPIES_OF_GRADIENTS * len(settings) * len(used), f"A table of {len(settings):,} means", "Ask for fewer."
         )
         points = coefficients.reshape(len(settings), -1)
-        totals = factors[:, None] * at_all_points(lambda points: self._totals_at(at_first, points, used), points)
+        # Risks near 1 have their digits long before their errors do, so the derivative by each a is watched too.
+        derivatives_by_a = range(1, 1 + points.shape[1], coefficients.shape[2])
+        totals_at = partial(self._totals_at, at_first, used)
+        totals = factors[:, None] * at_all_points(totals_at, points, watched=[0, *derivatives_by_a])
         values, slopes, in_used = np.hsplit(totals, [1, 1 + points.shape[1]])
 
         # So far the gradients are those for the first setting's rows of X. Each setting's own rows differ from these
@@ -203,7 +211,18 @@ class _PoolSums:
             gradients += over_anchors @ scaled_rows(changes, by_anchors[:, place].ravel())
         return Sums(values.ravel(), gradients)
 
-    def _totals_at(self, block: Block, points: Floats, used: Integers) -> Floats:
+    def _factored(self, coefficients: Floats) -> tuple[Floats, Floats]:
+        """Each setting's exp(a), where that only multiplies its sum, and the coefficients without that a."""
+        if not self._expected.is_proportional:
+            return np.ones(len(coefficients)), coefficients
+        mean = self._predictors.index("mean")
+        is_steep = np.abs(coefficients[:, mean, 1:]).sum(axis=1) > _STEEP
+        taken_out = np.where(is_steep, 0, coefficients[:, mean, 0])
+        remaining = coefficients.copy()
+        remaining[:, mean, 0] -= taken_out
+        return np.exp(taken_out), remaining
+
+    def _totals_at(self, block: Block, used: Integers, points: Floats) -> Floats:
         """A point has a and b for each predictor. Its row has the sum, the derivatives by those, and the gradient."""
         shifts = [dict(zip(self._predictors, np.split(point, len(self._predictors)), strict=True)) for point in points]
         totals = []

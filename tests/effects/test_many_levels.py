@@ -58,12 +58,18 @@ def test_estimates_and_errors(kind):
     assert_allclose(table.std_error["40 - 0"], per_row * pair.std_error.iloc[0], rtol=1e-7)
 
 
-@pytest.mark.parametrize("kind", ["poisson", "probit", "zeroinfl", "hurdle", "interaction", "inflated interaction"])
-def test_the_passes_are_far_fewer_than_the_levels(kind, monkeypatch):
-    fit = FITS[kind]()
+def counted_passes(monkeypatch):
+    """A list that gains an entry for each pass over the rows from now on."""
     passes = []
     original = ExpectedResponse.shifted_sums
     monkeypatch.setattr(ExpectedResponse, "shifted_sums", lambda *given: passes.extend(given[-1]) or original(*given))
+    return passes
+
+
+@pytest.mark.parametrize("kind", ["poisson", "probit", "zeroinfl", "hurdle", "interaction", "inflated interaction"])
+def test_the_passes_are_far_fewer_than_the_levels(kind, monkeypatch):
+    fit = FITS[kind]()
+    passes = counted_passes(monkeypatch)
     fit.slopes("g")
     assert len(passes) < LEVELS / 4
 
@@ -124,6 +130,32 @@ def test_rates_of_an_interaction_by_the_delta_method():
         gradient = events @ rows
         assert_allclose(table.estimate[level], events.sum(), rtol=1e-9)
         assert_allclose(table.std_error[level] ** 2, gradient @ fit.vcov().loc[names, names] @ gradient, rtol=1e-8)
+
+
+@pytest.mark.parametrize("link", ["logit", "probit"])
+def test_risks_near_one_have_the_errors_of_their_complements(link):
+    """Such risks agree to five digits, so nine digits of the risk itself say little about how they differ."""
+    random = np.random.default_rng(1)
+    eta = -13 + 0.3 * DATA.x + random.normal(0, 0.7, LEVELS)[DATA.g.cat.codes]
+    data = DATA.assign(failed=random.binomial(10**8, special.expit(eta)), n=10**8)
+    high, low = (
+        pr.glm(f"{response} ~ g + x", data, pr.binomial(link)).slopes("g")
+        for response in ("cbind(n - failed, failed)", "cbind(failed, n - failed)")
+    )
+    assert_allclose(high.estimate, -low.estimate, rtol=0, atol=1e-14)
+    assert_allclose(high.std_error, low.std_error, rtol=1e-8)
+
+
+@pytest.mark.filterwarnings("ignore::poisreg.PoisregWarning")
+def test_a_first_level_with_a_wild_slope(monkeypatch):
+    """Its x hardly varies. It must neither overflow, nor cost the other levels a pass each."""
+    x = DATA.x.where(DATA.g != 0, 3 + (DATA.y + DATA.x) / 500)
+    fit = pr.glm("y ~ 0 + g + g:x", DATA.assign(x=x), "poisson")
+    passes = counted_passes(monkeypatch)
+    rates = fit.standardized_rates("g").table.estimate
+    means = [np.exp(fit.coef[f"g{level}"] + fit.coef[f"g{level}:x"] * x).mean() for level in range(LEVELS)]
+    assert_allclose(rates, means, rtol=1e-8)
+    assert len(passes) < LEVELS / 4
 
 
 def test_the_groups_of_a_mixed_model():
@@ -188,6 +220,6 @@ def test_interpolation_with_outliers(dimensions):
     def exact_at(points):
         return np.column_stack([special.expit(points.sum(axis=1)), np.cos(points[:, 0])])
 
-    interpolated = at_all_points(lambda nodes: counts.append(len(nodes)) or exact_at(nodes), points)
+    interpolated = at_all_points(lambda nodes: counts.append(len(nodes)) or exact_at(nodes), points, watched=[0])
     assert_allclose(interpolated, exact_at(points), atol=1e-9)
     assert sum(counts) < len(points) / 5
