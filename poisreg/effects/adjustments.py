@@ -17,7 +17,8 @@ _RANGE_PER_T = sqrt(2)  # a studentized range divides by the error of one mean, 
 # through this many gives the others to seven digits.
 _MOST_EXACT_VALUES = 7
 # Each of Tukey's p-values is an integral of up to 20 ms. They are so smooth in log(1 + range) that a polynomial of
-# this degree, over a stretch of this length, is as exact as the integral.
+# this degree, over a stretch of this length, repeats the integral to within 1e-9 for thousands of
+# means, and more closely for fewer.
 _TAIL_DEGREE = 19
 _TAIL_STRETCH = 0.25
 _LEAST_INTEGRAL = 1e-16  # a smaller p-value is lost in the integral's rounding, and is as good as Bonferroni's

@@ -63,11 +63,12 @@ def average_slopes(
 
 
 def _tests(model: Model, covariance: Covariance, effects: list[_Effects], level: float) -> dict[str, Floats]:
-    estimates, gradients = Sums(np.empty(0), sparse.csr_array((0, model.parameters.size)))
-    is_infinite = np.empty(0, bool)
     if effects:
         estimates, gradients = Sums.joined([own.estimates for own in effects])
         is_infinite = np.concatenate([own.is_infinite for own in effects])
+    else:  # y ~ 1 gives a table without rows
+        estimates, gradients = np.empty(0), sparse.csr_array((0, model.parameters.size))
+        is_infinite = np.empty(0, bool)
     # The delta method knows nothing of how far a coefficient at infinity might really lie from it.
     has_error = np.isfinite(estimates) & (row_sizes(gradients) > 0) & ~is_infinite
     errors = delta_method_errors(covariance, gradients, has_error)
@@ -124,7 +125,8 @@ class _RowAverages:
         at_settings = SettingSums(self.expected, self.grid.rows, settings, self.shares, self.groups)
         sums = at_settings.sums()
         at_others = np.arange(group_count, len(sums.values))
-        changes = sums.at(at_others).minus(sums.at(at_others % group_count))
+        at_first = at_others % group_count  # the first setting's sum in the same group
+        changes = sums.at(at_others).minus(sums.at(at_first))
         contrasts = [f"{label} - {first_label}" for label in other_labels]
         return _Effects(column.name, contrasts, changes, self._are_contrasts_infinite(settings, at_settings.pools))
 

@@ -148,7 +148,7 @@ class _Accumulator:
         self._held: list[_Subtotals] = []  # for some of the clusters, and not yet in the totals
 
     def add(self, subtotals: _Subtotals) -> None:
-        if len(subtotals.codes) == self._clusters:  # `_subtotals` then has them in order
+        if len(subtotals.codes) == self._clusters:  # then they are all the clusters, in order
             self._include(subtotals.totals)
             return
         self._held.append(subtotals)

@@ -73,7 +73,7 @@ class AbsorbingEquations(NormalEquations):
         # The weights of a linear model never change, so its first step may as well be the exact one.
         self._is_linear = problem.likelihood.is_canonical and problem.family.link == IDENTITY
         self._is_at_end = is_one_step or self._is_linear
-        self._is_swept_exactly = False  # at the weights of `levels`
+        self._is_swept_exactly = False  # whether the columns need no further sweep at the weights of `levels`
         self._has_shape = bool((columns >= design.levels.stop).any())
 
     def solve(self, beta: Floats, terms: TermsOf, highest: float = np.inf, is_early: bool = False) -> Step | None:
@@ -130,6 +130,7 @@ class AbsorbingEquations(NormalEquations):
         design = self.problem.design
         swept = self._swept
         of_scores = self._right_side_of_scores(rows, levels)
+        # The step's own decrement is not known until the solves are done, and their tolerance rests on it.
         rough_decrement = levels.explained_separately(of_scores.sums)
         may_be_last = self._is_at_end or self._is_swept_exactly or rough_decrement < _NEAR_THE_END * abs(rows.objective)
         tolerance = self._tolerance(levels, _FINAL_TOLERANCE if may_be_last else _ROUGH_COLUMN_TOLERANCE)

@@ -130,7 +130,7 @@ class SweptColumns:
         self._is_measured = True
 
     def _orthonormalise(self, place: int, earlier: int, levels: LevelEquations, tolerance: float) -> bool:
-        """Of a column that has been swept of the factors once, in place. False if nothing is left of it."""
+        """Finish a column that has been swept of the factors once, in place. False if nothing is left of it."""
         values = self.values[place]
         combination = self.combinations[place]
         self._take_out_earlier(values, combination, earlier, levels.weights)
