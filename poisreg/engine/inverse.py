@@ -19,6 +19,7 @@ from poisreg.engine.within_levels import LevelRoot
 # The normal equations lose about as many digits as the largest variance inflation factor has, and 8 can be spared.
 WELL_CONDITIONED = 1e8
 _SMALLEST_EIGENVALUE = 1e-14  # of a correlation matrix; a smaller one is rounding
+_NO_CORRELATION = 1e-16  # below the rounding of eigenvectors
 _RIDGE_FROM = 100  # columns, from which eigenvectors take ten times as long as Cholesky's method
 _RIDGE = 1e-11  # of the diagonal: above the rounding of a wide matrix, and far below a well-conditioned one's pivots
 
@@ -46,10 +47,11 @@ class Inverse:
             raise TypeError("This inverse has a block for each level. Use sparse_root() or parts_for_rows().")
         return self.of_levels
 
-    def times(self, vector: Floats) -> Floats:
+    def times(self, values: Floats) -> Floats:
+        """A vector or a matrix."""
         of_levels = self.of_levels
-        product = of_levels.times(vector) if isinstance(of_levels, LevelRoot) else of_levels * vector
-        return self.root.dot(vector.dot(self.root)) + product
+        product = of_levels.times(values) if isinstance(of_levels, LevelRoot) else (of_levels * values.T).T
+        return self.root.dot(self.root.T.dot(values)) + product
 
     def variances(self) -> Floats:
         """The diagonal of the whole inverse."""
@@ -116,7 +118,7 @@ def invert(information: DenseOrSparse, design: Design) -> Inverse:
     eliminated = design.eliminated
     if len(eliminated):
         rest, level_means, remaining, by_level = eliminate(information, design)
-        rest_root, is_definite = _inverse_root(remaining, scale[rest])
+        rest_root, is_definite = _inverse_root(remaining, scale[rest], has_levels=by_level is not None)
         root = np.empty((len(scale), len(rest)))
         root[rest] = rest_root
         root[eliminated] = -level_means @ rest_root
@@ -137,7 +139,7 @@ def _largest_inflation(inverse: Inverse, scale: Floats) -> float:
     return np.inf if np.isnan(largest) else float(largest)
 
 
-def _inverse_root(matrix: Floats, scale: Floats) -> tuple[Floats, bool]:
+def _inverse_root(matrix: Floats, scale: Floats, has_levels: bool = False) -> tuple[Floats, bool]:
     """P such that PP' is the inverse, by Cholesky's method; and whether the matrix was positive definite."""
     if not len(matrix):
         return matrix, True
@@ -151,5 +153,20 @@ def _inverse_root(matrix: Floats, scale: Floats) -> tuple[Floats, bool]:
             return lapack.dtrtri(triangle, overwrite_c=True)[0], False
     # Far from a maximum the observed information may have negative eigenvalues. Their sizes still give a step uphill.
     units = np.sqrt(np.where(scale == 0, 1, np.abs(scale)))[:, None]
-    eigenvalues, eigenvectors = np.linalg.eigh(np.nan_to_num(matrix / units / units.T))
+    eigh = _eigh_of_linked if has_levels else np.linalg.eigh
+    eigenvalues, eigenvectors = eigh(np.nan_to_num(matrix / units / units.T))
     return eigenvectors / units / np.sqrt(np.maximum(np.abs(eigenvalues), _SMALLEST_EIGENVALUE)), False
+
+
+def _eigh_of_linked(correlations: Floats) -> tuple[Floats, Floats]:
+    """A column that is correlated with no other is an eigenvector by itself, and is left out of the rotations.
+
+    Such is the intercept of a reference level whose weights have all but vanished. The rounding of other columns over
+    its tiny unit would make a huge step, and to shorten that would hold back all the other levels.
+    """
+    eigenvalues = correlations.diagonal().copy()
+    eigenvectors = np.eye(len(correlations))
+    is_linked = (np.abs(correlations - np.diag(eigenvalues)) > _NO_CORRELATION).any(axis=0)
+    linked = np.ix_(is_linked, is_linked)
+    eigenvalues[is_linked], eigenvectors[linked] = np.linalg.eigh(correlations[linked])
+    return eigenvalues, eigenvectors

@@ -78,6 +78,7 @@ class Step:
     terms: TermsOf
     is_rough: bool  # its inverse is too inexact for standard errors
     row_weights: Floats | None = None  # with absorbed factors, whose part of the inverse is found from these
+    needs_basis: bool = False  # X'WX was ill-conditioned, in a way that a new basis can mend
 
     @property
     def iterate(self) -> Iterate:
@@ -101,6 +102,7 @@ class NormalEquations:
         self.design = problem.design.select(columns)
         self.aliased: Dependence | None = None  # until the rank has been examined
         self.basis: Basis | None = None
+        self._sizes_in_new_basis: Floats | None = None  # of the information's diagonal, at its first step
         # With many numeric columns in many rows, X'WX is most of the time, and single precision saves a third.
         self.gains_from_single_precision = problem.design.layout.numeric_width >= WIDE and not problem.blocks.is_small
 
@@ -123,8 +125,9 @@ class NormalEquations:
                 self.design = self.problem.design.select(self.columns)
                 beta = self.aliased.removed_from(beta)
                 step = self._step(beta, terms, highest)
-        if step and step.inverse.largest_inflation >= WELL_CONDITIONED:
+        if step and step.needs_basis:
             self.basis = orthonormal_basis(self.problem, self.design, beta, terms)
+            self._sizes_in_new_basis = None
             # Huge coefficients that nearly cancel need more digits than a double has.
             step = self._step(beta.astype(np.longdouble), terms, highest)
         return step
@@ -142,9 +145,8 @@ class NormalEquations:
         inverse = invert(sums.information, design)
         change = inverse.times(sums.score)
         decrement = float(change.dot(sums.score))
+        needs_basis = self._needs_basis(inverse, diagonal)
         if basis:
-            if np.abs(diagonal[len(design.diagonal_block) :]).min(initial=1) < _OUTDATED_BASIS:
-                inverse.largest_inflation = np.inf  # so that `solve` makes a new basis
             change = basis.to_coefficients @ change
             inverse = basis.inverse_for_coefficients(inverse)
             diagonal = basis.information_diagonal
@@ -163,7 +165,20 @@ class NormalEquations:
             least_weight=sums.least_weight,
             terms=terms,
             is_rough=in_single_precision,
+            needs_basis=needs_basis,
         )
+
+    def _needs_basis(self, inverse: Inverse, diagonal: Floats) -> bool:
+        """No basis brings back information that has vanished, as in a level of sure zeros, so that does not count."""
+        if self.basis:
+            sizes = np.abs(diagonal[self.basis.is_replaced])
+            if self._sizes_in_new_basis is None:
+                self._sizes_in_new_basis = np.minimum(sizes, 1)
+            if (sizes < _OUTDATED_BASIS * self._sizes_in_new_basis).any():
+                return True
+        if inverse.largest_inflation < WELL_CONDITIONED:
+            return False
+        return not (inverse.variances() * np.abs(diagonal) < WELL_CONDITIONED).all()
 
     def solution(
         self, last: Step, history: list[Iterate], converged: bool, at_starting_means: bool = False

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
-from poisreg.arrays import DenseOrSparse, Floats, Integers, merged_triangle
+from poisreg.arrays import DenseOrSparse, Floats, Integers, as_dense, merged_triangle
 from poisreg.design.block import Block
 from poisreg.design.blocks import Blocks
-from poisreg.design.design import Design
-from poisreg.engine.inverse import Elimination, eliminate
+from poisreg.design.design import NO_COLUMNS, Design
+from poisreg.engine.inverse import invert
 
 RowWeights = Callable[[Block], Floats]
 
@@ -18,10 +19,9 @@ _ENTRIES_FOR_WIDE_BLOCKS = 2**17
 
 
 class CentredQr(NamedTuple):
-    """The QR of the columns that are not eliminated, once their means by level are taken out."""
+    """The QR of some columns, once their regressions on the others are taken out."""
 
-    rest: Integers  # those columns
-    centring: Floats  # X @ centring are the centred columns
+    centring: Floats  # X @ centring are those residuals
     triangle: Floats
 
 
@@ -30,13 +30,17 @@ def cross_product(design: Design, blocks: Blocks, weights: RowWeights) -> DenseO
     return design.information(blocks.reduce(lambda block: design.cross(block, {("mean", "mean"): weights(block)})))
 
 
-def centring_of(design: Design, elimination: Elimination) -> Floats:
-    """X times this are the remaining columns, less their means by level."""
-    width = len(elimination.rest)
-    centring = np.zeros((design.size, width))
-    centring[elimination.rest, np.arange(width)] = 1
-    centring[design.eliminated] = -elimination.level_means
-    return centring
+def pivoted_cholesky(product: Floats, lengths: Floats, least_pivot: float) -> tuple[Integers, Integers, Floats]:
+    """Takes the column with the largest new share of its squared length, until none has more than `least_pivot`.
+
+    Returns the columns that were taken, the others, and the rows of the triangle for columns of length 1 in that order.
+    """
+    shares = product / lengths / lengths[:, None]
+    if shares.diagonal().max(initial=0) <= least_pivot:  # LAPACK would take the first pivot however small
+        return NO_COLUMNS, np.arange(len(shares)), shares[:0]
+    triangle, order, rank, _ = lapack.dpstrf(shares, tol=least_pivot)
+    taken, others = np.split(order - 1, [rank])  # LAPACK counts from 1
+    return taken, others, triangle[:rank]
 
 
 def _products_with(design: Design, blocks: Blocks, weights: RowWeights, combinations: Floats) -> Floats:
@@ -49,15 +53,24 @@ def _products_with(design: Design, blocks: Blocks, weights: RowWeights, combinat
     return design.codings["mean"].T @ blocks.reduce(sums_in, width=combinations.shape[1])
 
 
-def centred_qr(design: Design, blocks: Blocks, weights: RowWeights, product: DenseOrSparse) -> CentredQr:
-    """`product` is the `cross_product` under the same weights, and gives the means by level."""
-    elimination = eliminate(product, design)
-    rest = elimination.rest
-    width = len(rest)
-    centring = centring_of(design, elimination)
-    if elimination.by_level and width:
-        # Means are exact, but a regression on several columns of a level may need its rounding taken out.
-        centring -= elimination.by_level.times(_products_with(design, blocks, weights, centring))
+def _centring(design: Design, blocks: Blocks, weights: RowWeights, product: DenseOrSparse, columns: Integers) -> Floats:
+    """X times this are `columns`, less their regressions on the others. For one factor those are means by level."""
+    centring = np.zeros((design.size, len(columns)))
+    centring[columns, np.arange(len(columns))] = 1
+    others = np.delete(design.columns, columns)
+    if len(columns) and len(others):
+        inverse = invert(product[others][:, others], design.select(others)).embedded(others, design.size)
+        centring -= inverse.times(as_dense(product[:, columns]))
+        centring -= inverse.times(_products_with(design, blocks, weights, centring))  # takes out the rounding
+    return centring
+
+
+def centred_qr(
+    design: Design, blocks: Blocks, weights: RowWeights, product: DenseOrSparse, columns: Integers
+) -> CentredQr:
+    """`product` is the `cross_product` under the same weights. The columns besides `columns` must be of full rank."""
+    width = len(columns)
+    centring = _centring(design, blocks, weights, product, columns)
     expanded = design.expand(centring)["mean"]
 
     def triangle_of(block: Block) -> Floats:
@@ -66,4 +79,4 @@ def centred_qr(design: Design, blocks: Blocks, weights: RowWeights, product: Den
     block_width = min(width, _ENTRIES_FOR_WIDE_BLOCKS // max(width, 1) + 1)
     triangle = blocks.reduce(triangle_of, merge=merged_triangle, width=block_width)
     missing_rows = np.zeros((width - len(triangle), width))  # of a design with fewer rows than columns
-    return CentredQr(rest, centring, np.vstack([triangle, missing_rows]))
+    return CentredQr(centring, np.vstack([triangle, missing_rows]))

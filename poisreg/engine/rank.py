@@ -14,10 +14,10 @@ from scipy.linalg import lapack
 from poisreg.arrays import DenseOrSparse, Floats, Integers
 from poisreg.design.block import Block
 from poisreg.design.design import NO_COLUMNS, Design
-from poisreg.design.level_blocks import spread_by_level
+from poisreg.design.level_blocks import LevelBlocks, spread_by_level
 from poisreg.engine.inverse import eliminate
 from poisreg.engine.problem import Problem
-from poisreg.engine.qr import RowWeights, centred_qr, centring_of, cross_product
+from poisreg.engine.qr import RowWeights, centred_qr, cross_product, pivoted_cholesky
 from poisreg.engine.within_levels import diagonals, orthogonalised
 
 # Each of these is a share of a column's length. What is new in a column is its part orthogonal to the earlier ones.
@@ -100,7 +100,8 @@ def _some_aliased(design: Design, problem: Problem, weights: RowWeights) -> Depe
         return within_levels
     null = _plain_null_vectors(design, product, lengths)
     if null is None or not _are_null(design, problem, weights, null, lengths):
-        rest, centring, triangle = centred_qr(design, problem.blocks, weights, product)
+        rest = np.delete(design.columns, design.eliminated)
+        centring, triangle = centred_qr(design, problem.blocks, weights, product, rest)
         null = centring @ _null_vectors(triangle, lengths[rest], problem.rank_tolerance)
     return _blaming_last_columns(null, lengths) if null.size else Dependence(NO_COLUMNS, sparse.csc_array(null))
 
@@ -108,36 +109,57 @@ def _some_aliased(design: Design, problem: Problem, weights: RowWeights) -> Depe
 def _aliased_within_levels(
     design: Design, problem: Problem, weights: RowWeights, product: DenseOrSparse
 ) -> Dependence | None:
-    """Such as the slope of a level with one row, or the last cell of a level whose first is empty."""
+    """Such as the slope of a level with one row, or the last cell of a level whose first is empty.
+
+    Each level's columns are orthogonalised twice. The first round works on X'X, which lacks the digits to tell a
+    short residual from none. The second works on the first's residuals, formed in the rows, and decides.
+    """
     level_blocks = design.level_blocks
     if level_blocks is None:
         return None
     blocks = level_blocks.blocks_of(product)
     squared_lengths = diagonals(blocks)
-    rough = orthogonalised(blocks, _SUSPECT_PIVOT * squared_lengths)
-    if not rough.is_rounding[level_blocks.places].any():
+    first = orthogonalised(blocks, _SUSPECT_PIVOT * squared_lengths)
+    if not first.is_rounding[level_blocks.places].any():
         return None
 
-    # Formed from the rows, these nearly orthogonal combinations have the digits that X'X has lost.
-    expanded = design.expand(level_blocks.packed(rough.combinations))["mean"]
-
-    def blocks_in(block: Block) -> Floats:
-        rows = block.times(expanded)
-        by_level = spread_by_level(rows, level_blocks.levels_of_rows(block), level_blocks.levels)
-        return (by_level.T @ (rows * weights(block)[:, None])).reshape(blocks.shape)
-
-    exact_blocks = problem.blocks.reduce(blocks_in, width=level_blocks.slots)
-    # For each level and combination, the summed lengths of the terms that cancel in it.
-    term_sizes = np.einsum("lst,ls->lt", np.abs(rough.combinations), np.sqrt(squared_lengths))
-    least_lengths = np.maximum(problem.rank_tolerance * np.sqrt(squared_lengths), _ROUNDING_OF_CANCELLED * term_sizes)
-    exact = orthogonalised(exact_blocks, np.maximum(least_lengths**2, _ROUNDING_OF_PIVOT * diagonals(exact_blocks)))
-    aliased = level_blocks.columns[exact.is_rounding[level_blocks.places]]
+    lengths = np.sqrt(squared_lengths)
+    of_residuals = _level_blocks_from_rows(design, level_blocks, problem, weights, first.combinations)
+    # What is new in a column counts as nothing if it is below R's tolerance, or is the rounding of either round.
+    r_tolerance = problem.rank_tolerance * lengths
+    rounding_of_first = _ROUNDING_OF_CANCELLED * _term_sizes(first.combinations, lengths).sum(axis=1)
+    rounding_of_second = np.sqrt(_ROUNDING_OF_PIVOT * diagonals(of_residuals))
+    negligible_length = np.maximum.reduce([r_tolerance, rounding_of_first, rounding_of_second])
+    second = orthogonalised(of_residuals, negligible_length**2)
+    aliased = level_blocks.columns[second.is_rounding[level_blocks.places]]
     if not len(aliased):
         return None
-    combinations = rough.combinations @ exact.combinations
-    terms = np.abs(combinations) * np.sqrt(squared_lengths)[:, :, None]
+
+    # An aliased column's residual is zero, so its combination of the level's columns is a null vector.
+    combinations = first.combinations @ second.combinations
+    terms = _term_sizes(combinations, lengths)
     combinations[terms < _ROUNDING_OF_TERM * terms.max(axis=1, keepdims=True)] = 0
-    return Dependence(aliased, level_blocks.unpacked(level_blocks.packed(combinations))[:, aliased])
+    for_each_column = level_blocks.unpacked(level_blocks.packed(combinations))
+    return Dependence(aliased, for_each_column[:, aliased])
+
+
+def _level_blocks_from_rows(
+    design: Design, level_blocks: LevelBlocks, problem: Problem, weights: RowWeights, combinations: Floats
+) -> Floats:
+    """Each level's block of X'WX for combinations of its columns, which here cancel before they are squared."""
+    expanded = design.expand(level_blocks.packed(combinations))["mean"]
+
+    def sums_in(block: Block) -> Floats:
+        rows = block.times(expanded)
+        by_level = spread_by_level(rows, level_blocks.levels_of_rows(block), level_blocks.levels)
+        return by_level.T @ (rows * weights(block)[:, None])
+
+    return problem.blocks.reduce(sums_in, width=level_blocks.slots).reshape(combinations.shape)
+
+
+def _term_sizes(combinations: Floats, lengths: Floats) -> Floats:
+    """Levels x columns x combinations: the length of each column's term in each of its level's combinations."""
+    return np.abs(combinations) * lengths[:, :, None]
 
 
 def _plain_null_vectors(design: Design, product: DenseOrSparse, lengths: Floats) -> Floats | None:
@@ -148,17 +170,15 @@ def _plain_null_vectors(design: Design, product: DenseOrSparse, lengths: Floats)
         return np.empty((design.size, 0))
     if elimination.by_level and (elimination.by_level.variances() * lengths**2).max() > 1 / _SUSPECT_PIVOT:
         return None
-    shares = elimination.remaining / lengths[rest] / lengths[rest, None]
-    if shares.diagonal().max() <= _SUSPECT_PIVOT:  # LAPACK would take the first pivot however small
-        shares = np.zeros_like(shares)
-    triangle, order, rank, _ = lapack.dpstrf(shares, tol=_SUSPECT_PIVOT)
-    kept, suspects = np.split(order - 1, [rank])  # LAPACK counts from 1
-    # Each suspect, less its regression on the kept columns, may be zero.
-    in_rest = np.zeros((len(rest), len(suspects)))
-    in_rest[suspects, np.arange(len(suspects))] = 1
+    kept, suspects, triangle = pivoted_cholesky(elimination.remaining, lengths[rest], _SUSPECT_PIVOT)
+    # Each suspect, less its regression on the kept and the eliminated columns, may be zero.
+    null = np.zeros((design.size, len(suspects)))
+    null[rest[suspects], np.arange(len(suspects))] = 1
     if len(kept) and len(suspects):
-        in_rest[kept] = -linalg.solve_triangular(triangle[:rank, :rank], triangle[:rank, rank:])
-    null = centring_of(design, elimination) @ (in_rest / lengths[rest, None])
+        of_kept, of_suspects = np.hsplit(triangle, [len(kept)])
+        null[rest[kept]] = -linalg.solve_triangular(of_kept, of_suspects)
+    null /= lengths[:, None]
+    null[design.eliminated] = -elimination.level_means @ null[rest]
     terms = np.abs(null) * lengths[:, None]
     terms /= terms.max(axis=0)
     is_doubtful = (terms >= _ROUNDING_OF_TERM) & (terms < _CLEAR_TERM)
