@@ -19,7 +19,7 @@ from poisreg.design.sums import Largest, Smallest
 from poisreg.engine.control import Control
 from poisreg.engine.problem import Direction, Problem
 from poisreg.engine.rank import Dependence, find_dependence
-from poisreg.engine.recession_cone import RecessionCone
+from poisreg.engine.recession_cone import RecessionCone, distinct_rows
 from poisreg.engine.solution import Separation, Solution
 from poisreg.errors import FitError
 from poisreg.predictors import Predictor
@@ -138,17 +138,7 @@ def _direction_of_recession(suspects: Suspects, solution: Solution) -> Floats | 
         if least > _NO_MARGIN * most:
             return direction / least
 
-    free_moves = problem.design.moves(free.null)
-
-    def distinct_moves(block: Block) -> sparse.csr_array:
-        """How each free direction moves the suspects towards their limits."""
-        parts = []
-        for name, signs in problem.limit_signs(block).items():
-            moves = free_moves(block[signs != 0])[name] * signs[signs != 0, None]
-            parts.append(np.unique(moves[moves.any(axis=1)], axis=0))
-        return sparse.csr_array(np.vstack(parts))
-
-    weights = moving_most_rows(problem.blocks.reduce(distinct_moves, merge=_stacked, width=len(free.columns)))
+    weights = moving_most_rows(distinct_rows(_moves_towards_limits(problem, free.null)))
     return None if weights is None else free.null @ weights
 
 
@@ -209,15 +199,20 @@ def clear_of_rounding(problem: Problem, direction: Floats) -> Direction:
 
 def cone(at_limit: Problem, null: sparse.csc_array, inside: Floats | None = None) -> RecessionCone:
     """Of the free directions `null`. The weights of one direction `inside` it, if they are known, spare some work."""
+    return RecessionCone.of(_moves_towards_limits(at_limit, null), inside)
 
-    def moves_towards_limits(block: Block) -> sparse.csr_array:
+
+def _moves_towards_limits(at_limit: Problem, null: sparse.csc_array) -> sparse.csr_array:
+    """How each of the directions `null` moves each row that is at its limit towards it."""
+
+    def moves_in(block: Block) -> sparse.csr_array:
         parts = []
         for name, signs in at_limit.limit_signs(block).items():
             rows = (signs != 0) & at_limit.likelihood.informative_rows(block, name)
             parts.append(sparse.diags_array(signs[rows]) @ at_limit.design.sparse_moves(block[rows], name, null))
         return _stacked(*parts)
 
-    return RecessionCone.of(at_limit.blocks.reduce(moves_towards_limits, merge=_stacked), inside)
+    return at_limit.blocks.reduce(moves_in, merge=_stacked)
 
 
 def _stacked(*parts: sparse.csr_array) -> sparse.csr_array:
