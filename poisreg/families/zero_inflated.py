@@ -56,7 +56,8 @@ class ZeroInflated(TwoPart):
         }
 
         excess_slope = self.zero_link.mu_eta(eta["zero"], excess) / probability
-        scores["zero"] = excess_slope * (zero_indicator - f)
+        # Where f(0) rounds to 1, 1 - f(0) is minus its log. A score of 0 would stop the zero part short of its limit.
+        scores["zero"] = excess_slope * np.where(is_zero & (f == 1), -count.loglik, zero_indicator - f)
         # Where either part alone explains a zero, only their product counts and the information is singular.
         # Without the cross term, which is then negligible, both parts run steadily to their limits.
         needs_cross_term = is_zero & ((drawn > _NEARLY_CERTAIN) | (count.loglik < -_NEARLY_CERTAIN))

@@ -76,6 +76,9 @@ class CountSearch:
             return self._on_boundary(boundary, columns, solution.beta)
         return solution
 
+    def with_maxit(self, maxit: int) -> "CountSearch":
+        return replace(self, control=replace(self.control, maxit=maxit))
+
     def without_zero_part(self, columns: Integers, held: Floats) -> Solution | None:
         """The fit of the count part alone. Its parameters come first among the model's."""
         count = self.distribution.count

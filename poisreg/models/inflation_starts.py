@@ -17,10 +17,10 @@ from poisreg.engine.problem import Problem
 from poisreg.families.links import Link
 
 _LITTLE_INFLATION = 0.1  # near the fit without any, yet not so near that the likelihood is flat
-_EVEN_ODDS = 0.5  # the most inflation that a sloping start gives a positive count, which then stays likely
+EVEN_ODDS = 0.5  # the most inflation that a sloping start gives a positive count, which then stays likely
 _SLOPES = (2.0, 10.0)  # of the zero part's predictor, for one standard deviation: a trend, and nearly a step
-_NEARLY_NONE = 1e-9  # the inflation below a step, too little to change the likelihood
-_TIED = 1e-7  # in standard deviations; values this close differ by rounding, and no step fits between them
+NEARLY_NONE = 1e-9  # the inflation below a step, too little to change the likelihood
+TIED = 1e-7  # in standard deviations; values this close differ by rounding, and no step fits between them
 _MOST_DIRECTIONS = 8  # bounds the cost for a wide zero part
 _CONSTANT = 1e-13  # a variance this small beside the mean square is rounding
 
@@ -49,7 +49,7 @@ class InflationStarts:
                 if step is not None:
                     yield step
                 for slope in _SLOPES:
-                    yield self._shifted(self.held + slope * rising, _EVEN_ODDS)
+                    yield self._shifted(self.held + slope * rising, EVEN_ODDS)
 
     def _expanded(self, coefficients: Floats) -> Floats:
         return self.design.expand(coefficients)["mean"]
@@ -68,13 +68,13 @@ class InflationStarts:
 
         def gap_in(block: Block) -> Smallest:
             gaps = block.times(expanded) - last_positive
-            return Smallest(gaps.min(initial=np.inf, where=gaps > _TIED))
+            return Smallest(gaps.min(initial=np.inf, where=gaps > TIED))
 
         gap = self.blocks.reduce(gap_in)
         if gap == np.inf:
             return None
-        below, above = self.link.linkfun(np.array([_NEARLY_NONE, 1 - _NEARLY_NONE]))
-        return self._shifted(self.held + (above - below) / gap * direction, _NEARLY_NONE)
+        below, above = self.link.linkfun(np.array([NEARLY_NONE, 1 - NEARLY_NONE]))
+        return self._shifted(self.held + (above - below) / gap * direction, NEARLY_NONE)
 
     def _directions(self, fitted: Floats) -> list[Floats]:
         """Changes of the coefficients that move the predictor with a standard deviation of 1."""

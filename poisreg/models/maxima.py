@@ -6,7 +6,7 @@ limit is reported only if there is no finite maximum, or none as high as the fit
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from poisreg.engine.solution import Solution
 from poisreg.families.links import Link
 from poisreg.models.count_search import CountSearch
 from poisreg.models.inflation_starts import InflationStarts
+from poisreg.models.inflation_step import as_step, has_one_slope
 from poisreg.models.parameters import Term, shape_column
 
 # A maximum is sharp if the mean inflation is this many standard errors from 0 ...
@@ -31,6 +32,7 @@ _FEW_TERMS = 4  # with more, submodels are screened first, since their own submo
 # Starts that led to a higher maximum in simulation began at most about this far below, in -2 log-likelihood.
 _PROMISING = 15.0
 _TRIAL_STEPS = 4  # by then most climbs are near the height at which they end
+_STEPS_FROM_STEP = 40  # a step is a limit already, so a climb that takes longer has lost its way
 _CATCHING_UP = 2.0  # a climb that is further behind after its trial steps, in -2 log-likelihood, is broken off
 _SAME_HEIGHT = 1e-6  # in -2 log-likelihood; a climb to infinity stops about this far short
 _ROUNDING = 1e-10  # of a large objective, relative to itself
@@ -79,8 +81,7 @@ class Climbs:
 
     def try_from(self, start: Floats) -> None:
         """Takes a few steps, and goes on only if they come near the highest finite maximum so far."""
-        brief = replace(self.search, control=replace(self.search.control, maxit=_TRIAL_STEPS))
-        trial = brief.run(self.columns, start, has_start=True)
+        trial = self.search.with_maxit(_TRIAL_STEPS).run(self.columns, start, has_start=True)
         finite = self.highest_finite
         if trial is None or trial.converged:
             self.add(trial)
@@ -203,7 +204,9 @@ class MaximaSearch:
         climbs.add(first)
         if uninflated is None:
             return climbs
-        bar = first.objective + _PROMISING if first.converged else np.inf
+        if not climbs.highest_finite:
+            self._try_steps(climbs, first)
+        bar = climbs.highest.objective + _PROMISING if climbs.highest else np.inf
         starts = InflationStarts(problem, self._link, columns, first.beta)
         if uninflated.objective < bar:
             climbs.try_from(np.concatenate([uninflated.beta, starts.level()]))
@@ -212,6 +215,21 @@ class MaximaSearch:
             if problem.objective(start) < bar:
                 climbs.try_from(start)
         return climbs
+
+    def _try_steps(self, climbs: Climbs, steep: Solution) -> None:
+        """If a climb's zero part was turning into a step in each of many levels, climbs from the very step."""
+        problem = self.search.problem
+        steep_points = [steep.beta]
+        if has_one_slope(problem, climbs.columns):
+            mirrored = steep.beta.copy()  # the zeros at the levels' other end may do better
+            mirrored[climbs.columns[climbs.columns >= problem.design.spans["zero"].start]] *= -1
+            steep_points.append(mirrored)
+        elif steep.converged:
+            return
+        for beta in steep_points:
+            start = as_step(problem, self._link, climbs.columns, beta)
+            if start is not None:
+                climbs.add(self.search.with_maxit(_STEPS_FROM_STEP).run(climbs.columns, start, has_start=True))
 
     def _choose(self, climbs: Climbs, uninflated: Solution | None) -> Solution:
         """The highest finite maximum, unless that is below a submodel. The submodels may add to `climbs`."""
