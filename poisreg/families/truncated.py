@@ -44,12 +44,14 @@ class ZeroTruncated(Distribution):
         return -np.expm1(self.count.log_probability(ZERO, eta))
 
     def log_probability(self, y: Floats, eta: Etas) -> Floats:
+        lost = _lost_by_clipping(y, eta)
         eta = _clipped(eta)
-        log_probability = self.count.log_probability(y, eta) - np.log(self._chance_of_positive(eta))
+        log_probability = self.count.log_probability(y, eta) - np.log(self._chance_of_positive(eta)) + lost
         return np.where(y > 0, log_probability, -np.inf)
 
     def derivatives(self, y: Floats, eta: Etas) -> Derivatives:
         """Those of log f(y), and of -log(1 - f(0)) by way of those of log f(0)."""
+        lost = _lost_by_clipping(y, eta)
         eta = _clipped(eta)
         at_y = self.count.derivatives(y, eta)
         at_zero = self.count.derivatives(ZERO, eta)
@@ -63,7 +65,7 @@ class ZeroTruncated(Distribution):
             - corrections[a] * at_zero.scores[b] / positive
             for a, b in at_y.information
         }
-        return Derivatives(at_y.loglik - np.log(positive), scores, information)
+        return Derivatives(at_y.loglik - np.log(positive) + lost, scores, information)
 
     def moments(self, eta: Etas) -> Moments:
         eta = _clipped(eta)
@@ -92,3 +94,10 @@ class ZeroTruncated(Distribution):
 
 def _clipped(eta: Etas) -> Etas:
     return eta | {"mean": eta["mean"].clip(_LOWEST_LOG_MEAN, HIGHEST_LOG_MEAN)}
+
+
+def _lost_by_clipping(y: Floats, eta: Etas) -> Floats | float:
+    """At tiny means P(Y = y) is proportional to mu^(y - 1), so its log keeps falling below the lowest log mean."""
+    if not (eta["mean"] < _LOWEST_LOG_MEAN).any():
+        return 0.0
+    return (y - 1) * np.where(y > 1, np.minimum(eta["mean"] - _LOWEST_LOG_MEAN, 0), 0)
