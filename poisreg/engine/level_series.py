@@ -56,6 +56,7 @@ class Levels:
         self.problem = problem
         self.beta = beta
         self.width = len(shared)
+        # With 1, 2, 3, ... as the levels' coefficients, a row's predictor is the number of its level.
         numbers = np.zeros(design.size)
         numbers[own] = 1 + np.arange(len(own))
         self._numbers = design.expand(numbers)["mean"]
@@ -64,12 +65,13 @@ class Levels:
         information = sum_terms(problem, beta, problem.likelihood.observed_terms, design).information
         diagonal = information.diagonal()
         self.shared_diagonal = diagonal[shared]
+        # Each level's weighted mean of each shared column, which is what its own coefficient takes out.
         means = as_dense(information[shared])[:, own] / np.where(diagonal[own] > 0, diagonal[own], np.inf)
         self._means = np.vstack([means.T, np.zeros(self.width)])  # the last row is the reference level's
 
     def of_rows(self, rows: Block) -> Integers:
-        """Each row's place in `own`."""
-        return np.rint(rows.times(self._numbers)).astype(np.intp) + REFERENCE
+        """Each row's place in `own`, or REFERENCE."""
+        return np.rint(rows.times(self._numbers)).astype(np.intp) - 1
 
     def is_reference(self, rows: Block) -> Mask:
         """Without the rows on which the mean has no bearing, such as the zeros of a hurdle model."""
@@ -98,9 +100,10 @@ class LevelSeries:
         self._expansion = Expansion(levels.problem, levels.beta, degree=4, precision=np.float64)
         blocks = levels.problem.blocks
         self.total = blocks.reduce(lambda rows: self.quadratic_of(rows, self._is_counted(rows)), width=levels.width)
-        self._metric = self.total.information[0] + np.diag(_RIDGE * np.abs(levels.shared_diagonal))
-        self._inverse_metric = np.linalg.inv(self._metric)
-        self._cubic, self._quartic_bound, self._leverage = blocks.reduce(self._higher_sums, width=levels.width**2)
+        self._information = self.total.information[0] + np.diag(_RIDGE * np.abs(levels.shared_diagonal))
+        self._inverse = np.linalg.inv(self._information)
+        higher_sums = blocks.reduce(self._higher_sums, width=levels.width**2)
+        self._cubic, self._quartic_bound, self._largest_leverage = higher_sums
 
     def quadratic_of(self, rows: Block, is_counted: Mask) -> Quadratic:
         """Some levels' shares of `total`."""
@@ -120,11 +123,12 @@ class LevelSeries:
         """A bound on what the later terms add to the deviance.
 
         On a log or logit scale, a row of information w that moves by m adds at most w m^4 / 12 itself. The other
-        coefficients' answer to its cubic term takes off at most w m^4 / 4. And m^2 <= its leverage times `size`.
+        coefficients' answer to its cubic term takes off at most w m^4 / 4. And m^2 <= its leverage times `size`,
+        the sum of w m^2 over all rows.
         """
-        size = np.abs(np.vecdot(changes @ self._metric, changes))
+        size = np.abs(np.vecdot(changes @ self._information, changes))
         errors = size * np.vecdot(changes @ self._quartic_bound, changes) / 3
-        return np.where(size * self._leverage < _LARGEST_MOVE**2, errors, np.inf)
+        return np.where(size * self._largest_leverage < _LARGEST_MOVE**2, errors, np.inf)
 
     def _is_counted(self, rows: Block) -> Mask:
         return (self.has_reference | ~self.levels.is_reference(rows))[None, :]
@@ -146,7 +150,7 @@ class LevelSeries:
             cubic += _pairwise_products(columns[first], columns[second]).T @ (coefficients.T * columns[third])
 
         information = self.levels.problem.likelihood.observed_terms(rows, self._predictors(rows)).information
-        leverages = np.max([np.abs(np.vecdot(x @ self._inverse_metric, x)) for x in columns.values()], axis=0)
+        leverages = np.max([np.abs(np.vecdot(x @ self._inverse, x)) for x in columns.values()], axis=0)
         weighted = [(x.T * (np.abs(information[name, name]) * leverages)) @ x for name, x in columns.items()]
         return cubic, np.sum(weighted, axis=0), Largest(leverages.max())
 

@@ -55,11 +55,8 @@ def refit_glm(problem: Problem, columns: Integers, beta: Floats, control: Contro
 
 def with_reported_errors(problem: Problem, solution: Solution) -> Solution:
     """Newton's method leaves the observed information. This puts the one that R reports in its place."""
-    columns = solution.estimated
-    if solution.separation:
-        columns = np.setdiff1d(columns, solution.separation.free.columns)
     with problem.blocks.busy():
-        equations = normal_equations(problem, columns, is_one_step=True)
+        equations = normal_equations(problem, solution.determined, is_one_step=True)
         step = equations.solve(solution.beta, problem.likelihood.reported_terms)
     if step is None:
         return solution

@@ -57,6 +57,11 @@ class Solution:
     on_boundary: bool = False  # some fitted mean is at an end of its range that a finite predictor reaches
     separation: Separation | None = None
 
+    @property
+    def determined(self) -> Integers:
+        """The estimated columns, without those that a separation leaves free."""
+        return np.setdiff1d(self.estimated, self.separation.free.columns) if self.separation else self.estimated
+
 
 def better(preferred: Solution | None, other: Solution | None) -> Solution | None:
     """`preferred`, unless `other` has a clearly higher likelihood, or one as high and alone has converged."""

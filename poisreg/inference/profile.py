@@ -240,7 +240,7 @@ class Profile:
         return ProfilePoint(value, self._root_of(solution), solution.converged)
 
     def _root_of(self, solution: Solution) -> float:
-        return float(np.sqrt(max(solution.objective - self.model.solution.objective, 0) / self.dispersion))
+        return float(np.sqrt(max(solution.objective - self.model.lowest_objective, 0) / self.dispersion))
 
 
 def _secant_step(previous: ProfilePoint, point: ProfilePoint, side: int, critical: float) -> float:

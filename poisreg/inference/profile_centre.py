@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from poisreg.arrays import Floats
-from poisreg.design.design import NO_COLUMNS
+from poisreg.design.block import Block
 from poisreg.design.partitions import InMemory
 from poisreg.engine.absorb.equations import normal_equations
 from poisreg.engine.far_cells import Cells, FarCells
@@ -19,9 +19,9 @@ DEVIANCE_TOLERANCE = 1e-7
 
 _FEWEST_ROWS = 500  # with fewer the series is seldom exact enough to repay its passes
 _AT_MAXIMUM = 1e-10  # a Newton decrement, which leaves the centre within 1e-5 standard errors of the maximum
-_WELL_CONDITIONED = 1e18  # a variance inflation that leaves the rows' moves seven digits
 _STEPS_TO_MAXIMUM = 4  # of Newton's method from the fit, which is so near that one or two are usual
-_WELL_CONDITIONED_FOR_SINGLE = 1e5  # a variance inflation that leaves the moves five digits in single precision
+_HIGHEST_INFLATION = 1e18  # a variance inflation that leaves the rows' moves seven digits
+_HIGHEST_INFLATION_FOR_SINGLE = 1e5  # one that leaves them five digits in single precision
 _FEWEST_ROWS_TO_SKIP = 20_000  # with fewer, finding the far rows takes longer than visiting all
 
 
@@ -30,7 +30,8 @@ class Centre:
 
     Attributes:
         maximum: The last step of Newton's method, which has the observed information.
-        cells: None unless near rows can be skipped.
+        cells: Finds the rows that a coefficient moves far (engine/far_cells.py). None if all rows are always visited.
+        quartic, sextic: The likelihood's power series about the maximum, up to the degrees 4 and 6.
     """
 
     def __init__(self, model: Model, maximum: Step) -> None:
@@ -39,14 +40,14 @@ class Centre:
         self.beta = maximum.beta + maximum.change
         self.inverse = maximum.inverse.embedded(maximum.columns, len(self.beta))
         self.cells = Cells(model.problem) if _may_skip_near_rows(model) else None
-        is_well_conditioned = largest_inflation(maximum) < _WELL_CONDITIONED_FOR_SINGLE
+        is_well_conditioned = largest_inflation(maximum) < _HIGHEST_INFLATION_FOR_SINGLE
         precision: Precision = np.float32 if is_well_conditioned and not model.absorbed else np.float64
         self.quartic = Expansion(model.problem, self.beta, 4, precision)
         self.sextic = Expansion(model.problem, self.beta, 6, precision)
 
     @cached_property
     def kept_series(self) -> RowSeries:
-        """The quartic's, for the rows of `cells`."""
+        """Each row's series up to the degree 4, in the order of `cells`. It is kept because many passes use it."""
         assert self.cells
         return self.quartic.kept_series(self.cells.blocks)
 
@@ -58,8 +59,10 @@ class Centre:
 def exact_centre(model: Model, dispersion: float) -> Centre | None:
     """None if the model's profiles all take refits."""
     maximum = _exact_maximum(model, dispersion) if _may_have_series(model) else None
-    if maximum is None or largest_inflation(maximum) > _WELL_CONDITIONED:
+    if maximum is None or largest_inflation(maximum) > _HIGHEST_INFLATION:
         return None
+    if model.absorbed and _has_negative_information(model, maximum.beta):
+        return None  # absorbed factors then step by the expected information, which is not the likelihood's curvature
     return Centre(model, maximum)
 
 
@@ -74,10 +77,8 @@ def _may_have_series(model: Model) -> bool:
 
 def _exact_maximum(model: Model, dispersion: float) -> Step | None:
     """With the observed information there. A GLM stops a little short, and keeps that of the step before."""
-    solution = model.solution
-    free = solution.separation.free.columns if solution.separation else NO_COLUMNS
-    equations = normal_equations(model.problem, np.setdiff1d(solution.estimated, free), is_one_step=True)
-    beta = solution.beta
+    equations = normal_equations(model.problem, model.solution.determined, is_one_step=True)
+    beta = model.solution.beta
     for _ in range(_STEPS_TO_MAXIMUM):
         step = equations.solve(beta, model.problem.likelihood.observed_terms)
         if step is None or not step.inverse.is_definite:
@@ -95,6 +96,18 @@ def _may_skip_near_rows(model: Model) -> bool:
     return isinstance(model.frame.partitions, InMemory) and model.frame.nobs >= _FEWEST_ROWS_TO_SKIP
 
 
+def _has_negative_information(model: Model, beta: Floats) -> bool:
+    """Whether some row's log-likelihood is not concave in its mean's predictor, as under the cauchit link."""
+    likelihood = model.problem.likelihood
+    predictors = model.problem.predictors(beta)
+
+    def count_in(block: Block) -> int:
+        information = likelihood.observed_terms(block, predictors(block)).information["mean", "mean"]
+        return int(np.count_nonzero(information < 0))
+
+    return not likelihood.is_canonical and model.problem.blocks.reduce(count_in) > 0
+
+
 def largest_inflation(step: Step) -> float:
-    """That of the coefficients themselves, even if the step was solved for in a better basis."""
+    """The largest variance inflation of the coefficients themselves, even if the step used a better basis."""
     return float((step.inverse.variances() * step.information_diagonal).max())

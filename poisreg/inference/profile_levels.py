@@ -29,6 +29,7 @@ _MOST_SHARED = 100  # coefficients; the series' cubic term has an entry for ever
 _ENTRIES_FOR_A_PROFILE = 10_000  # ... and so many take as long to sum as one profile's refits on all rows
 _LARGE_REFERENCE = 1000  # rows; so many may move so little that the series can have them too
 _MOST_REFERENCE_ROWS = 1 / 3  # of all; with more, refits on all rows are as quick
+_COST_OF_SHAPE = 10  # a row costs so much more if each refit has its own theta, since rows share no gamma functions
 _BATCH_ENTRIES = 2**18  # of the model matrices of the levels that are refitted together
 _NEWTON_STEPS = 40  # about five are usual, and one more for each unit that a predictor has to move
 _LONGEST_MOVE = 1.5  # of any row's predictor in one step; a longer one may overshoot
@@ -54,7 +55,7 @@ class _Refit(NamedTuple):
 def level_profiles(
     centre: Centre, columns: Integers, dispersion: float, critical: float, df: float | None
 ) -> tuple[Floats, Floats]:
-    """The limits for each of `columns`, and with `df` the p-values. NaN for all that are not found here."""
+    """The limits for each of `columns`, and the p-values unless `df` is None. NaN for all that are not found here."""
     limits: Floats = np.full((len(columns), 2), np.nan)
     p_values: Floats = np.full(len(columns), np.nan)
     model = centre.model
@@ -62,14 +63,14 @@ def level_profiles(
     shared = np.setdiff1d(model.solution.estimated, own)
     is_wanted = np.isin(columns, own) & _has_few_events(centre, columns, dispersion)
     repays = len(shared) ** 3 <= _ENTRIES_FOR_A_PROFILE * np.count_nonzero(is_wanted)
-    if not (repays and 0 < len(shared) <= _MOST_SHARED and _is_plain(centre)):
+    if not (repays and 0 < len(shared) <= _MOST_SHARED and _suits_small_refits(centre)):
         return limits, p_values
     levels = Levels(model.problem, centre.beta, own, shared)
     rows = _RowsByLevel(levels)
-    if not rows.limits_are_whole_levels:
+    if not rows.separates_only_whole_levels:
         return limits, p_values
 
-    for series_has_reference in rows.places_for_reference():
+    for series_has_reference in rows.ways_with_reference():
         is_lacking = np.isnan(limits).any(axis=1) | (np.isnan(p_values) & (df is not None))
         places = np.flatnonzero(is_wanted & is_lacking)
         if not len(places):
@@ -79,21 +80,22 @@ def level_profiles(
         for batch in progress(list(rows.batches(wanted_levels, series_has_reference)), "Profiling"):
             chosen = columns[places[batch]]
             refits = _LevelRefits(series, rows, wanted_levels[batch], centre.beta[chosen], dispersion)
-            estimates = model.parameters.estimates[chosen]
-            limits[places[batch]] = np.column_stack([refits.limits(estimates, side, critical) for side in (-1, 1)])
+            if np.isnan(limits[places[batch]]).any():
+                estimates = model.parameters.estimates[chosen]
+                limits[places[batch]] = np.column_stack([refits.limits(estimates, side, critical) for side in (-1, 1)])
             if df is not None:
                 p_values[places[batch]] = refits.p_values(df)
     return limits, p_values
 
 
 def _has_few_events(centre: Centre, columns: Integers, dispersion: float) -> Mask:
-    """Or none, and so an infinite estimate. One that could run to either end is left to profile.py."""
+    """Whether each estimate is vague, or is infinite. One that could run to either end is left to profile.py."""
     parameters = centre.model.parameters
     is_vague = dispersion * centre.inverse.variances()[columns] > _FEW_EVENTS**2
     return (is_vague | np.isinf(parameters.estimates[columns])) & ~parameters.has_open_sign[columns]
 
 
-def _is_plain(centre: Centre) -> bool:
+def _suits_small_refits(centre: Centre) -> bool:
     model = centre.model
     if model.absorbed or has_pole(model.problem.family) or largest_inflation(centre.maximum) > WELL_CONDITIONED:
         return False
@@ -105,7 +107,9 @@ class _RowsByLevel:
 
     def __init__(self, levels: Levels) -> None:
         self._width = levels.width + 1
-        self._rows = rows = levels.problem.blocks.in_memory()
+        rows = levels.problem.blocks.in_memory()
+        cost_of_row = _COST_OF_SHAPE if "dispersion" in levels.problem.design.spans else 1
+        self._most_reference_rows = _MOST_REFERENCE_ROWS * len(rows) / cost_of_row
         level_of_row = levels.of_rows(rows)
         self._order = np.argsort(level_of_row, kind="stable")
         sizes = np.bincount(level_of_row + 1)  # the first is the reference level's
@@ -113,19 +117,21 @@ class _RowsByLevel:
         self._starts = np.cumsum(sizes)[:-1]
         self.reference = np.flatnonzero(levels.is_reference(rows))
 
-        # A refit frees its own rows from their limit, which is right only if no other level's limit is tied to them.
+        # A refit gives a separated level finite means again. That is right only if whole levels are separated, each
+        # by its own coefficient: so all rows of a level must share one sign, which is 0 if they are not separated.
         signs = levels.problem.limit_signs(rows)
         is_informative = levels.problem.likelihood.informative_rows(rows, "mean")
-        kinds = np.unique((3 * level_of_row + signs["mean"] + 1)[is_informative])  # of a level and a sign
+        levels_by_sign = [np.unique(level_of_row[is_informative & (signs["mean"] == sign)]) for sign in (-1, 0, 1)]
+        has_one_sign_each = sum(map(len, levels_by_sign)) == len(np.unique(np.concatenate(levels_by_sign)))
         is_only_in_mean = not any(values.any() for name, values in signs.items() if name != "mean")
-        self.limits_are_whole_levels = is_only_in_mean and len(np.unique(kinds // 3)) == len(kinds)
-        self._is_reference_at_limit = bool(signs["mean"][self.reference].any())
+        self.separates_only_whole_levels = is_only_in_mean and has_one_sign_each
+        self._is_reference_separated = bool(signs["mean"][self.reference].any())
 
-    def places_for_reference(self) -> Iterator[bool]:
+    def ways_with_reference(self) -> Iterator[bool]:
         """The ways to try in turn: whether the reference level is in the series, or else in each refit."""
-        if len(self.reference) >= _LARGE_REFERENCE and not self._is_reference_at_limit:
+        if len(self.reference) >= _LARGE_REFERENCE and not self._is_reference_separated:
             yield True
-        if len(self.reference) < max(_LARGE_REFERENCE, _MOST_REFERENCE_ROWS * len(self._rows)):
+        if len(self.reference) < max(_LARGE_REFERENCE, self._most_reference_rows):
             yield False
 
     def batches(self, levels: Integers, series_has_reference: bool) -> Iterator[Integers]:
@@ -145,7 +151,11 @@ class _RowsByLevel:
 
 
 class _LevelRefits:
-    """Newton's method for some levels side by side, on the shared coefficients and then the level's own."""
+    """Newton's method for some levels side by side. A level's parameters are the shared coefficients, then its own.
+
+    Its height has two parts. Its own rows, with the reference level's unless the series has those, count through
+    their likelihood. All other rows count through the series, which is the total less the level's own share.
+    """
 
     def __init__(
         self, series: LevelSeries, rows: _RowsByLevel, levels: Integers, beta: Floats, dispersion: float
@@ -171,7 +181,7 @@ class _LevelRefits:
             for name, shared in series.levels.shared_columns(self._rows, len(levels)).items()
         }
         at_maximum = problem.predictors(series.levels.beta)(self._rows)
-        self._lowest = self._likelihood.row_objectives(self._rows, at_maximum)
+        self._lowest_objectives = self._likelihood.row_objectives(self._rows, at_maximum)
         self._eta = problem.without_directions().predictors(series.levels.beta)(self._rows)
 
     def limits(self, estimates: Floats, side: int, critical: float) -> Floats:
@@ -190,7 +200,7 @@ class _LevelRefits:
         return np.where(is_open, estimates, np.where(is_exact, limits, np.nan))
 
     def p_values(self, df: float) -> Floats:
-        refit = self._refit(lambda values, _: -values)
+        refit = self._refit(lambda values, _: -values)  # each coefficient steps to 0
         statistics = 2 * np.maximum(refit.height, 0) / self._dispersion
         is_exact = refit.errors <= DEVIANCE_TOLERANCE * self._dispersion * np.minimum(statistics, 1)
         return np.where(is_exact, two_sided(np.sqrt(statistics), df), np.nan)
@@ -200,9 +210,9 @@ class _LevelRefits:
         changes = np.zeros((len(self._beta), self._series.levels.width + 1))
         for _ in range(_NEWTON_STEPS):
             height, (gradient, information) = self._approximation(changes)
-            # The step of the shared coefficients if the own one stays, and what each unit of its move adds to that.
             of_shared = information[:, :-1, :-1] * (1 + _RIDGE * np.eye(changes.shape[1] - 1))
             with_own = information[:, :-1, -1]
+            # The shared coefficients step by `staying` if the own one stays, plus `following` for each unit it moves.
             staying, following = -_solved(of_shared, np.dstack([gradient[:, :-1], with_own])).transpose(2, 0, 1)
             gain = -np.vecdot(staying, gradient[:, :-1]) / 2
             profile = _Profile(
@@ -212,13 +222,14 @@ class _LevelRefits:
             )
             values = self._beta + changes[:, -1]
             move = own_step(values, profile)
-            left = np.abs(gain) + np.abs(profile.slope * move) + np.abs(profile.curvature) * move**2
-            is_going = left > _CONVERGED * self._dispersion
+            still_to_change = np.abs(gain) + np.abs(profile.slope * move) + np.abs(profile.curvature) * move**2
+            is_going = still_to_change > _CONVERGED * self._dispersion
             if not is_going.any():
                 break
             changes += self._shortened(np.column_stack([staying + move[:, None] * following, move]))
 
-        is_maximum = np.isfinite(left) & ~is_going & (np.linalg.eigvalsh(np.nan_to_num(of_shared))[:, 0] > 0)
+        is_definite = np.linalg.eigvalsh(np.nan_to_num(of_shared))[:, 0] > 0
+        is_maximum = np.isfinite(still_to_change) & ~is_going & is_definite
         cubic = self._series.cubic_without(self._own_rows, self._is_own, changes[:, :-1])
         errors = np.where(is_maximum, self._series.errors(changes[:, :-1]), np.inf)
         return _Refit(values, profile.height + cubic, profile.slope, errors)
@@ -226,7 +237,7 @@ class _LevelRefits:
     def _approximation(self, changes: Floats) -> tuple[Floats, Quadratic]:
         """The height with its derivatives: from the likelihood of the refit's rows, and the others' quadratic."""
         eta: Etas = {name: self._eta[name] + moves.ravel() for name, moves in self._moves(changes).items()}
-        rises = self._likelihood.row_objectives(self._rows, eta) - self._lowest
+        rises = self._likelihood.row_objectives(self._rows, eta) - self._lowest_objectives
         if (overshoot := self._likelihood.family.link.overshoot(eta["mean"])) is not None:
             rises[overshoot != 0] = np.nan  # out there a row's objective stands still
         terms = self._likelihood.observed_terms(self._rows, eta)

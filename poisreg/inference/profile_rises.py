@@ -2,6 +2,9 @@
 
 A coefficient's path is so near its profile that a few steps of the other parameters are enough. They are those of the
 chord method: Newton's, with the information of the maximum throughout. If few rows move far, they visit only those.
+
+A step "answers" a gradient g: it is -information^-1 g, with the coefficient held. Its "gain" is what it takes off half
+the deviance. Since the information stays the same, all steps together answer the sum of their gradients.
 """
 
 from typing import NamedTuple
@@ -17,6 +20,7 @@ from poisreg.inference.profile_paths import ProfilePaths
 
 _CHORD_STEPS = 12  # each gains a digit or two
 _MOST_FAR_ROWS = 1 / 3  # of all; with more, it is quicker to visit all rows
+_LONGEST_SHAPE_MOVE = 1.0  # in log(theta); beyond it the information of the maximum is no guide
 _ROUNDING = 1e-15  # of the information, relative to its diagonal
 # Of the near rows' series up to each degree: its error in the deviance is up to about their quadratic part, times
 # their largest move to the power degree - 1, over this. That includes the steps which the missing terms ask for.
@@ -28,7 +32,7 @@ class _Point(NamedTuple):
 
     change: Floats  # of beta
     height: float  # half the rise in the deviance
-    answered: Floats  # the gradient that the steps so far have answered
+    answered: Floats  # the sum of the gradients that the steps so far have answered
     near_quadratic: float  # the near rows' share of change' information change
 
 
@@ -46,15 +50,25 @@ def exact_rises(paths: ProfilePaths, t: Floats, places: Integers, tolerances: Fl
     changes = paths.changes(t, places)
     # The information changes by about the largest move, so that is the share by which a step's gain may be wrong.
     least_gains = tolerances / np.minimum(np.abs(t) * paths.along_line.largest_move[places], 1) / 2
-    if (may := _has_few_far_rows(paths, places) & _has_enough_digits(paths, changes, tolerances)).any():
-        rises[may], changes[:, may] = _from_far_rows(paths, t[may], places[may], tolerances[may], least_gains[may])
+    local = _has_few_far_rows(paths, places) & _has_enough_digits(paths, changes, tolerances)
+    if local.any():
+        found = _from_far_rows(paths, t[local], places[local], tolerances[local], least_gains[local])
+        rises[local], changes[:, local] = found
     rest = np.isnan(rises)
-    rises[rest] = _from_all_rows(paths, changes[:, rest], places[rest], least_gains[rest])
-    return rises
+    rises[rest], changes[:, rest] = _from_all_rows(paths, changes[:, rest], places[rest], least_gains[rest])
+    return np.where(_may_be_on_plateau(paths.centre.model.problem, changes), np.nan, rises)
 
 
-def _from_all_rows(paths: ProfilePaths, changes: Floats, places: Integers, least_gains: Floats) -> Floats:
-    """One pass takes a step for every coefficient whose last step gained more than its least."""
+def _may_be_on_plateau(problem: Problem, changes: Floats) -> Mask:
+    """The likelihood levels off as theta grows. Steps that overshoot to there gain nothing, as if at the maximum."""
+    of_shape = changes[problem.design.spans.get("dispersion", slice(0))]
+    return np.abs(of_shape).max(axis=0, initial=0) > _LONGEST_SHAPE_MOVE
+
+
+def _from_all_rows(
+    paths: ProfilePaths, changes: Floats, places: Integers, least_gains: Floats
+) -> tuple[Floats, Floats]:
+    """The rises, and the changes of beta that the steps came to. One pass takes a step for all that still gain."""
     rises = np.full(len(places), np.nan)
     lowest = paths.centre.maximum.objective - paths.centre.maximum.decrement
     going = np.arange(len(places))
@@ -70,7 +84,7 @@ def _from_all_rows(paths: ProfilePaths, changes: Floats, places: Integers, least
         is_done = is_valid & (gains < least_gains[going])
         rises[going[is_done]] = (objectives - lowest - 2 * gains)[is_done]
         going = going[is_valid & ~is_done]
-    return rises
+    return rises, changes
 
 
 def _objectives_and_gradients(problem: Problem, betas: Floats) -> tuple[Floats, Floats]:
@@ -114,7 +128,7 @@ def _from_far_rows(
         rows = cells.blocks.in_memory()[cells.far_rows(far, index)]
         return _point_on_profile(paths, t[index], places[index], rows, least_gains[index], answered, near_gradient)
 
-    on_paths = t**2 * paths.along_line.gradient[:, places]
+    on_paths = t**2 * paths.along_line.gradient[:, places]  # what the bend of each path has answered
     points = [
         point_from(index, answered, near_gradient=np.zeros(len(answered))) for index, answered in enumerate(on_paths.T)
     ]
@@ -153,7 +167,7 @@ def _point_on_profile(
         remainder = far_rows.remainder(maximum.change + change)
         gradient = remainder.gradient + near_gradient - answered
         step, (gain,) = paths.step_of_the_others(gradient[:, None], np.array([place]))
-        quadratic = float(t**2 - aside @ answered)
+        quadratic = float(t**2 - aside @ answered)  # change' information change, over all rows
         answered = answered + gradient
         aside = aside + step.ravel()
         if gain < least_gain:

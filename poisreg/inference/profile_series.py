@@ -23,10 +23,11 @@ from poisreg.inference.tails import two_sided
 from poisreg.progress import progress
 
 # After the term of each degree, the root's relative error is about ratio^(degree - 1) over this. For one Poisson mean
-# the numbers are 270 and 5,040. Over 15 kinds of model the true error was mostly a quarter of that estimate or less ...
+# the numbers are 270 and 5,040. This is an estimate and no bound: the true error is mostly a quarter of it or less,
+# but after t^6 it can be tens of times more. A limit is then still within 1e-4 standard errors.
 _ERROR_DIVISORS = {4: 100.0, 6: 1000.0}
-_MARGIN = 6.0  # ... and after t^4 always less than this many times it
-_SLOPE_ERROR = 4.0  # beside the root's error, which grows as t^4
+_MARGIN = 6.0  # after t^4, the true error stays below this many times the estimate; p-values allow for that
+_SLOPE_ERROR = 4.0  # times the root's error, since that grows as t^4 and the slope is its derivative
 _ROUNDING_OF_CUBIC = 1e-6  # times the ratio of terms: the cubic term is a sixth of that, and has five digits
 _FEWEST_FOR_SEXTIC = 16  # limits; its pass costs as much as nine of the likelihood, before any column
 _HIGHEST_RATIO = 1.0  # of one term to the last, beyond which nothing is to be learnt from the first few

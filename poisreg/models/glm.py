@@ -58,6 +58,15 @@ class GlmModel(Model):
     def maximise(self, problem: Problem, columns: Integers, beta: Floats, has_start: bool) -> Solution | None:
         return refit_glm(problem, columns, beta, self.control, has_start)
 
+    @cached_property
+    def lowest_objective(self) -> float:
+        """Under a link that is not canonical, IRLS is slow near its end, and R's rule stops it a little short."""
+        solution = self.solution
+        if self.family.is_canonical or solution.on_boundary or not solution.converged:
+            return solution.objective
+        further = self.maximise(self.problem, solution.determined, solution.beta, has_start=True)
+        return min(further.objective, solution.objective) if further else solution.objective
+
     def fitted_to(self, frame: ModelFrame, is_quick: bool = False) -> Self:
         if not is_quick:
             return self.fit(frame, self.family, self.control)

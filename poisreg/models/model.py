@@ -86,6 +86,11 @@ class Model(ABC):
         return 1.0
 
     @property
+    def lowest_objective(self) -> float:
+        """The objective at the very maximum, from which a profile rises."""
+        return self.solution.objective
+
+    @property
     def iterations(self) -> int:
         return len(self.solution.history) if len(self.parameters.names) or self.absorbed else 0
 
