@@ -148,14 +148,19 @@ class Design:
             expanded[name] = (coding @ part, abs(coding) @ np.abs(part))
         return lambda block: {name: block.times_without_rounding(*pair) for name, pair in expanded.items()}
 
-    def sparse_moves(self, block: Block, predictor: Predictor, directions: sparse.csc_array) -> sparse.csr_array:
+    def sparse_moves(self, predictor: Predictor, directions: sparse.csc_array) -> Callable[[Block], sparse.csr_array]:
         """As `moves`, for one predictor and for directions that are many but each move few rows."""
-        rows = block.as_sparse()
         coding = sparse.csr_array(self.codings[predictor])
         part = directions[self.spans[predictor]]
-        moves = rows @ (coding @ part)
-        sizes = abs(rows) @ (abs(coding) @ abs(part))
-        return sparse.csr_array(moves.multiply(abs(moves) > _CANCELS * sizes))
+        expanded = coding @ part
+        term_sizes = abs(coding) @ abs(part)
+
+        def moves_in(block: Block) -> sparse.csr_array:
+            rows = block.as_sparse()
+            moves = rows @ expanded
+            return sparse.csr_array(moves.multiply(abs(moves) > _CANCELS * (abs(rows) @ term_sizes)))
+
+        return moves_in
 
     def score(self, sums: Mapping[Predictor, Floats]) -> Floats:
         """X'v over all predictors, from each one's Z'v."""

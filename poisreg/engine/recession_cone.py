@@ -20,7 +20,7 @@ _SOLVED_AT_ONCE = 256  # bounds the memory for the targets' weights
 
 @dataclass(frozen=True, eq=False)
 class RecessionCone:
-    """The directions u with rows @ (units * u) > 0."""
+    """The directions u with rows @ (units * u) > 0. `units` brings the free directions to a common scale."""
 
     rows: sparse.csr_array
     units: Floats
@@ -37,7 +37,7 @@ class RecessionCone:
         entries = np.diff(rows.indptr)
         fixed_signs = np.sign(rows[entries == 1].sum(axis=0))
         is_implied = (entries > 1) & (rows.sign() @ fixed_signs == entries)
-        return cls(rows[(entries > 0) & ~is_implied], units)
+        return cls(rows[~is_implied], units)
 
     def constraints(self, inside: Floats | None) -> sparse.csr_array:
         """Moves from which `of` makes this cone again. Where a convex hull can tell, they are the fewest that do."""
@@ -91,8 +91,9 @@ def _at_common_size(rows: DenseOrSparse, units: Floats) -> sparse.csr_array:
 
 
 def distinct_rows(rows: sparse.csr_array) -> sparse.csr_array:
-    _, distinct = np.unique(_fingerprints(rows), return_index=True)
-    return rows[distinct]
+    """Without repeats, or rows of zeros."""
+    fingerprints, first_rows = np.unique(_fingerprints(rows), return_index=True)
+    return rows[first_rows[fingerprints != 0]]
 
 
 def _fingerprints(rows: sparse.csr_array) -> Floats:

@@ -78,13 +78,16 @@ def _at_any_limit(
         return maximise(problem, columns, start, control)
 
     suspects = _set_aside_moving_rows(problem, solution, refit)
-    direction = _direction_of_recession(suspects, solution) if suspects else None
+    if suspects is None:
+        return problem, solution
+    direction = _direction_of_recession(suspects, solution)
     if direction is None:
         return problem, solution
 
     # Only now are the separated rows known exactly, and with them the directions that the rest leave free.
     separated = replace(problem, directions=(Direction(problem.design.expand(direction), _HALFWAY),))
-    free = find_dependence(separated, solution.estimated)
+    has_every_suspect = rows_at_limit(separated) == rows_at_limit(suspects.problem)  # only suspects can be separated
+    free = suspects.free if has_every_suspect else find_dependence(separated, solution.estimated)
     direction = free.null @ direction[free.columns]
     at_limit = replace(problem, directions=(clear_of_rounding(problem, direction),))
     limit = _refit_other_rows(at_limit, solution, free, refit)
@@ -204,12 +207,13 @@ def cone(at_limit: Problem, null: sparse.csc_array, inside: Floats | None = None
 
 def _moves_towards_limits(at_limit: Problem, null: sparse.csc_array) -> sparse.csr_array:
     """How each of the directions `null` moves each row that is at its limit towards it."""
+    moves = {name: at_limit.design.sparse_moves(name, null) for name in at_limit.design.predictors}
 
     def moves_in(block: Block) -> sparse.csr_array:
         parts = []
         for name, signs in at_limit.limit_signs(block).items():
             rows = (signs != 0) & at_limit.likelihood.informative_rows(block, name)
-            parts.append(sparse.diags_array(signs[rows]) @ at_limit.design.sparse_moves(block[rows], name, null))
+            parts.append(sparse.diags_array(signs[rows]) @ moves[name](block[rows]))
         return _stacked(*parts)
 
     return at_limit.blocks.reduce(moves_in, merge=_stacked)

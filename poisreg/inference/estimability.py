@@ -43,7 +43,7 @@ def undetermined_rows(model: Model) -> RowMasks | None:
                 # Such a row is determined if every direction of recession sends it to the same end. Any multiple of
                 # an aliased direction can be added to those, so a row that one moves could go to either end.
                 rows = block[is_at_limit]
-                free_moves = model.problem.design.sparse_moves(rows, predictor, separation.free.null)
+                free_moves = model.problem.design.sparse_moves(predictor, separation.free.null)(rows)
                 has_open_sign = np.isnan(separation.limits_of(signs[is_at_limit], free_moves))
                 undetermined[predictor][is_at_limit] = has_open_sign | aliased_rows(rows)[predictor]
         return undetermined

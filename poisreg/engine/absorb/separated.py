@@ -29,7 +29,7 @@ from poisreg.engine.control import Control
 from poisreg.engine.normal_equations import SHORT_MOVE
 from poisreg.engine.problem import Direction, Problem
 from poisreg.engine.rank import Dependence
-from poisreg.engine.recession_cone import WIDEST_SEARCH
+from poisreg.engine.recession_cone import WIDEST_SEARCH, distinct_rows
 from poisreg.engine.solution import Separation, Solution
 from poisreg.families.distribution import Recession
 
@@ -152,10 +152,10 @@ def _further_direction(problem: Problem, solution: Solution, columns: Integers) 
     null = sparse.hstack([of_coefficients, of_levels], format="csc")
     if not null.shape[1]:
         return None
-    moves = problem.design.sparse_moves(rows[is_suspect], "mean", null)
+    moves = problem.design.sparse_moves("mean", null)(rows[is_suspect])
     towards_limits = sparse.csr_array(sparse.diags_array(signs[is_suspect]) @ moves)
     _drop_noise(towards_limits, null, first_of_levels=of_coefficients.shape[1])
-    weights = separation.moving_most_rows(_distinct_rows(towards_limits))
+    weights = separation.moving_most_rows(distinct_rows(towards_limits))
     return None if weights is None else null @ weights
 
 
@@ -207,13 +207,6 @@ def _signs_of_suspects(problem: Problem, solution: Solution, is_counted: Mask) -
     if is_faint.any() or (towards_limit > sure_move).any():
         signs[at_an_end] = np.where(is_faint | (towards_limit > separation.STILL_MOVING), sides, 0)
     return signs
-
-
-def _distinct_rows(moves: sparse.csr_array) -> sparse.csr_array:
-    """Without rows of zeros, or repeats."""
-    fingerprints = moves @ np.random.default_rng(0).uniform(1, 2, moves.shape[1])
-    distinct, first_rows = np.unique(fingerprints, return_index=True)
-    return moves[first_rows[distinct != 0]]
 
 
 def _as_separated(problem: Problem, solution: Solution, columns: Integers, direction: Floats) -> Solution:
