@@ -29,9 +29,10 @@ _LEAST_WEIGHT = 1e-200  # keeps a row that counts in the QR, even where its work
 _LEAST_PIVOT = 1e-15  # beside its column's length; weights that all but vanish can leave pure rounding, or 0
 # A unit column that is made of terms this large keeps 7 digits in double precision, so it is summed in a longer type.
 _CANCELS_TOO_MUCH = 1e9
-# The share of a kept column's squared length that is new. It costs 4 digits, half of those that can be spared.
+# A column is kept if this share of its squared length is orthogonal to the other kept ones. The normal equations then
+# lose 4 digits, half of those that can be spared.
 _LEAST_NEW_IF_KEPT = 1e-4
-_KEPT_FROM = 48  # columns of factors; fewer cost little as numbers
+_MANY_FACTOR_COLUMNS = 48  # with fewer it costs little to replace them all
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,11 +136,11 @@ def _orthonormalising(design: Design, blocks: Blocks, weights: RowWeights) -> _P
 
 
 def _columns_to_replace(design: Design, product: DenseOrSparse) -> Integers:
-    """Of those that are not eliminated: the numeric ones, and those of factors that the others nearly make up."""
+    """The numeric ones, and those of factors that the others nearly make up. The eliminated factor's are neither."""
     rest, _, remaining, _ = eliminate(product, design)
     on_numbers = as_dense(design.codings["mean"][: design.layout.numeric_width][:, rest])
     of_factors = np.flatnonzero(~on_numbers.any(axis=0))
-    if len(of_factors) < _KEPT_FROM:
+    if len(of_factors) < _MANY_FACTOR_COLUMNS:
         return rest
     lengths = np.sqrt(product.diagonal()[rest[of_factors]])
     kept, _, _ = pivoted_cholesky(remaining[np.ix_(of_factors, of_factors)], lengths, _LEAST_NEW_IF_KEPT)
@@ -147,7 +148,11 @@ def _columns_to_replace(design: Design, product: DenseOrSparse) -> Integers:
 
 
 def _design_in_basis(design: Design, parts: dict[Predictor, _PredictorBasis], is_replaced: Mask) -> Design:
-    """Z has the combinations as its numeric columns. Its runs are those of any level blocks and of the kept columns."""
+    """The model matrix X = Z T in the new coordinates.
+
+    The new Z has the combinations as its numeric columns. Its runs of indicators are those of any level blocks, and
+    then those that the kept columns need. The rows of T are stacked in the same order.
+    """
     on_numbers = _block_diagonal(part.places() for part in parts.values())
     on_runs = dict(_runs_of_slots(design, parts))
     on_runs |= _runs_of_kept_columns(design, is_replaced, new_multipliers=len(on_runs))

@@ -1,7 +1,8 @@
 """Whether targets are sums of given rows with no negative weight.
 
-Non-negative least squares decides that, at about the cube of the columns for each target. Where most columns each
-belong to one level of a factor, it does so level by level.
+That tells whether an infinite coefficient has a definite sign: see recession_cone.py. Non-negative least squares
+decides it, but each target costs about the cube of the number of columns. Where most columns belong to one level of a
+factor, each level gets a small problem of its own.
 """
 
 from contextlib import suppress
@@ -29,6 +30,9 @@ def are_positive_sums(rows: Floats, targets: Floats) -> Mask:
 def _level_by_level(rows: Floats, targets: Floats) -> Mask | None:
     """A target in one level can use another level's rows only in sums in which that level's own columns cancel.
 
+    In y ~ x + g, for instance, the rows (x1, 1) and (-x2, -1) of one level add up to (x1 - x2, 0). Such sums have only
+    the common columns, so they are listed once, and each level's problem has them and its own rows.
+
     None means that those sums are too many to list, or lack the digits.
     """
     is_common = np.count_nonzero(rows, axis=0) > _COMMON * len(rows)
@@ -36,18 +40,18 @@ def _level_by_level(rows: Floats, targets: Floats) -> Mask | None:
     level_of_row = np.where(rows != 0, level_of_column, _NO_LEVEL).max(axis=1)
     level_of_target = np.where(targets != 0, level_of_column, _NO_LEVEL).max(axis=1)
 
-    of_each_level = []
+    sums_by_level = []
     for level in np.unique(level_of_row):
         sums = _sums_that_cancel(rows[level_of_row == level], (level_of_column == level) & ~is_common)
         if sums is None:
             return None
-        of_each_level.append(sums)
-    for_all_levels = _distinct(np.vstack(of_each_level))
+        sums_by_level.append(sums)
+    common_sums = _distinct(np.vstack(sums_by_level))
 
     is_sum = np.zeros(len(targets), bool)
     for level in np.unique(level_of_target):
         columns = is_common | (level_of_column == level)
-        usable = np.vstack([for_all_levels, rows[level_of_row == level]])[:, columns]
+        usable = np.vstack([common_sums, rows[level_of_row == level]])[:, columns]
         if not usable.any():
             continue
         if _has_doubtful_rank(usable):
@@ -57,7 +61,7 @@ def _level_by_level(rows: Floats, targets: Floats) -> Mask | None:
 
 
 def _has_doubtful_rank(rows: Floats) -> bool:
-    """All rows together span every column, but those of one level may not."""
+    """Whether a singular value could be rounding or not. All rows together span every column, but a level's may not."""
     singular_values = np.linalg.svd(rows, compute_uv=False)
     shares = singular_values / singular_values[0]
     return bool(((shares > _ROUNDING) & (shares < _CLEARLY_SPANNED)).any())
@@ -73,7 +77,11 @@ def _levels_of_columns(matrix: Floats, is_common: Mask) -> Integers:
 
 
 def _sums_that_cancel(rows: Floats, columns: Mask) -> Floats | None:
-    """Positive sums of the rows that are zero in `columns`, and that make up all such sums (Fourier and Motzkin)."""
+    """Positive sums of the rows in which `columns` cancel. Every other such sum is a positive sum of these.
+
+    This is Fourier-Motzkin elimination: for one column after another, each row with a positive entry is added to each
+    with a negative one, at the scale at which the two cancel.
+    """
     is_used = rows.any(axis=0)
     sums = rows[:, is_used]
     for column in np.flatnonzero(columns[is_used]):
@@ -97,7 +105,7 @@ def _distinct(rows: Floats) -> Floats:
 
 
 def _by_least_squares(rows: Floats, targets: Floats) -> Mask:
-    """For one target after another. Each solution settles all that it can."""
+    """Solves for one target after another. A solution often settles other targets too, which then need none."""
     whitening = _whitening(rows)
     rows = _unit_rows(rows @ whitening)
     targets = _unit_rows(targets @ whitening)
