@@ -20,7 +20,7 @@ from poisreg.engine.solution import Solution
 from poisreg.families.links import Link
 from poisreg.models.count_search import CountSearch
 from poisreg.models.inflation_starts import InflationStarts
-from poisreg.models.inflation_step import as_step, has_one_slope
+from poisreg.models.inflation_step import is_nearly_steps, steps_in_levels
 from poisreg.models.parameters import Term, shape_column
 
 # A maximum is sharp if the mean inflation is this many standard errors from 0 ...
@@ -32,7 +32,8 @@ _FEW_TERMS = 4  # with more, submodels are screened first, since their own submo
 # Starts that led to a higher maximum in simulation began at most about this far below, in -2 log-likelihood.
 _PROMISING = 15.0
 _TRIAL_STEPS = 4  # by then most climbs are near the height at which they end
-_STEPS_FROM_STEP = 40  # a step is a limit already, so a climb that takes longer has lost its way
+_TRIAL_STEPS_FROM_LIMIT = 2  # the first makes most of the gain, and the second shows how little is left
+_STEPS_FROM_LIMIT = 40  # a climb that starts at a limit and takes longer has lost its way
 _CATCHING_UP = 2.0  # a climb that is further behind after its trial steps, in -2 log-likelihood, is broken off
 _SAME_HEIGHT = 1e-6  # in -2 log-likelihood; a climb to infinity stops about this far short
 _ROUNDING = 1e-10  # of a large objective, relative to itself
@@ -90,6 +91,18 @@ class Climbs:
         else:
             self.climb_from(trial.beta)
 
+    def try_from_limit(self, start: Floats) -> None:
+        """For a start whose zero part is at a limit. Only the count part has far to go, and it converges quickly."""
+        trial = self.search.with_maxit(_TRIAL_STEPS_FROM_LIMIT).run(self.columns, start, has_start=True)
+        if trial is None:
+            return
+        if self.highest and len(trial.history) == _TRIAL_STEPS_FROM_LIMIT:
+            # All further steps together seldom gain more than the second.
+            gain_of_second = trial.history[0].objective - trial.objective
+            if trial.objective - gain_of_second > self.highest.objective + _PROMISING:
+                return
+        self.add(self.search.with_maxit(_STEPS_FROM_LIMIT).run(self.columns, trial.beta, has_start=True))
+
     def add(self, solution: Solution | None) -> None:
         """Puts a solution in its place, unless it is no maximum or is there already."""
         if not (solution and solution.converged):
@@ -137,6 +150,9 @@ class MaximaSearch:
         if not climbs.maxima:
             return None
         reported = self._choose(climbs, uninflated)
+        if not is_nearly_steps(self.search.problem, reported):
+            # After the choice: a maximum with a moderate slope stays the fit, and a higher step is only warned of.
+            self._try_steps(climbs, reported)
         others = [maximum.solution for maximum in climbs.maxima if maximum.solution is not reported]
         return Maxima(reported, others, climbs.broken_off)
 
@@ -204,7 +220,7 @@ class MaximaSearch:
         climbs.add(first)
         if uninflated is None:
             return climbs
-        if not climbs.highest_finite:
+        if not first.converged or is_nearly_steps(problem, first):
             self._try_steps(climbs, first)
         bar = climbs.highest.objective + _PROMISING if climbs.highest else np.inf
         starts = InflationStarts(problem, self._link, columns, first.beta)
@@ -216,20 +232,10 @@ class MaximaSearch:
                 climbs.try_from(start)
         return climbs
 
-    def _try_steps(self, climbs: Climbs, steep: Solution) -> None:
-        """If a climb's zero part was turning into a step in each of many levels, climbs from the very step."""
-        problem = self.search.problem
-        steep_points = [steep.beta]
-        if has_one_slope(problem, climbs.columns):
-            mirrored = steep.beta.copy()  # the zeros at the levels' other end may do better
-            mirrored[climbs.columns[climbs.columns >= problem.design.spans["zero"].start]] *= -1
-            steep_points.append(mirrored)
-        elif steep.converged:
-            return
-        for beta in steep_points:
-            start = as_step(problem, self._link, climbs.columns, beta)
-            if start is not None:
-                climbs.add(self.search.with_maxit(_STEPS_FROM_STEP).run(climbs.columns, start, has_start=True))
+    def _try_steps(self, climbs: Climbs, climb: Solution) -> None:
+        """Climbs from the limits in which the zero part of `climb` has become a step in each of many levels."""
+        for start in steps_in_levels(self.search.problem, self._link, climbs.columns, climb):
+            climbs.try_from_limit(start)
 
     def _choose(self, climbs: Climbs, uninflated: Solution | None) -> Solution:
         """The highest finite maximum, unless that is below a submodel. The submodels may add to `climbs`."""

@@ -110,6 +110,31 @@ def test_a_climb_to_the_step_on_the_worse_side_is_overtaken():
     assert pr.zeroinfl("y ~ x + g", data).loglik == pytest.approx(best, abs=1e-6)
 
 
+def best_step(data):
+    """The side of x on which the zeros become sure, and the log-likelihood in that limit."""
+    logliks = {side: pr.glm("y ~ x + g", before_the_step(data, side), "poisson").loglik for side in (-1, 1)}
+    return max(logliks.items(), key=lambda item: item[1])
+
+
+@pytest.mark.parametrize("seed", [33, 48])  # samples with a local maximum at a slope of -15 to -20
+@pytest.mark.parametrize("formula", ["y ~ x + g", "y ~ x + g + height", "y ~ x + height + g"])
+def test_a_steep_local_maximum_gives_way_to_the_step_even_beside_an_aliased_term(formula, seed):
+    data = simulated(130, 8, 0.6, seed).assign(height=lambda data: np.sqrt(data.g.astype(int)))
+    side, loglik = best_step(data)
+    fit = pr.zeroinfl(formula, data)
+    assert fit.coef["zero_x"] == side * np.inf
+    assert fit.loglik == pytest.approx(loglik, abs=1e-6)
+
+
+@pytest.mark.parametrize("unit", [1, 1e-6])
+def test_a_maximum_with_a_moderate_slope_stays_and_warns_of_a_higher_step(unit):
+    data = simulated(130, 8, 0.6, 3).assign(x=lambda data: data.x * unit)
+    _, loglik = best_step(data)
+    with pytest.warns(pr.PoisregWarning, match=f"higher still at infinity .log-likelihood {loglik:.2f} "):
+        fit = pr.zeroinfl("y ~ x + g", data)
+    assert np.isfinite(fit.coef["zero_x"])
+
+
 def test_partitions_give_the_same_step():
     data = simulated(130, 8, 0.6)
     lazy = pr.zeroinfl("y ~ x + g", dd.from_pandas(data, npartitions=2))
