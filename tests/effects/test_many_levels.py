@@ -194,7 +194,8 @@ def test_thousands_of_levels_have_their_own_means(absorb):
 def test_slopes_within_each_level():
     fit = pr.glm("y ~ 0 + g + g:x", DATA, "poisson")
     coefficients = fit.coef[[f"g{level}:x" for level in range(LEVELS)]].to_numpy()
-    assert_allclose(fit.slopes("x", by="g").estimate, coefficients * DATA.groupby("g").y.mean(), rtol=1e-6)
+    mean_counts = DATA.groupby("g", observed=True).y.mean()
+    assert_allclose(fit.slopes("x", by="g").estimate, coefficients * mean_counts, rtol=1e-6)
 
 
 def test_each_by_group_is_a_family_of_its_own():
