@@ -118,6 +118,8 @@ def report(model: Model) -> None:
     if model.control.trace:
         for number, iterate in enumerate(model.solution.history, 1):
             print(summaries.iteration(number, iterate.objective, model.objective_is_deviance))
-    warn_of_notes(model)
-    if model.frame.spec.errors:
-        chosen_covariance(model, ErrorChoice())  # so that errors which cannot be had are refused where they are chosen
+    with model.frame.blocks.busy():
+        warn_of_notes(model)
+        if model.frame.spec.errors:
+            # Errors that cannot be had are refused here, where they are chosen.
+            chosen_covariance(model, ErrorChoice())

@@ -87,6 +87,20 @@ assert set(seen) <= {1}
 """)
 
 
+def test_the_errors_that_are_chosen_with_a_fit():
+    run("""
+from poisreg.inference.estimating import Meat
+
+seen = []
+sandwich = Meat.sandwich
+Meat.sandwich = lambda meat, inverse: seen.extend(blas_threads()) or sandwich(meat, inverse)
+
+rows = np.arange(20_000)
+glm("y ~ x", {"y": rows % 5, "x": rows % 7, "g": rows % 31}, "poisson", cluster="g")
+assert set(seen) <= {1}
+""")
+
+
 def test_crossed_groups_on_few_rows():
     run("""
 from poisreg import glmer
