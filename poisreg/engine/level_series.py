@@ -1,7 +1,7 @@
 """The likelihood of a large factor's levels as a short series in the coefficients that they share.
 
-Each level has a coefficient of its own, but for the reference level. When the shared coefficients change a little,
-a level's own one follows them and takes out the level's mean move. What is left of its rows' moves is tiny, so three
+Each level has a few coefficients of its own, but for the reference level. When the shared coefficients change a little,
+a level's own follow them and take out what they can of its rows' moves. What is left of those is tiny, so three
 terms of a series give its likelihood. They are summed over all levels once, however many profiles then use them.
 
 Arrays here are levels x rows x shared coefficients, or a part of that. A sum over all levels is that of one long level.
@@ -12,17 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from poisreg.arrays import Floats, Integers, Mask, as_dense
+from poisreg.arrays import Floats, Mask
 from poisreg.design.block import Block
 from poisreg.design.sums import Largest
-from poisreg.engine.normal_equations import sum_terms
-from poisreg.engine.problem import Problem, RowTerms
+from poisreg.engine.levels import Columns, Levels
+from poisreg.engine.problem import RowTerms
 from poisreg.engine.taylor import Expansion
 from poisreg.predictors import Predictor
 
-Columns = dict[Predictor, Floats]  # of the model matrix of each predictor
-
-REFERENCE = -1  # the level of the rows that have no coefficient of their own
 _RIDGE = 1e-12  # of the information's diagonal; it keeps the intercept, which the levels take out, from a division by 0
 _LARGEST_MOVE = 0.5  # of any row, beyond which a series' first terms say little of the later ones
 
@@ -48,48 +45,6 @@ def quadratic_of(columns: Columns, terms: RowTerms, is_counted: Mask) -> Quadrat
     return Quadratic(gradient[:, 0], reduce(np.add, parts))
 
 
-class Levels:
-    """A model's columns as those that each belong to one level, `own`, and those that are `shared`."""
-
-    def __init__(self, problem: Problem, beta: Floats, own: Integers, shared: Integers) -> None:
-        design = problem.design
-        self.problem = problem
-        self.beta = beta
-        self.width = len(shared)
-        # With 1, 2, 3, ... as the levels' coefficients, a row's predictor is the number of its level.
-        numbers = np.zeros(design.size)
-        numbers[own] = 1 + np.arange(len(own))
-        self._numbers = design.expand(numbers)["mean"]
-        self._codings = design.expand((design.columns[:, None] == shared).astype(float))
-
-        information = sum_terms(problem, beta, problem.likelihood.observed_terms, design).information
-        diagonal = information.diagonal()
-        self.shared_diagonal = diagonal[shared]
-        # Each level's weighted mean of each shared column, which is what its own coefficient takes out.
-        means = as_dense(information[shared])[:, own] / np.where(diagonal[own] > 0, diagonal[own], np.inf)
-        self._means = np.vstack([means.T, np.zeros(self.width)])  # the last row is the reference level's
-
-    def of_rows(self, rows: Block) -> Integers:
-        """Each row's place in `own`, or REFERENCE."""
-        return np.rint(rows.times(self._numbers)).astype(np.intp) - 1
-
-    def is_reference(self, rows: Block) -> Mask:
-        """Without the rows on which the mean has no bearing, such as the zeros of a hurdle model."""
-        return (self.of_rows(rows) == REFERENCE) & self.problem.likelihood.informative_rows(rows, "mean")
-
-    def shared_columns(self, rows: Block, count: int) -> Columns:
-        """For the rows of `count` levels, equally many of each."""
-        return {name: rows.times(coding).reshape(count, -1, self.width) for name, coding in self._codings.items()}
-
-    def centred_columns(self, rows: Block, count: int) -> Columns:
-        """How the shared coefficients move the rows when each level's own follows them. 0 where that cannot matter."""
-        columns = self.shared_columns(rows, count)
-        columns["mean"] -= self._means[self.of_rows(rows)].reshape(count, -1, self.width)
-        for name, values in columns.items():
-            values *= self.problem.counted_indicator(rows, name).reshape(count, -1, 1)
-        return columns
-
-
 class LevelSeries:
     """The sums over all levels. The reference level may be left out, since it has no coefficient that follows."""
 
@@ -100,7 +55,8 @@ class LevelSeries:
         self._expansion = Expansion(levels.problem, levels.beta, degree=4, precision=np.float64)
         blocks = levels.problem.blocks
         self.total = blocks.reduce(lambda rows: self.quadratic_of(rows, self._is_counted(rows)), width=levels.width)
-        self._information = self.total.information[0] + np.diag(_RIDGE * np.abs(levels.shared_diagonal))
+        diagonal = np.abs(levels.shared_diagonal)  # 0 for a column that has only separated rows
+        self._information = self.total.information[0] + np.diag(_RIDGE * np.where(diagonal > 0, diagonal, 1))
         self._inverse = np.linalg.inv(self._information)
         higher_sums = blocks.reduce(self._higher_sums, width=levels.width**2)
         self._cubic, self._quartic_bound, self._largest_leverage = higher_sums

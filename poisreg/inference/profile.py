@@ -50,10 +50,14 @@ class Profile:
 
         covariances = model.solution.inverse.columns(np.array([column]))[:, 0]
         self.estimate = self._estimate(covariances)
-        std_error = float(np.sqrt((model.dispersion if model.random_effects else dispersion) * covariances[column]))
-        self.is_regular = bool(np.isfinite(self.estimate) and std_error > 0 and not model.solution.on_boundary)
-        # The natural size of a step in the coefficient.
-        self.unit = std_error if self.is_regular else self._step_that_moves_predictor_by_one()
+        variance = (model.dispersion if model.random_effects else dispersion) * covariances[column]
+        self._std_error = float(np.sqrt(variance))
+        self.is_regular = bool(np.isfinite(self.estimate) and variance > 0 and not model.solution.on_boundary)
+
+    @cached_property
+    def unit(self) -> float:
+        """The natural size of a step in the coefficient."""
+        return self._std_error if self.is_regular else self._step_that_moves_predictor_by_one()
 
     def _estimate(self, covariances: Floats) -> float:
         """NaN where it could run to either end."""

@@ -12,6 +12,7 @@ from poisreg.engine.far_cells import Cells, FarCells
 from poisreg.engine.normal_equations import Step
 from poisreg.engine.taylor import Expansion, HigherTerms, Precision, RowSeries, has_pole
 from poisreg.models.model import Model
+from poisreg.predictors import Predictor
 
 ROOT_TOLERANCE = 1e-6  # of the root deviance, relative to itself: two millionths of a standard error at a 95% limit
 # A p-value's relative error is half the error in the deviance, and seven of its digits are printed.
@@ -22,6 +23,7 @@ _AT_MAXIMUM = 1e-10  # a Newton decrement, which leaves the centre within 1e-5 s
 _STEPS_TO_MAXIMUM = 4  # of Newton's method from the fit, which is so near that one or two are usual
 _HIGHEST_INFLATION = 1e18  # a variance inflation that leaves the rows' moves seven digits
 _HIGHEST_INFLATION_FOR_SINGLE = 1e5  # one that leaves them five digits in single precision
+_NO_INFORMATION = 1e-12  # a row at its limit has none, but for rounding of either sign
 _FEWEST_ROWS_TO_SKIP = 20_000  # with fewer, finding the far rows takes longer than visiting all
 
 
@@ -61,7 +63,7 @@ def exact_centre(model: Model, dispersion: float) -> Centre | None:
     maximum = _exact_maximum(model, dispersion) if _may_have_series(model) else None
     if maximum is None or largest_inflation(maximum) > _HIGHEST_INFLATION:
         return None
-    if model.absorbed and _has_negative_information(model, maximum.beta):
+    if model.absorbed and has_negative_information(model, maximum.beta):
         return None  # absorbed factors then step by the expected information, which is not the likelihood's curvature
     return Centre(model, maximum)
 
@@ -96,14 +98,15 @@ def _may_skip_near_rows(model: Model) -> bool:
     return isinstance(model.frame.partitions, InMemory) and model.frame.nobs >= _FEWEST_ROWS_TO_SKIP
 
 
-def _has_negative_information(model: Model, beta: Floats) -> bool:
-    """Whether some row's log-likelihood is not concave in its mean's predictor, as under the cauchit link."""
+def has_negative_information(model: Model, beta: Floats) -> bool:
+    """Whether some row's log-likelihood is not concave in its mean's or zero predictor, as under the cauchit link."""
     likelihood = model.problem.likelihood
     predictors = model.problem.predictors(beta)
+    names: list[Predictor] = ["mean", "zero"]
 
     def count_in(block: Block) -> int:
-        information = likelihood.observed_terms(block, predictors(block)).information["mean", "mean"]
-        return int(np.count_nonzero(information < 0))
+        information = likelihood.observed_terms(block, predictors(block)).information
+        return sum(int(np.count_nonzero(information.get((name, name), 0) < -_NO_INFORMATION)) for name in names)
 
     return not likelihood.is_canonical and model.problem.blocks.reduce(count_in) > 0
 

@@ -1,0 +1,199 @@
+"""A model's columns as those that each belong to one level of a large factor, and those that the levels share.
+
+A level may have several of its own, each in a "slot" (design/level_blocks.py). The reference level has none.
+Arrays here are levels x rows x columns, or a part of that.
+"""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from poisreg.arrays import DenseOrSparse, Floats, Integers, Mask, as_dense
+from poisreg.design.block import Block
+from poisreg.design.design import NO_COLUMNS, Design
+from poisreg.design.level_blocks import NO_LEVEL, LevelBlocks
+from poisreg.engine.normal_equations import sum_terms
+from poisreg.engine.problem import Problem, RowTerms
+from poisreg.engine.within_levels import Orthogonalised, diagonals, orthogonalised
+from poisreg.predictors import Etas, Predictor, pairs
+
+Columns = dict[Predictor, Floats]  # of the model matrix of each predictor
+
+REFERENCE = NO_LEVEL  # the level of the rows that have no coefficient of their own
+_SMALLEST_PIVOT = 1e-11  # beside its entry of the diagonal; a well-conditioned fit has none between this and rounding
+_CANCELS = 1e-11  # beside a column's largest value; if no more is left of it after centring, that is rounding
+_SAME_MOVE = 1e-8  # along a direction of separation, which moves each separated row by 1 or more
+
+
+class Levels:
+    """Of the columns that are `estimated`, with the maximum at `beta`."""
+
+    def __init__(self, problem: Problem, beta: Floats, estimated: Integers) -> None:
+        self.problem = problem
+        self.beta = beta
+        design = problem.design
+        every = design.level_blocks or _blocks_of_one(design)
+        is_estimated = np.isin(design.columns, estimated)
+        is_own = is_estimated & ~np.isin(every.level_of_column, [NO_LEVEL, *self._as_references(every, is_estimated)])
+        self.blocks = replace(every, level_of_column=np.where(is_own, every.level_of_column, NO_LEVEL))
+        self.own = self.blocks.columns
+        self.shared = np.setdiff1d(estimated, self.own)
+        self.width = len(self.shared)
+
+    def _as_references(self, every: LevelBlocks, is_estimated: Mask) -> Integers:
+        """The levels that lack a column which a shared one stands for, so that they cannot follow the shared ones.
+
+        In `y ~ g / x` the first level has a slope but no intercept. And if the first level has no rows of some kind,
+        such as positive counts for a hurdle model, then another level's column for those rows is aliased.
+        """
+        levels = every.level_of_column[every.columns]
+        is_lacking = np.bincount(levels, minlength=every.levels) < every.slots
+        if not is_estimated[every.columns].all():
+            ranks = np.count_nonzero(~_within_levels(self._unweighted_blocks(every)).is_rounding, axis=1)
+            is_lacking |= np.bincount(levels, is_estimated[every.columns], every.levels) < ranks
+        return np.flatnonzero(is_lacking)
+
+    def of_rows(self, rows: Block) -> Integers:
+        """Each row's level, or REFERENCE."""
+        if self.problem.design.level_blocks:
+            levels = self.blocks.levels_of_rows(rows)
+            return np.where(self._has_columns[levels], levels, REFERENCE)
+        return np.rint(rows.times(self._numbers)).astype(np.intp) - 1
+
+    def is_reference(self, rows: Block) -> Mask:
+        """Without the rows on which no own column would bear, such as a hurdle's zeros if only its counts have any."""
+        names = [name for name in self.problem.design.predictors if len(self.problem.design.within(name, self.own))]
+        is_informative = np.any([self.problem.likelihood.informative_rows(rows, name) for name in names], axis=0)
+        return (self.of_rows(rows) == REFERENCE) & is_informative
+
+    def shared_columns(self, rows: Block, count: int) -> Columns:
+        """For the rows of `count` levels, equally many of each."""
+        return {name: rows.times(coding).reshape(count, -1, self.width) for name, coding in self._of_shared.items()}
+
+    def own_columns(self, rows: Block, count: int) -> Columns:
+        """Likewise, with a column for each slot."""
+        slots = self.blocks.slots
+        return {name: rows.times(coding).reshape(count, -1, slots) for name, coding in self._of_slots.items()}
+
+    def centred_columns(self, rows: Block, count: int) -> Columns:
+        """How the shared coefficients move the rows when each level's own follow them. 0 where that cannot matter."""
+        columns = self.shared_columns(rows, count)
+        own = self.own_columns(rows, count)
+        levels = self.of_rows(rows).reshape(count, -1)
+        for name, values in columns.items():
+            for slot in np.flatnonzero(own[name].any(axis=(0, 1))):
+                values -= own[name][:, :, slot, None] * self._regressions[levels, slot]
+            values *= np.abs(values) > _CANCELS * self._largest_shared
+            values *= self.problem.counted_indicator(rows, name).reshape(count, -1, 1)
+        return columns
+
+    def in_slots(self, values: Floats) -> Floats:
+        """Levels x slots, from a value for each column of the design. An empty slot has 0."""
+        table = np.zeros((self.blocks.levels, self.blocks.slots))
+        table[self.blocks.places] = values[self.own]
+        return table
+
+    def largest_values(self) -> Floats:
+        """For each column of the design that is a level's own, the largest size of any value in its slot."""
+        return self._largest(self._of_slots)[self.blocks.slot_of_column.clip(max=self.blocks.slots - 1)]
+
+    def separate_on_their_own(self, direction: Floats) -> bool:
+        """Whether each level's own columns can move its rows as `direction` does.
+
+        Its separated rows then stay at their limits wherever the shared coefficients go.
+        """
+        design = self.problem.design
+        is_informative = self.problem.likelihood.informative_rows
+        of_shared = np.where(self.blocks.level_of_column == NO_LEVEL, direction, 0)
+        if not of_shared.any():
+            return True
+        moves = design.times(of_shared)
+
+        def products(rows: Block) -> Etas:
+            return {name: rows.transposed_times(m * is_informative(rows, name)) for name, m in moves(rows).items()}
+
+        with_own = design.score(self.problem.blocks.reduce(products))[self.own, None]
+        imitation = np.zeros(design.size)
+        imitation[self.own] = self._regressed(self._unweighted_blocks(self.blocks), with_own)[self.blocks.places][:, 0]
+        misses = design.times(of_shared - imitation)
+
+        def count_missed(rows: Block) -> int:
+            is_missed = [(np.abs(m) > _SAME_MOVE) & is_informative(rows, name) for name, m in misses(rows).items()]
+            return int(np.count_nonzero(np.any(is_missed, axis=0) & ~self.is_reference(rows)))
+
+        return self.problem.blocks.reduce(count_missed) == 0
+
+    @cached_property
+    def shared_diagonal(self) -> Floats:
+        """Of the information."""
+        return self._information.diagonal()[self.shared]
+
+    @cached_property
+    def _information(self) -> DenseOrSparse:
+        problem = self.problem
+        return sum_terms(problem, self.beta, problem.likelihood.observed_terms, problem.design).information
+
+    @cached_property
+    def _regressions(self) -> Floats:
+        """Of the shared columns on each level's own, which is what those take out. With one indicator it is a mean."""
+        with_own = as_dense(self._information[self.shared])[:, self.own].T
+        regressions = self._regressed(self.blocks.blocks_of(self._information), with_own)
+        return np.concatenate([regressions, np.zeros_like(regressions[:1])])  # the last is the reference level's
+
+    def _regressed(self, blocks: Floats, with_own: Floats) -> Floats:
+        """Levels x slots x responses, from each level's block of X'WX and from the rows of X'WY for `own`."""
+        products = np.zeros((*blocks.shape[:2], with_own.shape[1]))
+        products[self.blocks.places] = with_own
+        combinations, pivots, is_rounding = _within_levels(blocks)
+        return combinations @ (combinations.mT @ products / np.where(is_rounding, np.inf, pivots)[:, :, None])
+
+    def _unweighted_blocks(self, blocks: LevelBlocks) -> Floats:
+        """Each level's block of X'X, in which the separated rows count too."""
+        problem = self.problem
+
+        def terms_of(rows: Block, eta: Etas) -> RowTerms:
+            counts = {name: problem.likelihood.informative_rows(rows, name).astype(float) for name in eta}
+            return RowTerms(0.0, counts, {(a, b): counts[a] * (a == b) for a, b in pairs(problem.design.predictors)})
+
+        return blocks.blocks_of(sum_terms(problem, self.beta, terms_of, problem.design).information)
+
+    @cached_property
+    def _has_columns(self) -> Mask:
+        return np.isin(np.arange(self.blocks.levels), self.blocks.level_of_column)
+
+    @cached_property
+    def _numbers(self) -> Floats:
+        """With 1, 2, 3, ... as the coefficients of a diagonal block, a row's predictor is the number of its level."""
+        return self.problem.design.expand(self.blocks.level_of_column + 1.0)["mean"]
+
+    @cached_property
+    def _of_shared(self) -> Columns:
+        design = self.problem.design
+        return design.expand((design.columns[:, None] == self.shared).astype(float))
+
+    @cached_property
+    def _of_slots(self) -> Columns:
+        identities = np.tile(np.eye(self.blocks.slots), (self.blocks.levels, 1, 1))
+        return self.problem.design.expand(self.blocks.packed(identities))
+
+    @cached_property
+    def _largest_shared(self) -> Floats:
+        return self._largest(self._of_shared)
+
+    def _largest(self, codings: Columns) -> Floats:
+        def largest_in(rows: Block) -> Floats:
+            return np.max([np.abs(rows.times(coding)).max(axis=0, initial=0) for coding in codings.values()], axis=0)
+
+        return self.problem.blocks.reduce(largest_in, merge=np.maximum, width=codings["mean"].shape[1])
+
+
+def _blocks_of_one(design: Design) -> LevelBlocks:
+    """Each column of a diagonal block as a level. That may span several factors, so its levels belong to no group."""
+    level_of_column = np.full(design.size, NO_LEVEL)
+    level_of_column[design.diagonal_block] = np.arange(len(design.diagonal_block))
+    return LevelBlocks(len(design.diagonal_block), group=-1, level_of_cell=NO_COLUMNS, level_of_column=level_of_column)
+
+
+def _within_levels(blocks: Floats) -> Orthogonalised:
+    return orthogonalised(blocks, _SMALLEST_PIVOT * np.abs(diagonals(blocks)))
