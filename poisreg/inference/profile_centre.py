@@ -12,7 +12,6 @@ from poisreg.engine.far_cells import Cells, FarCells
 from poisreg.engine.normal_equations import Step
 from poisreg.engine.taylor import Expansion, HigherTerms, Precision, RowSeries, has_pole
 from poisreg.models.model import Model
-from poisreg.predictors import Predictor
 
 ROOT_TOLERANCE = 1e-6  # of the root deviance, relative to itself: two millionths of a standard error at a 95% limit
 # A p-value's relative error is half the error in the deviance, and seven of its digits are printed.
@@ -23,7 +22,7 @@ _AT_MAXIMUM = 1e-10  # a Newton decrement, which leaves the centre within 1e-5 s
 _STEPS_TO_MAXIMUM = 4  # of Newton's method from the fit, which is so near that one or two are usual
 _HIGHEST_INFLATION = 1e18  # a variance inflation that leaves the rows' moves seven digits
 _HIGHEST_INFLATION_FOR_SINGLE = 1e5  # one that leaves them five digits in single precision
-_NO_INFORMATION = 1e-12  # a row at its limit has none, but for rounding of either sign
+_NO_INFORMATION = 1e-14  # beside the largest row's; one at its limit has none, but for rounding of either sign
 _FEWEST_ROWS_TO_SKIP = 20_000  # with fewer, finding the far rows takes longer than visiting all
 
 
@@ -102,11 +101,11 @@ def has_negative_information(model: Model, beta: Floats) -> bool:
     """Whether some row's log-likelihood is not concave in its mean's or zero predictor, as under the cauchit link."""
     likelihood = model.problem.likelihood
     predictors = model.problem.predictors(beta)
-    names: list[Predictor] = ["mean", "zero"]
 
     def count_in(block: Block) -> int:
         information = likelihood.observed_terms(block, predictors(block)).information
-        return sum(int(np.count_nonzero(information.get((name, name), 0) < -_NO_INFORMATION)) for name in names)
+        diagonals = [information[name, name] for name in model.problem.design.predictors if name != "dispersion"]
+        return sum(int(np.count_nonzero(values < -_NO_INFORMATION * values.max(initial=0))) for values in diagonals)
 
     return not likelihood.is_canonical and model.problem.blocks.reduce(count_in) > 0
 
