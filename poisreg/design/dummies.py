@@ -19,7 +19,7 @@ from poisreg.design.threads import Item, Result, in_order
 
 Table: TypeAlias = sparse.csr_array | sparse.csc_array | sparse.coo_array
 
-_ROWS_AT_ONCE = 2**15  # their 256 kB stay in the cache while one factor after another is added
+_ROWS_AT_ONCE = 2**17  # their 1 MB stays near the cache while one factor after another is added
 _THREADS_FROM_ROWS = 100_000  # with fewer, threads spend more time waiting for the GIL than they save
 
 # For the refits of a model, as long as its rows exist. They are no attribute, which would swell a pickle.
@@ -68,7 +68,7 @@ class Dummies:
         return self.sums(np.ones(self.rows))
 
     def map(self, function: Callable[[Item], Result], items: Collection[Item]) -> list[Result]:
-        """For a function that passes over the rows several times. With many rows the items share the threads."""
+        """For work that grows with the rows. With many rows the items share the threads."""
         if len(items) > 1 and self.rows >= _THREADS_FROM_ROWS:
             return list(in_order(function, items, self.threads))
         return list(map(function, items))
@@ -81,15 +81,18 @@ class Dummies:
 
     def add_to(self, values: Floats, effects: Floats) -> None:
         """Add Da to `values`, in place."""
-        for start in range(0, self.rows, _ROWS_AT_ONCE):
+
+        def add_from(start: int) -> None:
             rows = slice(start, start + _ROWS_AT_ONCE)
             for codes, span in zip(self.codes, self.spans, strict=True):
                 values[rows] += effects[span].take(codes[rows])
 
+        self.map(add_from, range(0, self.rows, _ROWS_AT_ONCE))
+
     def sums(self, values: Floats | Mask) -> Floats:
         """D'v: the sum of a column within each level."""
         one = np.ones(1, values.dtype)
-        return np.concatenate([_with_entries(table, values) @ one for table in self._one_way_tables])
+        return np.concatenate(self.map(lambda table: _with_entries(table, values) @ one, self._one_way_tables))
 
     def any_by_level(self, is_chosen: Mask) -> Mask:
         """Which levels have some of these rows."""
