@@ -22,8 +22,8 @@ class Cliff:
     is_busy: bool = False  # other processes keep every core busy
 
 
-def fitting(formula, function=poisreg.glm, reshape=lambda frame: frame):
-    options = {"family": "poisson"} if function is poisreg.glm else {}
+def fitting(formula, function=poisreg.glm, reshape=lambda frame: frame, family="poisson"):
+    options = {"family": family} if function is poisreg.glm else {}
 
     def fit(frame, _=None):
         result = function(formula, reshape(frame), **options)
@@ -53,7 +53,7 @@ def in_both_parts(function):
 
 def verbs_of(kind, response, function, zero_part, most_times):
     workload = Workload("66-coefficients", 800_000, 5, (12, 50), response)
-    fit = fitting(workload.formula + zero_part, function)
+    fit = fitting(workload.formula + zero_part, function, family=response)
     return {
         f"{verb}-{kind}": Cliff(workload, lambda _, fit, verb=verb: getattr(fit, verb)(), fit, "the fit", most_times)
         for verb in ("confint", "rate_ratios", "slopes", "explain")
@@ -85,6 +85,10 @@ CLIFFS = {
     "hurdle-4000-levels": in_both_parts(poisreg.hurdle),
     "zeroinfl-4000-levels": in_both_parts(poisreg.zeroinfl),
     **verbs_of("poisson", "poisson", poisreg.glm, "", most_times=5),
+    **verbs_of("logistic", "binomial", poisreg.glm, "", most_times=5),
+    **verbs_of("negbin", "negbin", poisreg.glm_nb, "", most_times=5),
     **verbs_of("zeroinfl", "inflated", poisreg.zeroinfl, " | x1 + x2", most_times=3),
+    **verbs_of("zeroinfl-both", "inflated", poisreg.zeroinfl, "", most_times=3),
+    **verbs_of("hurdle", "inflated", poisreg.hurdle, " | x1 + x2", most_times=5),
     "busy-cores": on_busy_cores(Workload("middling", 15_000, 10, (100,))),
 }
