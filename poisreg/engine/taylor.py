@@ -31,7 +31,7 @@ RowsByChange: TypeAlias = Callable[[Block], Mask]  # chooses some rows for each 
 
 _SHAPE: Predictor = "dispersion"
 _LONGEST_FACTOR = 3  # a product of up to six moves is made of two halves, so only such halves are worth keeping
-_PIECE_ENTRIES = 2**18  # of each matrix of moves; a dozen such are in use at once, and should stay in the cache
+_PIECE_ENTRIES = 2**19  # of each matrix of moves; a dozen such are in use at once, and should stay near the cache
 _ROWS_SIDE_BY_SIDE = 32  # NumPy finds the maxima of a few long rows several times faster than of many short ones
 _SPACING = 0.004  # of the differences, in a predictor's unit; the third derivative then has five digits, the sixth two
 _UNITS_TO_POLE = 3.0  # beside a pole the terms shrink about so many times more slowly than an exponential's

@@ -37,6 +37,7 @@ class Centre:
 
     def __init__(self, model: Model, maximum: Step) -> None:
         self.model = model
+        self.threads = model.frame.partitions.threads
         self.maximum = maximum
         self.beta = maximum.beta + maximum.change
         self.inverse = maximum.inverse.embedded(maximum.columns, len(self.beta))
@@ -53,8 +54,7 @@ class Centre:
         return self.quartic.kept_series(self.cells.blocks)
 
     def terms_of_kept_rows(self, changes: Floats, degree: int, without: FarCells | None = None) -> HigherTerms:
-        threads = self.model.frame.partitions.threads
-        return self.quartic.terms_of(self.kept_series, changes, degree, threads, without and without.in_rows)
+        return self.quartic.terms_of(self.kept_series, changes, degree, self.threads, without and without.in_rows)
 
 
 def exact_centre(model: Model, dispersion: float) -> Centre | None:

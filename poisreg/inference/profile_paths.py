@@ -10,6 +10,7 @@ whose line comes from the covariance, and whose bend from the likelihood's third
 import numpy as np
 
 from poisreg.arrays import Floats, Integers
+from poisreg.design.threads import in_order
 from poisreg.engine.taylor import HigherTerms
 from poisreg.inference.profile_centre import Centre
 
@@ -69,10 +70,16 @@ class ProfilePaths:
         if np.count_nonzero(is_local) < _FEWEST_LOCAL:
             return centre.quartic.terms(self.line), missed_cubic
 
+        all_rows = centre.kept_series
+
+        def of_far_rows(place: int) -> HigherTerms:
+            series = all_rows.of_rows(cells.far_rows(far, place))
+            return centre.quartic.terms_of(series, self.line[:, [place]], degree=4, threads=1)
+
         terms = HigherTerms.zeros(self.line.shape, degree=4)
-        for place in np.flatnonzero(is_local).tolist():
-            series = centre.kept_series.of_rows(cells.far_rows(far, place))
-            terms.put([place], centre.quartic.terms_of(series, self.line[:, [place]], degree=4, threads=1))
+        places = np.flatnonzero(is_local).tolist()
+        for place, of_place in zip(places, in_order(of_far_rows, places, centre.threads), strict=True):
+            terms.put([place], of_place)
         # On a log or logit scale, a row of information w that moves by m has a cubic term of at most w m^3 / 6.
         missed_cubic = np.abs(1 - terms.quadratic) * cells.near_moves(self.line, far) / 6
         needs_all_rows = ~(is_local & (missed_cubic < _NEGLIGIBLE_CUBIC * terms.largest_move))

@@ -13,6 +13,7 @@ import numpy as np
 
 from poisreg.arrays import Floats, Integers, Mask
 from poisreg.design.block import Block
+from poisreg.design.threads import in_order
 from poisreg.engine.far_cells import FarCells
 from poisreg.engine.far_rows import FarRows
 from poisreg.engine.problem import Problem
@@ -123,15 +124,18 @@ def _from_far_rows(
     cells = paths.centre.cells
     assert cells and paths.far
     far = paths.far.of_changes(places)
+    all_rows = cells.blocks.in_memory()
 
     def point_from(index: int, answered: Floats, near_gradient: Floats) -> _Point:
-        rows = cells.blocks.in_memory()[cells.far_rows(far, index)]
+        rows = all_rows[cells.far_rows(far, index)]
         return _point_on_profile(paths, t[index], places[index], rows, least_gains[index], answered, near_gradient)
 
     on_paths = t**2 * paths.along_line.gradient[:, places]  # what the bend of each path has answered
-    points = [
-        point_from(index, answered, near_gradient=np.zeros(len(answered))) for index, answered in enumerate(on_paths.T)
-    ]
+
+    def first_point(index: int) -> _Point:
+        return point_from(index, on_paths[:, index], near_gradient=np.zeros(len(on_paths)))
+
+    points = list(in_order(first_point, range(len(places)), paths.centre.threads))
     changes = np.column_stack([point.change for point in points])
     near = _near_terms(paths, far, changes, np.array([point.near_quadratic for point in points]), tolerances)
 
