@@ -30,7 +30,7 @@ SIZES = {
     "terms": replace(BASE, numeric_count=10 * BASE.numeric_count),
 }
 WARM_UP = replace(BASE, rows=400, levels=(8, 4))
-MOST_SECONDS = 30
+MOST_SECONDS = 20
 
 ONE_THREAD = poisreg.Control(threads=1)
 
@@ -59,6 +59,7 @@ MODEL_CLASSES = {
     "lm": ModelClass(poisreg.lm, "poisson"),
     "glm_nb": ModelClass(poisreg.glm_nb, "negbin"),
     "zeroinfl": ModelClass(poisreg.zeroinfl, "inflated", " + f1 | x1"),
+    "zeroinfl-both": ModelClass(poisreg.zeroinfl, "inflated"),
     "hurdle": ModelClass(poisreg.hurdle, "inflated"),
     "zerotrunc": ModelClass(partial(poisreg.zerotrunc, subset="y > 0"), "inflated"),
     "absorbed": ModelClass(partial(poisreg.glm, family="poisson", absorb="f1 + site"), "poisson", ""),
