@@ -46,7 +46,11 @@ def quadratic_of(columns: Columns, terms: RowTerms, is_counted: Mask) -> Quadrat
 
 
 class LevelSeries:
-    """The sums over all levels. The reference level may be left out, since it has no coefficient that follows."""
+    """The series' terms, summed over all levels.
+
+    The reference level has no coefficients of its own to take out its rows' moves, so those may be too large for a
+    series. Its rows are in the sums only if `has_reference`.
+    """
 
     def __init__(self, levels: Levels, has_reference: bool) -> None:
         self.levels = levels
@@ -76,7 +80,7 @@ class LevelSeries:
         return total
 
     def errors(self, changes: Floats) -> Floats:
-        """A bound on what the later terms add to the deviance.
+        """A bound on what the terms after the cubic add to the deviance, for each row of `changes`.
 
         On a log or logit scale, a row of information w that moves by m adds at most w m^4 / 12 itself. The other
         coefficients' answer to its cubic term takes off at most w m^4 / 4. And m^2 <= its leverage times `size`,

@@ -27,7 +27,13 @@ _SAME_MOVE = 1e-8  # along a direction of separation, which moves each separated
 
 
 class Levels:
-    """Of the columns that are `estimated`, with the maximum at `beta`."""
+    """Sorts the columns that are `estimated` into the levels' own and the shared ones, for the maximum at `beta`.
+
+    Attributes:
+        own, shared: Numbers of columns. In `y ~ u + g * x` the intercept, `u` and `x` are shared.
+        width: How many are shared.
+        blocks: The level and the slot of each of `own`.
+    """
 
     def __init__(self, problem: Problem, beta: Floats, estimated: Integers) -> None:
         self.problem = problem
@@ -35,14 +41,17 @@ class Levels:
         design = problem.design
         every = design.level_blocks or _blocks_of_one(design)
         is_estimated = np.isin(design.columns, estimated)
-        is_own = is_estimated & ~np.isin(every.level_of_column, [NO_LEVEL, *self._as_references(every, is_estimated)])
+        incomplete = self._incomplete_levels(every, is_estimated)
+        is_own = is_estimated & ~np.isin(every.level_of_column, [NO_LEVEL, *incomplete])
         self.blocks = replace(every, level_of_column=np.where(is_own, every.level_of_column, NO_LEVEL))
         self.own = self.blocks.columns
         self.shared = np.setdiff1d(estimated, self.own)
         self.width = len(self.shared)
 
-    def _as_references(self, every: LevelBlocks, is_estimated: Mask) -> Integers:
+    def _incomplete_levels(self, every: LevelBlocks, is_estimated: Mask) -> Integers:
         """The levels that lack a column which a shared one stands for, so that they cannot follow the shared ones.
+
+        Their rows count as the reference level's, and their columns as shared.
 
         In `y ~ g / x` the first level has a slope but no intercept. And if the first level has no rows of some kind,
         such as positive counts for a hurdle model, then another level's column for those rows is aliased.
@@ -62,13 +71,16 @@ class Levels:
         return np.rint(rows.times(self._numbers)).astype(np.intp) - 1
 
     def is_reference(self, rows: Block) -> Mask:
-        """Without the rows on which no own column would bear, such as a hurdle's zeros if only its counts have any."""
+        """Which rows are the reference level's, and count in a part of the model that has the large factor.
+
+        So a hurdle model's zeros are left out if the factor is only in its count part.
+        """
         names = [name for name in self.problem.design.predictors if len(self.problem.design.within(name, self.own))]
         is_informative = np.any([self.problem.likelihood.informative_rows(rows, name) for name in names], axis=0)
         return (self.of_rows(rows) == REFERENCE) & is_informative
 
     def shared_columns(self, rows: Block, count: int) -> Columns:
-        """For the rows of `count` levels, equally many of each."""
+        """`rows` holds those of `count` levels end to end, equally many of each."""
         return {name: rows.times(coding).reshape(count, -1, self.width) for name, coding in self._of_shared.items()}
 
     def own_columns(self, rows: Block, count: int) -> Columns:
@@ -77,7 +89,11 @@ class Levels:
         return {name: rows.times(coding).reshape(count, -1, slots) for name, coding in self._of_slots.items()}
 
     def centred_columns(self, rows: Block, count: int) -> Columns:
-        """How the shared coefficients move the rows when each level's own follow them. 0 where that cannot matter."""
+        """How the shared coefficients move the rows when each level's own follow them.
+
+        These are the shared columns' residuals from a weighted regression on the level's own: with only an intercept
+        for each level, the columns less their means in it. They are 0 in rows that do not count, as separated ones.
+        """
         columns = self.shared_columns(rows, count)
         own = self.own_columns(rows, count)
         levels = self.of_rows(rows).reshape(count, -1)
@@ -126,7 +142,7 @@ class Levels:
 
     @cached_property
     def shared_diagonal(self) -> Floats:
-        """Of the information."""
+        """The shared coefficients' entries on the diagonal of the information."""
         return self._information.diagonal()[self.shared]
 
     @cached_property
@@ -139,7 +155,7 @@ class Levels:
         """Of the shared columns on each level's own, which is what those take out. With one indicator it is a mean."""
         with_own = as_dense(self._information[self.shared])[:, self.own].T
         regressions = self._regressed(self.blocks.blocks_of(self._information), with_own)
-        return np.concatenate([regressions, np.zeros_like(regressions[:1])])  # the last is the reference level's
+        return np.concatenate([regressions, np.zeros_like(regressions[:1])])  # zeros at the index REFERENCE, -1
 
     def _regressed(self, blocks: Floats, with_own: Floats) -> Floats:
         """Levels x slots x responses, from each level's block of X'WX and from the rows of X'WY for `own`."""

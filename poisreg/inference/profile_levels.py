@@ -5,7 +5,8 @@ rows by much: its own and the reference level's. So each refit is a small one on
 and any others that the level has, with a series for all other levels (engine/level_series.py). What is in doubt is
 NaN here, and profile.py refits.
 
-A "height" is half the rise in the deviance.
+A "height" is half the rise in the deviance. A coefficient's "limits" are the ends of its interval. A separated row's
+"limit" is the mean that infinite estimates give it, such as 0 in a level that has only zeros.
 """
 
 from collections.abc import Callable, Iterator
@@ -75,14 +76,14 @@ def level_profiles(
     if not (np.isin(columns, model.problem.design.eliminated).any() and _suits_small_refits(centre)):
         return limits, p_values
     levels = Levels(model.problem, centre.beta, model.solution.estimated)
-    if not (len(levels.own) and 0 < levels.width <= _MOST_SHARED and levels.blocks.slots <= _MOST_SHARED):
+    if not (len(levels.own) and len(levels.shared)) or max(len(levels.shared), levels.blocks.slots) > _MOST_SHARED:
         return limits, p_values
     is_unbounded = np.isin(columns, model.parameters.unbounded)
     is_wanted = np.isin(columns, levels.own) & _has_few_events(centre, levels, columns, dispersion)
-    if (is_wanted & is_unbounded).any() and not _may_leave_limits(centre, levels):
+    if (is_wanted & is_unbounded).any() and not _may_hold_infinite_estimates(centre, levels):
         is_wanted &= ~is_unbounded
-    if levels.width**3 > _ENTRIES_FOR_A_PROFILE * np.count_nonzero(is_wanted):
-        return limits, p_values
+    if len(levels.shared) ** 3 > _ENTRIES_FOR_A_PROFILE * np.count_nonzero(is_wanted):
+        return limits, p_values  # too few profiles to repay the series
 
     rows = _RowsByLevel(levels)
     for series_has_reference in rows.ways_with_reference():
@@ -95,7 +96,7 @@ def level_profiles(
         for batch in progress([places[batch] for batch in batches], "Profiling"):
             refits = _LevelRefits(series, rows, columns[batch], dispersion)
             if model.solution.separation and is_unbounded[batch[0]]:
-                refits.leave_limits(model.solution.separation.direction)
+                refits.release_separated_rows(model.solution.separation.direction)
             if np.isnan(limits[batch]).any():
                 estimates = model.parameters.estimates[columns[batch]]
                 limits[batch] = np.column_stack([refits.limits(estimates, side, critical) for side in (-1, 1)])
@@ -112,7 +113,7 @@ def _has_few_events(centre: Centre, levels: Levels, columns: Integers, dispersio
     return (is_vague | np.isinf(parameters.estimates[columns])) & ~parameters.has_open_sign[columns]
 
 
-def _may_leave_limits(centre: Centre, levels: Levels) -> bool:
+def _may_hold_infinite_estimates(centre: Centre, levels: Levels) -> bool:
     """Whether a small refit can hold an infinite estimate at a finite value, while other levels keep their limits."""
     distribution, separation = centre.model.distribution, centre.model.solution.separation
     assert separation
@@ -135,7 +136,7 @@ def _suits_small_refits(centre: Centre) -> bool:
 
 
 class _RowsByLevel:
-    """The numbers of each level's rows."""
+    """Which rows each level has, and so which refits are of a size to be done together."""
 
     def __init__(self, levels: Levels) -> None:
         self._width = levels.width + levels.blocks.slots
@@ -153,7 +154,11 @@ class _RowsByLevel:
         self._is_reference_separated = any(values.any() for values in signs.values())
 
     def ways_with_reference(self) -> Iterator[bool]:
-        """The ways to try in turn: whether the reference level is in the series, or else in each refit."""
+        """The values of `series_has_reference` to try in turn.
+
+        True counts the reference level's rows through the series, which is quick but needs them to move little.
+        False puts them in each refit, which is exact.
+        """
         if len(self.reference) >= _LARGE_REFERENCE and not self._is_reference_separated:
             yield True
         # Refits on all rows are far slower if each must take a separated reference level towards its limit.
@@ -170,7 +175,7 @@ class _RowsByLevel:
             yield from np.array_split(places, min(ceil(entries / _BATCH_ENTRIES), len(places)))
 
     def padded(self, levels: Integers) -> tuple[Integers, Mask]:
-        """Levels x rows, where a smaller level repeats its last row; and which are no such repeats."""
+        """Row numbers, levels x rows, in which a smaller level repeats its last row. The mask is False at repeats."""
         sizes = self._sizes[levels, None]
         within = np.arange(sizes.max())
         return self._order[self._starts[levels, None] + np.minimum(within, sizes - 1)], within < sizes
@@ -202,8 +207,8 @@ class _LevelRefits:
         reference = np.tile(rows.reference[:0] if series.has_reference else rows.reference, (len(held), 1))
         self._rows = all_rows[np.hstack([numbers, reference]).ravel()]
         self._is_counted = np.hstack([self._is_own, np.ones(reference.shape, bool)])
-        self._all_columns = _with_held_last(levels, self._rows, held)
-        self._columns: Columns = {
+        self._all_columns = _columns_with_held_last(levels, self._rows, held)
+        self._columns: Columns = {  # 0 in the separated rows, which so stay at their limits
             name: values * problem.counted_indicator(self._rows, name).reshape(len(held), -1, 1)
             for name, values in self._all_columns.items()
         }
@@ -212,7 +217,7 @@ class _LevelRefits:
         self._limit_signs = problem.limit_signs(self._rows)
         self._start = np.zeros((len(held), levels.width + levels.blocks.slots))
 
-    def leave_limits(self, direction: Floats) -> None:
+    def release_separated_rows(self, direction: Floats) -> None:
         """Gives the separated rows finite means, as they need if an infinite estimate is to be held.
 
         They start some way along the `direction` of separation. The steps take back to their limits those that can go.
@@ -222,14 +227,16 @@ class _LevelRefits:
         self._eta = levels.problem.without_directions().predictors(levels.beta)(self._rows)
         of_shared = np.tile(direction[levels.shared], (len(self._held), 1))
         of_own = levels.in_slots(direction)[levels.blocks.level_of_column[self._held]]
-        way = np.hstack([of_shared, np.take_along_axis(of_own, _slots_up_to(levels, self._held), axis=1)])
-        # A unit along it divides the height by about e, so this distance leaves a height near that of a limit.
+        of_own = np.take_along_axis(of_own, _slots_with_held_last(levels, self._held), axis=1)
+        way = np.hstack([of_shared, of_own])
+        # A unit along it divides the height by about e, so this distance brings it near that at an interval's end.
         _, height, _ = self._approximation(self._start)
         distance = np.log(np.fmax(height / self._dispersion, 1))
         longest = np.max([np.abs(moves).max(axis=1) for moves in self._moves(way).values()], axis=0)
         self._start = np.nan_to_num(way * np.minimum(distance, _FARTHEST_START / longest)[:, None])
 
     def limits(self, estimates: Floats, side: int, critical: float) -> Floats:
+        """The lower ends of the intervals if `side` is -1, and the upper ones if it is 1."""
         target = self._dispersion * critical**2 / 2
         is_open = side * estimates == np.inf
         if is_open.all():
@@ -242,7 +249,7 @@ class _LevelRefits:
             return np.where(is_open, 0, 2 * shortfall / (profile.slope + side * np.sqrt(discriminant)))
 
         refit = self._refit(step_to_target)
-        limits = refit.value + (target - refit.height) / refit.slope
+        limits = refit.value + (target - refit.height) / refit.slope  # the steps left out the series' cubic term
         is_exact = (refit.errors < 2 * ROOT_TOLERANCE * target) & (side * refit.slope > 0)
         return np.where(is_open, estimates, np.where(is_exact, limits, np.nan))
 
@@ -253,7 +260,10 @@ class _LevelRefits:
         return np.where(is_exact, two_sided(np.sqrt(statistics), df), np.nan)
 
     def _refit(self, held_step: Callable[[Floats, _Profile], Floats]) -> _Refit:
-        """`held_step` says how far to move each held coefficient, from its value. The others follow."""
+        """Newton's method, which moves the held coefficients to their goal while it fits the others.
+
+        `held_step` takes the held coefficients' values and profiles, and says how far to move them.
+        """
         changes = self._start.copy()
         for _ in range(_NEWTON_STEPS):
             rises, height, (gradient, information) = self._approximation(changes)
@@ -261,7 +271,7 @@ class _LevelRefits:
             with_held = information[:, :-1, -1]
             # The others step by `staying` if the held one stays, plus `following` for each unit it moves.
             staying, following = -_solved(of_others, np.dstack([gradient[:, :-1], with_held])).transpose(2, 0, 1)
-            gain = -np.vecdot(staying, gradient[:, :-1]) / 2
+            gain = -np.vecdot(staying, gradient[:, :-1]) / 2  # how far `staying` lowers the height
             profile = _Profile(
                 height - gain,
                 slope=gradient[:, -1] + np.vecdot(with_held, staying),
@@ -269,15 +279,15 @@ class _LevelRefits:
             )
             values = self._series.levels.beta[self._held] + changes[:, -1]
             move = np.where(np.abs(gain) > _FAR_FROM_PROFILE * self._dispersion, 0, held_step(values, profile))
-            by_move = np.abs(profile.slope * move) + np.abs(profile.curvature) * move**2
-            still_to_change = by_move / _CONVERGED + np.abs(gain) / _OTHERS_CONVERGED
-            is_going = still_to_change > self._dispersion
+            change_by_move = np.abs(profile.slope * move) + np.abs(profile.curvature) * move**2
+            tolerances_left = (change_by_move / _CONVERGED + np.abs(gain) / _OTHERS_CONVERGED) / self._dispersion
+            is_going = tolerances_left > 1
             if not is_going.any():
                 break
             steps = self._shortened(np.column_stack([staying + move[:, None] * following, move]), rises)
             changes[is_going] += steps[is_going]
 
-        is_maximum = np.isfinite(still_to_change) & ~is_going & _is_definite(of_others)
+        is_maximum = np.isfinite(tolerances_left) & ~is_going & _is_definite(of_others)
         cubic = self._series.cubic_without(self._own_rows, self._is_own, changes[:, self._shared])
         errors = np.where(is_maximum, self._series.errors(changes[:, self._shared]), np.inf)
         return _Refit(values, profile.height + cubic, profile.slope, errors)
@@ -291,19 +301,21 @@ class _LevelRefits:
         terms = self._likelihood.observed_terms(self._rows, eta)
         gradient, information = quadratic_of(self._columns, terms, self._is_counted)
 
+        # The other levels add a quadratic in the changes of the shared coefficients.
         shared = changes[:, self._shared]
-        of_information = np.vecdot(self._others.information, shared[:, None, :])
-        gradient[:, self._shared] += self._others.gradient + of_information
+        change_in_gradient = np.vecdot(self._others.information, shared[:, None, :])
+        gradient[:, self._shared] += self._others.gradient + change_in_gradient
         information[:, self._shared, self._shared] += self._others.information
         height = rises.reshape(self._is_counted.shape).sum(axis=1, where=self._is_counted) / 2
-        height += np.vecdot(self._others.gradient + of_information / 2, shared)
+        height += np.vecdot(self._others.gradient + change_in_gradient / 2, shared)
         return rises, height, Quadratic(gradient, information)
 
     def _moves(self, changes: Floats) -> Etas:
-        """Levels x rows."""
+        """How far `changes` of the parameters move each predictor: refits x rows."""
         return {name: (columns @ changes[:, :, None])[:, :, 0] for name, columns in self._columns.items()}
 
     def _shortened(self, steps: Floats, rises: Floats) -> Floats:
+        """So that no predictor moves by more than _LONGEST_MOVE, but for separated rows that near their limits."""
         longest = np.zeros(len(steps))
         for name, moves in self._moves(steps).items():
             is_safe = (self._limit_signs[name] * moves.ravel() > 0) & (np.abs(rises) < _NEAR_LIMIT)
@@ -311,16 +323,16 @@ class _LevelRefits:
         return np.nan_to_num(steps / np.maximum(longest / _LONGEST_MOVE, 1)[:, None])
 
 
-def _slots_up_to(levels: Levels, held: Integers) -> Integers:
+def _slots_with_held_last(levels: Levels, held: Integers) -> Integers:
     """For each refit, all slots in an order that ends in the held coefficient's."""
     slots = levels.blocks.slots
     return (levels.blocks.slot_of_column[held, None] + 1 + np.arange(slots)) % slots
 
 
-def _with_held_last(levels: Levels, rows: Block, held: Integers) -> Columns:
+def _columns_with_held_last(levels: Levels, rows: Block, held: Integers) -> Columns:
     """Each refit's model matrices: the shared columns, and then its level's."""
     own = levels.own_columns(rows, len(held))
-    order = _slots_up_to(levels, held)[:, None, :]
+    order = _slots_with_held_last(levels, held)[:, None, :]
     return {
         name: np.dstack([shared, np.take_along_axis(own[name], order, axis=2)])
         for name, shared in levels.shared_columns(rows, len(held)).items()
