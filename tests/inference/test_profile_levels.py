@@ -80,7 +80,10 @@ def test_limits_and_p_values_are_those_of_refits(case, refitted):
         for limit in (row.conf_low, row.conf_high):
             if 0 < limit < np.inf:
                 assert_allclose(np.sqrt(rise(level, np.log(limit))), CRITICAL, rtol=1e-6)
-        assert_allclose(row.p_value, special.chdtrc(1, max(rise(level, 0.0), 0)), rtol=1e-7)
+        # Merging two levels without events costs exactly nothing, where a difference of two fits would be rounding.
+        have_no_events = case == "first level without events" and not data["count"][data.g == level].any()
+        statistic = 0 if have_no_events else rise(level, 0.0)
+        assert_allclose(row.p_value, special.chdtrc(1, statistic), rtol=1e-7)
 
 
 def test_every_level_against_two_poisson_totals(refitted):
