@@ -24,9 +24,7 @@ _QUICK_ENTRIES = 2e8  # rows times the levels outside the largest factor; hat va
 _QUICK_LEVELS = 1_500  # and so does the inverse for that many
 _MOST_MULTIPLICATIONS = 5e11  # rows times the square of those levels, for a sandwich; they take about half a minute
 _COPIES_OF_ROOT = 5.0  # while it is made, and when a pass expands it
-_WITHOUT_LIMIT = (
-    "HC0, HC1, plain clusters, tests, marginal means and the errors of a few predictions have no such limit."
-)
+_WITHOUT_LIMIT = "HC0, HC1, plain clusters, tests, and the errors of a few means or predictions have no such limit."
 
 
 @dataclass(eq=False)
