@@ -58,6 +58,10 @@ class Block:
         """The same rows, for products with the formula's own columns."""
         return replace(self, layout=self.layout.without_absorbed)
 
+    def without_predictors(self) -> "Block":
+        """The same rows for a likelihood alone, which are quicker to choose from."""
+        return replace(self, numeric=self.numeric[:0], codes=[], multipliers=self.multipliers[:0], offsets={})
+
     def row_weights(self) -> Floats:
         return self.weighted(np.ones(len(self)))
 

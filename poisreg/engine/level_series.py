@@ -50,6 +50,10 @@ class LevelSeries:
 
     The reference level has no coefficients of its own to take out its rows' moves, so those may be too large for a
     series. Its rows are in the sums only if `has_reference`.
+
+    Attributes:
+        of_reference: The places among the shared coefficients of those that the levels' own take out in full, such as
+            the intercept. They move only the reference level's rows.
     """
 
     def __init__(self, levels: Levels, has_reference: bool) -> None:
@@ -60,6 +64,7 @@ class LevelSeries:
         blocks = levels.problem.blocks
         self.total = blocks.reduce(lambda rows: self.quadratic_of(rows, self._is_counted(rows)), width=levels.width)
         diagonal = np.abs(levels.shared_diagonal)  # 0 for a column that has only separated rows
+        self.of_reference = np.flatnonzero(np.abs(self.total.information[0].diagonal()) <= _RIDGE * diagonal)
         self._information = self.total.information[0] + np.diag(_RIDGE * np.where(diagonal > 0, diagonal, 1))
         self._inverse = np.linalg.inv(self._information)
         higher_sums = blocks.reduce(self._higher_sums, width=levels.width**2)
@@ -85,9 +90,14 @@ class LevelSeries:
         On a log or logit scale, a row of information w that moves by m adds at most w m^4 / 12 itself. The other
         coefficients' answer to its cubic term takes off at most w m^4 / 4. And m^2 <= its leverage times `size`,
         the sum of w m^2 over all rows.
+
+        No series shows that a level's inflation reaches 0, or leaves it. That happens to about one level at most, and
+        changes the deviance by less than that level's share of `size`.
         """
         size = np.abs(np.vecdot(changes @ self._information, changes))
         errors = size * np.vecdot(changes @ self._quartic_bound, changes) / 3
+        if self.levels.have_own_inflation:
+            errors += size / self.levels.blocks.levels
         return np.where(size * self._largest_leverage < _LARGEST_MOVE**2, errors, np.inf)
 
     def _is_counted(self, rows: Block) -> Mask:
@@ -109,9 +119,17 @@ class LevelSeries:
         for (first, second, third), coefficients in self._cubic_coefficients(rows, is_counted).items():
             cubic += _pairwise_products(columns[first], columns[second]).T @ (coefficients.T * columns[third])
 
-        information = self.levels.problem.likelihood.observed_terms(rows, self._predictors(rows)).information
+        terms = self.levels.problem.likelihood.observed_terms(rows, self._predictors(rows))
+        weights = {name: np.abs(terms.information[name, name]) for name in columns}
+        if self.levels.have_own_inflation:
+            # A slight inflation moves far on its link's scale, and yet changes little. A row's probability is linear
+            # in its inflation, so what counts is the move of its log-likelihood: the score times the predictor's.
+            # In the reference level the predictor's own move counts, since every held coefficient is measured from it.
+            is_free = ~self.levels.is_reference(rows)
+            weights["zero"] = np.where(is_free, rows.row_weights(), weights["zero"])
+            columns["zero"] *= np.where(is_free, terms.scores["zero"] / rows.row_weights(), 1)[:, None]
         leverages = np.max([np.abs(np.vecdot(x @ self._inverse, x)) for x in columns.values()], axis=0)
-        weighted = [(x.T * (np.abs(information[name, name]) * leverages)) @ x for name, x in columns.items()]
+        weighted = [(x.T * (weights[name] * leverages)) @ x for name, x in columns.items()]
         return cubic, np.sum(weighted, axis=0), Largest(leverages.max())
 
 

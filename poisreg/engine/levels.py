@@ -13,8 +13,10 @@ from poisreg.arrays import DenseOrSparse, Floats, Integers, Mask, as_dense
 from poisreg.design.block import Block
 from poisreg.design.design import NO_COLUMNS, Design
 from poisreg.design.level_blocks import NO_LEVEL, LevelBlocks
+from poisreg.engine.likelihoods import CountLikelihood
 from poisreg.engine.normal_equations import sum_terms
 from poisreg.engine.problem import Problem, RowTerms
+from poisreg.engine.solution import Solution
 from poisreg.engine.within_levels import Orthogonalised, diagonals, orthogonalised
 from poisreg.predictors import Etas, Predictor, pairs
 
@@ -27,18 +29,21 @@ _SAME_MOVE = 1e-8  # along a direction of separation, which moves each separated
 
 
 class Levels:
-    """Sorts the columns that are `estimated` into the levels' own and the shared ones, for the maximum at `beta`.
+    """Sorts the columns that a solution estimates into the levels' own and the shared ones. `beta` is its very maximum.
 
     Attributes:
         own, shared: Numbers of columns. In `y ~ u + g * x` the intercept, `u` and `x` are shared.
         width: How many are shared.
         blocks: The level and the slot of each of `own`.
+        direction: Of separation; 0 if there is none.
     """
 
-    def __init__(self, problem: Problem, beta: Floats, estimated: Integers) -> None:
+    def __init__(self, problem: Problem, beta: Floats, solution: Solution) -> None:
         self.problem = problem
         self.beta = beta
         design = problem.design
+        estimated = solution.estimated
+        self.direction = solution.separation.direction if solution.separation else np.zeros(design.size)
         every = design.level_blocks or _blocks_of_one(design)
         is_estimated = np.isin(design.columns, estimated)
         incomplete = self._incomplete_levels(every, is_estimated)
@@ -62,6 +67,13 @@ class Levels:
             ranks = np.count_nonzero(~_within_levels(self._unweighted_blocks(every)).is_rounding, axis=1)
             is_lacking |= np.bincount(levels, is_estimated[every.columns], every.levels) < ranks
         return np.flatnonzero(is_lacking)
+
+    @cached_property
+    def have_own_inflation(self) -> bool:
+        """Whether some of the levels' columns are in the zero part of a zero-inflated model."""
+        likelihood = self.problem.likelihood
+        is_inflated = isinstance(likelihood, CountLikelihood) and likelihood.distribution.is_inflated
+        return is_inflated and len(self.problem.design.within("zero", self.own)) > 0
 
     def of_rows(self, rows: Block) -> Integers:
         """Each row's level, or REFERENCE."""
@@ -110,18 +122,20 @@ class Levels:
         table[self.blocks.places] = values[self.own]
         return table
 
+    @cached_property
     def largest_values(self) -> Floats:
         """For each column of the design that is a level's own, the largest size of any value in its slot."""
         return self._largest(self._of_slots)[self.blocks.slot_of_column.clip(max=self.blocks.slots - 1)]
 
-    def separate_on_their_own(self, direction: Floats) -> bool:
+    @cached_property
+    def separate_on_their_own(self) -> bool:
         """Whether each level's own columns can move its rows as `direction` does.
 
         Its separated rows then stay at their limits wherever the shared coefficients go.
         """
         design = self.problem.design
         is_informative = self.problem.likelihood.informative_rows
-        of_shared = np.where(self.blocks.level_of_column == NO_LEVEL, direction, 0)
+        of_shared = np.where(self.blocks.level_of_column == NO_LEVEL, self.direction, 0)
         if not of_shared.any():
             return True
         moves = design.times(of_shared)

@@ -7,9 +7,9 @@ import numpy as np
 from poisreg.arrays import Floats, Integers
 from poisreg.errors import ArgumentError, choose, warn
 from poisreg.inference.covariance import Covariance, standard_errors
+from poisreg.inference.level_profiles.all_maxima import level_profiles
 from poisreg.inference.profile import Profile
 from poisreg.inference.profile_centre import exact_centre
-from poisreg.inference.profile_levels import level_profiles
 from poisreg.inference.profile_series import profile_series
 from poisreg.inference.tails import critical_value, two_sided
 from poisreg.models.model import Model
@@ -73,8 +73,9 @@ def _profiled(
     limits = np.full((len(columns), 2), np.nan)
     p_values = np.full(len(columns), np.nan)
     if centre := exact_centre(model, covariance.dispersion):
-        df = covariance.interval_df if with_tests else None
-        limits, p_values = level_profiles(centre, columns, covariance.dispersion, critical, df)
+        limits, statistics = level_profiles(centre, columns, covariance.dispersion, critical**2, with_tests)
+        p_values = two_sided(np.sqrt(statistics), covariance.interval_df)
+    if centre and not model.maxima:  # the series knows only one
         others = np.flatnonzero(np.isnan(limits).any(axis=1))
         for places, series in profile_series(centre, columns[others], covariance.dispersion):
             limits[others[places]] = series.limits(critical)

@@ -121,10 +121,14 @@ class Profile:
                 return self._crossing(self._on_highest_maximum, point, side, critical)
         return end
 
+    @cached_property
+    def _other_fits(self) -> list[Model]:
+        return other_maxima(self.model)
+
     def _other_maxima(self, side: float) -> list[tuple[ProfilePoint, Solution]]:
         """Where the coefficient could run to either end, it is taken to run to this side."""
         maxima = []
-        for other in other_maxima(self.model):
+        for other in self._other_fits:
             parameters = other.parameters
             value = side * np.inf if parameters.has_open_sign[self.column] else parameters.estimates[self.column]
             maxima.append((ProfilePoint(float(value), self._root_of(other.solution)), other.solution))

@@ -68,12 +68,12 @@ def exact_centre(model: Model, dispersion: float) -> Centre | None:
 
 
 def _may_have_series(model: Model) -> bool:
-    """It must be the only maximum, and no parameter may be on a boundary that a profile could take it off."""
+    """No parameter may be on a boundary that a profile could take it off."""
     if not model.is_sum_over_rows or model.frame.nobs < _FEWEST_ROWS:
         return False
     shape = model.parameters.shape
     is_shape_at_edge = shape is not None and (shape.is_on_boundary or shape.vanishes)
-    return model.solution.converged and not (model.maxima or model.solution.on_boundary or is_shape_at_edge)
+    return model.solution.converged and not (model.solution.on_boundary or is_shape_at_edge)
 
 
 def _exact_maximum(model: Model, dispersion: float) -> Step | None:

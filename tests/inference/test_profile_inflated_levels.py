@@ -1,0 +1,127 @@
+"""Profiles of the levels of a large factor in a zero part, against brute force and by invariances."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import special
+
+import poisreg as pr
+from tests.inference.zero_inflated_by_grid import ByGrid
+
+pytestmark = pytest.mark.filterwarnings("ignore::poisreg.PoisregWarning")
+
+CRITICAL = special.ndtri(0.975)
+LEVELS = 130
+FAR_OUT = 18.0  # a profile that is below the cutoff here has levelled off
+
+
+def simulated(mean=4.0, rows=14, seed=2):
+    random = np.random.default_rng(seed)
+    g = np.repeat(np.arange(LEVELS), rows)
+    x = random.normal(size=len(g))
+    y = random.poisson(mean * np.exp(0.3 * x + random.normal(0, 0.3, LEVELS)[g])) * (random.random(len(g)) > 0.3)
+    return pd.DataFrame({"y": y, "x": x, "g": g, "w": random.integers(1, 4, len(g))})
+
+
+def with_awkward_levels(data):
+    """Level 1 has only zeros, 2 has none, 3 has one large count among zeros, and 4 has no count above 1."""
+    y, g = data.y, data.g
+    is_first_row = ~g.duplicated()
+    return data.assign(y=np.select([g == 1, g == 2, g == 3, g == 4], [0, y + 1, 20 * is_first_row, y.clip(0, 1)], y))
+
+
+DATA = with_awkward_levels(simulated())
+IN_FIRST = DATA.g == 0
+FIRST_LEVELS = {
+    "ordinary": DATA,
+    "no zeros": DATA.assign(y=DATA.y.mask(IN_FIRST, DATA.y + 1)),
+    "no count above 1": DATA.assign(y=DATA.y.mask(IN_FIRST, DATA.y.clip(upper=1))),
+}
+
+
+def of_levels(fit):
+    """The table of `rate_ratios`, on the scale of the coefficients."""
+    table = fit.rate_ratios().set_index("term").filter(like="factor(g)", axis=0)
+    with np.errstate(divide="ignore"):
+        return table.assign(conf_low=np.log(table.conf_low), conf_high=np.log(table.conf_high))
+
+
+def assert_is_profile(table, by_grid, levels):
+    for level in levels:
+        for part in ("count", "zero"):
+            row = table.loc[f"{part}_factor(g){level}"]
+            for end in (row.conf_low, row.conf_high):
+                if np.isinf(end):
+                    assert by_grid.rise(part, level, np.copysign(FAR_OUT, end)) < CRITICAL**2
+                else:
+                    assert_allclose(np.sqrt(by_grid.rise(part, level, end)), CRITICAL, atol=1e-4)
+            assert_allclose(special.chdtri(1, row.p_value), by_grid.rise(part, level, 0.0), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("first_level", FIRST_LEVELS)
+def test_ends_and_p_values_are_those_of_the_highest_maximum(first_level, refitted):
+    data = FIRST_LEVELS[first_level]
+    fit = pr.zeroinfl("y ~ x + factor(g)", data)
+    by_grid = ByGrid(data)
+    assert_allclose(-2 * fit.loglik, by_grid.deviance, atol=1e-5)
+    table = of_levels(fit)
+    assert len(refitted) < 10
+    assert_is_profile(table, by_grid, levels=(1, 2, 3, 4, 9))
+
+
+def test_rows_that_a_shared_term_separates_stay_at_their_limit(refitted):
+    is_sure = (np.arange(len(DATA)) % 7 == 0) & (DATA.g != 1)
+    data = DATA.assign(is_sure=is_sure, y=DATA.y.mask(is_sure, DATA.y + 1))
+    fit = pr.zeroinfl("y ~ x + factor(g) | x + is_sure + factor(g)", data)
+    assert fit.coef["zero_is_sureTRUE"] == -np.inf
+    table = of_levels(fit)
+    assert len(refitted) < 10
+    assert_is_profile(table, ByGrid(data, may_be_inflated=~is_sure), levels=(1, 2, 4, 9))
+
+
+def test_nothing_is_known_beside_a_first_level_of_only_zeros():
+    fit = pr.zeroinfl("y ~ x + factor(g)", DATA.assign(y=DATA.y.mask(IN_FIRST, 0)))
+    limits = fit.confint([name for name in fit.coef.index if "factor(g)" in name])
+    assert_array_equal(limits, np.tile([-np.inf, np.inf], (2 * LEVELS - 2, 1)))
+
+
+@pytest.mark.parametrize("options", [{}, {"link": "probit"}, {"link": "cloglog"}, {"dist": "negbin"}], ids=str)
+def test_weights_are_repeated_rows_whatever_the_unit_of_a_slope(options):
+    data = DATA.assign(y=DATA.y * np.resize([1, 1, 3], len(DATA))) if "dist" in options else DATA
+    weighted = pr.zeroinfl("y ~ x + factor(g)", data, weights="w", **options)
+    repeated = pr.zeroinfl("y ~ I(1000 * x + 50) + factor(g)", data.loc[data.index.repeat(data.w)], **options)
+    names = [name for name in weighted.coef.index if "factor(g)" in name]
+    assert_allclose(weighted.confint(names), repeated.confint(names), rtol=1e-4, atol=1e-4)
+
+
+def test_without_shared_slopes_a_level_is_tied_only_to_the_first():
+    table = of_levels(pr.zeroinfl("y ~ factor(g)", DATA, dist="geometric"))
+    for level in (2, 3, 4, 9):
+        expected = of_levels(pr.zeroinfl("y ~ factor(g)", DATA[DATA.g.isin([0, level])], dist="geometric"))
+        columns = ["conf_low", "conf_high", "p_value"]
+        assert_allclose(table.loc[expected.index, columns], expected[columns], rtol=1e-4, atol=1e-4)
+
+
+def loglik_at_step(data, level, value):
+    """With an infinite slope, the zeros beyond a level's last positive count are sure, and the rest are Poisson."""
+    logliks = []
+    for x in (data.x, -data.x):
+        rest = data[x <= x.where(data.y > 0).groupby(data.g).transform("max")]
+        held = rest.assign(g=rest.g.mask(rest.g == level, 0), held=value * (rest.g == level))
+        logliks.append(pr.glm("y ~ x + factor(g) + offset(held)", held, "poisson").loglik)
+    return max(logliks)
+
+
+@pytest.mark.parametrize(
+    ("data", "is_fit_a_step"), [(simulated(mean=0.4, rows=20, seed=2), True), (simulated(1.0, 10, seed=0), False)]
+)
+def test_intervals_span_a_step_in_the_zero_part(data, is_fit_a_step, refitted):
+    fit = pr.zeroinfl("y ~ x + factor(g)", data)
+    assert np.isinf(fit.coef["zero_x"]) == is_fit_a_step
+    limits = fit.confint([name for name in fit.coef.index if "factor(g)" in name])
+    assert len(refitted) < 30
+    assert np.isinf(limits.filter(like="zero_", axis=0)).all(axis=None)
+    for level in (1, 2, 9):
+        for end in limits.loc[f"count_factor(g){level}"]:
+            assert_allclose(np.sqrt(2 * (fit.loglik - loglik_at_step(data, level, end))), CRITICAL, atol=1e-3)
