@@ -12,9 +12,11 @@ from poisreg.arrays import DenseOrSparse, Floats, Integers, Mask, absolute
 from poisreg.design.block import Block
 from poisreg.design.blocks import over_blocks
 from poisreg.design.sums import add
+from poisreg.effects.mean_factors import MeanFactor, count_factor, flat_at_limits, zero_factor, zero_where
 from poisreg.effects.sums import RowGroups, Sums, coded, side_by_side, stacked, zeros
 from poisreg.errors import ArgumentError, choose, counted
 from poisreg.families.links import LOG, Link
+from poisreg.families.two_part import TwoPart
 from poisreg.inference.estimability import undetermined_rows
 from poisreg.inference.group_means import expectation, is_over_groups, sds_between_groups
 from poisreg.inference.mixed_covariance import rests_on_random_part, slopes_by_variance
@@ -50,17 +52,13 @@ class _BlockSums(NamedTuple):
     by_random_part: list[DenseOrSparse]
 
 
-def _shifted(eta: Etas, shift: Shift, numbers: Floats) -> Etas:
-    shifted = dict(eta)
+def shifted(eta: Etas, shift: Shift, numbers: Floats) -> Etas:
+    moved = dict(eta)
     for name, (intercept, *slopes) in shift.items():
-        shifted[name] = eta[name] + intercept
+        moved[name] = eta[name] + intercept
         if any(slopes):
-            shifted[name] += numbers.dot(slopes)
-    return shifted
-
-
-def _zero_where(is_zero: Mask, values: Floats) -> Floats:
-    return np.where(is_zero, 0, values) if is_zero.any() else values
+            moved[name] += numbers.dot(slopes)
+    return moved
 
 
 def unknown_mean_remarks(weights: Floats) -> list[str]:
@@ -155,12 +153,10 @@ class ExpectedResponse:
         """`sums` with each of some shifts added to the predictors, in one pass. `numbers` has a row for each row."""
 
         def sums_in(block: Block, weights: Floats, codes: Integers, numbers: Floats) -> list[_BlockSums]:
-            eta = self.model.predictors(block)
-            adds_nothing = self._is_surely_zero(eta) | (weights == 0)
-            eta = self._nan_where_undetermined(block, eta)
+            eta, adds_nothing = self.predictors_for_sums(block, weights)
             exposed_weights = block.exposed(weights)
             own_groups = replace(groups, codes=codes)
-            each_shift = (self._row_means(block, _shifted(eta, shift, numbers), adds_nothing) for shift in shifts)
+            each_shift = (self._row_means(block, shifted(eta, shift, numbers), adds_nothing) for shift in shifts)
             return [self._summed(block, rows, exposed_weights, own_groups, numbers) for rows in each_shift]
 
         of_blocks = over_blocks(sums_in, block, weights, groups.codes, numbers, threads=self.model.frame.threads)
@@ -172,6 +168,11 @@ class ExpectedResponse:
             slopes[name] = np.vstack([sums.slopes.get(name, no_slopes) for sums in by_shift])
         return ShiftedSums(Sums(values, self._gradients(by_shift)), slopes)
 
+    def predictors_for_sums(self, block: Block, weights: Floats) -> tuple[Etas, Mask]:
+        """`determined_predictors`, and the rows that add nothing to a sum even where those are NaN."""
+        eta = self.model.predictors(block)
+        return self._nan_where_undetermined(block, eta), self._is_surely_zero(eta) | (weights == 0)
+
     def predictor_gradients(self, block: Block, predictor: Predictor) -> sparse.csr_array:
         """The gradient of one predictor in each row: its row of X, and for the fit's own groups its z too."""
         ones = np.ones(len(block))
@@ -182,10 +183,10 @@ class ExpectedResponse:
     def columns_in_gradient(self, block: Block) -> Integers:
         """Those in which the gradient of a sum over these rows can be other than 0."""
         design = self.model.problem.design
-        ones = np.ones(len(block))
-        of_sizes = replace(block, numeric=np.abs(block.numeric), multipliers=np.abs(block.multipliers))
-        sums_of_z = of_sizes.transposed_times(ones)
-        sizes = [sums_of_z @ absolute(coding) for coding in design.codings.values()]
+        layout = block.layout
+        rows_by_cell = [np.bincount(block.codes[run.group], minlength=layout.cells[run.group]) for run in layout.runs]
+        has_rows: Floats = np.concatenate([np.ones(layout.numeric_width), *rows_by_cell])  # for each column of Z
+        sizes = [has_rows @ absolute(coding) for coding in design.codings.values()]
         for grouping in block.groupings if rests_on_random_part(self.model) else ():
             effect_count = len(grouping.z)
             if self._is_over_groups:
@@ -228,32 +229,35 @@ class ExpectedResponse:
     # Each row's mean and its derivatives
 
     def _row_means(self, block: Block, eta: Etas, adds_nothing: Mask) -> _RowMeans:
+        if self._is_over_groups:
+            return self._row_means_over_groups(block, eta, adds_nothing)
+        return _RowMeans(*self._row_means_in_one_group(eta, adds_nothing), by_variances={})
+
+    def _row_means_in_one_group(self, eta: Etas, adds_nothing: Mask) -> MeanFactor:
+        if self._is_inverse_link:
+            moving = self.part or "mean"
+            means, mu_eta = self.link.mean_and_mu_eta(eta[moving])
+            return flat_at_limits(means, {moving: mu_eta}, eta, adds_nothing)
+        distribution = self.model.distribution
+        assert distribution
+        count = count_factor(distribution, eta, adds_nothing)
+        return count.times(zero_factor(distribution, eta, adds_nothing)) if isinstance(distribution, TwoPart) else count
+
+    def _row_means_over_groups(self, block: Block, eta: Etas, adds_nothing: Mask) -> _RowMeans:
         def means_at(eta: Etas) -> Floats:
-            return _zero_where(adds_nothing, self._means_in(block, eta))
+            return zero_where(adds_nothing, self._means_in(block, eta))
 
         means = means_at(eta)
-        if self._moves_as_inverse_link():
-            mu_eta = self._mu_eta_of_link(eta, means, adds_nothing)
-        else:
-            mu_eta = self._mu_eta_by_differences(means_at, eta, means)
-        by_variances = self._slopes_by_variance(means_at, eta, block, mu_eta) if self._is_over_groups else {}
-        return _RowMeans(means, mu_eta, by_variances)
-
-    def _moves_as_inverse_link(self) -> bool:
-        """Averaging over the groups bends the inverse link, except that of the log, which it only multiplies."""
-        return self._is_inverse_link and (self.link == LOG or not self._is_over_groups)
-
-    def _mu_eta_of_link(self, eta: Etas, means: Floats, adds_nothing: Mask) -> Etas:
-        """d mu / d eta for the one predictor that moves the mean."""
-        moving = self.part or "mean"
-        is_flat = adds_nothing | np.isinf(eta[moving])
-        return {moving: _zero_where(is_flat, self.link.mu_eta(eta[moving], means))}
+        mu_eta = self._mu_eta_by_differences(means_at, eta, means)
+        return _RowMeans(means, mu_eta, self._slopes_by_variance(means_at, eta, block, mu_eta))
 
     def _mu_eta_by_differences(self, means_at: Callable[[Etas], Floats], eta: Etas, means: Floats) -> Etas:
-        """A mean that is proportional to exp(eta) is its own derivative, so only its zero part needs differences."""
+        """A mean that is proportional to exp(eta) is its own derivative, so only any zero part needs differences."""
         if not self.is_proportional:
             return gradients(means_at, eta)
-        mu_eta: Etas = {"mean": _zero_where(np.isinf(eta["mean"]), means)}
+        mu_eta: Etas = {"mean": zero_where(np.isinf(eta["mean"]), means)}
+        if self._is_inverse_link:
+            return mu_eta
         return mu_eta | gradients(lambda zero: means_at(eta | zero), {"zero": eta["zero"]})
 
     def _slopes_by_variance(self, means_at: Callable[[Etas], Floats], eta: Etas, block: Block, mu_eta: Etas) -> Etas:

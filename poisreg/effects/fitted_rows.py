@@ -30,6 +30,10 @@ class Settings:
     def at(self, codes: Integers) -> "Settings":
         return Settings({name: take(values, codes) for name, values in self.values.items()}, len(codes))
 
+    def changes(self, node: Node) -> bool:
+        """Whether the expression reads any of the columns."""
+        return any(name in self.values for name in node.names())
+
     def one(self, code: int) -> Mapping[str, Value]:
         return self.at(np.array([code])).values
 
@@ -88,7 +92,7 @@ class ChangeableRows(ABC):
         """All rows at the first setting, then all at the second, and so on."""
         repeated = self.at(np.tile(np.arange(self.count), settings.count))
         columns = settings.at(np.repeat(np.arange(settings.count), self.count)).values
-        changed = [node for node in self.nodes.values() if not columns.keys().isdisjoint(node.names())]
+        changed = [node for node in self.nodes.values() if settings.changes(node)]
         return repeated.block_with({node.label: repeated.evaluate_with(node, columns) for node in changed})
 
     def block_with(self, changed_nodes: Mapping[str, Value]) -> Block:

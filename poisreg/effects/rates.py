@@ -119,7 +119,7 @@ def _weights_of_known_rows(expected: ExpectedResponse, rows: ChangeableRows, set
 
 def _total_exposures(rows: ChangeableRows, weights: Floats, settings: Settings, exposures: list[Node]) -> Floats:
     """In each cell. They differ only if a column that the cells set is part of an exposure."""
-    can_differ = any(name in settings.values for node in exposures for name in node.names())
+    can_differ = any(settings.changes(node) for node in exposures)
     cells = range(settings.count if can_differ else 1)
     totals = [weights @ _row_exposures(rows, exposures, settings.one(cell)) for cell in cells]
     return np.broadcast_to(totals, settings.count)

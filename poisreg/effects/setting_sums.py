@@ -7,20 +7,24 @@ to exp(a). What is left of that function is interpolated, so that a few passes s
 To find a setting's a and b, the formula is evaluated at that setting in only a few rows of the pool: its anchors.
 """
 
+from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from poisreg import limits
 from poisreg.arrays import Floats, Integers, Mask
 from poisreg.design.block import Block
-from poisreg.effects.expected import ExpectedResponse
+from poisreg.effects.crossed_sums import CrossedShifts, can_cross, crossed_sums, passes_for
+from poisreg.effects.expected import ExpectedResponse, ShiftedSums
 from poisreg.effects.fitted_rows import ChangeableRows, Settings
 from poisreg.effects.interpolation import at_all_points
 from poisreg.effects.pools import Pool, moderators_of, pools_of
 from poisreg.effects.sums import RowGroups, Sums, in_columns, scaled_rows
+from poisreg.formula.syntax import Name
 from poisreg.inference.estimability import combination_estimates
 from poisreg.predictors import Predictor
 from poisreg.progress import progress
@@ -179,6 +183,9 @@ class _PoolSums:
 
     def _is_confirmed(self, at_first: Block, setting: int, coefficients: Floats) -> bool:
         """Tries one setting on all rows, since a user's function in the formula may do anything."""
+        readers = [node for node in self._rows.nodes.values() if self._settings.changes(node)]
+        if len(self._pool.anchors) == 1 and all(isinstance(node, Name) for node in readers):
+            return True  # without a function or a slope, nothing in the pool can differ from its anchor
         before = self._model.predictors(at_first)
         after = self._model.predictors(self._rows.block_at(self._settings.one(setting)))
         for name, own in zip(self._predictors, coefficients, strict=True):
@@ -198,7 +205,7 @@ class _PoolSums:
         # Risks near 1 have their digits long before their errors do, so the derivative by each a is watched too.
         derivatives_by_a = range(1, 1 + points.shape[1], coefficients.shape[2])
         totals_at = partial(self._totals_at, at_first, used)
-        totals = factors[:, None] * at_all_points(totals_at, points, watched=[0, *derivatives_by_a])
+        totals = factors[:, None] * at_all_points(totals_at, points, [0, *derivatives_by_a], self._passes_for_grid)
         values, slopes, in_used = np.hsplit(totals, [1, 1 + points.shape[1]])
 
         # So far the gradients are those for the first setting's rows of X. Each setting's own rows differ from these
@@ -224,16 +231,35 @@ class _PoolSums:
 
     def _totals_at(self, block: Block, used: Integers, points: Floats) -> Floats:
         """A point has a and b for each predictor. Its row has the sum, the derivatives by those, and the gradient."""
-        shifts = [dict(zip(self._predictors, np.split(point, len(self._predictors)), strict=True)) for point in points]
         totals = []
-        for start in progress(range(0, len(shifts), _SHIFTS_AT_ONCE), "Averaging"):
-            some_shifts = shifts[start : start + _SHIFTS_AT_ONCE]
-            sums, slopes = self._expected.shifted_sums(
-                block, self._weights, self._all_in_one, self._pool.numbers, some_shifts
-            )
+        for sums, slopes in self._shifted_sums(block, points):
             by_shifts = [slopes[name] for name in self._predictors]
             totals.append(np.column_stack([sums.values, *by_shifts, sums.gradients[:, used].toarray()]))
         return np.vstack(totals)
+
+    def _shifted_sums(self, block: Block, points: Floats) -> Iterator[ShiftedSums]:
+        """At some of the points at a time."""
+        numbers = self._pool.numbers
+        if can_cross(self._expected):
+            by_part = self._by_predictor(points)
+            crossed = CrossedShifts.of(by_part["mean"], by_part["zero"])
+            if crossed.saves_passes():
+                yield crossed_sums(self._expected, block, self._weights, numbers, crossed)
+                return
+        for start in progress(range(0, len(points), _SHIFTS_AT_ONCE), "Averaging"):
+            shifts = [self._by_predictor(point) for point in points[start : start + _SHIFTS_AT_ONCE]]
+            yield self._expected.shifted_sums(block, self._weights, self._all_in_one, numbers, shifts)
+
+    def _passes_for_grid(self, node_counts: Integers) -> float:
+        """With so many nodes along each coordinate of the points."""
+        passes = float(node_counts.prod(dtype=float))
+        if not can_cross(self._expected):
+            return passes
+        by_part = self._by_predictor(node_counts)
+        return min(passes, passes_for(by_part["mean"].prod(dtype=float), by_part["zero"].prod(dtype=float)))
+
+    def _by_predictor(self, coordinates: NDArray[Any]) -> dict[Predictor, NDArray[Any]]:
+        return dict(zip(self._predictors, np.split(coordinates, len(self._predictors), axis=-1), strict=True))
 
 
 def _limit_codes(values: Floats) -> Integers:

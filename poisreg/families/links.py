@@ -57,9 +57,16 @@ class Link(ABC):
 
     def mean(self, eta: Floats) -> Floats:
         """The mean as users see it: exactly at its asymptote where eta is infinite."""
-        mu = np.array(self.linkinv(eta))
+        return self._at_asymptotes(eta, np.array(self.linkinv(eta)))
+
+    def _at_asymptotes(self, eta: Floats, mu: Floats) -> Floats:
         is_infinite = np.isinf(eta)
         return np.where(is_infinite, np.where(eta < 0, *self.asymptotes), mu) if is_infinite.any() else mu
+
+    def mean_and_mu_eta(self, eta: Floats) -> tuple[Floats, Floats]:
+        """`mean` and its derivative, which a link may find more quickly together."""
+        mu = self.mean(eta)
+        return mu, self.mu_eta(eta, mu)
 
     @property
     def has_finite_asymptote(self) -> bool:
@@ -188,6 +195,10 @@ class Logit(ProbabilityLink):
     def mu_eta(self, eta: Floats, mu: Floats) -> Floats:
         mu, complement = self.mean_and_complement(eta)
         return mu * complement
+
+    def mean_and_mu_eta(self, eta: Floats) -> tuple[Floats, Floats]:
+        mu, complement = self.mean_and_complement(eta)
+        return self._at_asymptotes(eta, np.minimum(mu, ALMOST_ONE)), mu * complement
 
     def log_mu_eta_derivative(self, eta: Floats, mu: Floats) -> Floats:
         return 1 - 2 * mu

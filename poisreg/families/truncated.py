@@ -75,6 +75,21 @@ class ZeroTruncated(Distribution):
         variance = untruncated.variance / positive - mean**2 * (1 - positive)
         return Moments(mean, np.maximum(variance, 0))
 
+    def mean_and_derivatives(self, eta: Etas) -> tuple[Floats, Etas]:
+        """The mean mu / (1 - f(0)), and its derivatives by the predictors."""
+        is_surely_one = eta["mean"] < _LOWEST_LOG_MEAN
+        eta = _clipped(eta)
+        mu, mu_eta = self.count.link.mean_and_mu_eta(eta["mean"])
+        at_zero = self.count.derivatives(ZERO, eta)
+        positive = -np.expm1(at_zero.loglik)
+        mean = mu / positive
+        odds_of_zero = np.exp(at_zero.loglik) / positive
+        derivatives: Etas = {name: mean * (odds_of_zero * score) for name, score in at_zero.scores.items()}
+        derivatives["mean"] += mu_eta / positive
+        for values in derivatives.values():
+            values[is_surely_one] = 0
+        return mean, derivatives
+
     def exceeds(self, y: Floats, eta: Etas) -> Floats:
         eta = _clipped(eta)
         return np.where(y < 1, 1.0, self.count.exceeds(y, eta) / self._chance_of_positive(eta))

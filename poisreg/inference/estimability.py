@@ -5,6 +5,7 @@ likelihood. A combination is estimable if no null vector moves it.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -34,6 +35,8 @@ def undetermined_rows(model: Model) -> RowMasks | None:
         return open_rows
     of_levels = model.absorbed.null_probe_of_all_rows if model.absorbed else None
     aliased_rows = _rows_moved_by(model, _mixed([model.solution.aliased]), of_levels)
+    design = model.problem.design
+    moves_along_free = {name: design.sparse_moves(name, separation.free.null) for name in design.predictors}
 
     def undetermined_in(block: Block) -> dict[Predictor, Mask]:
         undetermined = open_rows(block)
@@ -43,7 +46,7 @@ def undetermined_rows(model: Model) -> RowMasks | None:
                 # Such a row is determined if every direction of recession sends it to the same end. Any multiple of
                 # an aliased direction can be added to those, so a row that one moves could go to either end.
                 rows = block[is_at_limit]
-                free_moves = model.problem.design.sparse_moves(predictor, separation.free.null)(rows)
+                free_moves = moves_along_free[predictor](rows)
                 has_open_sign = np.isnan(separation.limits_of(signs[is_at_limit], free_moves))
                 undetermined[predictor][is_at_limit] = has_open_sign | aliased_rows(rows)[predictor]
         return undetermined
@@ -54,7 +57,11 @@ def undetermined_rows(model: Model) -> RowMasks | None:
 def _rows_moved_by(model: Model, probes: Floats | None, probe_of_levels: Floats | None) -> RowMasks:
     """Absorbed levels have a single probe of their own, since their null vectors are never listed one by one."""
     design = model.problem.design
-    moves_along_probes = design.moves(np.zeros((design.size, 0)) if probes is None else probes)
+    if probes is None:
+        probes = np.zeros((design.size, 0))
+    moves_along_probes = design.moves(probes)
+    sizes = np.abs(probes).sum(axis=1)
+    in_any_probe = np.sum([absolute(design.codings[name]) @ sizes[span] for name, span in design.spans.items()], axis=0)
     moves_with_levels = None
     if probe_of_levels is not None:
         change = np.zeros(design.size)
@@ -62,7 +69,12 @@ def _rows_moved_by(model: Model, probes: Floats | None, probe_of_levels: Floats 
         moves_with_levels = design.times(change)
 
     def moved_in(block: Block) -> dict[Predictor, Mask]:
-        moved = {name: np.count_nonzero(moves, axis=1) > 0 for name, moves in moves_along_probes(block).items()}
+        # Most probes are about a few levels, so most rows have no column in any of them.
+        of_sizes = replace(block, numeric=np.abs(block.numeric), multipliers=np.abs(block.multipliers))
+        candidates = np.flatnonzero(of_sizes.times(in_any_probe))
+        moved = {name: np.zeros(len(block), bool) for name in design.predictors}
+        for name, moves in moves_along_probes(block[candidates]).items():
+            moved[name][candidates] = np.count_nonzero(moves, axis=1) > 0
         if moves_with_levels:
             moved["mean"] |= np.abs(moves_with_levels(block)["mean"]) > NOT_MOVED
         return moved

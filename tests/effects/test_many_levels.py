@@ -74,6 +74,39 @@ def test_the_passes_are_far_fewer_than_the_levels(kind, monkeypatch):
     assert len(passes) < LEVELS / 4
 
 
+def panel(levels=400, size=25):
+    """The last level has only zeros, and the one before has none."""
+    random = np.random.default_rng(6)
+    g = np.repeat(range(levels), size)
+    x = random.normal(size=len(g))
+    t = random.uniform(1, 2, len(g))
+    counts = random.poisson(t * np.exp(1.5 + 0.3 * x + random.normal(0, 0.2, levels)[g]) * random.gamma(5, 0.2, len(g)))
+    y = np.select([g == levels - 1, g == levels - 2], [0, counts + 1], counts * (random.random(len(g)) > 0.4))
+    others = {"h": random.choice(list("abcde"), len(g)), "w": random.integers(3, size=len(g))}
+    return pd.DataFrame({"y": y, "g": pd.Categorical(g), "x": x, "t": t, **others})
+
+
+PANEL = panel()
+IN_BOTH_PARTS = {
+    "hurdle": lambda: pr.hurdle("y ~ g + x + h", PANEL, exposure="t"),
+    "negbin": lambda: pr.hurdle("y ~ g + x | g + h", PANEL, dist="negbin", link="probit", weights="w"),
+    "sum contrasts": lambda: pr.hurdle("y ~ g + x", PANEL[PANEL.g.cat.codes < 398], contrasts={"g": "sum"}),
+    "inflated with slopes": lambda: pr.zeroinfl("y ~ g + g:I(x / 5) | g", PANEL[PANEL.g.cat.codes < 398]),
+}
+
+
+@pytest.mark.filterwarnings("ignore::poisreg.PoisregWarning")
+@pytest.mark.parametrize("kind", IN_BOTH_PARTS)
+def test_a_factor_in_both_parts_gets_what_a_pass_for_each_level_gives(kind, monkeypatch):
+    fit = IN_BOTH_PARTS[kind]()
+    passes = counted_passes(monkeypatch)
+    rates = fit.standardized_rates("g").table[["estimate", "std_error"]]
+    assert len(passes) < len(rates) / 4
+    for levels in np.reshape([*range(0, 390, 30), *rates.index[-3:]], (-1, 4)):
+        few = fit.standardized_rates("g", at={"g": levels}).table
+        assert_allclose(rates.loc[levels], few[["estimate", "std_error"]], rtol=1e-8)
+
+
 def test_within_groups_and_beside_a_level_of_zeros():
     data = DATA.assign(y=DATA.y.where(DATA.g != 7, 0))
     with pytest.warns(pr.PoisregWarning):

@@ -21,6 +21,7 @@ def simulated():
 
 
 DATA = simulated()
+LIMITS = DATA.assign(site=np.where((DATA.y == 0) & (DATA.w == 1), "empty", DATA.g))
 FITS = {
     "poisson": lambda x, age: pr.glm(f"y ~ {x} + {age} + g", DATA, "poisson", weights="w", exposure="t"),
     "probit": lambda x, age: pr.glm(f"I(y > 2) ~ 0 + g + {x} + {age}", DATA, pr.binomial("probit")),
@@ -28,9 +29,15 @@ FITS = {
     "negbin": lambda x, age: pr.glm_nb(f"y ~ {x} + {age} + g + offset(log(t))", DATA),
     "zeroinfl": lambda x, age: pr.zeroinfl(f"y ~ {x} + {age} + g | {x}", DATA, dist="negbin", exposure="t"),
     "hurdle": lambda x, age: pr.hurdle(f"y ~ {x} + g | {x} + {age}", DATA, dist="negbin", weights="w"),
+    "level of zeros": lambda x, age: pr.glm(f"I(y > 0) ~ {x} + {age} + site", LIMITS, "binomial"),
+    "hurdle with a level of zeros": lambda x, age: pr.hurdle(f"y ~ {x} + {age} + site", LIMITS),
+    "zeroinfl with a level of zeros": lambda x, age: pr.zeroinfl(f"y ~ {x} + {age} + site", LIMITS),
+    "aliased number": lambda x, age: pr.glm(f"y ~ {x} + t + {age} + g", DATA.assign(t=2 * DATA.x), "poisson"),
+    "infinite slope": lambda x, age: pr.glm(f"y ~ {x} + {age} + g", DATA.assign(x=DATA.t * (DATA.y == 0)), "poisson"),
 }
 
 
+@pytest.mark.filterwarnings("ignore::poisreg.PoisregWarning")
 @pytest.mark.parametrize("by", [None, "g"])
 @pytest.mark.parametrize("kind", FITS)
 def test_they_are_those_of_an_expression(kind, by):
