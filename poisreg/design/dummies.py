@@ -57,6 +57,9 @@ class Dummies:
         """With the same levels, some of which may be left without rows."""
         return self if is_kept.all() else Dummies([codes[is_kept] for codes in self.codes], self.sizes, self.threads)
 
+    def of_first_factors(self, count: int) -> "Dummies":
+        return self if count == len(self.codes) else Dummies(self.codes[:count], self.sizes[:count], self.threads)
+
     @cached_property
     def pairs(self) -> list[tuple[int, int]]:
         """Each factor with each later one."""

@@ -23,8 +23,8 @@ def with_absorbed(columns: ModelColumns, factors: list[AbsorbedFactor]) -> Model
         absorbed=len(factors),
     )
     levels = layout.width - of_formula.width
-    without_intercept = sparse.csc_array(columns.design.codings["mean"])[:, 1:]
-    coding = sparse.csc_array(sparse.block_diag([without_intercept, sparse.eye_array(levels)]))
+    without_intercept = sparse.coo_array(columns.design.codings["mean"][:, 1:])
+    coding = sparse.block_diag([without_intercept, sparse.eye_array(levels, format="coo")])
     ones = np.concatenate([columns.design.ones, np.zeros(levels)])
     return replace(
         columns,

@@ -145,7 +145,9 @@ class AbsorbingEquations(NormalEquations):
 
         # The swept columns are orthonormal, so each slope is one product. `root` turns slopes into parameters, and
         # root @ root.T is this part of the inverse information.
-        remaining_scores = rows.scores["mean"] - levels.weights * self._dummies.times(effects)
+        remaining_scores = self._dummies.times(-effects)
+        remaining_scores *= levels.weights
+        remaining_scores += rows.scores["mean"]
         slopes = swept.values @ remaining_scores
         root = swept.combinations.T.copy()
         information_diagonal = swept.squared_lengths.copy()

@@ -19,6 +19,7 @@ from scipy.linalg import lapack
 
 from poisreg.arrays import DenseOrSparse, Floats, as_dense
 from poisreg.design.dummies import Dummies, Table
+from poisreg.engine.absorb.conjugate_gradients import Products, conjugate_gradients
 from poisreg.engine.absorb.multilevel import Preconditioner, multilevel
 from poisreg.errors import FitError
 
@@ -138,19 +139,17 @@ class LevelEquations:
         units = np.sqrt(self.reciprocals[others])
         root_totals = np.sqrt((1 + _RIDGE) * self.totals[others])
 
-        def times(scaled: Floats) -> Floats:
+        def times(scaled: Floats) -> Products:
             unknowns = np.zeros(self.dummies.size)
             unknowns[others] = units * scaled
             effects = self._sweep(unknowns, is_backward=True)
-            return root_totals * (effects + self._sweep(unknowns - effects))[others]
+            return Products(root_totals * (effects + self._sweep(unknowns - effects))[others], effects)
 
-        # The first sweep leaves nothing to find for the largest factor.
-        unknowns = self._sweep(side.sums * self.reciprocals)
-        scaled = _conjugate_gradients(times, root_totals * unknowns[others], self._tolerance(side), most_steps)
-        if scaled is None:
-            return None
-        unknowns[others] = units * scaled
-        return self._sweep(unknowns, is_backward=True)
+        # The first sweep leaves nothing to find for the largest factor, whose means are the start.
+        effects = self._sweep(side.sums * self.reciprocals)
+        unexplained = root_totals * effects[others]
+        effects[others] = 0
+        return conjugate_gradients(times, unexplained, effects, self._tolerance(side), most_steps)
 
     # The Schur complement
 
@@ -215,14 +214,16 @@ class LevelEquations:
         """S^-1 sums by conjugate gradients, in units in which every level has a weight of 1."""
         units = np.sqrt(self.reciprocals[self.others])
         root_totals = np.sqrt(self.totals[self.others])
-        scaled = _conjugate_gradients(
-            lambda scaled: units * (schur.matrix @ (units * scaled)),
-            units * sums,
-            tolerance,
-            _MOST_STEPS,
-            lambda residual: root_totals * schur.preconditioner(root_totals * residual),
-        )
-        return units * _required(scaled)
+
+        def times(scaled: Floats) -> Products:
+            effects = units * scaled
+            return Products(units * (schur.matrix @ effects), effects)
+
+        def preconditioner(residual: Floats) -> Floats:
+            return root_totals * schur.preconditioner(root_totals * residual)
+
+        start = np.zeros(len(sums))
+        return _required(conjugate_gradients(times, units * sums, start, tolerance, _MOST_STEPS, preconditioner))
 
     def _by_elimination(self, sums: Floats, solve_schur: Callable[[Floats], Floats]) -> Floats:
         """Solve with S for the other factors. Given their effects, those of the largest are weighted means."""
@@ -245,21 +246,3 @@ def _required(solution: Floats | None) -> Floats:
             "Absorb fewer factors, or merge rare levels."
         )
     return solution
-
-
-def _conjugate_gradients(
-    times: Callable[[Floats], Floats],
-    right_side: Floats,
-    tolerance: float,
-    most_steps: int,
-    preconditioner: Preconditioner | None = None,
-) -> Floats | None:
-    """None means that so many steps did not bring the residual's length down to the tolerance."""
-    from scipy.sparse.linalg import LinearOperator, cg  # slow to import
-
-    def operator(product: Callable[[Floats], Floats]) -> LinearOperator:
-        return LinearOperator((len(right_side), len(right_side)), matvec=product, dtype=float)
-
-    rough_inverse = operator(preconditioner) if preconditioner else None
-    solution, failed = cg(operator(times), right_side, rtol=0, atol=tolerance, maxiter=most_steps, M=rough_inverse)
-    return None if failed else solution

@@ -122,8 +122,7 @@ def _overlap(dummies: Dummies, factor: int, is_used: Mask) -> Rank:
     component_of_level = [pair.of_second[is_used] for pair in with_earlier]
     known = Dummies(component_of_level, [pair.total for pair in with_earlier], dummies.threads)
     known_rank = rank_of_dummies(known)
-    so_far = Dummies(dummies.codes[: factor + 1], dummies.sizes[: factor + 1], dummies.threads)
-    further = _further_overlap(so_far, known, is_used)
+    further = _further_overlap(dummies.of_first_factors(factor + 1), known, is_used)
     at_least = known_rank.value if known_rank.is_exact else most_components
     return Rank(at_least + further.value, known_rank.is_exact and further.is_exact)
 

@@ -58,8 +58,7 @@ class SweptColumns:
 
     def start_sweep(self, levels: LevelEquations, tolerance: float) -> list[RightSide]:
         """The regression of each column on the factors. A caller may solve others of its own at the same time."""
-        if not self._is_measured:
-            self._measure_original_columns(levels.weights)
+        means = None if self._is_measured else self._centre(levels)
 
         def measured(values: Floats) -> tuple[Floats, float]:
             weighted = levels.weights * values
@@ -67,6 +66,8 @@ class SweptColumns:
 
         sums_and_lengths = levels.dummies.map(measured, self.values)
         self._lengths_before = [length for _, length in sums_and_lengths]
+        if means is not None:
+            self._keep_original_lengths(means, levels)
         return [RightSide(sums, 0.0, tolerance * length) for sums, length in sums_and_lengths]
 
     def finish_sweep(self, effects: list[Floats], levels: LevelEquations, tolerance: float) -> Dependence | None:
@@ -119,14 +120,21 @@ class SweptColumns:
         levels.dummies.add_to(values, -effects)
         combination[self._design.levels] -= effects
 
-    def _measure_original_columns(self, weights: Floats) -> None:
-        """Their lengths about 0 and about their means, by which to judge later what is left of them."""
-        total_weight = weights.sum()
-        for column, values in zip(self.columns, self.values, strict=True):
-            mean = values @ weights / total_weight
-            centred_length = _length(values - mean, weights)
-            self._centred_lengths[column] = centred_length
-            self.squared_lengths[column] = centred_length**2 + total_weight * mean**2
+    def _centre(self, levels: LevelEquations) -> Floats:
+        """Take out the columns' means, and return them. A column far from 0 would otherwise need a second sweep."""
+        total_weight = levels.totals[levels.largest].sum()
+        means = self.values @ levels.weights / (total_weight or 1)
+        self.values -= means[:, None]
+        has_rows = levels.dummies.counts[levels.largest] > 0
+        of_levels = self.combinations[:, self._design.levels]  # a view
+        of_levels[:, levels.largest] -= np.outer(means, has_rows)
+        return means
+
+    def _keep_original_lengths(self, means: Floats, levels: LevelEquations) -> None:
+        """Those about the means and about 0, by which to judge later what is left of the columns."""
+        total_weight = levels.totals[levels.largest].sum()
+        self._centred_lengths[self.columns] = self._lengths_before
+        self.squared_lengths[self.columns] = np.square(self._lengths_before) + total_weight * means**2
         self._is_measured = True
 
     def _orthonormalise(self, place: int, earlier: int, levels: LevelEquations, tolerance: float) -> bool:
