@@ -66,9 +66,13 @@ class LevelRoot:
         """S S' times a vector or a matrix."""
         return self.matrix @ (self.matrix.T @ values)
 
+    @property
+    def slots(self) -> int:
+        return int(self.packed.shape[1])
+
     def times_blocks(self, matrix: sparse.csr_array) -> Floats:
         """S times the entries of a matrix that join two slots of one level, packed as S is."""
-        slots = self.packed.shape[1]
+        slots = self.slots
         entries = matrix.tocoo()
         levels, row_slots = np.divmod(entries.row, slots)
         column_levels, column_slots = np.divmod(entries.col, slots)
@@ -81,7 +85,7 @@ class LevelRoot:
         return np.vecdot(self.packed, self.packed)
 
     def embedded(self, columns: Integers, size: int) -> "LevelRoot":
-        packed = np.zeros((size, self.packed.shape[1]))
+        packed = np.zeros((size, self.slots))
         packed[columns] = self.packed
         level_of_column = np.full(size, NO_LEVEL)
         level_of_column[columns] = self.level_of_column

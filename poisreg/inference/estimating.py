@@ -25,7 +25,7 @@ from poisreg.predictors import Predictor, entry
 ByPredictor = dict[Predictor, Floats]
 
 _SMALL_MATRIX = 20_000  # entries; a dense product of this size takes less time than setting up a sparse one
-_CROSSING_ENTRIES = 64  # in the a of a typical cluster; a row has only the few of its own level
+_MOST_ENTRIES_OF_LEVEL = 64  # in a row's a; an a with more is that of a cluster with rows in many levels
 _MANY_PRODUCTS = 1e6  # in a a'; fewer take a few milliseconds
 FULL_LEVERAGE = 1e-6  # the distance from 1; a leverage is good to 1e-8 in a well-conditioned design
 
@@ -37,7 +37,7 @@ class Meat:
     bb: Floats
     ab: Floats | None = None
     aa: sparse.csr_array | None = None
-    # A few clusters that each have rows in many levels would fill a a'. Their a's are kept instead, each with a factor.
+    # Clusters that each have rows in many levels would fill a a'. Their a's are kept instead, each with a factor.
     crossing: tuple[tuple[float, sparse.csr_array], ...] = ()
 
     def __add__(self, other: "Meat") -> "Meat":
@@ -64,12 +64,24 @@ class Meat:
             inverse.root, sparse_part.diagonal(), left=left + 2 * (S @ self.ab), sparse_part=sparse_part
         )
         if by_level := inverse.by_level:
-            matrix.level_factors = (by_level.times_blocks(self.aa), by_level.packed)
+            within_levels = sum(
+                (factor * _products_within_levels(a, by_level.slots) for factor, a in self.crossing), self.aa
+            )
+            matrix.level_factors = (by_level.times_blocks(within_levels), by_level.packed)
         if self.crossing:
             influences = sparse.csr_array(S @ sparse.vstack([a for _, a in self.crossing]).T)
             factors = np.concatenate([np.full(a.shape[0], factor) for factor, a in self.crossing])
             matrix.add_crossing(SparseProduct(sparse.csr_array(influences * factors), influences))
         return matrix
+
+
+def _products_within_levels(a: sparse.csr_array, slots: int) -> sparse.csr_array:
+    """Those entries of a'a that join two slots of one level. Each row of a is cut into a row for each level."""
+    a = a.sorted_indices()
+    level_starts = np.flatnonzero(np.diff(a.indices // slots)) + 1
+    starts = np.union1d(a.indptr, level_starts)
+    pieces = sparse.csr_array((a.data, a.indices, starts), shape=(len(starts) - 1, a.shape[1]))
+    return sparse.csr_array(pieces.T @ pieces)
 
 
 class Influences(NamedTuple):
@@ -78,11 +90,12 @@ class Influences(NamedTuple):
     b: Floats
     a: sparse.csr_array | None  # None if the design has no large factor
 
-    def meat(self) -> Meat:
+    def meat(self, most_entries: int = _MOST_ENTRIES_OF_LEVEL) -> Meat:
+        """If a typical a has more than `most_entries`, they are not multiplied out."""
         if self.a is None:
             return Meat(self.b.T @ self.b)
         products = np.square(np.diff(self.a.indptr), dtype=float).sum()
-        if products > max(_MANY_PRODUCTS, _CROSSING_ENTRIES * self.a.nnz):
+        if products > max(_MANY_PRODUCTS, most_entries * self.a.nnz):
             none = sparse.csr_array((self.a.shape[1], self.a.shape[1]))
             return Meat(self.b.T @ self.b, self.a.T @ self.b, none, crossing=((1.0, self.a),))
         return Meat(self.b.T @ self.b, self.a.T @ self.b, sparse.csr_array(self.a.T @ self.a))

@@ -1,16 +1,17 @@
 """A covariance matrix kept in factors, so that a factor with thousands of levels never needs the whole of it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from poisreg import limits
-from poisreg.arrays import DenseOrSparse, Floats, Integers
+from poisreg.arrays import DenseOrSparse, Floats, Integers, as_dense
 from poisreg.design.block import Block
-from poisreg.design.design import Design
+from poisreg.design.design import Design, compact
 from poisreg.design.level_blocks import LevelBlocks
 from poisreg.engine.inverse import Inverse
 from poisreg.predictors import Predictor
@@ -20,6 +21,7 @@ RowFactors = Mapping[Predictor, Floats | float]
 RowVariances = Callable[[Block, RowFactors], Floats]
 
 MANY_COLUMNS = 300  # beyond this, a dense solve costs more than one that uses the factors
+_ENTRIES_AT_ONCE = 2**22  # of combinations by clusters, which bounds the memory where clusters far outnumber levels
 _SINGULAR = 1e-14  # an eigenvalue of a correlation matrix that is only rounding
 
 
@@ -33,7 +35,26 @@ class SparseProduct(NamedTuple):
         return _row_products(self.left, self.right)
 
     def among(self, columns: Integers) -> Floats:
-        return self.left[columns] @ self.right[columns].T.toarray()
+        product: Any = self.left[columns] @ compact(self.right[columns].T)
+        return as_dense(product)
+
+    def times(self, combinations: Floats) -> Floats:
+        """`combinations` times this matrix."""
+        return np.vstack([piece @ self.left @ self.right.T for piece in self._in_pieces(combinations)])
+
+    def variances_of(self, combinations: DenseOrSparse) -> Floats:
+        pieces = self._in_pieces(combinations)
+        return np.concatenate([_row_products(piece @ self.left, piece @ self.right) for piece in pieces])
+
+    def _in_pieces(self, combinations: DenseOrSparse) -> Iterator[DenseOrSparse]:
+        """So few at a time that their products with `left` stay small."""
+        count = combinations.shape[0]
+        parameters, clusters = self.left.shape
+        entries = count * clusters
+        if sparse.issparse(combinations):
+            entries = min(entries, combinations.size * self.left.nnz // parameters)
+        bounds = np.linspace(0, count, entries // _ENTRIES_AT_ONCE + 2, dtype=int)
+        return (combinations[start:end] for start, end in pairwise(bounds))
 
     def blocks(self, level_blocks: LevelBlocks) -> Floats:
         """As `LevelBlocks.blocks_of` gives them."""
@@ -57,7 +78,7 @@ class FactoredMatrix:
     left: Floats | None = None  # None where it equals `right`
     sparse_part: sparse.csr_array | None = None  # None where it is diagonal
     level_root: Floats | None = None  # the packed root of `sparse_part`, where that is a model's level blocks
-    level_factors: tuple[Floats, Floats] | None = None  # packed, for the blocks of a `sparse_part` that is a sandwich
+    level_factors: tuple[Floats, Floats] | None = None  # packed, for a sandwich's blocks of `sparse_part + crossing`
     crossing: SparseProduct | None = None  # beside a `sparse_part`, from clusters that each span many levels
 
     def __post_init__(self) -> None:
@@ -124,7 +145,7 @@ class FactoredMatrix:
             return variances + combinations**2 @ self.diagonal
         variances += _row_products(combinations @ self.sparse_part, combinations)
         if self.crossing:
-            variances += _row_products(combinations @ self.crossing.left, combinations @ self.crossing.right)
+            variances += self.crossing.variances_of(combinations)
         return variances
 
     def by_row(self, design: Design) -> RowVariances:
@@ -150,7 +171,7 @@ class FactoredMatrix:
         """`left` and `right`, widened by any level blocks. A row lies in one level, so only that block bears on it."""
         if self.level_root is not None:
             return None, np.hstack([self.right, self.level_root])
-        if self.level_factors and not self.crossing:
+        if self.level_factors:
             # To a predictor that lies far from 0, their product would lose twice as many digits as they do.
             level_left, level_right = self.level_factors
             return np.hstack([self._left_factor, level_left / self.scale]), np.hstack([self.right, level_right])
@@ -215,7 +236,7 @@ class FactoredMatrix:
         if self.sparse_part is None:
             return combinations * self.diagonal
         product = combinations @ self.sparse_part
-        return product + (combinations @ self.crossing.left) @ self.crossing.right.T if self.crossing else product
+        return product + self.crossing.times(combinations) if self.crossing else product
 
 
 def _row_products(left: DenseOrSparse, right: DenseOrSparse) -> Floats:

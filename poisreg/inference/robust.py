@@ -29,6 +29,7 @@ from poisreg.models.model import Model
 _LEVERAGE_POWERS = {"HC2": 0.5, "HC3": 1.0, "CR3": 1.0}  # each residual is divided by (1 - h) to this power
 _MAY_BE_EXACT = 0.2  # a leverage on the coefficients that absorbed levels may bring to 1, with a blind spot
 _FEW_CLUSTERS = 20  # with fewer, 95% intervals without a correction for leverage cover about 90%
+_FEW_LEVELS = 4  # of a large factor in a cluster; the products of so few cost no more than a pass over the rows
 _MOST_OVERSTATED = 1.25  # a standard error over the jackknife's; beyond this a 95% interval is a 99% one
 # The next three are ratios of a robust to a model-based variance, relative to the usual ratio in that fit.
 _ROUNDING = 1e-12  # of a well-conditioned fit
@@ -182,7 +183,12 @@ def _by_cluster(model: Model, estimator: str, cluster: object, data: object) -> 
 
 
 def _uncorrected_meat(model: Model, estimator: str, groupings: list[Clusters]) -> Meat:
-    meats = [clusters.totals.influences.meat().times(clusters.number / (clusters.number - 1)) for clusters in groupings]
+    by_level = model.solution.inverse.by_level
+    most_entries = _FEW_LEVELS * (by_level.slots if by_level else 1)
+    meats = [
+        clusters.totals.influences.meat(most_entries).times(clusters.number / (clusters.number - 1))
+        for clusters in groupings
+    ]
     meat = _of_all_ways(meats)
     if estimator == "HC1" or (estimator == "model" and model.is_linear):
         return meat.times((model.df.counted_rows - 1) / max(model.df.error, 1))

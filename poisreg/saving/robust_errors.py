@@ -37,14 +37,20 @@ def _matrix_as_json(matrix: FactoredMatrix, root: Floats, order: FileOrder) -> S
         section["right"] = order.write(matrix.right)
     if matrix.sparse_part is not None:
         section["sparse"] = sparse_as_json(matrix.sparse_part[order.columns][:, order.columns])
-    if matrix.level_factors:
-        level_left, level_right = matrix.level_factors
-        section["level_factors"] = {"left": order.write(level_left), "right": order.write(level_right)}
     if matrix.crossing:
         lefts, rights = (factor[order.columns].T.tocsr() for factor in matrix.crossing)
         is_kept = abs(lefts).sum(axis=1) > 0  # a row of zeros adds nothing to the product
         section["crossing"] = {"left": sparse_as_json(lefts[is_kept]), "right": sparse_as_json(rights[is_kept])}
+    if matrix.level_factors:
+        level_left, level_right = matrix.level_factors
+        factors = {"left": order.write(level_left), "right": order.write(level_right)}
+        section[_key_of_level_factors(matrix)] = factors
     return section
+
+
+def _key_of_level_factors(matrix: FactoredMatrix) -> str:
+    """In a file, "level_factors" leave out any crossing, and so are of no use beside one."""
+    return "level_factors_with_crossing" if matrix.crossing else "level_factors"
 
 
 def read_sandwich(section: Entry, model: Model, order: FileOrder) -> Sandwich:
@@ -80,11 +86,11 @@ def _read_matrix(entry: Entry, root: Floats, order: FileOrder) -> FactoredMatrix
     by_rows = order.sparse_in_model(listed.sparse_matrix(order.size, order.size))
     sparse_part = order.sparse_in_model(by_rows.T.tocsr()).T.tocsr()
     matrix = FactoredMatrix(right, sparse_part.diagonal(), left=left, sparse_part=sparse_part)
-    if factors := entry.get("level_factors"):
-        level_right = order.read_matrix(factors["right"])
-        matrix.level_factors = (order.read_matrix(factors["left"], width=level_right.shape[1]), level_right)
     if crossing := entry.get("crossing"):
         lefts = crossing["left"].sparse_matrix(None, order.size)
         rights = crossing["right"].sparse_matrix(lefts.shape[0], order.size)
         matrix.add_crossing(SparseProduct(*(order.sparse_in_model(rows.T.tocsr()) for rows in (lefts, rights))))
+    if factors := entry.get(_key_of_level_factors(matrix)):
+        level_right = order.read_matrix(factors["right"])
+        matrix.level_factors = (order.read_matrix(factors["left"], width=level_right.shape[1]), level_right)
     return matrix

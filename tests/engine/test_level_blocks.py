@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import poisreg as pr
 from poisreg.engine import rank
 from poisreg.frame import columns, large_factor
+from poisreg.inference import estimating, factored
 
 LEVELS = 12
 
@@ -97,6 +98,15 @@ def test_robust_errors_of_predictions_ignore_a_far_origin_also_once_saved(both_w
         fit.save(tmp_path / "model.json")
         for model in (fit, pr.load(tmp_path / "model.json")):
             assert_allclose(model.predict(rows, se_fit=True), expected, 1e-9)
+
+
+def test_so_do_those_from_clusters_that_cross_many_levels(tmp_path):
+    data = simulated(20_000, 4, levels=300)
+    expected = pr.lm("y ~ g * z + x", data, cluster="site").predict(data.head(30), se_fit=True)
+    fit = pr.lm("y ~ g * I(z + 1e5) + x", data, cluster="site")
+    fit.save(tmp_path / "model.json")
+    for model in (fit, pr.load(tmp_path / "model.json")):
+        assert_allclose(model.predict(data.head(30), se_fit=True), expected, 1e-8)
 
 
 @pytest.mark.parametrize("kind", ["slopes", "separated"])
@@ -202,6 +212,29 @@ def test_clusters_that_cross_many_levels_against_the_sandwich_written_out(right,
             assert_allclose(model.vcov(), expected, atol=1e-8)
             variances = model.predict(data.head(50), se_fit=True)["se_fit"] ** 2
             assert_allclose(variances.fillna(0), np.vecdot(X[:50] @ expected, X[:50]).clip(0), atol=1e-8)
+
+
+@pytest.mark.parametrize("right", ["x + g", "g * x"])
+def test_many_small_clusters_against_the_sandwich_written_out(right, monkeypatch):
+    monkeypatch.setattr(estimating, "_MANY_PRODUCTS", 0)
+    monkeypatch.setattr(factored, "_ENTRIES_AT_ONCE", 500)
+    data = simulated(6000, 4, levels=130).assign(site=np.arange(6000) // 8)
+    fit = pr.lm(f"y ~ {right}", data, vcov="HC0", cluster="site")
+    X = fit.model_matrix().to_numpy()
+    influences = X * fit.residuals().to_numpy()[:, None] @ np.linalg.inv(X.T @ X)
+    sums = influences.reshape(750, 8, -1).sum(axis=1)
+    expected = sums.T @ sums * 750 / 749
+    assert_allclose(fit.vcov(), expected, atol=1e-10)
+
+    combinations = np.random.default_rng(0).normal(size=(5, len(expected)))
+    values = combinations @ fit.coef
+    wald = values @ np.linalg.solve(combinations @ expected @ combinations.T, values)
+    assert fit.linear_hypothesis(combinations).statistic == pytest.approx(wald / 5)
+
+    at_zero = np.eye(130, len(expected)) if right == "g * x" else np.delete(np.eye(131), 1, axis=0)
+    at_zero[:, 0] = 1
+    errors = fit.emmeans("g", at={"x": 0}).table["std_error"]
+    assert_allclose(errors**2, np.vecdot(at_zero @ expected, at_zero))
 
 
 def test_an_inverse_with_level_blocks_refuses_to_pass_for_a_diagonal():
