@@ -153,9 +153,11 @@ class AbsorbedLevels:
 
     def level_variances(self, weights: Floats, subject: str) -> level_errors.LevelVariances:
         """`subject` starts any refusal."""
-        self._refuse_if(self._other_levels > limits.DENSE_COEFFICIENTS, subject)
-        limits.require_memory(_COPIES_OF_ROOT * self._other_levels**2, subject, _WITHOUT_LIMIT)
-        return level_errors.LevelVariances(LevelEquations(self.dummies, weights))
+        islands = level_errors.Islands.of(self.dummies)
+        sizes = islands.of_others.sizes.astype(float)
+        self._refuse_if(np.sum(sizes**3) > limits.DENSE_COEFFICIENTS**3, subject)
+        limits.require_memory(_COPIES_OF_ROOT * np.sum(sizes**2), subject, _WITHOUT_LIMIT)
+        return level_errors.LevelVariances(LevelEquations(self.dummies, weights), islands)
 
     def whole_inverse(self, inverse: Inverse, weights: Floats, subject: str) -> Inverse:
         """`inverse` is the part that the fit has found, at these weights."""

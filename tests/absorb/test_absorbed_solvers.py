@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from poisreg import Control, glm, lm, lr_test
+from poisreg import Control, glm, limits, lm, lr_test
 from poisreg.design import dummies as dummies_module
-from poisreg.engine.absorb import equations, level_errors, levels
+from poisreg.engine.absorb import equations, inversion, level_errors, levels
 from tests.absorb.panels import Case, family, panel
 
 ROWS = 12_000
@@ -33,6 +33,24 @@ def few_movers():
 def long_chain():
     first = np.repeat(np.arange(ROWS // 20), 20)
     return panel(first, first + np.tile([0, 1], ROWS // 2))
+
+
+@cache
+def islands():
+    """Each level of a stays within one of 30 sets of levels of b, as firms do in their industry's years."""
+    rng = np.random.default_rng(7)
+    first = rng.integers(600, size=ROWS // 3)
+    return panel(first, first % 30 + 30 * rng.integers(12, size=len(first)))
+
+
+@cache
+def uneven_firms():
+    """A few large firms, and many small ones with few movers or none."""
+    rng = np.random.default_rng(8)
+    shares = 1 / np.arange(1, 501)
+    own, other = rng.choice(500, size=(2, ROWS // 3), p=shares / shares.sum())
+    workers = np.repeat(np.arange(ROWS // 12), 4)
+    return panel(workers, np.where(rng.uniform(size=len(workers)) < 0.2, other, own[workers]))
 
 
 LARGE_CASES = {
@@ -74,6 +92,51 @@ def test_hat_values_are_those_with_dummies(has_table, monkeypatch):
     fit = lm("amount ~ x", well_linked(), absorb="a + b + c")
     dummies = lm("amount ~ a + b + c + x", well_linked())
     assert_allclose(fit.hatvalues(), dummies.hatvalues(), rtol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::poisreg.PoisregWarning")
+@pytest.mark.parametrize("has_table", [True, False])
+@pytest.mark.parametrize("absorb", ["a + b", "a + b + c"])
+@pytest.mark.parametrize("data", [islands, uneven_firms, long_chain])
+def test_loosely_linked_levels_have_the_leverages_of_their_dummies(data, absorb, has_table, monkeypatch):
+    monkeypatch.setattr(inversion, "_SMALL_CORE", 10)
+    if not has_table:
+        monkeypatch.setattr(level_errors, "_TABLE_ENTRIES_PER_ROW", 0)
+        monkeypatch.setattr(level_errors, "_ENTRIES_AT_ONCE", 2000)
+    rows = data().head(4000)
+    rows = rows.assign(w=np.exp(2 * rows["v"]))
+    fit = lm("amount ~ x", rows, weights="w", absorb=absorb)
+    dummies = lm(f"amount ~ {absorb} + x", rows, weights="w")
+    assert_allclose(fit.hatvalues(), dummies.hatvalues(), rtol=1e-6)
+    # Most of these combinations of levels are new, and those that no chain of rows links have no prediction.
+    new = rows.assign(b=np.roll(rows["b"], 50))
+    errors = fit.predict(new, se_fit=True).dropna()["se_fit"]
+    assert len(errors) > 50
+    assert_allclose(errors, dummies.predict(new, se_fit=True)["se_fit"][errors.index], rtol=1e-6)
+
+
+def test_levels_at_their_limit_have_no_leverage_among_loosely_linked_ones(monkeypatch):
+    monkeypatch.setattr(inversion, "_SMALL_CORE", 10)
+    data = uneven_firms()
+    is_zero = data["b"].isin(["b02", "b40"]) | (data["a"] < "a05")
+    data = data.assign(count=np.where(is_zero, 0, data["count"] + 1))
+    options = {"absorb": "a + b", "control": Control(epsilon=1e-13)}
+    hats = glm("count ~ x", data, "poisson", **options).hatvalues()
+    assert_allclose(hats[~is_zero], glm("count ~ x", data[~is_zero], "poisson", **options).hatvalues(), rtol=1e-5)
+    assert_array_equal(hats[is_zero], 0)
+
+
+def test_the_limit_on_hat_values_counts_only_levels_that_rows_link(monkeypatch):
+    monkeypatch.setattr(limits, "DENSE_COEFFICIENTS", 250)
+    fit = lm("amount ~ x", islands(), absorb="a + b")  # b has 360 levels
+    assert fit.hatvalues().sum() == pytest.approx(len(islands()) - fit.df_residual)
+
+
+def test_the_origin_of_a_column_does_not_matter():
+    near, far = (lm(f"amount ~ I(x + {origin}) + z", well_linked(), absorb="a + b") for origin in (0, 1e6))
+    assert_allclose(far.coef, near.coef, rtol=1e-8)
+    assert_allclose(far.std_errors, near.std_errors, rtol=1e-8)
+    assert_allclose(far.fitted, near.fitted, atol=1e-7)
 
 
 def test_the_order_of_rows_and_factors_does_not_matter():

@@ -36,7 +36,7 @@ def conjugate_gradients(
         if np.sqrt(residual @ residual) <= tolerance:
             return effects
         descent = preconditioner(residual) if preconditioner else residual
-        size = residual @ descent
+        size = float(residual @ descent)
         direction = descent + size / previous_size * direction
         products = times(direction)
         step_length = size / (direction @ products.with_matrix)

@@ -5,22 +5,47 @@ too many, it is found just along the combinations that are asked for, or is esti
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from poisreg.arrays import Floats, Integers
+from poisreg.design.dummies import Dummies
+from poisreg.engine.absorb.block_diagonal import BlockDiagonal, GroupedAxis, sparse_blocks
+from poisreg.engine.absorb.inversion import fill_inverse
 from poisreg.engine.absorb.levels import LevelEquations
+from poisreg.engine.absorb.redundancy import linked_sets
 from poisreg.engine.absorb.swept import EXACT
 from poisreg.engine.inverse import Inverse
 
 _ENTRIES_AT_ONCE = 2**20  # bounds the memory of a pass
-_TABLE_ENTRIES_PER_ROW = (
-    8  # of S^-1 m for all levels; a table that small spares each row a sum over its level's partners
-)
+_TABLE_ENTRIES_PER_ROW = 8  # of S^-1 m for all levels; a table that small spares each row a sum over its partners
+_SMALL_ISLAND = 128  # levels; the calls that invert fewer take longer than their arithmetic
 _NOTHING_NEW = 1e-6  # a combination that differs by less from a mix of earlier ones needs no solve of its own
 _RANDOM_COMBINATIONS = 32  # they give each row's variance to within a quarter, and their sum far better
 _RANDOM_TOLERANCE = 1e-3  # well below that error
+
+
+class Islands(NamedTuple):
+    """Sets of levels that share no row with any other set, as the industries do with absorb="firm + industry:year".
+
+    The inverse of S has a block for each, so its cost is the sum of their cubes and not the cube of their sum.
+    """
+
+    of_largest: GroupedAxis
+    of_others: GroupedAxis
+
+    @classmethod
+    def of(cls, dummies: Dummies) -> "Islands":
+        """Small sets are taken together."""
+        largest_size = dummies.sizes[0]
+        sets = linked_sets(dummies) if dummies.size - largest_size > _SMALL_ISLAND else np.zeros(dummies.size, int)
+        sizes = np.bincount(sets[largest_size:], minlength=sets.max() + 1)
+        levels_before = np.cumsum(sizes) - sizes
+        islands, island_of_set = np.unique(levels_before // _SMALL_ISLAND, return_inverse=True)
+        numbers = island_of_set[sets]
+        return cls(GroupedAxis(numbers[:largest_size], len(islands)), GroupedAxis(numbers[largest_size:], len(islands)))
 
 
 class LevelVariances:
@@ -34,18 +59,19 @@ class LevelVariances:
         width: Of the arrays that a call forms.
     """
 
-    def __init__(self, levels: LevelEquations) -> None:
+    def __init__(self, levels: LevelEquations, islands: Islands) -> None:
         dummies = levels.dummies
         self._of_largest = levels.reciprocals[levels.largest]
         self._starts_of_others = [span.start - levels.largest.stop for span in dummies.spans[1:]]
         self.width = 0
         if not self._starts_of_others:
             return
-        self._inverse = levels.root_of_others @ levels.root_of_others.T
+        self._inverse = _inverse_of_schur(levels, islands.of_others)
         self._means = sparse.csr_array(levels.shares_by_largest)  # m, for each level of the largest factor
-        self._inverse_times_means: Floats | None = None
-        if dummies.sizes[0] * len(self._inverse) <= max(_TABLE_ENTRIES_PER_ROW * dummies.rows, _ENTRIES_AT_ONCE):
-            self._inverse_times_means = np.asarray(self._means @ self._inverse)
+        self._inverse_times_means: BlockDiagonal | None = None
+        table_entries = islands.of_largest.sizes @ islands.of_others.sizes
+        if table_entries <= max(_TABLE_ENTRIES_PER_ROW * dummies.rows, _ENTRIES_AT_ONCE):
+            self._inverse_times_means = _product(self._means, self._inverse, islands)
         else:
             self.width = int(np.diff(self._means.indptr).mean())
 
@@ -63,7 +89,7 @@ class LevelVariances:
         others = self._places_among_others(codes)
         for first in others:
             for second in others:
-                variances += self._inverse[first, second]
+                variances += self._inverse.at(first, second)
         return variances - 2 * self._cross_term(codes)
 
     def _places_among_others(self, codes: list[Integers]) -> list[Integers]:
@@ -74,10 +100,26 @@ class LevelVariances:
         """e' S^-1 m for each row."""
         others = self._places_among_others(codes)
         if self._inverse_times_means is not None:
-            return np.sum([self._inverse_times_means[codes[0], places] for places in others], axis=0)
+            return np.sum([self._inverse_times_means.at(codes[0], places) for places in others], axis=0)
         means = self._means[codes[0]].tocoo()
-        entries = sum(self._inverse[places[means.row], means.col] for places in others)
+        entries = sum(self._inverse.at(places[means.row], means.col) for places in others)
         return np.bincount(means.row, means.data * entries, minlength=len(codes[0])).astype(float)
+
+
+def _inverse_of_schur(levels: LevelEquations, islands: GroupedAxis) -> BlockDiagonal:
+    inverse = BlockDiagonal(islands, islands)
+    schur_blocks = sparse_blocks(sparse.csr_array(levels.schur_complement()), islands, islands)
+    totals = levels.totals[levels.others][islands.order]
+    for block, schur, span in zip(inverse.blocks, schur_blocks, islands.spans, strict=True):
+        fill_inverse(block, schur, totals[span], np.arange(len(block)))
+    return inverse
+
+
+def _product(means: sparse.csr_array, inverse: BlockDiagonal, islands: Islands) -> BlockDiagonal:
+    product = BlockDiagonal(*islands)
+    for block, left, right in zip(product.blocks, sparse_blocks(means, *islands), inverse.blocks, strict=True):
+        block[:] = left @ right
+    return product
 
 
 def with_all_levels(inverse: Inverse, span: slice, levels: LevelEquations) -> Inverse:

@@ -15,11 +15,11 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
 
 from poisreg.arrays import DenseOrSparse, Floats, as_dense
 from poisreg.design.dummies import Dummies, Table
 from poisreg.engine.absorb.conjugate_gradients import Products, conjugate_gradients
+from poisreg.engine.absorb.inversion import root_of_inverse
 from poisreg.engine.absorb.multilevel import Preconditioner, multilevel
 from poisreg.errors import FitError
 
@@ -32,7 +32,6 @@ _MOST_STEPS = 20_000  # some hundreds have sufficed for the worst data that was 
 _MOST_ENTRIES_PER_ROW = 20  # of S, for it to be formed; more would no longer be linear in the rows
 _ALWAYS_FORMED = 4_000_000  # entries, which take 50 MB
 _SMALL_PRODUCT = 10_000_000  # multiplications for a dense S, which take less time than the calls of a few sweeps
-_NO_PIVOT = 1e-12  # of S beside the levels' weights; rounding leaves about 1e-14 in place of a 0
 
 
 class RightSide(NamedTuple):
@@ -164,7 +163,7 @@ class LevelEquations:
             return by_largest @ self.dummies.dense_others
         return sparse.csr_array(by_largest.tocsr() @ self.dummies.sparse_others)
 
-    def _schur_complement(self) -> DenseOrSparse:
+    def schur_complement(self) -> DenseOrSparse:
         """S, without the ridge."""
         others = self.dummies.dense_others if self._is_small else self.dummies.sparse_others
         explained_by_largest = _weighted_cross(self.shares_by_largest, self.totals[self.largest])
@@ -173,19 +172,7 @@ class LevelEquations:
     @cached_property
     def root_of_others(self) -> Floats:
         """P such that PP' is the inverse of S, once the levels that the others make redundant are left out."""
-        units = np.sqrt(self.reciprocals[self.others])
-        scaled = as_dense(self._schur_complement())
-        scaled *= units
-        scaled *= units[:, None]
-        if scaled.diagonal().max(initial=0) <= _NO_PIVOT:  # LAPACK would take the first pivot however small
-            return np.zeros((len(units), 0))
-        triangle, pivots, rank, _ = lapack.dpstrf(scaled.T, _NO_PIVOT, overwrite_a=True)  # Cholesky with pivoting
-        inverse_triangle, _ = lapack.dtrtri(np.triu(triangle[:rank, :rank]))
-        kept_levels = pivots[:rank] - 1  # LAPACK counts from 1
-        root = np.zeros((len(units), rank))
-        root[kept_levels] = inverse_triangle
-        root *= units[:, None]
-        return root
+        return root_of_inverse(as_dense(self.schur_complement()), self.totals[self.others])
 
     @cached_property
     def _formed_schur(self) -> _FormedSchur | None:
@@ -196,7 +183,7 @@ class LevelEquations:
         most_entries = min(np.square(partners, dtype=float).sum(), len(totals) ** 2)
         if most_entries > max(_MOST_ENTRIES_PER_ROW * self.dummies.rows, _ALWAYS_FORMED):
             return None
-        schur = self._schur_complement()
+        schur = self.schur_complement()
         diagonal = sparse.diags_array(np.where(totals > 0, totals, 1))
         sizes = self.dummies.sizes[1:]
         factor_of_level = np.repeat(np.arange(len(sizes)), sizes)

@@ -40,23 +40,33 @@ class Components(NamedTuple):
 
 def components(dummies: Dummies, first: int, second: int) -> Components:
     first_size = dummies.sizes[first]
-    size = first_size + dummies.sizes[second]
-    starts = dummies.codes[first]
     ends = dummies.codes[second] + first_size
-    # Most rows link levels that others have linked already, so a sample leaves few edges between its components.
-    sample = _some_rows(dummies.rows, _SAMPLED_EDGES_PER_LEVEL * size)
-    count, labels = _components_of_graph(starts[sample], ends[sample], size)
-    start_labels = labels.take(starts)
-    end_labels = labels.take(ends)
-    is_further = start_labels != end_labels
-    if is_further.any():
-        count, merged = _components_of_graph(start_labels[is_further], end_labels[is_further], count)
-        labels = merged[labels]
-
+    count, labels = _components_of_rows(dummies.codes[first], ends, first_size + dummies.sizes[second])
     has_edges = np.bincount(labels, minlength=count) > 1
     renumbered = np.where(has_edges, np.cumsum(has_edges) - 1, -1)
     numbers = renumbered[labels]
     return Components(numbers[:first_size], numbers[first_size:], int(has_edges.sum()))
+
+
+def linked_sets(dummies: Dummies) -> Integers:
+    """For the levels of two or more factors, numbers that agree where some chain of rows links the levels."""
+    ends = [codes + span.start for codes, span in zip(dummies.codes[1:], dummies.spans[1:], strict=True)]
+    _, labels = _components_of_rows(np.tile(dummies.codes[0], len(ends)), np.concatenate(ends), dummies.size)
+    return labels
+
+
+def _components_of_rows(starts: Integers, ends: Integers, levels: int) -> tuple[int, Integers]:
+    """As `_components_of_graph`, for far more edges than nodes."""
+    # Most rows link levels that others have linked already, so a sample leaves few edges between its components.
+    sample = _some_rows(len(starts), _SAMPLED_EDGES_PER_LEVEL * levels)
+    count, labels = _components_of_graph(starts[sample], ends[sample], levels)
+    start_labels = labels.take(starts)
+    end_labels = labels.take(ends)
+    is_further = start_labels != end_labels
+    if not is_further.any():
+        return count, labels
+    count, merged = _components_of_graph(start_labels[is_further], end_labels[is_further], count)
+    return count, merged[labels]
 
 
 def _some_rows(rows: int, most: int) -> Integers:
