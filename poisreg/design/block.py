@@ -180,6 +180,27 @@ class Block:
         return sum_by_code(joint_codes, height * width)(values).reshape(height, width)
 
 
+def end_to_end(blocks: list[Block]) -> Block:
+    """The rows of several blocks, which have no groupings."""
+    first = blocks[0]
+
+    def joined(columns: list[Floats | None]) -> Floats | None:
+        present = [column for column in columns if column is not None]
+        return np.concatenate(present) if present else None
+
+    return Block(
+        first.layout,
+        np.hstack([block.numeric for block in blocks]),
+        [np.concatenate(codes) for codes in zip(*(block.codes for block in blocks), strict=True)],
+        np.hstack([block.multipliers for block in blocks]),
+        {predictor: np.concatenate([block.offsets[predictor] for block in blocks]) for predictor in first.offsets},
+        np.concatenate([block.y for block in blocks]),
+        joined([block.weights for block in blocks]),
+        joined([block.trials for block in blocks]),
+        joined([block.exposure for block in blocks]),
+    )
+
+
 def _columns(matrix: Floats, chosen: RowChoice) -> Floats:
     """`matrix[:, chosen]`. `take` is quicker, and keeps each row of the matrix in one piece."""
     if isinstance(chosen, np.ndarray) and chosen.dtype != bool:

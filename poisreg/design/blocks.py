@@ -5,6 +5,7 @@ does not depend on the number of threads, so neither does any result.
 """
 
 import functools
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
@@ -14,7 +15,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from poisreg.design.block import Block
+from poisreg.arrays import Mask
+from poisreg.design.block import Block, end_to_end
 from poisreg.design.partitions import InMemory, Partitions
 from poisreg.design.small_block import written_out_if_small
 from poisreg.design.sums import add
@@ -70,6 +72,10 @@ class Blocks:
     def map(self, visit: Callable[[Block], Result]) -> Iterator[Result]:
         """`visit(block)` for each block, in row order. The rows must be in memory."""
         return over_blocks(visit, self._only_block or self.in_memory(), threads=self.threads)
+
+    def gathered(self, is_chosen: Callable[[Block], Mask]) -> Block:
+        """Some of the rows as one block in memory, for a model without random effects."""
+        return end_to_end(self.reduce(lambda block: [block[is_chosen(block)]], merge=operator.add))
 
     def changed(self, change: Callable[..., Block], *companions: "Blocks") -> "Blocks":
         """The same rows with another response, other weights or other offsets: `change(block, *companion_blocks)`.

@@ -7,7 +7,7 @@ terms of a series give its likelihood. They are summed over all levels once, how
 Arrays here are levels x rows x shared coefficients, or a part of that. A sum over all levels is that of one long level.
 """
 
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -16,12 +16,13 @@ from poisreg.arrays import Floats, Mask
 from poisreg.design.block import Block
 from poisreg.design.sums import Largest
 from poisreg.engine.levels import Columns, Levels
+from poisreg.engine.poles import has_pole, predictor_units
 from poisreg.engine.problem import RowTerms
 from poisreg.engine.taylor import Expansion
 from poisreg.predictors import Predictor
 
 _RIDGE = 1e-12  # of the information's diagonal; it keeps the intercept, which the levels take out, from a division by 0
-_LARGEST_MOVE = 0.5  # of any row, beyond which a series' first terms say little of the later ones
+_LARGEST_MOVE = 0.5  # of any row in its unit, beyond which a series' first terms say little of the later ones
 
 
 class Quadratic(NamedTuple):
@@ -59,6 +60,7 @@ class LevelSeries:
     def __init__(self, levels: Levels, has_reference: bool) -> None:
         self.levels = levels
         self.has_reference = has_reference
+        self._centred_columns = levels.centring()
         self._predictors = levels.problem.predictors(levels.beta)
         self._expansion = Expansion(levels.problem, levels.beta, degree=4, precision=np.float64)
         blocks = levels.problem.blocks
@@ -73,32 +75,38 @@ class LevelSeries:
     def quadratic_of(self, rows: Block, is_counted: Mask) -> Quadratic:
         """Some levels' shares of `total`."""
         terms = self.levels.problem.likelihood.observed_terms(rows, self._predictors(rows))
-        return quadratic_of(self.levels.centred_columns(rows, len(is_counted)), terms, is_counted)
+        return quadratic_of(self._centred_columns(rows, len(is_counted)), terms, is_counted)
 
     def cubic_without(self, rows: Block, is_counted: Mask, changes: Floats) -> Floats:
         """For each of some levels, the cubic term of all the others at its change of the shared coefficients."""
         total = np.vecdot(_pairwise_products(changes, changes) @ self._cubic, changes)
-        columns = self.levels.centred_columns(rows, len(changes))
+        columns = self._centred_columns(rows, len(changes))
         moves = {name: np.vecdot(values, changes[:, None, :]) for name, values in columns.items()}
         for product, coefficients in self._cubic_coefficients(rows, is_counted).items():
             total -= np.vecdot(coefficients, np.prod([moves[name] for name in product], axis=0))
         return total
 
-    def errors(self, changes: Floats) -> Floats:
-        """A bound on what the terms after the cubic add to the deviance, for each row of `changes`.
+    def is_exact(self, changes: Floats, tolerances: Floats, may_take_pass: bool) -> Mask:
+        """Whether the terms after the cubic add less than a tolerance to the deviance, for each row of `changes`.
 
-        On a log or logit scale, a row of information w that moves by m adds at most w m^4 / 12 itself. The other
-        coefficients' answer to its cubic term takes off at most w m^4 / 4. And m^2 <= its leverage times `size`,
-        the sum of w m^2 over all rows.
+        A row of information w that moves by m units adds at most w m^4 / 12 itself. The other coefficients' answer to
+        its cubic term takes off at most w m^4 / 4. And m^2 <= its leverage times `size`, the sum of w m^2 over all
+        rows. With more levels that bound leaves fewer changes in doubt. For those, a pass can sum w m^4 itself.
 
         No series shows that a level's inflation reaches 0, or leaves it. That happens to about one level at most, and
         changes the deviance by less than that level's share of `size`.
         """
         size = np.abs(np.vecdot(changes @ self._information, changes))
-        errors = size * np.vecdot(changes @ self._quartic_bound, changes) / 3
         if self.levels.have_own_inflation:
-            errors += size / self.levels.blocks.levels
-        return np.where(size * self._largest_leverage < _LARGEST_MOVE**2, errors, np.inf)
+            tolerances = tolerances - size / self.levels.blocks.levels
+        bounds = size * np.vecdot(changes @ self._quartic_bound, changes) / 3
+        is_exact = (bounds <= tolerances) & (size * self._largest_leverage < _LARGEST_MOVE**2)
+        in_doubt = np.flatnonzero(~is_exact & (tolerances > 0) & np.isfinite(size))
+        if may_take_pass and len(in_doubt):
+            sums_in = partial(self._quartic_sums, changes[in_doubt])
+            bounds = self.levels.problem.blocks.reduce(sums_in, width=self.levels.width + len(in_doubt)) / 3
+            is_exact[in_doubt] = bounds <= tolerances[in_doubt]
+        return is_exact
 
     def _is_counted(self, rows: Block) -> Mask:
         return (self.has_reference | ~self.levels.is_reference(rows))[None, :]
@@ -112,25 +120,48 @@ class LevelSeries:
 
     def _higher_sums(self, rows: Block) -> tuple[Floats, Floats, Largest]:
         """The cubic term's array; the information with each row weighted by its leverage; and the largest leverage."""
-        is_counted = self._is_counted(rows)
-        columns = {name: values[0] * is_counted.T for name, values in self.levels.centred_columns(rows, 1).items()}
+        columns = self._counted_columns(rows)
         width = self.levels.width
         cubic = np.zeros((width**2, width))
-        for (first, second, third), coefficients in self._cubic_coefficients(rows, is_counted).items():
+        for (first, second, third), coefficients in self._cubic_coefficients(rows, self._is_counted(rows)).items():
             cubic += _pairwise_products(columns[first], columns[second]).T @ (coefficients.T * columns[third])
 
-        terms = self.levels.problem.likelihood.observed_terms(rows, self._predictors(rows))
+        in_units = self._in_units(rows, columns)
+        leverages = np.max([np.abs(np.vecdot(x @ self._inverse, x)) for x, _ in in_units], axis=0)
+        weighted = [(x.T * (weights * leverages)) @ x for x, weights in in_units]
+        return cubic, np.sum(weighted, axis=0), Largest(leverages.max())
+
+    def _quartic_sums(self, changes: Floats, rows: Block) -> Floats:
+        """The sum of w m^4 by change. On its way a row's information may grow by exp(m), or near a pole by more."""
+        sums = np.zeros(len(changes))
+        for columns, weights in self._in_units(rows, self._counted_columns(rows)):
+            moves = np.abs(columns @ changes.T)
+            sums += weights @ (np.square(np.square(moves)) * np.exp(moves))
+            if has_pole(self.levels.problem.family):
+                sums[moves.max(axis=0) > _LARGEST_MOVE] = np.inf
+        return sums
+
+    def _counted_columns(self, rows: Block) -> Columns:
+        is_counted = self._is_counted(rows)
+        return {name: values[0] * is_counted.T for name, values in self._centred_columns(rows, 1).items()}
+
+    def _in_units(self, rows: Block, columns: Columns) -> list[tuple[Floats, Floats]]:
+        """For each predictor, its columns and its rows' information, in the units over which the likelihood bends."""
+        eta = self._predictors(rows)
+        terms = self.levels.problem.likelihood.observed_terms(rows, eta)
         weights = {name: np.abs(terms.information[name, name]) for name in columns}
+        units = predictor_units(self.levels.problem.family, eta["mean"])
+        columns = columns | {"mean": columns["mean"] / units[..., None]}
+        weights["mean"] *= np.square(units)
         if self.levels.have_own_inflation:
             # A slight inflation moves far on its link's scale, and yet changes little. A row's probability is linear
             # in its inflation, so what counts is the move of its log-likelihood: the score times the predictor's.
             # In the reference level the predictor's own move counts, since every held coefficient is measured from it.
             is_free = ~self.levels.is_reference(rows)
             weights["zero"] = np.where(is_free, rows.row_weights(), weights["zero"])
-            columns["zero"] *= np.where(is_free, terms.scores["zero"] / rows.row_weights(), 1)[:, None]
-        leverages = np.max([np.abs(np.vecdot(x @ self._inverse, x)) for x in columns.values()], axis=0)
-        weighted = [(x.T * (weights[name] * leverages)) @ x for name, x in columns.items()]
-        return cubic, np.sum(weighted, axis=0), Largest(leverages.max())
+            scores = terms.scores["zero"] / rows.row_weights()
+            columns["zero"] = columns["zero"] * np.where(is_free, scores, 1)[:, None]
+        return [(columns[name], weights[name]) for name in columns]
 
 
 def _pairwise_products(first: Floats, second: Floats) -> Floats:

@@ -4,6 +4,7 @@ A level may have several of its own, each in a "slot" (design/level_blocks.py). 
 Arrays here are levels x rows x columns, or a part of that.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
@@ -15,6 +16,7 @@ from poisreg.design.design import NO_COLUMNS, Design
 from poisreg.design.level_blocks import NO_LEVEL, LevelBlocks
 from poisreg.engine.likelihoods import CountLikelihood
 from poisreg.engine.normal_equations import sum_terms
+from poisreg.engine.poles import has_pole, predictor_units
 from poisreg.engine.problem import Problem, RowTerms
 from poisreg.engine.solution import Solution
 from poisreg.engine.within_levels import Orthogonalised, diagonals, orthogonalised
@@ -100,21 +102,27 @@ class Levels:
         slots = self.blocks.slots
         return {name: rows.times(coding).reshape(count, -1, slots) for name, coding in self._of_slots.items()}
 
-    def centred_columns(self, rows: Block, count: int) -> Columns:
-        """How the shared coefficients move the rows when each level's own follow them.
+    def centring(self) -> Callable[[Block, int], Columns]:
+        """Gives `shared_columns` as they move the rows when each level's own coefficients follow the shared ones.
 
         These are the shared columns' residuals from a weighted regression on the level's own: with only an intercept
         for each level, the columns less their means in it. They are 0 in rows that do not count, as separated ones.
         """
-        columns = self.shared_columns(rows, count)
-        own = self.own_columns(rows, count)
-        levels = self.of_rows(rows).reshape(count, -1)
-        for name, values in columns.items():
-            for slot in np.flatnonzero(own[name].any(axis=(0, 1))):
-                values -= own[name][:, :, slot, None] * self._regressions[levels, slot]
-            values *= np.abs(values) > _CANCELS * self._largest_shared
-            values *= self.problem.counted_indicator(rows, name).reshape(count, -1, 1)
-        return columns
+        regressions = self._regressions
+        rounding = _CANCELS * self._largest(self._of_shared)
+
+        def centred_columns(rows: Block, count: int) -> Columns:
+            columns = self.shared_columns(rows, count)
+            own = self.own_columns(rows, count)
+            levels = self.of_rows(rows).reshape(count, -1)
+            for name, values in columns.items():
+                for slot in np.flatnonzero(own[name].any(axis=(0, 1))):
+                    values -= own[name][:, :, slot, None] * regressions[levels, slot]
+                values *= np.abs(values) > rounding
+                values *= self.problem.counted_indicator(rows, name).reshape(count, -1, 1)
+            return columns
+
+        return centred_columns
 
     def in_slots(self, values: Floats) -> Floats:
         """Levels x slots, from a value for each column of the design. An empty slot has 0."""
@@ -123,9 +131,11 @@ class Levels:
         return table
 
     @cached_property
-    def largest_values(self) -> Floats:
-        """For each column of the design that is a level's own, the largest size of any value in its slot."""
-        return self._largest(self._of_slots)[self.blocks.slot_of_column.clip(max=self.blocks.slots - 1)]
+    def units(self) -> Floats:
+        """For each column of the design that is a level's own, a change that moves no row by much more than a unit."""
+        family = self.problem.family
+        unit = predictor_units(family, family.linkfun(self.problem.mean_response())) if has_pole(family) else 1.0
+        return unit / self._largest(self._of_slots)[self.blocks.slot_of_column.clip(max=self.blocks.slots - 1)]
 
     @cached_property
     def separate_on_their_own(self) -> bool:
@@ -206,10 +216,6 @@ class Levels:
     def _of_slots(self) -> Columns:
         identities = np.tile(np.eye(self.blocks.slots), (self.blocks.levels, 1, 1))
         return self.problem.design.expand(self.blocks.packed(identities))
-
-    @cached_property
-    def _largest_shared(self) -> Floats:
-        return self._largest(self._of_shared)
 
     def _largest(self, codings: Columns) -> Floats:
         def largest_in(rows: Block) -> Floats:

@@ -75,7 +75,7 @@ def _profiled(
     if centre := exact_centre(model, covariance.dispersion):
         limits, statistics = level_profiles(centre, columns, covariance.dispersion, critical**2, with_tests)
         p_values = two_sided(np.sqrt(statistics), covariance.interval_df)
-    if centre and not model.maxima:  # the series knows only one
+    if centre and centre.has_series:
         others = np.flatnonzero(np.isnan(limits).any(axis=1))
         for places, series in profile_series(centre, columns[others], covariance.dispersion):
             limits[others[places]] = series.limits(critical)

@@ -47,6 +47,12 @@ class Centre:
         self.quartic = Expansion(model.problem, self.beta, 4, precision)
         self.sextic = Expansion(model.problem, self.beta, 6, precision)
 
+    @property
+    def has_series(self) -> bool:
+        """It must be the only maximum, and no shape may be on a boundary that a profile could take it off."""
+        shape = self.model.parameters.shape
+        return not (self.model.maxima or (shape and shape.is_on_boundary))
+
     @cached_property
     def kept_series(self) -> RowSeries:
         """Each row's series up to the degree 4, in the order of `cells`. It is kept because many passes use it."""
@@ -59,7 +65,7 @@ class Centre:
 
 def exact_centre(model: Model, dispersion: float) -> Centre | None:
     """None if the model's profiles all take refits."""
-    maximum = _exact_maximum(model, dispersion) if _may_have_series(model) else None
+    maximum = _exact_maximum(model, dispersion) if _may_have_centre(model) else None
     if maximum is None or largest_inflation(maximum) > _HIGHEST_INFLATION:
         return None
     if model.absorbed and has_negative_information(model, maximum.beta):
@@ -67,13 +73,11 @@ def exact_centre(model: Model, dispersion: float) -> Centre | None:
     return Centre(model, maximum)
 
 
-def _may_have_series(model: Model) -> bool:
-    """No parameter may be on a boundary that a profile could take it off."""
+def _may_have_centre(model: Model) -> bool:
     if not model.is_sum_over_rows or model.frame.nobs < _FEWEST_ROWS:
         return False
     shape = model.parameters.shape
-    is_shape_at_edge = shape is not None and (shape.is_on_boundary or shape.vanishes)
-    return model.solution.converged and not (model.solution.on_boundary or is_shape_at_edge)
+    return model.solution.converged and not (model.solution.on_boundary or (shape and shape.vanishes))
 
 
 def _exact_maximum(model: Model, dispersion: float) -> Step | None:

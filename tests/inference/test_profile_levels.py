@@ -1,5 +1,8 @@
 """Profiles of many levels with few events, against closed forms and against fits that hold a level by an offset."""
 
+from functools import partial
+
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,11 +10,13 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special
 
 import poisreg as pr
+from poisreg.inference.level_profiles import rows as level_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::poisreg.PoisregWarning")
 
 CRITICAL = special.ndtri(0.975)
 EXACT = pr.Control(epsilon=1e-14, maxit=100)
+IDENTITY = pr.poisson("identity")
 LEVELS = 1500
 
 
@@ -36,6 +41,8 @@ def simulated(more_of_first=0):
             "binary": random.random(rows) < mu / (1 + mu),
             "spread": random.poisson(8 * mu * random.gamma(2, 1 / 2, rows)),
             "inflated": random.poisson(15 * mu) * (random.random(rows) > 0.3),
+            "even": random.binomial(40, np.minimum(mu / 5, 0.5)),
+            "amount": (1 + 20 * mu) * random.gamma(4, 1 / 4, rows),
         }
     ).sample(frac=1, random_state=1)
 
@@ -57,6 +64,13 @@ CASES = {
     "logistic": (lambda data: pr.glm(f"binary ~ {RIGHT}", data, "binomial", control=EXACT), DATA),
     "quasi": (lambda data: pr.glm(f"spread ~ {RIGHT}", data, "quasipoisson", control=EXACT), DATA),
     "negbin": (lambda data: pr.glm_nb(f"spread ~ {RIGHT}", data, control=EXACT), DATA),
+    "theta at its boundary": (lambda data: pr.glm_nb(f"even ~ {RIGHT}", data, control=EXACT), DATA),
+    "inverse link": (lambda data: pr.glm(f"amount ~ {RIGHT}", data, "Gamma", control=EXACT), DATA),
+    "identity link": (lambda data: pr.glm(f"I(50 + spread) ~ {RIGHT}", data, IDENTITY, control=EXACT), DATA),
+    "outlier": (
+        poisson,
+        DATA.assign(x=DATA.x.mask((DATA.index == 500), -300), count=DATA["count"].mask(DATA.index == 500, 0)),
+    ),
     "hurdle": (lambda data: pr.hurdle(f"spread ~ {RIGHT} | x", data, control=EXACT), DATA[DATA.g != 1]),
     "zeroinfl": (lambda data: pr.zeroinfl(f"inflated ~ {RIGHT} | x", data, control=EXACT), DATA[DATA.g != 1]),
 }
@@ -66,24 +80,31 @@ CASES = {
 def test_limits_and_p_values_are_those_of_refits(case, refitted):
     fitting, data = CASES[case]
     fit = fitting(data)
-    table = fit.rate_ratios()
+    limits = fit.confint()
+    assert len(refitted) < LEVELS / 20
+    has_ratios = not case.endswith("link")
+    p_values = fit.rate_ratios().set_index("term").p_value if has_ratios else None
     assert len(refitted) < LEVELS / 10
 
     def rise(level, value):
         """A level that is merged with the first, but for an offset, has its coefficient held."""
         is_held = data.g == level
         held = fitting(data.assign(g=data.g.mask(is_held, 0), held=value * is_held))
-        return (held.deviance - fit.deviance) / fit.dispersion if case == "quasi" else 2 * (fit.loglik - held.loglik)
+        if case in ("quasi", "inverse link"):
+            return (held.deviance - fit.deviance) / fit.dispersion
+        return 2 * (fit.loglik - held.loglik)
 
     for level in np.intersect1d([1, 2, LEVELS - 1], data.g):
-        (row,) = table[table.term.str.endswith(f"(g){level}")].itertuples()
-        for limit in (row.conf_low, row.conf_high):
-            if 0 < limit < np.inf:
-                assert_allclose(np.sqrt(rise(level, np.log(limit))), CRITICAL, rtol=1e-6)
+        (name,) = limits.index[limits.index.str.endswith(f"(g){level}")]
+        for limit in limits.loc[name]:
+            if np.isfinite(limit):
+                assert_allclose(np.sqrt(rise(level, limit)), CRITICAL, rtol=1e-6)
+        if not has_ratios:
+            continue
         # Merging two levels without events costs exactly nothing, where a difference of two fits would be rounding.
         have_no_events = case == "first level without events" and not data["count"][data.g == level].any()
         statistic = 0 if have_no_events else rise(level, 0.0)
-        assert_allclose(row.p_value, special.chdtrc(1, statistic), rtol=1e-7)
+        assert_allclose(p_values[name], special.chdtrc(1, statistic), rtol=1e-7)
 
 
 def test_every_level_against_two_poisson_totals(refitted):
@@ -123,3 +144,32 @@ def test_a_column_that_ties_two_levels_together_is_not_overlooked():
     for level, limit in zip((2, 9), limits.iloc[:, 1], strict=True):
         held = fitting(data.assign(g=data.g.mask(data.g == level, 0), held=limit * (data.g == level)))
         assert_allclose(np.sqrt(held.deviance - fit.deviance), CRITICAL, rtol=1e-6)
+
+
+def test_holding_a_level_may_take_theta_off_its_boundary():
+    """Level 2 has such large counts that it is overdispersed at the first level's mean."""
+    data = DATA[DATA.g < 200]
+    data = data.assign(even=data.even + 200 * (data.g == 2))
+
+    def fitting(data):
+        return pr.glm_nb("even ~ factor(g)", data.assign(even=data.even + 3), control=EXACT)
+
+    fit = fitting(data)
+    merged = fitting(data.assign(g=data.g.mask(data.g == 2, 0)))
+    assert fit.theta == np.inf
+    assert merged.theta < np.inf
+    p_value = fit.rate_ratios().set_index("term").p_value["factor(g)2"]
+    assert_allclose(special.chdtri(1, p_value), 2 * (fit.loglik - merged.loglik), rtol=1e-7)
+
+
+@pytest.mark.parametrize("function", [partial(pr.glm, family="poisson"), pr.hurdle], ids=["poisson", "hurdle"])
+def test_a_dask_frame_has_the_same_profiles(function, refitted, monkeypatch):
+    monkeypatch.setattr(level_rows, "_GATHERED_ROWS", 1000)  # so that it takes several passes
+    data = DATA[DATA.g < 200].reset_index(drop=True)
+    names = [f"factor(g){level}" for level in range(2, 200)]
+    if function is pr.hurdle:
+        names = [f"{part}_{name}" for part in ("count", "zero") for name in names]
+    expected = function("inflated ~ x + factor(g)", data, weights="w").confint(names)
+    fit = function("inflated ~ x + factor(g)", dd.from_pandas(data, npartitions=3), weights="w")
+    assert_allclose(fit.confint(names), expected, rtol=1e-6, atol=1e-6)
+    assert len(refitted) < 20

@@ -19,7 +19,7 @@ def level_profiles(centre: Centre, columns: Integers, dispersion: float, cutoff:
     if levels is None:
         return Profiled.unknown(len(columns))
     is_wanted = np.isin(columns, levels.own)
-    if not model.maxima:  # with several, profile_series.py does not serve
+    if centre.has_series:
         is_wanted &= _has_few_events(centre, levels, columns, dispersion)
     is_rough = bool(model.maxima) or levels.have_own_inflation
     found = LevelProfiles(centre, levels, columns, dispersion, is_rough).profiled(
@@ -52,5 +52,5 @@ def _profiled(
 
 def _has_few_events(centre: Centre, levels: Levels, columns: Integers, dispersion: float) -> Mask:
     """Whether each estimate is vague, or is infinite."""
-    variances = dispersion * centre.inverse.variances() * levels.largest_values**2  # whatever a slope's unit
+    variances = dispersion * centre.inverse.variances() / levels.units**2
     return (variances[columns] > _FEW_EVENTS**2) | np.isinf(centre.model.parameters.estimates[columns])

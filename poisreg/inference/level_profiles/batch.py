@@ -11,7 +11,8 @@ from poisreg.design.block import Block
 from poisreg.engine.level_series import LevelSeries, Quadratic
 from poisreg.engine.levels import Columns, Levels
 from poisreg.inference.level_profiles.refits import HeldStep, LevelRefits, Maxima, Parabola
-from poisreg.inference.level_profiles.rows import RowsByLevel
+from poisreg.inference.level_profiles.rows import BatchRows
+from poisreg.inference.level_profiles.shape_boundary import ShapeBoundary
 from poisreg.predictors import Etas, Predictor
 
 _FARTHEST_START = 15.0  # of any row's predictor towards its limit
@@ -21,8 +22,10 @@ _FAR = 40.0  # more than the way back from a limit, which is flat too
 
 
 class Found(NamedTuple):
-    values: Floats  # NaN where a refit failed
-    errors: Floats  # of the deviance, from the series
+    """By each of some refits."""
+
+    values: Floats  # NaN where it failed
+    shared_changes: Floats  # refits x shared coefficients; the series' error grows with them
 
 
 class Batch:
@@ -35,27 +38,28 @@ class Batch:
         stays_infinite: The coefficients that cannot be held at any finite value.
     """
 
-    def __init__(self, series: LevelSeries, rows: RowsByLevel, held: Integers, dispersion: float) -> None:
+    def __init__(
+        self, series: LevelSeries, held: Integers, rows: BatchRows, dispersion: float, boundary: ShapeBoundary | None
+    ) -> None:
         levels = series.levels
         problem = levels.problem
         self._series = series
         self._held = held
-        self._units = 1 / levels.largest_values[held]  # such a change moves some row's predictor by 1
+        self._rows = rows
+        self._boundary = boundary
+        self._units = levels.units[held]
         self._local = np.concatenate([series.of_reference, levels.width + np.arange(levels.blocks.slots)])
 
-        self._own_numbers, self._is_own = rows.padded(levels.blocks.level_of_column[held])
-        own = series.quadratic_of(self._own_rows(np.arange(len(held))), self._is_own)
-        reference = np.tile(rows.reference[:0] if series.has_reference else rows.reference, (len(held), 1))
-        self._rows = problem.blocks.in_memory()[np.hstack([self._own_numbers, reference]).ravel()]
-        eta = problem.predictors(levels.beta)(self._rows)
+        own = series.quadratic_of(*rows.of_levels(np.arange(len(held))))
+        eta = problem.predictors(levels.beta)(rows.block)
         self._fitted = self._by_refit(eta)
-        self._columns = _columns_with_held_last(levels, self._rows, held)
+        self._columns = _columns_with_held_last(levels, rows.block, held)
         self._refits = LevelRefits(
             problem.likelihood,
             dispersion,
-            self._rows.without_predictors(),
-            is_counted=np.hstack([self._is_own, np.ones(reference.shape, bool)]),
-            lowest_objectives=problem.likelihood.row_objectives(self._rows, eta).reshape(len(held), -1),
+            rows.block.without_predictors(),
+            is_counted=rows.is_counted,
+            lowest_objectives=problem.likelihood.row_objectives(rows.block, eta).reshape(len(held), -1),
             eta=self._fitted,
             value=levels.beta[held].astype(float),
             columns=self._columns,
@@ -83,21 +87,24 @@ class Batch:
 
     def ends(self, places: Integers, side: int, target: float) -> Found:
         """Where the profiles at `places` reach the height `target`, on the side -1 or 1. Infinite if they never do."""
-        ends = Found(np.full(len(places), side * np.inf), np.zeros(len(places)))
+        ends = Found(np.full(len(places), np.nan), np.zeros((len(places), self._series.levels.width)))
         local = self._local_ends(places, side, target)
-        is_closed = ~self._has_no_end(local, places, side, target)  # further parameters could only lower a profile
+        is_open = self._has_no_end(local, places, side, target)  # further parameters could only lower a profile
+        ends.values[is_open] = side * np.inf
 
-        places = places[is_closed]
-        maxima, errors = self._with_all_parameters(local.at(is_closed), places, self._to_end(places, side, target))
+        places = places[~is_open]
+        maxima = self._with_all_parameters(local.at(~is_open), places, self._to_end(places, side, target))
         values = maxima.value + (target - maxima.height) / maxima.slope  # the steps left out the series' cubic term
         values[~(side * maxima.slope > 0)] = np.nan
-        ends.values[is_closed] = np.where(self._has_no_end(maxima, places, side, target), side * np.inf, values)
-        ends.errors[is_closed] = errors
+        ends.values[~is_open] = np.where(self._has_no_end(maxima, places, side, target), side * np.inf, values)
+        ends.shared_changes[~is_open] = maxima.changes[:, : self._series.levels.width]
         return ends
 
-    def heights_at_zero(self, places: Integers) -> Found:
-        maxima, errors = self._with_all_parameters(self._local_maxima_at_zero(places), places, _to_zero)
-        return Found(maxima.height, errors)
+    def statistics(self, places: Integers) -> Found:
+        """Of the likelihood-ratio tests that the coefficients at `places` are 0."""
+        maxima = self._with_all_parameters(self._local_maxima_at_zero(places), places, _to_zero)
+        statistics = 2 * np.maximum(maxima.height, 0) / self._refits.dispersion
+        return Found(statistics, maxima.changes[:, : self._series.levels.width])
 
     def _local_ends(self, places: Integers, side: int, target: float) -> Maxima:
         return self._local_refits[places].maxima(self._start[places], self._to_end(places, side, target))
@@ -105,17 +112,20 @@ class Batch:
     def _local_maxima_at_zero(self, places: Integers) -> Maxima:
         return self._local_refits[places].maxima(self._start[places], _to_zero)
 
-    def _with_all_parameters(self, local: Maxima, places: Integers, held_step: HeldStep) -> tuple[Maxima, Floats]:
-        """The maxima, with the series' cubic term in their heights; and what its later terms may add."""
+    def _with_all_parameters(self, local: Maxima, places: Integers, held_step: HeldStep) -> Maxima:
+        """The maxima, with the series' cubic term in their heights."""
         width = self._series.levels.width
         start = np.zeros((len(places), width + self._series.levels.blocks.slots))
         start[:, self._local] = np.where(np.isnan(local.height)[:, None], np.nan, local.changes)
-        maxima = self._refits[places].maxima(start, held_step)
-        shared = maxima.changes[:, :width]
+        refits = self._refits[places]
+        maxima = refits.maxima(start, held_step)
         if not len(places):
-            return maxima, np.zeros(0)
-        cubic = self._series.cubic_without(self._own_rows(places), self._is_own[places], shared)
-        return maxima._replace(height=maxima.height + cubic), self._series.errors(shared)
+            return maxima
+        heights = maxima.height + self._series.cubic_without(*self._rows.of_levels(places), maxima.changes[:, :width])
+        if self._boundary:
+            fitted: Etas = {name: eta[places] for name, eta in self._fitted.items()}
+            heights[~self._boundary.is_kept(refits, fitted, refits.predictors(maxima.changes))] = np.nan
+        return maxima._replace(height=heights)
 
     def _to_end(self, places: Integers, side: int, target: float) -> HeldStep:
         return partial(self._step_to_end, places, side, target)
@@ -137,16 +147,13 @@ class Batch:
     def _keep_at_limits(self, is_kept: dict[Predictor, Mask]) -> None:
         """Only these rows stay at their limits, which no parameter can then move."""
         levels = self._series.levels
-        finite = self._by_refit(levels.problem.without_directions().predictors(levels.beta)(self._rows))
+        finite = self._by_refit(levels.problem.without_directions().predictors(levels.beta)(self._rows.block))
         self._refits = replace(
             self._refits,
             eta={name: np.where(is_kept[name], self._fitted[name], finite[name]) for name in finite},
             columns={name: values * ~is_kept[name][:, :, None] for name, values in self._columns.items()},
         )
         self._local_refits = self._refits.with_only(self._local)
-
-    def _own_rows(self, places: Integers) -> Block:
-        return self._series.levels.problem.blocks.in_memory()[self._own_numbers[places].ravel()]
 
     def _by_refit(self, eta: Etas) -> Etas:
         return {name: values.reshape(len(self._held), -1) for name, values in eta.items()}

@@ -36,7 +36,7 @@ class InflatedBatch(Batch):
         if not self._series.levels.separate_on_their_own:
             is_kept |= self._rows_separated_by_shared_terms()
         self._keep_at_limits(is_kept)
-        self._start = self._local_refits.nearest_to(self._as_fitted(), np.ones(self._refits.is_counted.shape))
+        self._start = self._local_refits.nearest_to(self._as_fitted(), np.ones(self._rows.is_counted.shape))
 
     def _rows_separated_by_shared_terms(self) -> dict[Predictor, Mask]:
         """A level's intercept can undo one move of the direction of separation, and so frees the rows that move least.
@@ -45,14 +45,14 @@ class InflatedBatch(Batch):
         to 1 along an infinite slope. No finite value then means anything, and `stays_infinite` is set.
         """
         levels = self._series.levels
-        all_moves = self._by_refit(levels.problem.design.times(levels.direction)(self._rows))
-        is_zero = self._rows.y.reshape(self._refits.is_counted.shape) == 0
+        all_moves = self._by_refit(levels.problem.design.times(levels.direction)(self._rows.block))
+        is_zero = self._rows.block.y.reshape(self._rows.is_counted.shape) == 0
         move_of_held = levels.direction[self._held]
         is_kept: dict[Predictor, Mask] = {}
-        for name in levels.problem.likelihood.recessions(self._rows.y):
-            is_intercept = (self._columns[name][:, self._is_of_level, levels.width :] == 1).all(axis=1)
+        for name in levels.problem.likelihood.recessions(self._rows.block.y):
+            is_intercept = (self._columns[name][:, self._rows.is_of_level, levels.width :] == 1).all(axis=1)
             is_freed = np.zeros(is_zero.shape, bool)
-            for is_of_side, sign in ((self._is_of_level, 1), (~self._is_of_level, -1)):
+            for is_of_side, sign in ((self._rows.is_of_level, 1), (~self._rows.is_of_level, -1)):
                 if not is_of_side.any():
                     continue
                 moves = all_moves[name][:, is_of_side]
@@ -63,11 +63,6 @@ class InflatedBatch(Batch):
             is_kept[name] = np.isinf(self._fitted[name]) & ~(is_freed & is_intercept.any(axis=1, keepdims=True))
         self.stays_infinite = np.abs(move_of_held) > _SAME_MOVE
         return is_kept
-
-    @property
-    def _is_of_level(self) -> Mask:
-        """Which of a refit's rows are its level's. The others are the reference level's."""
-        return np.arange(self._refits.is_counted.shape[1]) < self._is_own.shape[1]
 
     @property
     def _links(self) -> dict[Predictor, Link]:
@@ -111,9 +106,9 @@ class InflatedBatch(Batch):
     def _starts(self) -> list[_Start]:
         """At 46,000 points of simulated profiles, these three reached every maximum that three more did."""
         return [
-            _Start(self._as_fitted(), gives_way=~self._is_of_level),
-            _Start(self._with_inflation(_SOME_INFLATION), gives_way=self._is_of_level),
-            _Start(self._with_inflation(_NEAR_LIMIT), gives_way=self._is_of_level),
+            _Start(self._as_fitted(), gives_way=~self._rows.is_of_level),
+            _Start(self._with_inflation(_SOME_INFLATION), gives_way=self._rows.is_of_level),
+            _Start(self._with_inflation(_NEAR_LIMIT), gives_way=self._rows.is_of_level),
         ]
 
     def _with_inflation(self, inflation: float) -> Etas:

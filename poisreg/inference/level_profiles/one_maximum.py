@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from poisreg.arrays import Floats, Integers, Mask
-from poisreg.design.partitions import InMemory
 from poisreg.engine.inverse import WELL_CONDITIONED
 from poisreg.engine.level_series import LevelSeries
 from poisreg.engine.levels import Levels
-from poisreg.engine.taylor import has_pole
+from poisreg.engine.poles import has_pole
 from poisreg.inference.level_profiles.batch import Batch
 from poisreg.inference.level_profiles.inflated import InflatedBatch
-from poisreg.inference.level_profiles.rows import RowsByLevel
+from poisreg.inference.level_profiles.rows import BatchRows, RowsByLevel
+from poisreg.inference.level_profiles.shape_boundary import ShapeBoundary
 from poisreg.inference.profile_centre import (
     DEVIANCE_TOLERANCE,
     ROOT_TOLERANCE,
@@ -20,13 +20,15 @@ from poisreg.inference.profile_centre import (
     has_negative_information,
     largest_inflation,
 )
-from poisreg.progress import progress
 
 _MOST_SHARED = 100  # coefficients; the series' cubic term has an entry for every three of them ...
 _ENTRIES_FOR_A_PROFILE = 10_000  # ... and so many take as long to sum as one profile's refits on all rows
 # Of the root deviance, where a refit of the whole model would take a search among maxima, or where each level has its
 # own inflation. The series' bound is mostly tens of times its error.
 _ROUGH_TOLERANCE = 1e-3
+
+_LOWER, _UPPER, _STATISTIC = range(3)  # the three results for each coefficient
+_NOTHING_KNOWN = (-np.inf, np.inf, 0.0)  # every value fits as well as any other
 
 
 class Profiled(NamedTuple):
@@ -46,36 +48,35 @@ class LevelProfiles:
         self._levels = levels
         self._columns = columns
         self._dispersion = dispersion
+        self._is_rough = is_rough
         self._estimates = model.parameters.estimates[columns]
         self._has_open_sign = model.parameters.has_open_sign[columns]
         self._is_unbounded = np.isin(columns, model.parameters.unbounded)
         self._is_inflated = model.distribution is not None and model.distribution.is_inflated
         self._rows = RowsByLevel(levels)
-        self._is_rough = is_rough
+        shape = model.parameters.shape
+        self._boundary = ShapeBoundary(levels, centre.beta[shape.column]) if shape and shape.is_on_boundary else None
 
     def profiled(self, cutoff: float, wants_ends: Mask, wants_test: Mask) -> Profiled:
         """An end is where the likelihood-ratio statistic is `cutoff`."""
-        found = Profiled.unknown(len(self._columns))
-        # Where an estimate could run to either end, every value fits as well as any other.
-        found.ends[self._has_open_sign & wants_ends] = -np.inf, np.inf
-        found.statistics[self._has_open_sign & wants_test] = 0
+        is_wanted = np.column_stack([wants_ends, wants_ends, wants_test])
+        results = np.where(is_wanted & self._has_open_sign[:, None], _NOTHING_KNOWN, np.nan)
+        results[wants_ends & (self._estimates == -np.inf), _LOWER] = -np.inf
+        results[wants_ends & (self._estimates == np.inf), _UPPER] = np.inf
 
-        is_possible = self._possible_columns()
-        for series_has_reference in self._rows.ways_with_reference():
-            lacks_end = wants_ends & np.isnan(found.ends).any(axis=1)
-            lacks_test = wants_test & np.isnan(found.statistics)
-            wanted = np.flatnonzero(is_possible & (lacks_end | lacks_test))
-            if self._levels.width**3 > _ENTRIES_FOR_A_PROFILE * len(wanted):
+        is_wanted &= self._possible_columns()[:, None]
+        ways = self._rows.ways_with_reference()
+        for series_has_reference in ways:
+            is_lacking = is_wanted & np.isnan(results)
+            if self._levels.width**3 > _ENTRIES_FOR_A_PROFILE * np.count_nonzero(is_lacking.any(axis=1)):
                 break  # too few profiles to repay the series
             series = LevelSeries(self._levels, series_has_reference)
-            batches = self._rows.batches(self._columns[wanted], self._is_unbounded[wanted], series_has_reference)
-            for chosen in progress([wanted[batch] for batch in batches], "Profiling"):
-                batch = self._batch(series, chosen)
-                places = np.flatnonzero(lacks_end[chosen])
-                found.ends[chosen[places]] = self._ends(batch, places, self._estimates[chosen[places]], cutoff)
-                places = np.flatnonzero(lacks_test[chosen])
-                found.statistics[chosen[places]] = self._statistics(batch, places)
-        return found
+            found, shared_changes = self._by_refits(series, cutoff, is_lacking)
+            tolerances = self._tolerances(found, cutoff)
+            is_last_way = series_has_reference == ways[-1]  # after it comes a refit of all rows for each result
+            is_exact = series.is_exact(shared_changes[is_lacking], tolerances[is_lacking], may_take_pass=is_last_way)
+            results[is_lacking] = np.where(is_exact, found[is_lacking], np.nan)
+        return Profiled(results[:, [_LOWER, _UPPER]], results[:, _STATISTIC])
 
     def _possible_columns(self) -> Mask:
         """To hold an infinite estimate at a finite value, a small refit must leave other levels at their limits."""
@@ -84,41 +85,50 @@ class LevelProfiles:
             return is_own
         return is_own if self._levels.separate_on_their_own else is_own & ~self._is_unbounded
 
-    def _batch(self, series: LevelSeries, chosen: Integers) -> Batch:
+    def _by_refits(self, series: LevelSeries, cutoff: float, is_lacking: Mask) -> tuple[Floats, Floats]:
+        """The results that are lacking, and how far the shared coefficients changed for each."""
+        results = np.full(is_lacking.shape, np.nan)
+        shared_changes = np.zeros((*is_lacking.shape, self._levels.width))
+        wanted = np.flatnonzero(is_lacking.any(axis=1))
+        for places, rows in self._rows.batches(self._columns[wanted], self._is_unbounded[wanted], series.has_reference):
+            chosen = wanted[places]
+            batch = self._batch(series, chosen, rows)
+            results[chosen[batch.stays_infinite]] = _NOTHING_KNOWN
+            for kind in (_LOWER, _UPPER, _STATISTIC):
+                to_refit = np.flatnonzero(is_lacking[chosen, kind] & ~batch.stays_infinite)
+                if kind == _STATISTIC:
+                    found = batch.statistics(to_refit)
+                else:
+                    found = batch.ends(to_refit, -1 if kind == _LOWER else 1, target=self._dispersion * cutoff / 2)
+                results[chosen[to_refit], kind], shared_changes[chosen[to_refit], kind] = found
+        return results, shared_changes
+
+    def _batch(self, series: LevelSeries, chosen: Integers, rows: BatchRows) -> Batch:
         kind = InflatedBatch if self._is_inflated else Batch
-        batch = kind(series, self._rows, self._columns[chosen], self._dispersion)
+        batch = kind(series, self._columns[chosen], rows, self._dispersion, self._boundary)
         # Holding even a finite estimate may give inflation to a level that has none.
         if self._is_inflated or self._is_unbounded[chosen[0]]:
             batch.release_separated_rows()
         return batch
 
-    def _ends(self, batch: Batch, places: Integers, estimates: Floats, cutoff: float) -> Floats:
-        ends = np.tile([-np.inf, np.inf], (len(places), 1))
-        tolerance = ROOT_TOLERANCE * cutoff * self._dispersion
+    def _tolerances(self, results: Floats, cutoff: float) -> Floats:
+        """Of the deviance, for each result."""
+        statistics = results.copy()
+        statistics[:, [_LOWER, _UPPER]] = cutoff
         if self._is_rough:
-            tolerance = 2 * _ROUGH_TOLERANCE * np.sqrt(cutoff)
-        for end, side in enumerate((-1, 1)):
-            may_be_finite = (side * estimates < np.inf) & ~batch.stays_infinite[places]
-            values, errors = batch.ends(places[may_be_finite], side, target=self._dispersion * cutoff / 2)
-            ends[may_be_finite, end] = np.where(errors < tolerance, values, np.nan)
-        return ends
-
-    def _statistics(self, batch: Batch, places: Integers) -> Floats:
-        heights, errors = batch.heights_at_zero(places)
-        statistics = 2 * np.maximum(heights, 0) / self._dispersion
-        tolerances = DEVIANCE_TOLERANCE * self._dispersion * np.minimum(statistics, 1)
-        if self._is_rough:
-            tolerances = _ROUGH_TOLERANCE * (2 * np.sqrt(statistics) + _ROUGH_TOLERANCE)
-        return np.where(batch.stays_infinite[places], 0, np.where(errors <= tolerances, statistics, np.nan))
+            return np.square(np.sqrt(statistics) + _ROUGH_TOLERANCE) - statistics
+        tolerances = ROOT_TOLERANCE * statistics
+        tolerances[:, _STATISTIC] = DEVIANCE_TOLERANCE * np.minimum(statistics[:, _STATISTIC], 1)
+        return self._dispersion * tolerances
 
 
 def levels_for_small_refits(centre: Centre) -> Levels | None:
     """None if the model does not suit them."""
     model = centre.model
-    if model.absorbed or has_pole(model.problem.family) or largest_inflation(centre.maximum) > WELL_CONDITIONED:
+    if model.absorbed or largest_inflation(centre.maximum) > WELL_CONDITIONED:
         return None
-    if not isinstance(model.frame.partitions, InMemory):
-        return None
+    if has_pole(model.problem.family) and model.solution.separation:
+        return None  # a row at its limit has no unit
     # With one coefficient held, a level's others may have several maxima unless the likelihood is concave.
     # Only those that come of zero inflation are searched for.
     is_inflated = model.distribution is not None and model.distribution.is_inflated

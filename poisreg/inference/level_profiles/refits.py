@@ -10,12 +10,13 @@ from poisreg.arrays import Floats, Integers, Mask
 from poisreg.design.block import Block
 from poisreg.engine.level_series import Quadratic, quadratic_of
 from poisreg.engine.levels import Columns
+from poisreg.engine.poles import predictor_units
 from poisreg.engine.problem import Likelihood, RowTerms
 from poisreg.engine.within_levels import diagonals
 from poisreg.predictors import Etas
 
 _NEWTON_STEPS = 80  # about five are usual, and one more for each unit that a predictor has to move
-_LONGEST_MOVE = 1.5  # of a row's predictor in one step; a longer one may overshoot
+_LONGEST_MOVE = 1.5  # of a row's predictor in one step, in its unit; a longer one may overshoot
 _LONGEST_MOVE_FAR_OUT = 0.5  # of its size, if it lies where the row's likelihood levels off
 _FAR_FROM_PROFILE = 2.0  # in height; if the others can gain more, the profile's slope is a guess, so they step alone
 _CONVERGED = 1e-9  # what a further step of the held coefficient would change in the height ...
@@ -179,10 +180,10 @@ class LevelRefits:
         recessions = self.likelihood.recessions(self.rows.y)
         excess = np.ones(len(steps))
         for name, moves in self.moves(steps).items():
-            longest: Floats | float = _LONGEST_MOVE
+            longest = _LONGEST_MOVE * (predictor_units(self.likelihood.family, eta[name]) if name == "mean" else 1)
             if recession := recessions.get(name):
                 levels_off = (recession.may_fall | recession.may_rise).reshape(moves.shape)
-                longest = np.fmax(_LONGEST_MOVE, _LONGEST_MOVE_FAR_OUT * np.abs(eta[name]) * levels_off)
+                longest = np.fmax(longest, _LONGEST_MOVE_FAR_OUT * np.abs(eta[name]) * levels_off)
             excess = np.maximum(excess, (np.abs(moves) / longest).max(axis=1, initial=0))
         return steps / excess[:, None]
 
