@@ -149,10 +149,10 @@ def test_a_column_that_ties_two_levels_together_is_not_overlooked():
 def test_holding_a_level_may_take_theta_off_its_boundary():
     """Level 2 has such large counts that it is overdispersed at the first level's mean."""
     data = DATA[DATA.g < 200]
-    data = data.assign(even=data.even + 200 * (data.g == 2))
+    data = data.assign(y=np.random.default_rng(0).poisson(np.where(data.g == 2, 30, 4)))
 
     def fitting(data):
-        return pr.glm_nb("even ~ factor(g)", data.assign(even=data.even + 3), control=EXACT)
+        return pr.glm_nb("y ~ factor(g)", data, control=EXACT)
 
     fit = fitting(data)
     merged = fitting(data.assign(g=data.g.mask(data.g == 2, 0)))
