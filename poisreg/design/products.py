@@ -45,7 +45,7 @@ def sum_by_code(codes: Integers, cells: int) -> SumByCode:
 def _sum_by_runs(codes: Integers, cells: int) -> SumByCode:
     """For rows in the order of their cells. Row by row, each addition to a cell would wait for the one before."""
     starts = np.append(0, np.flatnonzero(_changes(codes)) + 1)
-    return lambda values: np.bincount(codes[starts], np.add.reduceat(values, starts), cells)
+    return lambda values: np.bincount(codes[starts], np.add.reduceat(values, starts), cells).astype(float, copy=False)
 
 
 def _changes(codes: Integers) -> Mask:
@@ -54,5 +54,5 @@ def _changes(codes: Integers) -> Mask:
 
 
 @lru_cache(maxsize=4)
-def _one_entry_in_each_column(columns: int) -> tuple[Floats, Integers, Mask]:
+def _one_entry_in_each_column(columns: int) -> tuple[Floats, Integers]:
     return np.ones(columns), np.arange(columns + 1)

@@ -6,6 +6,7 @@ level move much. These are its far rows, and all others are near.
 
 from collections.abc import Iterator
 from functools import cached_property, reduce
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from poisreg.design.blocks import Blocks
 from poisreg.engine.problem import Problem
 
 _FAR_SHARE = 0.03  # a cell moves far if its move is this share of the largest
+_MANY_ROWS = 200  # in a cell; with so many it is quicker to work with their sums (cell_series.py)
 
 
 class FarCells(NamedTuple):
@@ -38,16 +40,22 @@ class _MovesByCell(NamedTuple):
 
 
 class Cells:
-    """The rows of a model that are in memory, looked up by their cells."""
+    """The rows of a model that are in memory, looked up by their cells.
+
+    Attributes:
+        midpoints, half_ranges: Of each numeric column.
+        are_few: Whether the joint cells of all the factors have many rows each. If so, each lies together in `blocks`.
+    """
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         self._unsorted = rows = problem.blocks.in_memory()
         lowest = rows.numeric.min(axis=1)
         highest = rows.numeric.max(axis=1)
-        self._midpoints = (highest + lowest) / 2
-        self._half_ranges = (highest - lowest) / 2
+        self.midpoints = (highest + lowest) / 2
+        self.half_ranges = (highest - lowest) / 2
         self._largest_multipliers = np.abs(rows.multipliers).max(axis=1)
+        self.are_few = prod(rows.layout.cells) * _MANY_ROWS <= len(rows)
 
     def moved_far(self, changes: Floats) -> FarCells:
         """By each column of `changes`. One that moves all cells about alike has no far cells."""
@@ -91,8 +99,8 @@ class Cells:
 
     @cached_property
     def _order(self) -> Integers:
-        widest = int(np.argmax(self._unsorted.layout.cells))
-        return np.argsort(self._unsorted.codes[widest], kind="stable")
+        by_width = [self._unsorted.codes[group] for group in np.argsort(self._unsorted.layout.cells)]
+        return np.lexsort(by_width if self.are_few else by_width[-1:])  # the last key comes first
 
     @cached_property
     def _rows_by_cell(self) -> list[tuple[Integers, Integers]]:
@@ -112,7 +120,7 @@ class Cells:
         layout = self._unsorted.layout
         for coefficients in self._problem.design.expand(changes.astype(float)).values():
             slopes = coefficients[: layout.numeric_width]
-            at_midpoint = self._midpoints @ slopes
+            at_midpoint = self.midpoints @ slopes
             runs = []
             for run, span in zip(layout.runs, layout.spans, strict=True):
                 if run.multiplier is None:
@@ -121,4 +129,4 @@ class Cells:
                     runs.append((run.group, np.abs(coefficients[span] - typical)))
                 else:
                     runs.append((run.group, np.abs(coefficients[span]) * self._largest_multipliers[run.multiplier]))
-            yield _MovesByCell(np.abs(at_midpoint) + self._half_ranges @ np.abs(slopes), runs)
+            yield _MovesByCell(np.abs(at_midpoint) + self.half_ranges @ np.abs(slopes), runs)

@@ -17,10 +17,12 @@ from poisreg.design.threads import in_order
 from poisreg.engine.far_cells import FarCells
 from poisreg.engine.far_rows import FarRows
 from poisreg.engine.problem import Problem
+from poisreg.engine.taylor import HigherTerms
 from poisreg.inference.profile_paths import ProfilePaths
 
 _CHORD_STEPS = 12  # each gains a digit or two
 _MOST_FAR_ROWS = 1 / 3  # of all; with more, it is quicker to visit all rows
+_FEWEST_FOR_CELLS = 8  # points; the cells' moments cost about as much as the rows' series for so many
 _LONGEST_SHAPE_MOVE = 1.0  # in log(theta); beyond it the information of the maximum is no guide
 _ROUNDING = 1e-15  # of the information, relative to its diagonal
 # Of the near rows' series up to each degree: its error in the deviance is up to about their quadratic part, times
@@ -138,18 +140,19 @@ def _from_far_rows(
     points = list(in_order(first_point, range(len(places)), paths.centre.threads))
     changes = np.column_stack([point.change for point in points])
     near = _near_terms(paths, far, changes, np.array([point.near_quadratic for point in points]), tolerances)
+    near_steps, near_gains = paths.step_of_the_others(near.gradients, places)
 
     rises = np.full(len(places), np.nan)
     for index in np.flatnonzero(near.errors < tolerances).tolist():
         point = points[index]
         near_gradient = near.gradients[:, index]
-        _, (gain,) = paths.step_of_the_others(near_gradient[:, None], places[[index]])
+        gain = near_gains[index]
         if gain >= least_gains[index]:  # the near rows pull so hard that the far ones must be visited again
             point = point_from(index, point.answered + near_gradient, near_gradient)
             gain = 0.0
         near_height = near.heights[index] + near_gradient @ (point.change - changes[:, index])
         rises[index] = 2 * (point.height + near_height - gain)
-    return rises, changes
+    return rises, changes + near_steps
 
 
 def _point_on_profile(
@@ -188,13 +191,20 @@ def _near_terms(
     assert paths.centre.cells
     moves = paths.centre.cells.near_moves(changes, far)
     near = _NearTerms(np.zeros(len(moves)), np.zeros(changes.shape), _series_errors(quadratics, moves, degree=2))
+
+    def take_from(terms: HigherTerms, chosen: Integers, degree: int) -> None:
+        near.heights[chosen] = sum(terms.sums.values())
+        near.gradients[:, chosen] = terms.gradient
+        near.errors[chosen] = _series_errors(terms.quadratic, terms.largest_move, degree)
+
+    chosen = np.flatnonzero(near.errors > tolerances)
+    if len(chosen) >= _FEWEST_FOR_CELLS and paths.cell_series:
+        take_from(paths.cell_series.terms(changes[:, chosen], far.of_changes(chosen).in_rows), chosen, degree=4)
     degrees = np.where(_series_errors(quadratics, moves, degree=3) < tolerances, 3, 4)
     for degree in (3, 4):
         if len(chosen := np.flatnonzero((near.errors > tolerances) & (degrees == degree))):
             terms = paths.centre.terms_of_kept_rows(changes[:, chosen], degree, without=far.of_changes(chosen))
-            near.heights[chosen] = sum(terms.sums.values())
-            near.gradients[:, chosen] = terms.gradient
-            near.errors[chosen] = _series_errors(terms.quadratic, terms.largest_move, degree)
+            take_from(terms, chosen, degree)
     return near
 
 

@@ -148,7 +148,8 @@ def many_rows():
     mu = w * np.exp(0.02 * x + 0.008 * g + 0.002 * h - 0.3)
     spread = random.poisson(mu * random.gamma(4, 1 / 4, rows))
     counts = {"count": random.poisson(mu), "spread": spread, "inflated": spread * (random.random(rows) > 0.3)}
-    return pd.DataFrame({"x": x, "g": g, "h": h, "w": w, "binary": random.random(rows) < mu / (2 + mu), **counts})
+    predictors = {"x": x, "g": g, "h": h, "band": np.where(h > 3, g // 6, h), "w": w}
+    return pd.DataFrame({**predictors, "binary": random.random(rows) < mu / (2 + mu), **counts})
 
 
 @pytest.mark.parametrize(
@@ -159,8 +160,10 @@ def many_rows():
         lambda data: pr.glm_nb("spread ~ x + factor(g) + offset(log(w))", data, control=EXACT),
         lambda data: pr.zeroinfl("inflated ~ x + factor(g) + offset(log(w)) | x", data, control=EXACT),
         lambda data: pr.glm("I(count * (h != 7)) ~ x + factor(g) + factor(h)", data, "poisson", control=EXACT),
+        lambda data: pr.glm("binary ~ x + factor(g) + factor(h %% 5)", data, "binomial", weights="w", control=EXACT),
+        lambda data: pr.glm("count ~ x + factor(g) + factor(band)", data, "poisson", control=EXACT),
     ],
-    ids=["poisson", "binomial", "negbin", "zeroinfl", "separated"],
+    ids=["poisson", "binomial", "negbin", "zeroinfl", "separated", "few cells", "correlated factors"],
 )
 @pytest.mark.filterwarnings("ignore::poisreg.PoisregWarning")
 def test_p_values_on_many_rows_have_all_the_printed_digits_of_refits(fitting, refitted):

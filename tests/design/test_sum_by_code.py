@@ -1,0 +1,22 @@
+"""Sums within cells, for rows in any order."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from poisreg.design.products import sum_by_code
+
+CODES = np.random.default_rng(0).choice([1, 2, 5], 20_000)
+ORDERS = {
+    "random": CODES,
+    "sorted": np.sort(CODES),
+    "sorted at first": np.append(np.sort(CODES), CODES),
+    "one cell": np.full(20_000, 3),
+}
+
+
+@pytest.mark.parametrize("order", ORDERS)
+def test_each_cell_has_the_sum_of_its_rows(order):
+    codes = ORDERS[order]
+    values = np.random.default_rng(1).random(len(codes))
+    assert_allclose(sum_by_code(codes, 7)(values), [values[codes == cell].sum() for cell in range(7)], rtol=1e-12)
