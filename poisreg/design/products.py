@@ -36,16 +36,16 @@ def sum_by_code(codes: Integers, cells: int) -> SumByCode:
     if len(codes) < _SPARSE_FROM_ROWS:
         return cast("SumByCode", partial(np.bincount, codes, minlength=cells))  # its stub knows only counts
     if _changes(codes[:_SAMPLED_ROWS]).mean() < 1 / _LONG_RUN:
-        return _sum_by_runs(codes, cells)
+        starts = np.append(0, np.flatnonzero(_changes(codes)) + 1)
+        return partial(_sum_run_by_run, starts, codes[starts], cells)
     ones, column_starts = _one_entry_in_each_column(len(codes))
     indicators = sparse.csc_array((ones, codes, column_starts), shape=(cells, len(codes)))
     return indicators.__matmul__
 
 
-def _sum_by_runs(codes: Integers, cells: int) -> SumByCode:
+def _sum_run_by_run(starts: Integers, codes_of_runs: Integers, cells: int, values: Floats) -> Floats:
     """For rows in the order of their cells. Row by row, each addition to a cell would wait for the one before."""
-    starts = np.append(0, np.flatnonzero(_changes(codes)) + 1)
-    return lambda values: np.bincount(codes[starts], np.add.reduceat(values, starts), cells).astype(float, copy=False)
+    return cast("Floats", np.bincount(codes_of_runs, np.add.reduceat(values, starts), cells))
 
 
 def _changes(codes: Integers) -> Mask:

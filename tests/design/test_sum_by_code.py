@@ -1,5 +1,7 @@
 """Sums within cells, for rows in any order."""
 
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -19,4 +21,5 @@ ORDERS = {
 def test_each_cell_has_the_sum_of_its_rows(order):
     codes = ORDERS[order]
     values = np.random.default_rng(1).random(len(codes))
-    assert_allclose(sum_by_code(codes, 7)(values), [values[codes == cell].sum() for cell in range(7)], rtol=1e-12)
+    summing = pickle.loads(pickle.dumps(sum_by_code(codes, 7)))  # as a fit that holds it can be
+    assert_allclose(summing(values), [values[codes == cell].sum() for cell in range(7)], rtol=1e-12)
