@@ -69,12 +69,12 @@ class GridColumn:
     def at_numbers(self, values: Floats) -> "GridColumn":
         return GridColumn(self.name, self.observed, self.as_value(values), labels=values.tolist())
 
-    def at_mean(self, row_weights: Floats) -> "GridColumn":
+    def at_mean(self, row_weights: Floats | None) -> "GridColumn":
         values = self.numbers()
         is_known = ~np.isnan(values)
         if not is_known.all():
             values = values[is_known]
-            row_weights = row_weights[is_known]
+            row_weights = None if row_weights is None else row_weights[is_known]
         mean = np.average(values, weights=row_weights)
         return self.at_numbers(np.array([mean]))
 

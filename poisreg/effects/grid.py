@@ -94,9 +94,9 @@ class ReferenceGrid:
             return column.at_distinct_values(is_discrete=False)
         return None
 
-    def _weights_for_mean(self, name: str) -> Floats:
+    def _weights_for_mean(self, name: str) -> Floats | None:
         """As in R, an explanatory number's mean takes no weights. A typical exposure is that of the observations."""
-        return np.ones(self.frame.nobs) if name in self.explanatory else self.rows.frequencies()
+        return None if name in self.explanatory else self.rows.frequencies()
 
     def choose(self, at: Mapping[str, object]) -> None:
         """Replace some columns' settings by a user's, as `read_at` gives them."""
@@ -108,7 +108,8 @@ class ReferenceGrid:
         """Move the numbers that are held at their means to their means in these rows."""
         for name, column in self.columns.items():
             if column.codes is None and not column.is_chosen:
-                self.columns[name] = column.at_mean(np.where(is_kept, self._weights_for_mean(name), 0))
+                weights = self._weights_for_mean(name)
+                self.columns[name] = column.at_mean(is_kept * (1.0 if weights is None else weights))
 
     # How the formula uses a column
 

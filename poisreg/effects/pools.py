@@ -98,6 +98,8 @@ def _is_number(model: Model, rows: ChangeableRows, node: Node) -> bool:
 def pools_of(moderators: Moderators, rows: ChangeableRows, weights: Floats, groups: RowGroups, most: int) -> list[Pool]:
     """Of the rows that have any weight, within each group. There are none if they would be more than `most`."""
     has_weight = np.flatnonzero(weights)
+    if groups.count == 1 and not (moderators.labels or moderators.products) and len(has_weight):
+        return [_pool(0, has_weight, numbers=[])]  # the usual case, which needs no sorting
     codes = groups.codes[has_weight]
     for node in moderators.labels:
         for column in _columns_of(rows.observed(node)):

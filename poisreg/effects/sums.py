@@ -66,8 +66,6 @@ class RowGroups:
 
     def members(self) -> list[Integers]:
         """The rows of each group."""
-        if self.count == 1:
-            return [np.arange(len(self.codes))]
         ends = np.cumsum(np.bincount(self.codes, minlength=self.count))
         return np.split(np.argsort(self.codes, kind="stable"), ends[:-1])
 
