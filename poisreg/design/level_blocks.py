@@ -35,6 +35,12 @@ class LevelBlocks:
     def levels_of_rows(self, block: Block) -> Integers:
         return self.level_of_cell[block.codes[self.group]]
 
+    def highest(self, block: Block, values: Floats) -> Floats:
+        """For each level, the highest of its rows' values; -inf if it has no rows."""
+        highest = np.full(self.levels, -np.inf)
+        np.maximum.at(highest, self.levels_of_rows(block), values)
+        return highest
+
     @cached_property
     def columns(self) -> Integers:
         """Those that belong to a level."""

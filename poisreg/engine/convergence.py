@@ -24,6 +24,7 @@ _WILD_MOVE = 1e3  # of a predictor in one step; a probit is level to rounding be
 # Near a maximum Newton's method needs fewer steps than this, and no printed digit changes by less than that share.
 _CREEPING_STEPS = 10
 _CREEPING_FALL = 1e-9
+_LONG_CLIMB = 60  # steps; twice those that take separated rows to their limit
 _MARGIN_OF_FORECAST = 100.0  # a decrement is only roughly the square of the one before it
 
 
@@ -106,6 +107,11 @@ class StoppingRule:
             return False
         fall = history[-1 - _CREEPING_STEPS].objective - history[-1].objective
         return fall < _CREEPING_FALL * abs(history[-1].objective)
+
+    def leaves_rest_to_caller(self, history: list[Iterate]) -> bool:
+        """Whether a long climb is on the way to a limit that is known."""
+        has_known_limit = self.problem.has_known_limit
+        return has_known_limit is not None and len(history) >= _LONG_CLIMB and has_known_limit(history[-1].beta)
 
     def has_stalled_at_maximum(self, step: Step) -> bool:
         """Where no part of a step helps, this is the maximum if what the step promised is lost in rounding."""

@@ -36,7 +36,10 @@ def maximise_by_irls(
 def maximise_by_newton(problem: Problem, columns: Integers, start: Floats, control: Control) -> Solution | None:
     """As `maximise_by_irls`, for any likelihood, from `start`."""
     with problem.blocks.busy():
-        solution = newton(problem, columns, start, _newton_rule(problem, control, control.maxit))
+        rule = _newton_rule(problem, control, control.maxit)
+        solution = newton(problem, columns, start, rule)
+        if solution and not solution.converged and rule.leaves_rest_to_caller(solution.history):
+            return solution
         return _rescued_if_needed(problem, columns, start, solution, control)
 
 

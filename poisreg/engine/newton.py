@@ -7,6 +7,8 @@ fails. It stops on the Newton decrement, which is the fall in the objective that
 import numpy as np
 
 from poisreg.arrays import Floats, Integers
+from poisreg.design.block import Block
+from poisreg.design.level_blocks import LevelBlocks
 from poisreg.engine.absorb.equations import normal_equations
 from poisreg.engine.convergence import StoppingRule
 from poisreg.engine.normal_equations import Step
@@ -31,6 +33,8 @@ def newton(problem: Problem, columns: Integers, beta: Floats, rule: StoppingRule
     for _ in progress(rule.remaining_iterations(0), "Fitting"):
         if rule.promises_nothing(current, len(history)):
             return equations.solution(current, [*history, _last_iterate(problem, current, rule)], converged=True)
+        if rule.leaves_rest_to_caller(history):
+            break
         following, _ = halve_until_better(equations, terms, current, _safe_change(problem, current), rule)
         if following is None or rule.creeps(history):
             return equations.solution(current, history, converged=rule.has_stalled_at_maximum(current))
@@ -59,7 +63,31 @@ def _safe_change(problem: Problem, step: Step) -> Floats:
     for name in design.constant:
         move = np.abs(step.change[design.spans[name]]).sum()
         shares.append(_SAFE_MOVE / max(move, _SAFE_MOVE))
+    change = step.change
     if not step.moves_every_row_less_than(_SAFE_MOVE):
-        moves, sizes = problem.largest_moves(step.change, step.beta)
+        if design.level_blocks and step.change_by_shared is not None:
+            change = _shortened_by_level(problem, design.level_blocks, step.beta, change, step.change_by_shared)
+        moves, sizes = problem.largest_moves(change, step.beta)
         shares += [max(_SAFE_MOVE, sizes[name]) / move for name, move in moves.items() if move > 0]
-    return step.change * min(shares)
+    return change * min(shares)
+
+
+def _shortened_by_level(
+    problem: Problem, level_blocks: LevelBlocks, beta: Floats, change: Floats, by_shared: Floats
+) -> Floats:
+    """Each level's own part of the step is shortened by itself, or one flat level would hold back all the others."""
+    own = change - by_shared
+    moves, sizes = (_largest_by_level(problem, level_blocks, vector) for vector in (own, beta))
+    shares = (np.maximum(sizes, _SAFE_MOVE) / moves).min(axis=0, initial=1)
+    return by_shared + own * shares[level_blocks.level_of_column]  # `own` is 0 in the columns of no level
+
+
+def _largest_by_level(problem: Problem, level_blocks: LevelBlocks, vector: Floats) -> Floats:
+    """Predictors x levels: the largest size of X v in any row."""
+    product = problem.design.times(vector.astype(float))
+
+    def largest_in(block: Block) -> Floats:
+        return np.array([level_blocks.highest(block, np.abs(values)) for values in product(block).values()])
+
+    largest: Floats = problem.blocks.reduce(largest_in, merge=np.maximum)
+    return largest.clip(min=0)

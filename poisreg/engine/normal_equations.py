@@ -78,6 +78,8 @@ class Step:
     terms: TermsOf
     is_rough: bool  # its inverse is too inexact for standard errors
     row_weights: Floats | None = None  # with absorbed factors, whose part of the inverse is found from these
+    # With level blocks: the step of the shared coefficients, and of each level's own as far as they follow those.
+    change_by_shared: Floats | None = None
     needs_basis: bool = False  # X'WX was ill-conditioned, in a way that a new basis can mend
 
     @property
@@ -146,18 +148,15 @@ class NormalEquations:
         change = inverse.times(sums.score)
         decrement = float(change.dot(sums.score))
         needs_basis = self._needs_basis(inverse, diagonal)
+        of_shared = inverse.root @ (sums.score @ inverse.root) if inverse.by_level else None
         if basis:
-            change = basis.to_coefficients @ change
             inverse = basis.inverse_for_coefficients(inverse)
             diagonal = basis.information_diagonal
-        if len(change) < len(beta):
-            in_columns = change
-            change = np.zeros(len(beta))  # held and aliased coefficients do not move
-            change[self.columns] = in_columns
         return Step(
             beta=beta,
             objective=sums.objective,
-            change=change,
+            change=self._for_all_coefficients(change),
+            change_by_shared=None if of_shared is None else self._for_all_coefficients(of_shared),
             decrement=decrement,
             columns=self.columns,
             inverse=inverse,
@@ -167,6 +166,16 @@ class NormalEquations:
             is_rough=in_single_precision,
             needs_basis=needs_basis,
         )
+
+    def _for_all_coefficients(self, change: Floats) -> Floats:
+        """Held and aliased ones do not move."""
+        if self.basis:
+            change = self.basis.to_coefficients @ change
+        if len(change) == self.problem.design.size:
+            return change
+        for_all = np.zeros(self.problem.design.size)
+        for_all[self.columns] = change
+        return for_all
 
     def _needs_basis(self, inverse: Inverse, diagonal: Floats) -> bool:
         """No basis brings back information that has vanished, as in a level of sure zeros, so that does not count."""

@@ -91,6 +91,8 @@ class Problem:
     likelihood: Likelihood
     directions: tuple[Direction, ...] = ()  # under separation, those along which the maximum lies at infinity
     rank_tolerance: float = R_GLM_RANK_TOLERANCE
+    # Whether some coefficients are on the way to a limit that the caller can reach without further iterations.
+    has_known_limit: Callable[[Floats], bool] | None = None
 
     @property
     def family(self) -> Family:

@@ -48,10 +48,13 @@ class CountModel(Model):
             raise DataError(f"The response {response} is zero in every row, so there are no counts to model.")
 
         search = CountSearch(problem, distribution, control)
-        solution = _first_maximum(search, start)
-        maxima = None
         if distribution.has_several_maxima:
-            maxima = MaximaSearch(search, terms_of(frame, design)).around(solution)
+            maxima_search = MaximaSearch(search, terms_of(frame, design))
+            solution = _first_maximum(maxima_search.search_of(design.columns), start)
+            maxima = maxima_search.around(solution)
+        else:
+            solution = _first_maximum(search, start)
+            maxima = None
         if maxima:
             solution = maxima.reported
         if not is_quick:

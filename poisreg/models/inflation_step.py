@@ -1,4 +1,4 @@
-"""Starts at which a zero part with an intercept for each of many levels is a step in each level.
+"""The limits at which a zero part with an intercept for each of many levels is a step in each level.
 
 Sort a level's rows by the zero part's predictor. As the slope runs to infinity, the zeros beyond the last positive
 count become sure zeros, and the other rows lose all inflation:
@@ -12,6 +12,7 @@ stop at a lower, finite maximum. But the limit can be written down, so a climb c
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
@@ -22,59 +23,106 @@ from poisreg.design.level_blocks import LevelBlocks
 from poisreg.design.sums import Smallest
 from poisreg.engine.least_squares import least_squares
 from poisreg.engine.problem import Problem
+from poisreg.engine.separation import STILL_MOVING
 from poisreg.engine.solution import Solution
 from poisreg.families.links import Link
+from poisreg.models.count_search import CountSearch
 from poisreg.models.inflation_starts import EVEN_ODDS, NEARLY_NONE, TIED
+from poisreg.models.parameters import Term, columns_of
 
 # A zero part is nearly a step once the rows' predictors are on average this far from their level's threshold.
 # Few rows then have an inflation that is not all but 0 or 1.
 _STEEP = 10.0
+_AT_LIMIT = 0.5  # of the predictor that gives nearly no inflation; a step leaves only tied rows nearer to 0
+_TRIAL_STEPS = 2  # the first makes most of the gain, and the second shows how little is left
 
 
-def is_nearly_steps(problem: Problem, climb: Solution) -> bool:
-    """Whether a climb ended with a zero part that rises steeply within each of many levels."""
-    level_blocks = _levels_with_intercepts(problem)
-    if level_blocks is None:
-        return False
-    predictor = problem.design.expand(climb.beta.astype(float))["zero"]
-    return _Thresholds(problem, level_blocks, predictor).mean_distance > _STEEP
+class LevelSteps:
+    """For a large factor whose levels have one column each in the zero part, while no row is at its limit."""
 
+    def __init__(self, search: CountSearch, terms: list[Term], level_blocks: LevelBlocks) -> None:
+        self._search = search
+        self._problem = search.problem
+        self._link = search.distribution.links["zero"]
+        self._span = search.problem.design.spans["zero"]
+        self._level_blocks = level_blocks
+        of_effects = columns_of([term for term in terms if term.predictor == "zero" and term.key])
+        self._slopes = np.setdiff1d(of_effects, self._span.start + level_blocks.columns)
 
-def steps_in_levels(problem: Problem, link: Link, columns: Integers, climb: Solution) -> Iterator[Floats]:
-    """The coefficients of a `climb` over `columns`, with those of the zero part changed to make steps."""
-    level_blocks = _levels_with_intercepts(problem)
-    if level_blocks is None:
-        return
-    design = problem.design.alone("zero")
-    columns = problem.design.within("zero", columns)
-    aliased = problem.design.within("zero", climb.aliased.columns) if climb.aliased else NO_COLUMNS
-    # The levels' columns count even if a profile holds one. What is left after an intercept for each level are slopes.
-    slopes = len(np.union1d(columns, level_blocks.columns)) - len(aliased) - level_blocks.levels
-    if slopes == 1:
-        signs = [1, -1]  # the zeros at the levels' other end may do better
-    elif slopes > 1 and not climb.converged and is_nearly_steps(problem, climb):
-        signs = [1]  # each combination of the slopes has its own limit, so only that of a stalled climb is tried
-    else:
-        return
+    @classmethod
+    def of(cls, search: CountSearch, terms: list[Term]) -> Self | None:
+        level_blocks = search.problem.design.alone("zero").level_blocks
+        has_steps = level_blocks is not None and level_blocks.slots == 1 and not search.problem.directions
+        return cls(search, terms, level_blocks) if level_blocks and has_steps else None
 
-    count_part, zero_part = np.split(climb.beta, [problem.design.spans["zero"].start])
-    held = zero_part.astype(float)
-    held[columns] = 0
-    predictor = design.expand(zero_part.astype(float) - held)["mean"]
-    for sign in signs:
-        with_step_as_response = _Thresholds(problem, level_blocks, sign * predictor).step(link)
-        if with_step_as_response is None:
-            continue
-        # The step is linear in the columns, so a regression on them finds its coefficients.
-        fitted = least_squares(problem.blocks.changed(with_step_as_response), design, columns, np.zeros(design.size))
-        if fitted:
-            yield np.concatenate([count_part, held + fitted.beta])
+    def are_near(self, beta: Floats) -> bool:
+        """Whether the zero part rises steeply within each level."""
+        predictor = self._problem.design.expand(beta.astype(float))["zero"]
+        return _Thresholds(self._problem, self._level_blocks, predictor).mean_distance > _STEEP
 
+    def search_that_gives_way(self, columns: Integers) -> CountSearch:
+        """Its long climbs stop once they are near steps. Going on would take the longer, the more levels there are."""
+        if not np.isin(self._slopes, columns).any():
+            return self._search
+        return replace(self._search, problem=replace(self._problem, has_known_limit=self.are_near))
 
-def _levels_with_intercepts(problem: Problem) -> LevelBlocks | None:
-    """Of a large factor whose levels have one column each in the zero part, while no row is at its limit."""
-    level_blocks = problem.design.alone("zero").level_blocks
-    return level_blocks if level_blocks and level_blocks.slots == 1 and not problem.directions else None
+    def limits(self, columns: Integers, climb: Solution, bar: float) -> Iterator[Solution]:
+        """The maxima at the steps that a `climb` over `columns` suggests, unless their objectives stay above `bar`."""
+        if climb.aliased:
+            columns = np.setdiff1d(columns, climb.aliased.columns)
+        # The likelihood is flat in the slopes there, and only the count part and tied rows are left to fit.
+        others = np.setdiff1d(columns, self._slopes)
+        for start in self._starts(columns, climb):
+            trial = self._search.with_maxit(_TRIAL_STEPS).run(others, start, has_start=True)
+            if trial is None:
+                continue
+            # All further steps together seldom gain more than the second.
+            gain_of_second = trial.history[0].objective - trial.objective if trial.history else 0.0
+            if trial.objective - gain_of_second > bar:
+                continue
+            if limit := self._search.run(others, trial.beta, has_start=True):
+                yield self._with_slopes(limit, climb)
+
+    def _starts(self, columns: Integers, climb: Solution) -> Iterator[Floats]:
+        """The coefficients of the climb, with those of the zero part changed to make steps."""
+        problem = self._problem
+        design = problem.design.alone("zero")
+        columns = problem.design.within("zero", columns)
+        aliased = problem.design.within("zero", climb.aliased.columns) if climb.aliased else NO_COLUMNS
+        # The levels' columns count even if a profile holds one. What is left after an intercept for each are slopes.
+        slopes = len(np.setdiff1d(np.union1d(columns, self._level_blocks.columns), aliased)) - self._level_blocks.levels
+        if slopes == 1:
+            signs = [1, -1]  # the zeros at the levels' other end may do better
+        elif slopes > 1 and self.are_near(climb.beta):
+            signs = [1]  # each combination of the slopes has its own limit, so only the one that is near is tried
+        else:
+            return
+
+        count_part, zero_part = np.split(climb.beta, [self._span.start])
+        held = zero_part.astype(float)
+        held[columns] = 0
+        predictor = design.expand(zero_part.astype(float) - held)["mean"]
+        for sign in signs:
+            with_step_as_response = _Thresholds(problem, self._level_blocks, sign * predictor).step(self._link)
+            if with_step_as_response is None:
+                continue
+            # The step is linear in the columns, so a regression on them finds its coefficients.
+            blocks = problem.blocks.changed(with_step_as_response)
+            if fitted := least_squares(blocks, design, columns, np.zeros(design.size)):
+                yield np.concatenate([count_part, held + fitted.beta])
+
+    def _with_slopes(self, limit: Solution, climb: Solution) -> Solution:
+        """As if a climb of all coefficients had ended at the limit.
+
+        The search for separation goes by its last change. That is the zero part's own coefficients here, scaled so that
+        just the rows at a limit seem to move.
+        """
+        last_change = limit.last_change.copy()
+        at_limit = _AT_LIMIT * np.abs(self._link.linkfun(np.array([NEARLY_NONE, 1 - NEARLY_NONE]))).min()
+        last_change[self._span] = limit.beta[self._span] * STILL_MOVING / at_limit
+        is_in_zero_part = climb.estimated >= self._span.start
+        estimated = np.union1d(limit.estimated[limit.estimated < self._span.start], climb.estimated[is_in_zero_part])
+        return replace(limit, estimated=estimated, aliased=climb.aliased, last_change=last_change)
 
 
 class _Thresholds:
@@ -141,9 +189,4 @@ class _Thresholds:
         return self._highest_by_level(tied_zero_indicator) > 0
 
     def _highest_by_level(self, values_in: Callable[[Block], Floats]) -> Floats:
-        def highest_in(block: Block) -> Floats:
-            highest = np.full(self._level_blocks.levels, -np.inf)
-            np.maximum.at(highest, self._level_blocks.levels_of_rows(block), values_in(block))
-            return highest
-
-        return self._blocks.reduce(highest_in, merge=np.maximum)
+        return self._blocks.reduce(lambda block: self._level_blocks.highest(block, values_in(block)), merge=np.maximum)

@@ -7,6 +7,7 @@ limit is reported only if there is no finite maximum, or none as high as the fit
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from poisreg.engine.solution import Solution
 from poisreg.families.links import Link
 from poisreg.models.count_search import CountSearch
 from poisreg.models.inflation_starts import InflationStarts
-from poisreg.models.inflation_step import is_nearly_steps, steps_in_levels
+from poisreg.models.inflation_step import LevelSteps
 from poisreg.models.parameters import Term, shape_column
 
 # A maximum is sharp if the mean inflation is this many standard errors from 0 ...
@@ -32,8 +33,6 @@ _FEW_TERMS = 4  # with more, submodels are screened first, since their own submo
 # Starts that led to a higher maximum in simulation began at most about this far below, in -2 log-likelihood.
 _PROMISING = 15.0
 _TRIAL_STEPS = 4  # by then most climbs are near the height at which they end
-_TRIAL_STEPS_FROM_LIMIT = 2  # the first makes most of the gain, and the second shows how little is left
-_STEPS_FROM_LIMIT = 40  # a climb that starts at a limit and takes longer has lost its way
 _CATCHING_UP = 2.0  # a climb that is further behind after its trial steps, in -2 log-likelihood, is broken off
 _SAME_HEIGHT = 1e-6  # in -2 log-likelihood; a climb to infinity stops about this far short
 _ROUNDING = 1e-10  # of a large objective, relative to itself
@@ -66,6 +65,7 @@ class Climbs:
 
     search: CountSearch
     columns: Integers
+    steps: LevelSteps | None
     maxima: list[Maximum] = field(default_factory=list)  # highest first
     broken_off: list[Solution] = field(default_factory=list)
 
@@ -78,7 +78,7 @@ class Climbs:
         return next((maximum.solution for maximum in self.maxima if maximum.is_finite), None)
 
     def climb_from(self, start: Floats) -> None:
-        self.add(self.search.run(self.columns, start, has_start=True))
+        self.add_with_near_steps(self.search.run(self.columns, start, has_start=True))
 
     def try_from(self, start: Floats) -> None:
         """Takes a few steps, and goes on only if they come near the highest finite maximum so far."""
@@ -91,17 +91,20 @@ class Climbs:
         else:
             self.climb_from(trial.beta)
 
-    def try_from_limit(self, start: Floats) -> None:
-        """For a start whose zero part is at a limit. Only the count part has far to go, and it converges quickly."""
-        trial = self.search.with_maxit(_TRIAL_STEPS_FROM_LIMIT).run(self.columns, start, has_start=True)
-        if trial is None:
-            return
-        if self.highest and len(trial.history) == _TRIAL_STEPS_FROM_LIMIT:
-            # All further steps together seldom gain more than the second.
-            gain_of_second = trial.history[0].objective - trial.objective
-            if trial.objective - gain_of_second > self.highest.objective + _PROMISING:
-                return
-        self.add(self.search.with_maxit(_STEPS_FROM_LIMIT).run(self.columns, trial.beta, has_start=True))
+    def try_steps(self, climb: Solution) -> None:
+        """Adds the limits in which the zero part of `climb` has become a step in each of many levels."""
+        if self.steps:
+            bar = self.highest.objective + _PROMISING if self.highest else np.inf
+            for limit in self.steps.limits(self.columns, climb, bar):
+                self.add(limit)
+
+    def is_near_steps(self, climb: Solution) -> bool:
+        return self.steps is not None and self.steps.are_near(climb.beta)
+
+    def add_with_near_steps(self, climb: Solution | None) -> None:
+        self.add(climb)
+        if climb and (not climb.converged or self.is_near_steps(climb)):
+            self.try_steps(climb)
 
     def add(self, solution: Solution | None) -> None:
         """Puts a solution in its place, unless it is no maximum or is there already."""
@@ -150,15 +153,15 @@ class MaximaSearch:
         if not climbs.maxima:
             return None
         reported = self._choose(climbs, uninflated)
-        if not is_nearly_steps(self.search.problem, reported):
+        if not climbs.is_near_steps(reported):
             # After the choice: a maximum with a moderate slope stays the fit, and a higher step is only warned of.
-            self._try_steps(climbs, reported)
+            climbs.try_steps(reported)
         others = [maximum.solution for maximum in climbs.maxima if maximum.solution is not reported]
         return Maxima(reported, others, climbs.broken_off)
 
     def all_others(self, maxima: Maxima) -> list[Solution]:
         """The maxima of the whole model besides the reported one, with every climb taken to its end."""
-        climbs = Climbs(self.search, self.search.problem.design.columns)
+        climbs = self._climbs(self.search.problem.design.columns)
         for solution in (maxima.reported, *maxima.others):
             climbs.add(solution)
         for solution in maxima.broken_off:
@@ -176,11 +179,22 @@ class MaximaSearch:
 
     def highest(self, columns: Integers, held: Floats) -> Solution | None:
         """The highest maximum over `columns`, finite or not, with the other parameters as in `held`."""
-        first = self.search.run(columns, held, has_start=False)
+        first = self.search_of(columns).run(columns, held, has_start=False)
         if first is None:
             return None
         climbs = self._from_all_starts(first, self.search.without_zero_part(columns, held), columns)
         return climbs.highest or first
+
+    def search_of(self, columns: Integers) -> CountSearch:
+        """For a climb over these columns that the search will go on from."""
+        return self._steps.search_that_gives_way(columns) if self._steps else self.search
+
+    def _climbs(self, columns: Integers) -> Climbs:
+        return Climbs(self.search_of(columns), columns, self._steps)
+
+    @cached_property
+    def _steps(self) -> LevelSteps | None:
+        return LevelSteps.of(self.search, self.terms)
 
     @property
     def _link(self) -> Link:
@@ -216,12 +230,10 @@ class MaximaSearch:
     def _from_all_starts(self, first: Solution, uninflated: Solution | None, columns: Integers) -> Climbs:
         """Climbs from each promising start of the zero part. The count part starts from its fit without inflation."""
         problem = self.search.problem
-        climbs = Climbs(self.search, columns)
-        climbs.add(first)
+        climbs = self._climbs(columns)
+        climbs.add_with_near_steps(first)
         if uninflated is None:
             return climbs
-        if not first.converged or is_nearly_steps(problem, first):
-            self._try_steps(climbs, first)
         bar = climbs.highest.objective + _PROMISING if climbs.highest else np.inf
         starts = InflationStarts(problem, self._link, columns, first.beta)
         if uninflated.objective < bar:
@@ -231,11 +243,6 @@ class MaximaSearch:
             if problem.objective(start) < bar:
                 climbs.try_from(start)
         return climbs
-
-    def _try_steps(self, climbs: Climbs, climb: Solution) -> None:
-        """Climbs from the limits in which the zero part of `climb` has become a step in each of many levels."""
-        for start in steps_in_levels(self.search.problem, self._link, climbs.columns, climb):
-            climbs.try_from_limit(start)
 
     def _choose(self, climbs: Climbs, uninflated: Solution | None) -> Solution:
         """The highest finite maximum, unless that is below a submodel. The submodels may add to `climbs`."""
@@ -266,4 +273,4 @@ class MaximaSearch:
             yield columns[columns != shape]
 
     def _from_usual_start(self, columns: Integers) -> Solution | None:
-        return self.search.run(columns, np.zeros(self.search.problem.design.size), has_start=False)
+        return self.search_of(columns).run(columns, np.zeros(self.search.problem.design.size), has_start=False)
