@@ -15,7 +15,7 @@ from poisreg.effects.expressions import columns_behind
 from poisreg.effects.fitted_rows import checked_block
 from poisreg.effects.grid import ReferenceGrid
 from poisreg.effects.sums import RowGroups, Sums
-from poisreg.engine.taylor import has_pole
+from poisreg.engine.poles import has_pole
 from poisreg.formula.syntax import Name
 from poisreg.formula.values import take
 from poisreg.inference.estimability import combination_estimates

@@ -20,9 +20,8 @@ from poisreg.design.block import Block
 from poisreg.design.blocks import Blocks
 from poisreg.design.sums import add
 from poisreg.design.threads import in_order
+from poisreg.engine.poles import has_pole, predictor_units
 from poisreg.engine.problem import Problem
-from poisreg.families.family import Family
-from poisreg.families.links import Power
 from poisreg.predictors import Etas, Predictor
 
 Product: TypeAlias = tuple[Predictor, ...]  # of the moves of these predictors, in alphabetical order
@@ -34,7 +33,6 @@ _LONGEST_FACTOR = 3  # a product of up to six moves is made of two halves, so on
 _PIECE_ENTRIES = 2**19  # of each matrix of moves; a dozen such are in use at once, and should stay near the cache
 _ROWS_SIDE_BY_SIDE = 32  # NumPy finds the maxima of a few long rows several times faster than of many short ones
 _SPACING = 0.004  # of the differences, in a predictor's unit; the third derivative then has five digits, the sixth two
-_UNITS_TO_POLE = 3.0  # beside a pole the terms shrink about so many times more slowly than an exponential's
 
 
 class HigherTerms(NamedTuple):
@@ -138,7 +136,7 @@ class Expansion:
         return RowSeries(
             self._in_precision(block),
             {product: values.astype(self._precision) for product, values in coefficients.items()},
-            _units_beside_pole(family, eta["mean"]) if has_pole(family) else None,
+            predictor_units(family, eta["mean"]) if has_pole(family) else None,
         )
 
     def _in_precision(self, rows: Block) -> Block:
@@ -266,8 +264,7 @@ def _coefficients(problem: Problem, block: Block, eta: Etas, degree: int) -> dic
         if information.any()
     }
     for name in eta:
-        is_beside_pole = name == "mean" and has_pole(problem.family)
-        spacing = _SPACING * (_units_beside_pole(problem.family, eta[name]) if is_beside_pole else 1.0)
+        spacing = _SPACING * (predictor_units(problem.family, eta[name]) if name == "mean" else 1.0)
         nearby = [problem.likelihood.observed_terms(block, eta | {name: eta[name] + step * spacing}) for step in steps]
         for pair, information in at_centre.items():
             derivatives = from_values @ np.array([terms.information[pair] - information for terms in nearby])
@@ -286,19 +283,6 @@ def _differences(degree: int) -> tuple[Floats, Floats]:
     orders = np.arange(1, degree - 1)
     steps = np.array([-1.0, 1.0, -2.0, 2.0])[: len(orders)]
     return steps, np.linalg.inv(steps[:, None] ** orders / np.cumprod(orders))
-
-
-def has_pole(family: Family) -> bool:
-    """Whether the likelihood breaks down at some finite predictor, as at 0 under the inverse link."""
-    return isinstance(family.link, Power) or family.is_restricted
-
-
-def _units_beside_pole(family: Family, eta: Floats) -> Floats:
-    """The move over which a row's likelihood bends: 1 on a log or logit scale, and less the nearer a pole is."""
-    distances = np.abs(eta)
-    for boundary in family.boundaries:
-        distances = np.minimum(distances, np.abs(eta - family.linkfun(boundary)))
-    return distances / _UNITS_TO_POLE
 
 
 def _largest_move(moves: _Moves, mean_units: Floats | None) -> Floats:

@@ -1,15 +1,16 @@
 """Confidence intervals for coefficients, Wald's or from the profile likelihood, and the test that each inverts."""
 
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
 from poisreg.arrays import Floats, Integers
 from poisreg.errors import ArgumentError, choose, warn
 from poisreg.inference.covariance import Covariance, standard_errors
-from poisreg.inference.level_profiles.all_maxima import level_profiles
+from poisreg.inference.level_profiles.profiles import level_profiles
 from poisreg.inference.profile import Profile
 from poisreg.inference.profile_centre import exact_centre
+from poisreg.inference.profile_maxima import TestedIntervals, over_all_maxima
 from poisreg.inference.profile_series import profile_series
 from poisreg.inference.tails import critical_value, two_sided
 from poisreg.models.model import Model
@@ -30,11 +31,6 @@ def interval_method(model: Model, method: object, covariance: Covariance) -> str
             'A profile rests on the likelihood, so it has no robust form. Use method="wald", or vcov="model".'
         )
     return chosen
-
-
-class TestedIntervals(NamedTuple):
-    limits: Floats  # the lower and the upper end for each parameter
-    p_values: Floats  # below 0.05 exactly where the 95% interval leaves out 0
 
 
 def intervals(model: Model, columns: Integers, level: float, method: object, covariance: Covariance) -> Floats:
@@ -59,7 +55,10 @@ def _intervals(
             "far more than the model allows: use a quasi family or negative binomial counts."
         )
     if _uses_profile(model, method, covariance):
-        return _profiled(model, columns, critical, covariance, with_tests)
+        profiled = partial(_profiled, covariance=covariance, with_tests=with_tests)
+        if model.maxima and len(model.problem.design.eliminated):
+            return over_all_maxima(profiled, model, columns, critical)
+        return profiled(model, columns, critical)
     estimates = model.parameters.estimates[columns]
     std_errors = standard_errors(model, covariance)[columns]
     limits = np.column_stack([estimates - critical * std_errors, estimates + critical * std_errors])
@@ -73,7 +72,7 @@ def _profiled(
     limits = np.full((len(columns), 2), np.nan)
     p_values = np.full(len(columns), np.nan)
     if centre := exact_centre(model, covariance.dispersion):
-        limits, statistics = level_profiles(centre, columns, covariance.dispersion, critical**2, with_tests)
+        limits, statistics = level_profiles(centre, columns, covariance.dispersion, critical, with_tests)
         p_values = two_sided(np.sqrt(statistics), covariance.interval_df)
     if centre and centre.has_series:
         others = np.flatnonzero(np.isnan(limits).any(axis=1))

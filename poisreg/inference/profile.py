@@ -160,7 +160,7 @@ class Profile:
         reach = abs(origin) + self.unit * (_BEYOND_REACH if np.isfinite(self.estimate) else _FAR_PREDICTOR)
         outside = ProfilePoint(side * np.inf, np.inf)
         previous = inside
-        distance = critical * self.unit  # Wald's end
+        distance = (critical - inside.root) * self.unit  # as far as Wald's end, if `inside` is the estimate
         for _ in range(_MOST_REFITS):
             point = profile(origin + side * distance)
             # A refit that overshoots a vanishing shape stalls, so the search goes back to where that begins.

@@ -8,9 +8,11 @@ from poisreg.arrays import Floats
 from poisreg.design.block import Block
 from poisreg.design.partitions import InMemory
 from poisreg.engine.absorb.equations import normal_equations
+from poisreg.engine.cell_series import CellSeries, has_cell_series
 from poisreg.engine.far_cells import Cells, FarCells
 from poisreg.engine.normal_equations import Step
-from poisreg.engine.taylor import Expansion, HigherTerms, Precision, RowSeries, has_pole
+from poisreg.engine.poles import has_pole
+from poisreg.engine.taylor import Expansion, HigherTerms, Precision, RowSeries
 from poisreg.models.model import Model
 
 ROOT_TOLERANCE = 1e-6  # of the root deviance, relative to itself: two millionths of a standard error at a 95% limit
@@ -58,6 +60,13 @@ class Centre:
         """Each row's series up to the degree 4, in the order of `cells`. It is kept because many passes use it."""
         assert self.cells
         return self.quartic.kept_series(self.cells.blocks)
+
+    @cached_property
+    def cell_series(self) -> CellSeries | None:
+        """None if the model has none. The first use takes a pass over the rows."""
+        if not (self.cells and has_cell_series(self.model.problem, self.cells)):
+            return None
+        return CellSeries(self.model.problem, self.cells, self.kept_series, self.threads)
 
     def terms_of_kept_rows(self, changes: Floats, degree: int, without: FarCells | None = None) -> HigherTerms:
         return self.quartic.terms_of(self.kept_series, changes, degree, self.threads, without and without.in_rows)

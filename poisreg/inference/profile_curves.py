@@ -91,7 +91,11 @@ def profile_curves(model: Model, parm: object, level: float, errors: ErrorChoice
     for place in progress(estimated.tolist(), "Profiling"):
         column = int(parameters.coefficients[place])
         profile = Profile(model, column, covariance.dispersion)
-        values, roots, limits = _if_nearly_straight(profile, critical) or _traced(profile, critical)
+        trace = _if_nearly_straight(profile, critical)
+        if trace is None:
+            ((low, high),) = intervals(model, np.array([column]), level, "profile", covariance)
+            trace = _traced(profile, critical, low, high)
+        values, roots, limits = trace
         wald = (values - profile.estimate) / std_errors[column] if std_errors[column] > 0 else None
         curves.append(ProfileCurve(parameters.names[place], values, roots, wald, critical, limits, level))
     return curves
@@ -124,8 +128,7 @@ def _if_nearly_straight(profile: Profile, critical: float) -> _Trace | None:
     return _Trace(values, roots, (low, high))
 
 
-def _traced(profile: Profile, critical: float) -> _Trace:
-    low, high = profile.interval(critical)
+def _traced(profile: Profile, critical: float, low: float, high: float) -> _Trace:
     estimate = profile.estimate
     if np.isfinite(estimate):
         open_side = _OPEN_SIDE * critical * profile.unit

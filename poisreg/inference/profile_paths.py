@@ -7,13 +7,10 @@ Hold a coefficient t standard errors from its estimate. The others, refitted, fo
 whose line comes from the covariance, and whose bend from the likelihood's third derivatives.
 """
 
-from functools import cached_property
-
 import numpy as np
 
 from poisreg.arrays import Floats, Integers
 from poisreg.design.threads import in_order
-from poisreg.engine.cell_series import CellSeries, has_cell_series
 from poisreg.engine.taylor import HigherTerms
 from poisreg.inference.profile_centre import Centre
 
@@ -44,14 +41,6 @@ class ProfilePaths:
         self.along_line, self.missed_cubic = self._terms_along_line()
         self.bend, self.bend_gain = self.step_of_the_others(self.along_line.gradient, np.arange(len(columns)))
 
-    @cached_property
-    def cell_series(self) -> CellSeries | None:
-        """None if the model has none. The first use takes a pass over the rows."""
-        centre = self.centre
-        if not (centre.cells and has_cell_series(centre.model.problem, centre.cells)):
-            return None
-        return CellSeries(centre.model.problem, centre.cells, centre.kept_series, centre.threads)
-
     def changes(self, t: Floats | float, places: Integers | int) -> Floats:
         """Of beta, at t on the paths of the coefficients at these places in `columns`."""
         return t * self.line[:, places] + t**2 * self.bend[:, places]
@@ -77,8 +66,8 @@ class ProfilePaths:
         if not (cells and far):
             return centre.quartic.terms(self.line), missed_cubic
         shares = cells.far_shares(far)
-        if np.count_nonzero(shares) >= _FEWEST_LOCAL and self.cell_series:
-            terms = self.cell_series.terms(self.line)
+        if np.count_nonzero(shares) >= _FEWEST_LOCAL and centre.cell_series:
+            terms = centre.cell_series.terms(self.line)
             # The cells' bound on the largest move is close only where the far cells make up most of it.
             if (moves_all_alike := shares == 0).any():
                 terms.put(moves_all_alike, centre.terms_of_kept_rows(self.line[:, moves_all_alike], degree=4))

@@ -198,8 +198,8 @@ def _near_terms(
         near.errors[chosen] = _series_errors(terms.quadratic, terms.largest_move, degree)
 
     chosen = np.flatnonzero(near.errors > tolerances)
-    if len(chosen) >= _FEWEST_FOR_CELLS and paths.cell_series:
-        take_from(paths.cell_series.terms(changes[:, chosen], far.of_changes(chosen).in_rows), chosen, degree=4)
+    if len(chosen) >= _FEWEST_FOR_CELLS and paths.centre.cell_series:
+        take_from(paths.centre.cell_series.terms(changes[:, chosen], far.of_changes(chosen).in_rows), chosen, degree=4)
     degrees = np.where(_series_errors(quadratics, moves, degree=3) < tolerances, 3, 4)
     for degree in (3, 4):
         if len(chosen := np.flatnonzero((near.errors > tolerances) & (degrees == degree))):

@@ -18,7 +18,7 @@ import numpy as np
 
 from poisreg.arrays import Floats, Integers, Mask
 from poisreg.design.block import Block
-from poisreg.design.design import NO_COLUMNS
+from poisreg.design.design import NO_COLUMNS, Design
 from poisreg.design.level_blocks import LevelBlocks
 from poisreg.design.sums import Smallest
 from poisreg.engine.least_squares import least_squares
@@ -28,13 +28,39 @@ from poisreg.engine.solution import Solution
 from poisreg.families.links import Link
 from poisreg.models.count_search import CountSearch
 from poisreg.models.inflation_starts import EVEN_ODDS, NEARLY_NONE, TIED
-from poisreg.models.parameters import Term, columns_of
+from poisreg.models.parameters import Parameters, Term, columns_of
 
 # A zero part is nearly a step once the rows' predictors are on average this far from their level's threshold.
 # Few rows then have an inflation that is not all but 0 or 1.
 _STEEP = 10.0
+# Beside a normal predictor, a smaller share of the rows is then within 1 of the threshold. If more are, it is some
+# category without inflation that lies so far out.
+_FEW_ROWS = 0.1
 _AT_LIMIT = 0.5  # of the predictor that gives nearly no inflation; a step leaves only tied rows nearer to 0
 _TRIAL_STEPS = 2  # the first makes most of the gain, and the second shows how little is left
+
+
+def ends_in_steps(parameters: Parameters) -> bool:
+    """Whether a fit is at such a limit."""
+    separation = parameters.solution.separation
+    level_blocks = _levels_with_intercepts(parameters.design)
+    if not (separation and level_blocks):
+        return False
+    slopes = _slopes(parameters.design, parameters.terms, level_blocks)
+    has_infinite_slope = (np.isinf(parameters.estimates) & ~parameters.has_open_sign)[slopes].any()
+    return bool(has_infinite_slope and separation.rows_at_limit["zero"] > (1 - _FEW_ROWS) * parameters.frame.nobs)
+
+
+def _levels_with_intercepts(design: Design) -> LevelBlocks | None:
+    """Of a large factor whose levels have one column each in the zero part."""
+    level_blocks = design.alone("zero").level_blocks
+    return level_blocks if level_blocks and level_blocks.slots == 1 else None
+
+
+def _slopes(design: Design, terms: list[Term], level_blocks: LevelBlocks) -> Integers:
+    """The columns of the zero part, but for the intercept and the levels'."""
+    of_effects = columns_of([term for term in terms if term.predictor == "zero" and term.key])
+    return np.setdiff1d(of_effects, design.spans["zero"].start + level_blocks.columns)
 
 
 class LevelSteps:
@@ -46,19 +72,18 @@ class LevelSteps:
         self._link = search.distribution.links["zero"]
         self._span = search.problem.design.spans["zero"]
         self._level_blocks = level_blocks
-        of_effects = columns_of([term for term in terms if term.predictor == "zero" and term.key])
-        self._slopes = np.setdiff1d(of_effects, self._span.start + level_blocks.columns)
+        self._slopes = _slopes(search.problem.design, terms, level_blocks)
 
     @classmethod
     def of(cls, search: CountSearch, terms: list[Term]) -> Self | None:
-        level_blocks = search.problem.design.alone("zero").level_blocks
-        has_steps = level_blocks is not None and level_blocks.slots == 1 and not search.problem.directions
-        return cls(search, terms, level_blocks) if level_blocks and has_steps else None
+        level_blocks = _levels_with_intercepts(search.problem.design)
+        return cls(search, terms, level_blocks) if level_blocks and not search.problem.directions else None
 
     def are_near(self, beta: Floats) -> bool:
         """Whether the zero part rises steeply within each level."""
         predictor = self._problem.design.expand(beta.astype(float))["zero"]
-        return _Thresholds(self._problem, self._level_blocks, predictor).mean_distance > _STEEP
+        thresholds = _Thresholds(self._problem, self._level_blocks, predictor)
+        return thresholds.mean_distance > _STEEP and thresholds.share_on_slope() < _FEW_ROWS
 
     def search_that_gives_way(self, columns: Integers) -> CountSearch:
         """Its long climbs stop once they are near steps. Going on would take the longer, the more levels there are."""
@@ -160,6 +185,17 @@ class _Thresholds:
             return replace(block, y=eta, weights=None, offsets={})
 
         return with_step_as_response
+
+    def share_on_slope(self) -> float:
+        """Of the rows within 1 of their level's threshold, but not at it."""
+
+        def totals(block: Block) -> tuple[float, float]:
+            distances = np.abs(self._beyond_threshold(block))
+            weights = block.row_weights()
+            return weights[(distances > self._tied_within) & (distances < 1)].sum(), weights.sum()
+
+        on_slope, weight = self._blocks.reduce(totals)
+        return float(on_slope / weight)
 
     def _beyond_threshold(self, block: Block) -> Floats:
         return block.times(self._expanded) - self._thresholds[self._level_blocks.levels_of_rows(block)]

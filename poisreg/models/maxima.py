@@ -178,12 +178,16 @@ class MaximaSearch:
         return self._fits[key]
 
     def highest(self, columns: Integers, held: Floats) -> Solution | None:
-        """The highest maximum over `columns`, finite or not, with the other parameters as in `held`."""
+        """The highest maximum over `columns`, finite or not, with the other parameters as in `held`.
+
+        It leaves out steps in many levels, which a profile follows from the fit's own search.
+        """
         first = self.search_of(columns).run(columns, held, has_start=False)
         if first is None:
             return None
         climbs = self._from_all_starts(first, self.search.without_zero_part(columns, held), columns)
-        return climbs.highest or first
+        found = [maximum.solution for maximum in climbs.maxima] or [first]
+        return next((solution for solution in found if not climbs.is_near_steps(solution)), None)
 
     def search_of(self, columns: Integers) -> CountSearch:
         """For a climb over these columns that the search will go on from."""
