@@ -103,13 +103,18 @@ def test_without_shared_slopes_a_level_is_tied_only_to_the_first():
         assert_allclose(table.loc[expected.index, columns], expected[columns], rtol=1e-4, atol=1e-4)
 
 
-def loglik_at_step(data, level, value):
+def loglik_at_step(data, name, value):
     """With an infinite slope, the zeros beyond a level's last positive count are sure, and the rest are Poisson."""
     logliks = []
     for x in (data.x, -data.x):
         rest = data[x <= x.where(data.y > 0).groupby(data.g).transform("max")]
-        held = rest.assign(g=rest.g.mask(rest.g == level, 0), held=value * (rest.g == level))
-        logliks.append(pr.glm("y ~ x + factor(g) + offset(held)", held, "poisson").loglik)
+        if name == "x":
+            held = pr.glm("y ~ factor(g) + offset(held)", rest.assign(held=value * rest.x), "poisson")
+        else:
+            is_held = rest.g == int(name.removeprefix("factor(g)"))
+            merged = rest.assign(g=rest.g.mask(is_held, 0), held=value * is_held)
+            held = pr.glm("y ~ x + factor(g) + offset(held)", merged, "poisson")
+        logliks.append(held.loglik)
     return max(logliks)
 
 
@@ -119,9 +124,13 @@ def loglik_at_step(data, level, value):
 def test_intervals_span_a_step_in_the_zero_part(data, is_fit_a_step, refitted):
     fit = pr.zeroinfl("y ~ x + factor(g)", data)
     assert np.isinf(fit.coef["zero_x"]) == is_fit_a_step
-    limits = fit.confint([name for name in fit.coef.index if "factor(g)" in name])
+    table = fit.rate_ratios().set_index("term")
     assert len(refitted) < 30
-    assert np.isinf(limits.filter(like="zero_", axis=0)).all(axis=None)
-    for level in (1, 2, 9):
-        for end in limits.loc[f"count_factor(g){level}"]:
-            assert_allclose(np.sqrt(2 * (fit.loglik - loglik_at_step(data, level, end))), CRITICAL, atol=1e-3)
+    of_zero_part = table.filter(like="zero_", axis=0)[["conf_low", "conf_high", "p_value"]]
+    assert_array_equal(of_zero_part, np.tile([0, np.inf, 1], (LEVELS + 1, 1)))
+    for name in ("x", "factor(g)1", "factor(g)2", "factor(g)9"):
+        row = table.loc[f"count_{name}"]
+        for end in np.log([row.conf_low, row.conf_high]):
+            assert_allclose(np.sqrt(2 * (fit.loglik - loglik_at_step(data, name, end))), CRITICAL, atol=1e-3)
+        statistic = 2 * (fit.loglik - loglik_at_step(data, name, 0.0))
+        assert_allclose(special.chdtri(1, row.p_value), max(statistic, 0), atol=1e-3)

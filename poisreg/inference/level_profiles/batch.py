@@ -35,7 +35,7 @@ class Batch:
     stand for the reference level's, such as the intercept. That is quick, and leaves little to do for the rest.
 
     Attributes:
-        stays_infinite: The coefficients that cannot be held at any finite value.
+        is_unlimited: The coefficients of which the data rule out no value. They need no refits.
     """
 
     def __init__(
@@ -67,7 +67,7 @@ class Batch:
         )
         self._keep_at_limits({name: np.isinf(values) for name, values in self._fitted.items()})
         self._start: Floats = np.zeros((len(held), len(self._local)))
-        self.stays_infinite = np.zeros(len(held), bool)
+        self.is_unlimited: Mask = np.zeros(len(held), bool)
 
     def release_separated_rows(self) -> None:
         """Gives the separated rows finite means, as they need if an infinite estimate is to be held.

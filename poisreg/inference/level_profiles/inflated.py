@@ -16,6 +16,8 @@ from poisreg.inference.level_profiles.batch import Batch
 from poisreg.inference.level_profiles.refits import Maxima, Parabola
 from poisreg.predictors import Etas, Predictor
 
+_PARTS: tuple[Predictor, ...] = ("mean", "zero")
+
 _NEAR_LIMIT = 1e-7  # a mean or an inflation at which the likelihood still shows whether it would rather leave the limit
 _SOME_INFLATION = 0.3
 _GIVING_WAY = 1e-6  # the weight of the rows that a start may move, beside those that it keeps in place
@@ -34,35 +36,52 @@ class InflatedBatch(Batch):
         """As far as the two levels can leave their limits while all others stay at theirs."""
         is_kept = {name: np.zeros(values.shape, bool) for name, values in self._fitted.items()}
         if not self._series.levels.separate_on_their_own:
-            is_kept |= self._rows_separated_by_shared_terms()
+            for name in _PARTS:
+                is_kept[name] = np.isinf(self._fitted[name]) & ~self._is_freed_by_intercept(name)
+            self.is_unlimited |= self._places_a_step()
+        self.is_unlimited |= self._has_level_of_sure_zeros()
         self._keep_at_limits(is_kept)
         self._start = self._local_refits.nearest_to(self._as_fitted(), np.ones(self._rows.is_counted.shape))
 
-    def _rows_separated_by_shared_terms(self) -> dict[Predictor, Mask]:
-        """A level's intercept can undo one move of the direction of separation, and so frees the rows that move least.
-
-        If the held coefficient still runs to infinity after that, it only says where its level's inflation steps from 0
-        to 1 along an infinite slope. No finite value then means anything, and `stays_infinite` is set.
-        """
-        levels = self._series.levels
-        all_moves = self._by_refit(levels.problem.design.times(levels.direction)(self._rows.block))
+    def _has_level_of_sure_zeros(self) -> Mask:
+        """Either part's intercept can explain a level of only zeros, whatever the other part is held at."""
         is_zero = self._rows.block.y.reshape(self._rows.is_counted.shape) == 0
-        move_of_held = levels.direction[self._held]
-        is_kept: dict[Predictor, Mask] = {}
-        for name in levels.problem.likelihood.recessions(self._rows.block.y):
-            is_intercept = (self._columns[name][:, self._rows.is_of_level, levels.width :] == 1).all(axis=1)
-            is_freed = np.zeros(is_zero.shape, bool)
-            for is_of_side, sign in ((self._rows.is_of_level, 1), (~self._rows.is_of_level, -1)):
-                if not is_of_side.any():
-                    continue
-                moves = all_moves[name][:, is_of_side]
-                least = np.take_along_axis(moves, np.abs(moves).argmin(axis=1, keepdims=True), axis=1)
-                has_only_zeros = is_zero[:, is_of_side].all(axis=1, keepdims=True)  # any limit of theirs is as good
-                is_freed[:, is_of_side] = (np.abs(moves - least) < _SAME_MOVE) | has_only_zeros
-                move_of_held = move_of_held - sign * least[:, 0] * is_intercept[:, -1]
-            is_kept[name] = np.isinf(self._fitted[name]) & ~(is_freed & is_intercept.any(axis=1, keepdims=True))
-        self.stays_infinite = np.abs(move_of_held) > _SAME_MOVE
-        return is_kept
+        has_only_zeros = np.any([is_zero[:, rows].all(axis=1) for rows, _ in self._sides], axis=0)
+        return has_only_zeros & self._is_intercept("mean").any(axis=1) & self._is_intercept("zero").any(axis=1)
+
+    def _is_freed_by_intercept(self, name: Predictor) -> Mask:
+        """A level's intercept can undo one move along the direction of separation, that of its least moved rows."""
+        is_freed = np.zeros(self._rows.is_counted.shape, bool)
+        for rows, _ in self._sides:
+            moves = self._moves_to_limits[name][:, rows]
+            is_freed[:, rows] = np.abs(moves - _least(moves)[:, None]) < _SAME_MOVE
+        return is_freed & self._is_intercept(name).any(axis=1, keepdims=True)
+
+    def _places_a_step(self) -> Mask:
+        """Whether each held coefficient still runs to infinity once those moves are undone.
+
+        It then only says where its level's inflation steps from 0 to 1 along an infinite slope.
+        """
+        moves = self._series.levels.direction[self._held]
+        for name in _PARTS:
+            for rows, sign in self._sides:
+                moves = moves - sign * _least(self._moves_to_limits[name][:, rows]) * self._is_intercept(name)[:, -1]
+        return np.abs(moves) > _SAME_MOVE
+
+    def _is_intercept(self, name: Predictor) -> Mask:
+        """Refits x the level's own columns."""
+        return (self._columns[name][:, self._rows.is_of_level, self._series.levels.width :] == 1).all(axis=1)
+
+    @cached_property
+    def _moves_to_limits(self) -> Etas:
+        levels = self._series.levels
+        return self._by_refit(levels.problem.design.times(levels.direction)(self._rows.block))
+
+    @cached_property
+    def _sides(self) -> list[tuple[Mask, int]]:
+        """The level's rows and any of the reference level, with their signs in a coefficient, which is a difference."""
+        is_of_level = self._rows.is_of_level
+        return [(rows, sign) for rows, sign in ((is_of_level, 1), (~is_of_level, -1)) if rows.any()]
 
     @property
     def _links(self) -> dict[Predictor, Link]:
@@ -124,6 +143,11 @@ class InflatedBatch(Batch):
         mean = np.where(np.isinf(mean), -self._links["mean"].linkfun(np.array(_NEAR_LIMIT)), mean)
         zero = self._fitted["zero"].clip(*self._links["zero"].linkfun(np.array([_NEAR_LIMIT, 1 - _NEAR_LIMIT])))
         return self._fitted | {"mean": mean, "zero": zero}
+
+
+def _least(moves: Floats) -> Floats:
+    """In each row, the one of the smallest size, with its sign."""
+    return moves[np.arange(len(moves)), np.abs(moves).argmin(axis=1)]
 
 
 def _staying(profile: Parabola, _: Integers) -> Floats:

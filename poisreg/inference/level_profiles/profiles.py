@@ -120,9 +120,9 @@ class _LevelProfiles:
         for places, rows in self._rows.batches(self._columns[wanted], self._is_unbounded[wanted], series.has_reference):
             chosen = wanted[places]
             batch = self._batch(series, chosen, rows)
-            results[chosen[batch.stays_infinite]] = _NOTHING_KNOWN
+            results[chosen[batch.is_unlimited]] = _NOTHING_KNOWN
             for kind in (_LOWER, _UPPER, _STATISTIC):
-                to_refit = np.flatnonzero(is_lacking[chosen, kind] & ~batch.stays_infinite)
+                to_refit = np.flatnonzero(is_lacking[chosen, kind] & ~batch.is_unlimited)
                 if kind == _STATISTIC:
                     found = batch.statistics(to_refit)
                 else:
