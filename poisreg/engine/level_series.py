@@ -166,4 +166,4 @@ class LevelSeries:
 
 def _pairwise_products(first: Floats, second: Floats) -> Floats:
     """Row by row, each column of one matrix times each of the other."""
-    return (first[:, :, None] * second[:, None, :]).reshape(len(first), -1)
+    return (first[:, :, None] * second[:, None, :]).reshape(len(first), first.shape[1] * second.shape[1])

@@ -95,7 +95,8 @@ class Levels:
 
     def shared_columns(self, rows: Block, count: int) -> Columns:
         """`rows` holds those of `count` levels end to end, equally many of each."""
-        return {name: rows.times(coding).reshape(count, -1, self.width) for name, coding in self._of_shared.items()}
+        shape = (count, len(rows) // count, self.width)
+        return {name: rows.times(coding).reshape(shape) for name, coding in self._of_shared.items()}
 
     def own_columns(self, rows: Block, count: int) -> Columns:
         """Likewise, with a column for each slot."""

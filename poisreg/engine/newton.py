@@ -77,17 +77,18 @@ def _shortened_by_level(
 ) -> Floats:
     """Each level's own part of the step is shortened by itself, or one flat level would hold back all the others."""
     own = change - by_shared
-    moves, sizes = (_largest_by_level(problem, level_blocks, vector) for vector in (own, beta))
-    shares = (np.maximum(sizes, _SAFE_MOVE) / moves).min(axis=0, initial=1)
-    return by_shared + own * shares[level_blocks.level_of_column]  # `own` is 0 in the columns of no level
+    all_moves = problem.design.times(own.astype(float))
+    all_sizes = problem.design.times(beta.astype(float))
 
+    def excess_in(block: Block) -> Floats:
+        """How many times its safe move each level's worst row would move."""
+        sizes = all_sizes(block)
+        excess = [
+            np.abs(moves) / np.maximum(np.abs(sizes[name]), _SAFE_MOVE) for name, moves in all_moves(block).items()
+        ]
+        return level_blocks.highest(block, np.max(excess, axis=0))
 
-def _largest_by_level(problem: Problem, level_blocks: LevelBlocks, vector: Floats) -> Floats:
-    """Predictors x levels: the largest size of X v in any row."""
-    product = problem.design.times(vector.astype(float))
-
-    def largest_in(block: Block) -> Floats:
-        return np.array([level_blocks.highest(block, np.abs(values)) for values in product(block).values()])
-
-    largest: Floats = problem.blocks.reduce(largest_in, merge=np.maximum)
-    return largest.clip(min=0)
+    excess: Floats = problem.blocks.reduce(excess_in, merge=np.maximum)
+    return (
+        by_shared + own / np.maximum(excess, 1)[level_blocks.level_of_column]
+    )  # `own` is 0 in the columns of no level

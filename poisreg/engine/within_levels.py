@@ -11,6 +11,7 @@ from poisreg.arrays import DenseOrSparse, Floats, Integers, Mask
 from poisreg.design.level_blocks import NO_LEVEL, LevelBlocks, spread_by_level
 
 _SMALLEST_PIVOT = 1e-14  # beside its column's own entry of the diagonal; a smaller one is rounding
+_CLEARLY_NEGATIVE = 1e-8  # likewise; rounding leaves no such pivot in a block that is definite
 
 
 class Orthogonalised(NamedTuple):
@@ -39,6 +40,17 @@ def diagonals(blocks: Floats) -> Floats:
     return blocks.diagonal(axis1=1, axis2=2)
 
 
+def _roots_by_eigenvalues(blocks: Floats) -> Floats:
+    """Of their inverses with each eigenvalue at its size, so that a step leaves a saddle.
+
+    The sizes of the pivots would not do. A cell that gains by more inflation could follow its level's others to none.
+    """
+    scale = np.abs(diagonals(blocks))
+    units = np.sqrt(np.where(scale == 0, 1, scale))[:, :, None]
+    eigenvalues, eigenvectors = np.linalg.eigh(np.nan_to_num(blocks / units / units.mT))
+    return eigenvectors / units / np.sqrt(np.maximum(np.abs(eigenvalues), _SMALLEST_PIVOT))[:, None, :]
+
+
 @dataclass(eq=False)
 class LevelRoot:
     """The sparse S for which S S' is the inverse of each level's block of an information matrix."""
@@ -55,6 +67,9 @@ class LevelRoot:
         least_pivots = _SMALLEST_PIVOT * np.where(scale == 0, 1, scale)
         combinations, pivots, _ = orthogonalised(blocks, least_pivots)
         roots = combinations / np.sqrt(np.maximum(np.abs(pivots), least_pivots))[:, None, :]
+        at_saddle = (pivots < -_CLEARLY_NEGATIVE * scale).any(axis=1)
+        if at_saddle.any():
+            roots[at_saddle] = _roots_by_eigenvalues(blocks[at_saddle])
         is_definite = bool((pivots > least_pivots)[level_blocks.places].all())
         return cls(level_blocks.packed(roots), level_blocks.level_of_column, level_blocks.levels, is_definite)
 

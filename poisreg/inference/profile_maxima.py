@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from poisreg.arrays import Floats, Integers
+from poisreg.arrays import Floats, Integers, Mask
 from poisreg.models.inflation_step import ends_in_steps
 from poisreg.models.model import Model
 from poisreg.models.refitting import other_maxima
@@ -26,11 +26,22 @@ Profiling = Callable[[Model, Integers, float], TestedIntervals]  # of some colum
 
 
 def over_all_maxima(profiled: Profiling, model: Model, columns: Integers, critical: float) -> TestedIntervals:
+    others = other_maxima(model)
+    is_limited = np.ones(len(columns), bool)
+    for other in others:
+        if other.solution.objective <= model.solution.objective:
+            is_limited &= ~_places_steps(other, columns)
+    return _unlimited_unless(is_limited, _spanning(profiled, model, others, columns[is_limited], critical))
+
+
+def _spanning(
+    profiled: Profiling, model: Model, others: list[Model], columns: Integers, critical: float
+) -> TestedIntervals:
     assert model.maxima
     alone = replace(model, maxima=model.maxima._replace(others=[], broken_off=[]))
     limits, p_values = _about_one(profiled, alone, columns, critical)
     estimates = model.parameters.estimates[columns]
-    for other in other_maxima(model):
+    for other in others:
         rise = other.solution.objective - model.solution.objective
         is_within_cutoff = rise < critical**2
         p_value_of_other = special.chdtrc(1, max(rise, 0))
@@ -49,15 +60,10 @@ def over_all_maxima(profiled: Profiling, model: Model, columns: Integers, critic
 
 
 def _about_one(profiled: Profiling, model: Model, columns: Integers, critical: float) -> TestedIntervals:
-    if not ends_in_steps(model.parameters):
-        return profiled(model, columns, critical)
-    # An infinite coefficient only says where the steps lie. No finite value of it means anything, so none is ruled out.
-    found = TestedIntervals(np.tile([-np.inf, np.inf], (len(columns), 1)), np.ones(len(columns)))
-    is_bounded = ~np.isin(columns, model.parameters.unbounded)
-    found.limits[is_bounded], found.p_values[is_bounded] = profiled(
-        replace(model, maxima=None), columns[is_bounded], critical
-    )
-    return found
+    if ends_in_steps(model.parameters):
+        model = replace(model, maxima=None)  # a search from other starts would end at other steps by chance
+    is_limited = ~_places_steps(model, columns)
+    return _unlimited_unless(is_limited, profiled(model, columns[is_limited], critical))
 
 
 def _about_other(profiled: Profiling, other: Model, columns: Integers, critical: float) -> TestedIntervals:
@@ -70,4 +76,15 @@ def _about_other(profiled: Profiling, other: Model, columns: Integers, critical:
         found.limits[is_profiled], found.p_values[is_profiled] = _about_one(
             profiled, other, columns[is_profiled], critical
         )
+    return found
+
+
+def _places_steps(model: Model, columns: Integers) -> Mask:
+    """An infinite coefficient only says where steps lie. No finite value of it means anything, so none is ruled out."""
+    return np.isin(columns, model.parameters.unbounded) & ends_in_steps(model.parameters)
+
+
+def _unlimited_unless(is_limited: Mask, of_limited: TestedIntervals) -> TestedIntervals:
+    found = TestedIntervals(np.tile([-np.inf, np.inf], (len(is_limited), 1)), np.ones(len(is_limited)))
+    found.limits[is_limited], found.p_values[is_limited] = of_limited
     return found

@@ -135,6 +135,40 @@ def test_a_maximum_with_a_moderate_slope_stays_and_warns_of_a_higher_step(unit):
     assert np.isfinite(fit.coef["zero_x"])
 
 
+@pytest.mark.parametrize(("levels", "seed"), [(130, 0), (300, 1), (1500, 2)])
+@pytest.mark.parametrize("others", ["z", "z + k"])
+def test_steps_along_several_slopes_are_reported_as_infinite(others, levels, seed):
+    random = np.random.default_rng(seed)
+    data = simulated(levels, 8, 0.4, seed)
+    data = data.assign(z=random.normal(size=len(data)), k=pd.Categorical(random.integers(3, size=len(data))))
+    fit = pr.zeroinfl(f"y ~ x + g | x + {others} + g", data)
+    assert fit.converged
+    assert not np.isfinite(fit.coef[["zero_x", "zero_z"]]).any()
+    rest = pr.glm("y ~ x + g", data[fit.predict(type="zero") == 0], "poisson")
+    assert fit.loglik == pytest.approx(rest.loglik, abs=1e-6)
+    assert fit.coef["count_x"] == pytest.approx(rest.coef["x"], abs=1e-6)
+
+
+def test_a_category_without_inflation_is_not_taken_for_a_step():
+    data = simulated(130, 60, 4.0)
+    random = np.random.default_rng(1)
+    is_sure = random.random(len(data)) < 0.7
+    data = data.assign(is_sure=is_sure, y=np.where(is_sure, data.y + 1, data.y * (random.random(len(data)) > 0.4)))
+    fit = pr.zeroinfl("y ~ x + g | x + is_sure + g", data)
+    assert fit.coef["zero_is_sureTRUE"] == -np.inf
+    assert abs(fit.coef["zero_x"]) < 3 * fit.std_errors["zero_x"] < 0.3
+
+
+def test_a_level_with_a_flat_likelihood_does_not_hold_back_the_others():
+    """Each cell of g and k has its own two coefficients, so the fit is that of one factor of all cells."""
+    data = simulated(500, 20, 2.0, seed=1)
+    random = np.random.default_rng(1)
+    data = data.assign(k=random.integers(3, size=len(data)), y=data.y * (random.random(len(data)) > 0.3))
+    fit = pr.zeroinfl("y ~ g * factor(k)", data)
+    assert fit.converged
+    assert fit.loglik == pytest.approx(pr.zeroinfl("y ~ interaction(g, k)", data).loglik, abs=1e-3)
+
+
 def test_partitions_give_the_same_step():
     data = simulated(130, 8, 0.6)
     lazy = pr.zeroinfl("y ~ x + g", dd.from_pandas(data, npartitions=2))

@@ -86,6 +86,15 @@ def test_nothing_is_known_beside_a_first_level_of_only_zeros():
     assert_array_equal(limits, np.tile([-np.inf, np.inf], (2 * LEVELS - 2, 1)))
 
 
+def test_a_first_level_of_only_zeros_has_no_say_in_coefficients_that_are_no_differences():
+    data = DATA.assign(y=DATA.y.mask(IN_FIRST, 0))
+    names = [f"count_factor(g){level}" for level in (2, 3, 9)]
+    formula = "y ~ 0 + factor(g) + x | x + factor(g)"
+    limits = pr.zeroinfl(formula, data).confint(names)
+    assert np.isfinite(limits).all(axis=None)
+    assert_allclose(limits, pr.zeroinfl(formula, data[data.g > 1]).confint(names), atol=1e-4)
+
+
 @pytest.mark.parametrize("options", [{}, {"link": "probit"}, {"link": "cloglog"}, {"dist": "negbin"}], ids=str)
 def test_weights_are_repeated_rows_whatever_the_unit_of_a_slope(options):
     data = DATA.assign(y=DATA.y * np.resize([1, 1, 3], len(DATA))) if "dist" in options else DATA
@@ -119,7 +128,7 @@ def loglik_at_step(data, name, value):
 
 
 @pytest.mark.parametrize(
-    ("data", "is_fit_a_step"), [(simulated(mean=0.4, rows=20, seed=2), True), (simulated(1.0, 10, seed=0), False)]
+    ("data", "is_fit_a_step"), [(simulated(mean=0.4, rows=20, seed=2), True), (simulated(1.0, 10, seed=3), False)]
 )
 def test_intervals_span_a_step_in_the_zero_part(data, is_fit_a_step, refitted):
     fit = pr.zeroinfl("y ~ x + factor(g)", data)

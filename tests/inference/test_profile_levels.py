@@ -6,7 +6,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, special
 
 import poisreg as pr
@@ -124,6 +124,16 @@ def test_every_level_against_two_poisson_totals(refitted):
         inside = max(fit.coef.iloc[level], -30)
         lower = optimize.brentq(excess, -30, inside, args=(level,)) if totals[level] else -np.inf
         assert_allclose(limits[level], [lower, optimize.brentq(excess, inside, 30, args=(level,))], atol=1e-8)
+
+
+def test_levels_that_share_no_coefficient_against_one_poisson_total(refitted):
+    limits = pr.glm("count ~ 0 + factor(g)", DATA, "poisson").confint().to_numpy()
+    assert not refitted
+    totals = DATA.groupby("g")["count"].sum().to_numpy()[:, None]
+    means = DATA.groupby("g").size().to_numpy()[:, None] * np.exp(limits)
+    is_finite = np.column_stack([totals > 0, np.ones(LEVELS, bool)])
+    assert_array_equal(np.isfinite(limits), is_finite)
+    assert_allclose(2 * special.kl_div(totals, means)[is_finite], CRITICAL**2, rtol=1e-8)
 
 
 def test_an_aliased_column_changes_no_interval():

@@ -65,7 +65,10 @@ class Batch:
             columns=self._columns,
             others=Quadratic(series.total.gradient - own.gradient, series.total.information - own.information),
         )
-        self._keep_at_limits({name: np.isinf(values) for name, values in self._fitted.items()})
+        self._local_refits = self._refits.with_only(self._local)
+        is_separated = {name: np.isinf(values) for name, values in self._fitted.items()}
+        if any(rows.any() for rows in is_separated.values()):
+            self._keep_at_limits(is_separated)
         self._start: Floats = np.zeros((len(held), len(self._local)))
         self.is_unlimited: Mask = np.zeros(len(held), bool)
 

@@ -39,15 +39,25 @@ class InflatedBatch(Batch):
             for name in _PARTS:
                 is_kept[name] = np.isinf(self._fitted[name]) & ~self._is_freed_by_intercept(name)
             self.is_unlimited |= self._places_a_step()
-        self.is_unlimited |= self._has_level_of_sure_zeros()
         self._keep_at_limits(is_kept)
+        self.is_unlimited |= self._has_level_of_sure_zeros()
         self._start = self._local_refits.nearest_to(self._as_fitted(), np.ones(self._rows.is_counted.shape))
 
     def _has_level_of_sure_zeros(self) -> Mask:
         """Either part's intercept can explain a level of only zeros, whatever the other part is held at."""
         is_zero = self._rows.block.y.reshape(self._rows.is_counted.shape) == 0
-        has_only_zeros = np.any([is_zero[:, rows].all(axis=1) for rows, _ in self._sides], axis=0)
+        is_of_level = self._rows.is_of_level
+        has_only_zeros = is_zero[:, is_of_level].all(axis=1)
+        if not is_of_level.all() and is_zero[0, ~is_of_level].all():
+            has_only_zeros |= self._is_difference()
         return has_only_zeros & self._is_intercept("mean").any(axis=1) & self._is_intercept("zero").any(axis=1)
+
+    def _is_difference(self) -> Mask:
+        """Whether each held coefficient can change by a move of the reference level alone. Not so in `0 + g`."""
+        refits = self._local_refits
+        only_level = np.broadcast_to(self._rows.is_of_level, refits.is_counted.shape).astype(float)
+        moves = refits.moves(refits.nearest_to(refits.eta, only_level, refits.value + self._units))
+        return np.max([np.abs(values * only_level).max(axis=1) for values in moves.values()], axis=0) < _SAME_MOVE
 
     def _is_freed_by_intercept(self, name: Predictor) -> Mask:
         """A level's intercept can undo one move along the direction of separation, that of its least moved rows."""

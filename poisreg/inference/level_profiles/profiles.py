@@ -64,8 +64,7 @@ def _levels_if_suited(centre: Centre) -> Levels | None:
     if model.problem.design.level_blocks and not is_inflated and has_negative_information(model, centre.beta):
         return None
     levels = Levels(model.problem, centre.beta, model.solution)
-    has_both_kinds = len(levels.own) and len(levels.shared)
-    return levels if has_both_kinds and max(len(levels.shared), levels.blocks.slots) <= _MOST_SHARED else None
+    return levels if len(levels.own) and max(levels.width, levels.blocks.slots) <= _MOST_SHARED else None
 
 
 class _LevelProfiles:
@@ -95,7 +94,7 @@ class _LevelProfiles:
         ways = self._rows.ways_with_reference()
         for series_has_reference in ways:
             is_lacking = is_wanted & np.isnan(results)
-            if self._levels.width**3 > _ENTRIES_FOR_A_PROFILE * np.count_nonzero(is_lacking.any(axis=1)):
+            if self._levels.width**3 >= _ENTRIES_FOR_A_PROFILE * np.count_nonzero(is_lacking.any(axis=1)):
                 break  # too few profiles to repay the series
             series = LevelSeries(self._levels, series_has_reference)
             found, shared_changes = self._by_refits(series, is_lacking)

@@ -74,7 +74,9 @@ class LevelRefits:
     def __len__(self) -> int:
         return len(self.value)
 
-    def __getitem__(self, places: Integers | Mask) -> Self:
+    def __getitem__(self, places: Integers) -> Self:
+        if np.array_equal(places, np.arange(len(self))):
+            return self
         row_numbers = np.arange(len(self.rows)).reshape(self.is_counted.shape)
         return replace(
             self,
@@ -124,12 +126,11 @@ class LevelRefits:
 
             is_done = is_concave & (tolerances_left <= 1)
             maxima.put(places[is_done], Maxima(changes, profile.value, profile.height, profile.slope).at(is_done))
-            changes = changes + refits._shortened(np.column_stack([staying + move[:, None] * following, move]), eta)
-            is_going = ~is_done & np.isfinite(height + tolerances_left)
-            if not is_going.all():
-                refits = refits[is_going]
-                places = places[is_going]
-                changes = changes[is_going]
+            going = np.flatnonzero(~is_done & np.isfinite(height + tolerances_left))
+            steps = np.column_stack([staying + move[:, None] * following, move])
+            refits = refits[going]
+            places = places[going]
+            changes = changes[going] + refits._shortened(steps[going], {name: eta[name][going] for name in eta})
         return maxima
 
     def predictors(self, changes: Floats) -> Etas:
