@@ -12,9 +12,13 @@ import numpy as np
 from scipy import special
 
 from poisreg.arrays import Floats, Integers, Mask
+from poisreg.inference.level_profiles.profiles import level_profiles
+from poisreg.inference.profile_centre import exact_centre
 from poisreg.models.inflation_step import ends_in_steps
 from poisreg.models.model import Model
 from poisreg.models.refitting import other_maxima
+
+_COARSE = 0.5  # in the root deviance; an interval about higher steps mostly reaches several times further
 
 
 class TestedIntervals(NamedTuple):
@@ -26,65 +30,83 @@ Profiling = Callable[[Model, Integers, float], TestedIntervals]  # of some colum
 
 
 def over_all_maxima(profiled: Profiling, model: Model, columns: Integers, critical: float) -> TestedIntervals:
-    others = other_maxima(model)
-    is_limited = np.ones(len(columns), bool)
-    for other in others:
-        if other.solution.objective <= model.solution.objective:
-            is_limited &= ~_places_steps(other, columns)
-    return _unlimited_unless(is_limited, _spanning(profiled, model, others, columns[is_limited], critical))
-
-
-def _spanning(
-    profiled: Profiling, model: Model, others: list[Model], columns: Integers, critical: float
-) -> TestedIntervals:
     assert model.maxima
+    others = other_maxima(model)
+    higher = [other for other in others if other.solution.objective < model.solution.objective]
+    span = _Span(profiled, model, columns, critical)
+    for other in higher:
+        span.widen_to(other)
     alone = replace(model, maxima=model.maxima._replace(others=[], broken_off=[]))
-    limits, p_values = _about_one(profiled, alone, columns, critical)
-    estimates = model.parameters.estimates[columns]
+    span.widen_to_fit(alone, ~span.surely_covers(alone) if higher else np.ones(len(columns), bool))
     for other in others:
-        rise = other.solution.objective - model.solution.objective
-        is_within_cutoff = rise < critical**2
-        p_value_of_other = special.chdtrc(1, max(rise, 0))
-        places = np.flatnonzero(is_within_cutoff | (p_values < p_value_of_other))
-        critical_from_other = np.sqrt(critical**2 - rise) if is_within_cutoff else critical
-        about_other = _about_other(profiled, other, columns[places], critical_from_other)
-        if is_within_cutoff:
-            limits[:, 0] = np.minimum(limits[:, 0], about_other.limits[:, 0])
-            limits[:, 1] = np.maximum(limits[:, 1], about_other.limits[:, 1])
+        if other not in higher:
+            span.widen_to(other)
+    return TestedIntervals(span.limits, span.p_values)
 
-        statistics = rise + special.chdtri(1, about_other.p_values)
+
+class _Span:
+    """The intervals and p-values so far. They start empty, and at 0."""
+
+    def __init__(self, profiled: Profiling, model: Model, columns: Integers, critical: float) -> None:
+        self._profiled = profiled
+        self._model = model
+        self._columns = columns
+        self._critical = critical
+        self.limits = np.tile([np.inf, -np.inf], (len(columns), 1))
+        self.p_values = np.zeros(len(columns))
+
+    def widen_to_fit(self, fit: Model, is_chosen: Mask) -> None:
+        self._widen(is_chosen, self._about(fit, self._columns[is_chosen], self._critical))
+
+    def widen_to(self, other: Model) -> None:
+        rise = other.solution.objective - self._model.solution.objective
+        is_within_cutoff = rise < self._critical**2
+        is_chosen = is_within_cutoff | (self.p_values < special.chdtrc(1, max(rise, 0)))
+        columns = self._columns[is_chosen]
+        estimates = other.parameters.estimates[columns]
+
+        # Short of steps, an infinite estimate adds only itself. A refit at a finite value would leave this maximum.
+        limits = np.column_stack([estimates, estimates])
+        p_values = np.zeros(len(columns))
+        is_profiled = ~np.isinf(estimates) | other.parameters.has_open_sign[columns] | ends_in_steps(other.parameters)
+        critical = np.sqrt(self._critical**2 - rise) if is_within_cutoff else self._critical
+        limits[is_profiled], p_values[is_profiled] = self._about(other, columns[is_profiled], critical)
+        if not is_within_cutoff:
+            limits[:] = np.inf, -np.inf
+
+        statistics = rise + special.chdtri(1, p_values)
         # An interval that reaches a maximum on the other side of 0 includes 0.
-        statistics[estimates[places] * other.parameters.estimates[columns[places]] <= 0] = rise
-        p_values[places] = np.maximum(p_values[places], special.chdtrc(1, np.maximum(statistics, 0)))
-    return TestedIntervals(limits, p_values)
+        statistics[estimates * self._model.parameters.estimates[columns] <= 0] = rise
+        self._widen(is_chosen, TestedIntervals(limits, special.chdtrc(1, np.maximum(statistics, 0))))
 
+    def surely_covers(self, fit: Model) -> Mask:
+        """Where the profiles about the fit would add nothing. To tell that takes far fewer digits than to give them."""
+        lower, upper = self.limits.T
+        is_covered = (lower == -np.inf) & (upper == np.inf) & (self.p_values == 1)
+        if centre := exact_centre(fit, dispersion=1.0):
+            rest = np.flatnonzero(~is_covered)
+            critical = self._critical + _COARSE
+            ends, statistics = level_profiles(centre, self._columns[rest], 1.0, critical, True, tolerance=_COARSE)
+            highest_p_values = special.chdtrc(1, np.square(np.maximum(np.sqrt(statistics) - _COARSE, 0)))
+            is_inside = (lower[rest] <= ends[:, 0]) & (ends[:, 1] <= upper[rest])
+            # The p-values are NaN if no tests were asked for.
+            is_covered[rest] = is_inside & ~(self.p_values[rest] < highest_p_values) & ~np.isnan(statistics)
+        return is_covered
 
-def _about_one(profiled: Profiling, model: Model, columns: Integers, critical: float) -> TestedIntervals:
-    if ends_in_steps(model.parameters):
-        model = replace(model, maxima=None)  # a search from other starts would end at other steps by chance
-    is_limited = ~_places_steps(model, columns)
-    return _unlimited_unless(is_limited, profiled(model, columns[is_limited], critical))
+    def _about(self, maximum: Model, columns: Integers, critical: float) -> TestedIntervals:
+        found = TestedIntervals(np.tile([-np.inf, np.inf], (len(columns), 1)), np.ones(len(columns)))
+        is_limited = np.ones(len(columns), bool)
+        if ends_in_steps(maximum.parameters):
+            maximum = replace(maximum, maxima=None)  # a search from other starts would end at other steps by chance
+            # An infinite coefficient only says where the steps lie. No value of it is ruled out, since none means much.
+            is_limited = ~np.isin(columns, maximum.parameters.unbounded)
+        if is_limited.any():
+            found.limits[is_limited], found.p_values[is_limited] = self._profiled(
+                maximum, columns[is_limited], critical
+            )
+        return found
 
-
-def _about_other(profiled: Profiling, other: Model, columns: Integers, critical: float) -> TestedIntervals:
-    """Short of steps, an infinite estimate adds only itself. A refit at any finite value would leave this maximum."""
-    parameters = other.parameters
-    estimates = parameters.estimates[columns]
-    found = TestedIntervals(np.column_stack([estimates, estimates]), np.zeros(len(columns)))
-    is_profiled = ~np.isinf(estimates) | parameters.has_open_sign[columns] | ends_in_steps(parameters)
-    if is_profiled.any():
-        found.limits[is_profiled], found.p_values[is_profiled] = _about_one(
-            profiled, other, columns[is_profiled], critical
-        )
-    return found
-
-
-def _places_steps(model: Model, columns: Integers) -> Mask:
-    """An infinite coefficient only says where steps lie. No finite value of it means anything, so none is ruled out."""
-    return np.isin(columns, model.parameters.unbounded) & ends_in_steps(model.parameters)
-
-
-def _unlimited_unless(is_limited: Mask, of_limited: TestedIntervals) -> TestedIntervals:
-    found = TestedIntervals(np.tile([-np.inf, np.inf], (len(is_limited), 1)), np.ones(len(is_limited)))
-    found.limits[is_limited], found.p_values[is_limited] = of_limited
-    return found
+    def _widen(self, is_chosen: Mask, found: TestedIntervals) -> None:
+        self.limits[is_chosen, 0] = np.minimum(self.limits[is_chosen, 0], found.limits[:, 0])
+        self.limits[is_chosen, 1] = np.maximum(self.limits[is_chosen, 1], found.limits[:, 1])
+        self.p_values[is_chosen] = np.maximum(self.p_values[is_chosen], found.p_values)

@@ -31,16 +31,26 @@ _NOTHING_KNOWN = (-np.inf, np.inf, 0.0)  # every value fits as well as any other
 
 
 def level_profiles(
-    centre: Centre, columns: Integers, dispersion: float, critical: float, with_tests: bool
+    centre: Centre,
+    columns: Integers,
+    dispersion: float,
+    critical: float,
+    with_tests: bool,
+    tolerance: float | None = None,
 ) -> tuple[Floats, Floats]:
-    """The ends for each of `columns`, and the likelihood-ratio statistics. NaN for all that are not found here."""
+    """The ends for each of `columns`, and the likelihood-ratio statistics. NaN for all that are not found here.
+
+    With a `tolerance`, the root deviance of each is that exact. Without, it has the digits of profile_centre.py.
+    """
     results = np.full((len(columns), 3), np.nan)
     if np.isin(columns, centre.model.problem.design.eliminated).any() and (levels := _levels_if_suited(centre)):
         is_chosen = np.isin(columns, levels.own)
         if centre.has_series:
             is_chosen &= _has_few_events(centre, levels, columns, dispersion)
         if is_chosen.any():
-            profiles = _LevelProfiles(centre, levels, columns[is_chosen], dispersion, cutoff=critical**2)
+            if tolerance is None and (centre.model.maxima or levels.have_own_inflation):
+                tolerance = _ROUGH_TOLERANCE
+            profiles = _LevelProfiles(centre, levels, columns[is_chosen], dispersion, critical**2, tolerance)
             results[is_chosen] = profiles.results(with_tests)
     return results[:, [_LOWER, _UPPER]], results[:, _STATISTIC]
 
@@ -70,13 +80,21 @@ def _levels_if_suited(centre: Centre) -> Levels | None:
 class _LevelProfiles:
     """Arrays have a row for each of `columns`. An end is where the likelihood-ratio statistic is `cutoff`."""
 
-    def __init__(self, centre: Centre, levels: Levels, columns: Integers, dispersion: float, cutoff: float) -> None:
+    def __init__(
+        self,
+        centre: Centre,
+        levels: Levels,
+        columns: Integers,
+        dispersion: float,
+        cutoff: float,
+        tolerance: float | None,
+    ) -> None:
         model = centre.model
         self._levels = levels
         self._columns = columns
         self._dispersion = dispersion
         self._cutoff = cutoff
-        self._is_rough = bool(model.maxima) or levels.have_own_inflation
+        self._tolerance = tolerance
         self._estimates = model.parameters.estimates[columns]
         self._has_open_sign = model.parameters.has_open_sign[columns]
         self._is_unbounded = np.isin(columns, model.parameters.unbounded)
@@ -141,8 +159,8 @@ class _LevelProfiles:
         """Of the deviance, for each result."""
         statistics = results.copy()
         statistics[:, [_LOWER, _UPPER]] = self._cutoff
-        if self._is_rough:
-            return np.square(np.sqrt(statistics) + _ROUGH_TOLERANCE) - statistics
+        if self._tolerance:
+            return np.square(np.sqrt(statistics) + self._tolerance) - statistics
         tolerances = ROOT_TOLERANCE * statistics
         tolerances[:, _STATISTIC] = DEVIANCE_TOLERANCE * np.minimum(statistics[:, _STATISTIC], 1)
         return self._dispersion * tolerances
