@@ -42,7 +42,7 @@ from poisreg.results.series import newey_west
 from poisreg.results.several import anova, compare, lr_test, score_test, vuong_test, wald_test
 from poisreg.results.two_part import TwoPartFit
 
-__version__ = "0.3.1"
+__version__ = "0.3.2"
 
 __all__ = [
     "ArgumentError",

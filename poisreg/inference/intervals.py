@@ -58,7 +58,7 @@ def _intervals(
         profiled = partial(_profiled, covariance=covariance, with_tests=with_tests)
         if model.maxima and len(model.problem.design.eliminated):
             return over_all_maxima(profiled, model, columns, critical)
-        return profiled(model, columns, critical)
+        return profiled(model, columns, critical, None)
     estimates = model.parameters.estimates[columns]
     std_errors = standard_errors(model, covariance)[columns]
     limits = np.column_stack([estimates - critical * std_errors, estimates + critical * std_errors])
@@ -66,13 +66,13 @@ def _intervals(
 
 
 def _profiled(
-    model: Model, columns: Integers, critical: float, covariance: Covariance, with_tests: bool
+    model: Model, columns: Integers, critical: float, tolerance: float | None, covariance: Covariance, with_tests: bool
 ) -> TestedIntervals:
     """By small refits for levels with few events, then from the likelihood's series, and by refits for the rest."""
     limits = np.full((len(columns), 2), np.nan)
     p_values = np.full(len(columns), np.nan)
     if centre := exact_centre(model, covariance.dispersion):
-        limits, statistics = level_profiles(centre, columns, covariance.dispersion, critical, with_tests)
+        limits, statistics = level_profiles(centre, columns, covariance.dispersion, critical, with_tests, tolerance)
         p_values = two_sided(np.sqrt(statistics), covariance.interval_df)
     if centre and centre.has_series:
         others = np.flatnonzero(np.isnan(limits).any(axis=1))

@@ -25,6 +25,8 @@ _BEYOND_REACH = 1e4  # in standard errors: an interval that is still open here h
 _FAR_PREDICTOR = 200.0  # likewise, on the scale of the linear predictor
 # A bracket narrower than this, beside the step and beside its distance, holds a jump.
 _NARROWEST_BRACKET = 1e-10
+# Likewise, for a jump of 1 in the root where a search loses a maximum. That place has no more digits.
+_JUMP_WIDTH_IN_SEARCH = 1e-3
 _ROUNDING = 1e-15
 _IN_STEP = 0.999  # with this correlation, two estimates run to infinity together
 _UNDETERMINED_VARIANCE = 100.0  # of a log shape, whose standard error is then a factor of 20,000
@@ -118,7 +120,7 @@ class Profile:
             # Following one maximum is cheap, and is right unless another has overtaken it on the way.
             point = self._on_highest_maximum(end)
             if point.root < critical - _SAME_ROOT:
-                return self._crossing(self._on_highest_maximum, point, side, critical)
+                return self._crossing(self._on_highest_maximum, point, side, critical, _JUMP_WIDTH_IN_SEARCH)
         return end
 
     @cached_property
@@ -153,7 +155,12 @@ class Profile:
         return ProfilePoint(np.nan, np.nan)
 
     def _crossing(
-        self, profile: Callable[[float], ProfilePoint], inside: ProfilePoint, side: int, critical: float
+        self,
+        profile: Callable[[float], ProfilePoint],
+        inside: ProfilePoint,
+        side: int,
+        critical: float,
+        jump_width: float = 0.0,
     ) -> float:
         """Secant steps outwards from a point inside the interval, kept within a bracket once there is one."""
         origin = inside.value
@@ -176,7 +183,8 @@ class Profile:
                 return origin + side * secant
             if inner > reach or (point is inside and self._has_made_shape_vanish()):
                 return side * np.inf
-            if outer - inner < _NARROWEST_BRACKET * self.unit + _ROUNDING * inner:
+            jump = min(abs(outside.root - inside.root), 1)
+            if outer - inner < max(_NARROWEST_BRACKET, jump_width * jump) * self.unit + _ROUNDING * inner:
                 break
             if point.is_maximum and np.isfinite(point.root):
                 previous = point

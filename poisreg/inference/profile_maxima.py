@@ -12,13 +12,12 @@ import numpy as np
 from scipy import special
 
 from poisreg.arrays import Floats, Integers, Mask
-from poisreg.inference.level_profiles.profiles import level_profiles
-from poisreg.inference.profile_centre import exact_centre
 from poisreg.models.inflation_step import ends_in_steps
 from poisreg.models.model import Model
 from poisreg.models.refitting import other_maxima
 
-_COARSE = 0.5  # in the root deviance; an interval about higher steps mostly reaches several times further
+# In the root deviance. A search seldom lowers a profile by more, unless it finds a maximum on the way to higher steps.
+_MARGIN = 0.5
 
 
 class TestedIntervals(NamedTuple):
@@ -26,7 +25,8 @@ class TestedIntervals(NamedTuple):
     p_values: Floats  # below 0.05 exactly where the 95% interval leaves out 0
 
 
-Profiling = Callable[[Model, Integers, float], TestedIntervals]  # of some columns, up to a critical value
+# Of some columns, up to a critical value. Last comes any error in the root deviance that will do.
+Profiling = Callable[[Model, Integers, float, float | None], TestedIntervals]
 
 
 def over_all_maxima(profiled: Profiling, model: Model, columns: Integers, critical: float) -> TestedIntervals:
@@ -37,7 +37,7 @@ def over_all_maxima(profiled: Profiling, model: Model, columns: Integers, critic
     for other in higher:
         span.widen_to(other)
     alone = replace(model, maxima=model.maxima._replace(others=[], broken_off=[]))
-    span.widen_to_fit(alone, ~span.surely_covers(alone) if higher else np.ones(len(columns), bool))
+    span.widen_to_fit(alone, ~span.covers(alone) if higher else np.ones(len(columns), bool))
     for other in others:
         if other not in higher:
             span.widen_to(other)
@@ -79,21 +79,22 @@ class _Span:
         statistics[estimates * self._model.parameters.estimates[columns] <= 0] = rise
         self._widen(is_chosen, TestedIntervals(limits, special.chdtrc(1, np.maximum(statistics, 0))))
 
-    def surely_covers(self, fit: Model) -> Mask:
-        """Where the profiles about the fit would add nothing. To tell that takes far fewer digits than to give them."""
+    def covers(self, fit: Model) -> Mask:
+        """Where the profiles about the fit would add nothing, as quick ones without a search show by a margin."""
         lower, upper = self.limits.T
         is_covered = (lower == -np.inf) & (upper == np.inf) & (self.p_values == 1)
-        if centre := exact_centre(fit, dispersion=1.0):
-            rest = np.flatnonzero(~is_covered)
-            critical = self._critical + _COARSE
-            ends, statistics = level_profiles(centre, self._columns[rest], 1.0, critical, True, tolerance=_COARSE)
-            highest_p_values = special.chdtrc(1, np.square(np.maximum(np.sqrt(statistics) - _COARSE, 0)))
-            is_inside = (lower[rest] <= ends[:, 0]) & (ends[:, 1] <= upper[rest])
-            # The p-values are NaN if no tests were asked for.
-            is_covered[rest] = is_inside & ~(self.p_values[rest] < highest_p_values) & ~np.isnan(statistics)
+        rest = np.flatnonzero(~is_covered)
+        limits, p_values = self._about(
+            replace(fit, maxima=None), self._columns[rest], self._critical + _MARGIN, _MARGIN
+        )
+        least_roots = np.maximum(np.sqrt(special.chdtri(1, p_values)) - _MARGIN, 0)
+        has_higher_p_value = special.chdtrc(1, least_roots**2) > self.p_values[rest]  # False if there are no tests
+        is_covered[rest] = (lower[rest] <= limits[:, 0]) & (limits[:, 1] <= upper[rest]) & ~has_higher_p_value
         return is_covered
 
-    def _about(self, maximum: Model, columns: Integers, critical: float) -> TestedIntervals:
+    def _about(
+        self, maximum: Model, columns: Integers, critical: float, tolerance: float | None = None
+    ) -> TestedIntervals:
         found = TestedIntervals(np.tile([-np.inf, np.inf], (len(columns), 1)), np.ones(len(columns)))
         is_limited = np.ones(len(columns), bool)
         if ends_in_steps(maximum.parameters):
@@ -102,7 +103,7 @@ class _Span:
             is_limited = ~np.isin(columns, maximum.parameters.unbounded)
         if is_limited.any():
             found.limits[is_limited], found.p_values[is_limited] = self._profiled(
-                maximum, columns[is_limited], critical
+                maximum, columns[is_limited], critical, tolerance
             )
         return found
 

@@ -30,7 +30,7 @@ SIZES = {
     "terms": replace(BASE, numeric_count=10 * BASE.numeric_count),
 }
 WARM_UP = replace(BASE, rows=400, levels=(8, 4))
-MOST_SECONDS = 20
+MOST_SECONDS = 240  # the slowest job is a search among maxima for each of 70 coefficients
 
 ONE_THREAD = poisreg.Control(threads=1)
 

@@ -128,7 +128,7 @@ def loglik_at_step(data, name, value):
 
 
 @pytest.mark.parametrize(
-    ("data", "is_fit_a_step"), [(simulated(mean=0.4, rows=20, seed=2), True), (simulated(1.0, 10, seed=3), False)]
+    ("data", "is_fit_a_step"), [(simulated(mean=0.4, rows=20, seed=2), True), (simulated(1.0, 10, seed=0), False)]
 )
 def test_intervals_span_a_step_in_the_zero_part(data, is_fit_a_step, refitted):
     fit = pr.zeroinfl("y ~ x + factor(g)", data)

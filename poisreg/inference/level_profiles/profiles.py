@@ -36,7 +36,7 @@ def level_profiles(
     dispersion: float,
     critical: float,
     with_tests: bool,
-    tolerance: float | None = None,
+    tolerance: float | None,
 ) -> tuple[Floats, Floats]:
     """The ends for each of `columns`, and the likelihood-ratio statistics. NaN for all that are not found here.
 
