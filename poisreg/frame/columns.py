@@ -61,6 +61,14 @@ class ModelColumns:
             for predictor, terms in self.terms.items()
         }
 
+    def design_by_level(self, fewest: int) -> Design:
+        """With level blocks even for a factor of only `fewest` columns, which a fit is quicker without."""
+        all_terms = [term for part in self.terms.values() for term in part]
+        factor, _ = factor_of_level_blocks(all_terms, len(self.design.diagonal_block), fewest)
+        if factor is None or self.design.level_blocks:
+            return self.design
+        return _with_level_blocks(self.design, factor, all_terms, self.groups, self.types)
+
     def levels_of(self, label: str) -> tuple[str, ...]:
         """Of a variable in the formula, or else in an absorbed factor. A number has none."""
         if label in self.types:
@@ -104,9 +112,15 @@ def _model_columns(
     codings = {predictor: z.coding(part) for predictor, part in terms.items()}
     design = Design(z.layout, codings, z.ones(), diagonal_block)
     if large_factor:
-        level_blocks = level_blocks_of(large_factor, all_terms, z.groups, level_counts)
-        design = replace(design, diagonal_block=NO_COLUMNS, level_blocks=level_blocks)
+        design = _with_level_blocks(design, large_factor, all_terms, z.groups, types)
     return ModelColumns(types, terms, design, z.numeric, z.multipliers, z.groups)
+
+
+def _with_level_blocks(
+    design: Design, factor: str, terms: list[TermColumns], groups: list[list[str]], types: dict[str, VariableType]
+) -> Design:
+    level_counts = {label: len(variable_type.levels) for label, variable_type in types.items()}
+    return replace(design, diagonal_block=NO_COLUMNS, level_blocks=level_blocks_of(factor, terms, groups, level_counts))
 
 
 class _Entries(NamedTuple):

@@ -27,14 +27,16 @@ def diagonal_block_of(terms: list[TermColumns]) -> Integers:
     return widest.start + np.arange(len(widest.names))
 
 
-def factor_of_level_blocks(terms: list[TermColumns], diagonal_columns: int) -> tuple[str | None, int]:
+def factor_of_level_blocks(
+    terms: list[TermColumns], diagonal_columns: int, fewest: int = _LEVEL_BLOCKS_FROM
+) -> tuple[str | None, int]:
     """The factor whose levels own the most columns, if those are far more than the diagonal block's; and how many."""
     owned: dict[str, int] = {}
     for term in terms:
         for variable in term.variables:
-            if variable.width >= _LEVEL_BLOCKS_FROM and _is_coded_by_indicators(variable):
+            if variable.width >= fewest and _is_coded_by_indicators(variable):
                 owned[variable.label] = owned.get(variable.label, 0) + len(term.names)
-    if max(owned.values(), default=0) < diagonal_columns + _LEVEL_BLOCKS_FROM:
+    if max(owned.values(), default=0) < diagonal_columns + fewest:
         return None, diagonal_columns
     return max(owned.items(), key=lambda item: item[1])
 

@@ -7,7 +7,7 @@ import numpy as np
 from poisreg.arrays import Floats, Integers
 from poisreg.errors import ArgumentError, choose, warn
 from poisreg.inference.covariance import Covariance, standard_errors
-from poisreg.inference.level_profiles.profiles import level_profiles
+from poisreg.inference.level_profiles.profiles import design_of_levels, level_profiles
 from poisreg.inference.profile import Profile
 from poisreg.inference.profile_centre import exact_centre
 from poisreg.inference.profile_maxima import TestedIntervals, over_all_maxima
@@ -56,7 +56,7 @@ def _intervals(
         )
     if _uses_profile(model, method, covariance):
         profiled = partial(_profiled, covariance=covariance, with_tests=with_tests)
-        if model.maxima and len(model.problem.design.eliminated):
+        if model.maxima and len(design_of_levels(model).eliminated):
             return over_all_maxima(profiled, model, columns, critical)
         return profiled(model, columns, critical, None)
     estimates = model.parameters.estimates[columns]

@@ -70,6 +70,13 @@ def test_ends_and_p_values_are_those_of_the_highest_maximum(first_level, refitte
     assert_is_profile(table, by_grid, levels=(1, 2, 3, 4, 9))
 
 
+def test_a_factor_too_small_for_the_fit_to_eliminate_takes_small_refits_too(refitted):
+    data = DATA[DATA.g < 70]
+    table = of_levels(pr.zeroinfl("y ~ x + factor(g)", data))
+    assert len(refitted) < 20
+    assert_is_profile(table, ByGrid(data), levels=(2, 3, 9))
+
+
 def test_rows_that_a_shared_term_separates_stay_at_their_limit(refitted):
     is_sure = (np.arange(len(DATA)) % 7 == 0) & (DATA.g != 1)
     data = DATA.assign(is_sure=is_sure, y=DATA.y.mask(is_sure, DATA.y + 1))

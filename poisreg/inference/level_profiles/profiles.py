@@ -1,8 +1,11 @@
 """Which coefficients take small refits, and which of their results are exact enough to count."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from poisreg.arrays import Floats, Integers, Mask
+from poisreg.design.design import Design
 from poisreg.engine.inverse import WELL_CONDITIONED
 from poisreg.engine.level_series import LevelSeries
 from poisreg.engine.levels import Levels
@@ -18,8 +21,12 @@ from poisreg.inference.profile_centre import (
     has_negative_information,
     largest_inflation,
 )
+from poisreg.models.model import Model
 
 _FEW_EVENTS = 0.02  # the standard error of a level with 2,500 events; with more, profile_series.py is quicker
+# Where each whole refit would take a search among maxima, small ones pay sooner. With 45 levels, the series was seen
+# to be off by 0.008 standard errors.
+_FEWEST_LEVELS_IN_SEARCH = 60
 _MOST_SHARED = 100  # coefficients; the series' cubic term has an entry for every three of them ...
 _ENTRIES_FOR_A_PROFILE = 10_000  # ... and so many take as long to sum as one profile's refits on all rows
 # Of the root deviance, where a refit of the whole model would take a search among maxima, or where each level has its
@@ -43,7 +50,8 @@ def level_profiles(
     With a `tolerance`, the root deviance of each is that exact. Without, it has the digits of profile_centre.py.
     """
     results = np.full((len(columns), 3), np.nan)
-    if np.isin(columns, centre.model.problem.design.eliminated).any() and (levels := _levels_if_suited(centre)):
+    design = design_of_levels(centre.model)
+    if np.isin(columns, design.eliminated).any() and (levels := _levels_if_suited(centre, design)):
         is_chosen = np.isin(columns, levels.own)
         if centre.has_series:
             is_chosen &= _has_few_events(centre, levels, columns, dispersion)
@@ -55,13 +63,20 @@ def level_profiles(
     return results[:, [_LOWER, _UPPER]], results[:, _STATISTIC]
 
 
+def design_of_levels(model: Model) -> Design:
+    """The model's design. The columns that it eliminates are those that may take small refits."""
+    if not model.maxima:
+        return model.problem.design
+    return model.frame.columns.design_by_level(_FEWEST_LEVELS_IN_SEARCH).for_predictors(model.problem.design.predictors)
+
+
 def _has_few_events(centre: Centre, levels: Levels, columns: Integers, dispersion: float) -> Mask:
     """Whether each estimate is vague, or is infinite."""
     variances = dispersion * centre.inverse.variances() / levels.units**2
     return (variances[columns] > _FEW_EVENTS**2) | np.isinf(centre.model.parameters.estimates[columns])
 
 
-def _levels_if_suited(centre: Centre) -> Levels | None:
+def _levels_if_suited(centre: Centre, design: Design) -> Levels | None:
     """None if the model does not suit small refits."""
     model = centre.model
     if model.absorbed or largest_inflation(centre.maximum) > WELL_CONDITIONED:
@@ -71,9 +86,9 @@ def _levels_if_suited(centre: Centre) -> Levels | None:
     # With one coefficient held, a level's others may have several maxima unless the likelihood is concave.
     # Only those that come of zero inflation are searched for.
     is_inflated = model.distribution is not None and model.distribution.is_inflated
-    if model.problem.design.level_blocks and not is_inflated and has_negative_information(model, centre.beta):
+    if design.level_blocks and not is_inflated and has_negative_information(model, centre.beta):
         return None
-    levels = Levels(model.problem, centre.beta, model.solution)
+    levels = Levels(replace(model.problem, design=design), centre.beta, model.solution)
     return levels if len(levels.own) and max(levels.width, levels.blocks.slots) <= _MOST_SHARED else None
 
 
