@@ -1,8 +1,8 @@
 """The likelihood's series up to the degree 4 (taylor.py) from a few sums in each cell, without a pass over the rows.
 
-Let u be 1 and a row's numbers, less their midpoints. A change of beta moves every row of a cell by v'u, with one v for
-the cell. So the cell's cubic term, the sum of c (v'u)^3, needs only the sums of c times each product of three entries
-of u. These are its moments, and they serve any change. The same holds for the other degrees.
+Let u be 1 and a row's numbers, each rescaled to run from -1 to 1. A change of beta moves every row of a cell by v'u,
+with one v for the cell. So the cell's cubic term, the sum of c (v'u)^3, needs only the sums of c times each product of
+three entries of u. These are its moments, and they serve any change. The same holds for the other degrees.
 """
 
 from dataclasses import replace
@@ -49,7 +49,7 @@ class CellSeries:
         self._threads = threads
         self._varying = np.flatnonzero(cells.half_ranges)  # all the numeric columns but the intercept
         self._midpoints = cells.midpoints
-        self._half_ranges = cells.half_ranges[self._varying]
+        self._half_ranges = cells.half_ranges[self._varying, None]
         self._pairs = np.triu_indices(1 + len(self._varying))
 
         def moments_from(start: int) -> _Moments:
@@ -79,7 +79,8 @@ class CellSeries:
     def _moments_of(self, series: RowSeries) -> _Moments:
         rows = series.rows
         u = np.ones((1 + len(self._varying), len(rows)), rows.numeric.dtype)
-        u[1:] = rows.numeric[self._varying] - self._midpoints[self._varying, None].astype(u.dtype)
+        # In its own units, the fourth power of a number in the billions would overflow single precision.
+        u[1:] = (rows.numeric[self._varying] - self._midpoints[self._varying, None]) / self._half_ranges
         pairs = np.vstack([u[entry] * u[entry:] for entry in range(len(u))])
         # A normal likelihood has no terms beyond the degree 2.
         by_degree = dict.fromkeys((2, 3, 4), np.zeros_like(u[0]))
@@ -97,7 +98,7 @@ class CellSeries:
         """The terms of each degree and the cubic's derivatives by the columns of Z; and the largest moves."""
         v = np.empty((len(middle_rows), 1 + len(self._varying), expanded.shape[1]))  # cells x entries x changes
         v[:, 0] = middle_rows.times(expanded)
-        v[:, 1:] = expanded[self._varying]
+        v[:, 1:] = self._half_ranges * expanded[self._varying]
         if left_out:
             v *= ~left_out(middle_rows)[:, None]
         first, second = self._pairs
@@ -107,6 +108,6 @@ class CellSeries:
         by_degree = [part.sum(axis=(0, 1)) for part in (quadratic, cubic_by_v * v, quartic_by_pairs * pairs)]
 
         scores = middle_rows.transposed_times_matrix(3 * cubic_by_v[:, 0])
-        scores[self._varying] += 3 * cubic_by_v[:, 1:].sum(axis=0)
-        largest_moves = np.abs(v[:, 0]) + self._half_ranges @ np.abs(v[:, 1:])
+        scores[self._varying] += 3 * self._half_ranges * cubic_by_v[:, 1:].sum(axis=0)
+        largest_moves = np.abs(v).sum(axis=1)
         return [*by_degree, scores], largest_moves.max(axis=0)

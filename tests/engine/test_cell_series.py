@@ -49,6 +49,17 @@ def test_terms(formula, leaves_out_a_level):
     assert (terms.largest_move >= np.abs(moves).max(axis=0) - 1e-12).all()
 
 
+@pytest.mark.parametrize("unit", [1e-15, 1e12])
+def test_the_unit_of_a_number_does_not_matter_in_single_precision(unit):
+    fit = pr.glm("y ~ g + x", DATA.assign(x=DATA.x * unit), "poisson")
+    problem = fit._model.problem
+    cells = Cells(problem)
+    rows = Expansion(problem, fit.coef.to_numpy(), 4, np.float32).kept_series(cells.blocks)
+    change = np.where(fit.coef.index == "x", 0.1 / unit, 0)
+    terms = CellSeries(problem, cells, rows, threads=1).terms(change[:, None])
+    assert_allclose(terms.sums[4], fit.fitted @ (0.1 * DATA.x) ** 4 / 24, rtol=1e-4)
+
+
 def test_a_slope_for_each_level_has_none():
     problem = pr.glm("y ~ g * x", DATA, "poisson")._model.problem
     assert not has_cell_series(problem, Cells(problem))
