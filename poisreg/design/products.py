@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 from scipy import sparse
 
-from poisreg.arrays import Floats, Integers, Mask
+from poisreg.arrays import Floats, Integers
 
 SumByCode = Callable[[Floats], Floats]
 
@@ -15,8 +15,7 @@ WIDE = 40  # numeric columns, from which a symmetric product saves more than its
 _CHUNK_ROWS = 512  # BLAS multiplies thin matrices of this length in place, at twice the speed of longer ones
 _FEWEST_CHUNKS = 8  # fewer do not repay the reshaping
 _SPARSE_FROM_ROWS = 12_000  # from here it pays that a sparse product releases the GIL, which bincount holds
-_LONG_RUN = 32  # rows with one code, from which it is quicker to sum each run first
-_SAMPLED_ROWS = 512  # tell whether the rows come in such runs
+_LONG_RUN = 32  # consecutive rows with one code; from this average length it is quicker to sum each run first
 
 
 def inner_products(left: Floats, right: Floats) -> Floats:
@@ -35,8 +34,9 @@ def sum_by_code(codes: Integers, cells: int) -> SumByCode:
     """Gives the sums of a column within each cell."""
     if len(codes) < _SPARSE_FROM_ROWS:
         return cast("SumByCode", partial(np.bincount, codes, minlength=cells))  # its stub knows only counts
-    if _changes(codes[:_SAMPLED_ROWS]).mean() < 1 / _LONG_RUN:
-        starts = np.append(0, np.flatnonzero(_changes(codes)) + 1)
+    ends_a_run = codes[:-1] != codes[1:]
+    if np.count_nonzero(ends_a_run) * _LONG_RUN < len(codes):
+        starts = np.append(0, np.flatnonzero(ends_a_run) + 1)
         return partial(_sum_run_by_run, starts, codes[starts], cells)
     ones, column_starts = _one_entry_in_each_column(len(codes))
     indicators = sparse.csc_array((ones, codes, column_starts), shape=(cells, len(codes)))
@@ -46,11 +46,6 @@ def sum_by_code(codes: Integers, cells: int) -> SumByCode:
 def _sum_run_by_run(starts: Integers, codes_of_runs: Integers, cells: int, values: Floats) -> Floats:
     """For rows in the order of their cells. Row by row, each addition to a cell would wait for the one before."""
     return cast("Floats", np.bincount(codes_of_runs, np.add.reduceat(values, starts), cells))
-
-
-def _changes(codes: Integers) -> Mask:
-    """Whether the next row has another code."""
-    return codes[1:] != codes[:-1]
 
 
 @lru_cache(maxsize=4)
