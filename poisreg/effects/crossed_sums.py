@@ -5,7 +5,7 @@ that part's factor, and let D be the same for the zero part. Then C'WD has the s
 part do the work of 1,089 passes.
 """
 
-from functools import reduce
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,6 @@ from scipy import sparse
 from poisreg.arrays import Floats, Integers
 from poisreg.design.block import Block
 from poisreg.design.blocks import over_blocks
-from poisreg.design.sums import add
 from poisreg.effects.expected import ExpectedResponse, ShiftedSums, shifted
 from poisreg.effects.mean_factors import MeanFactor, count_factor, zero_factor
 from poisreg.effects.sums import Sums, coded, side_by_side, zeros
@@ -52,6 +51,12 @@ class CrossedShifts(NamedTuple):
         return passes_for(len(self.of_count), len(self.of_zero)) < len(self.pairs[0])
 
 
+class _BlockSums(NamedTuple):
+    values: Floats  # count shifts x zero shifts
+    regressors: Integers  # those that are not 0 throughout the block
+    by_predictors: dict[Predictor, Floats]  # the derivatives: those regressors x count shifts x zero shifts
+
+
 def crossed_sums(
     expected: ExpectedResponse, block: Block, weights: Floats, numbers: Floats, shifts: CrossedShifts
 ) -> ShiftedSums:
@@ -59,29 +64,38 @@ def crossed_sums(
     model = expected.model
     distribution = model.distribution
     assert isinstance(distribution, TwoPart)
+    if block.codes:
+        # Each level in a block takes a product of its own. Once sorted, a block has few of a large factor's levels.
+        order = np.lexsort([block.codes[group] for group in np.argsort(block.layout.cells)])  # the last key leads
+        block, weights, numbers = block[order], weights[order], numbers[order]
     z = block.as_sparse()
     present = np.unique(z.indices)
     # A derivative by a, by b or by a column of Z is a sum of the rows' derivatives, each times one of these.
     regressors = sparse.csr_array(side_by_side([np.ones((len(block), 1)), numbers, z[:, present]]))
 
-    def sums_in(
-        block: Block, weights: Floats, numbers: Floats, rows: Integers
-    ) -> tuple[Floats, dict[Predictor, Floats]]:
+    def sums_in(block: Block, weights: Floats, numbers: Floats, rows: Integers) -> _BlockSums:
         eta, adds_nothing = expected.predictors_for_sums(block, weights)
         count_etas = (shifted(eta, {"mean": shift}, numbers) for shift in shifts.of_count)
         zero_etas = (shifted(eta, {"zero": shift}, numbers) for shift in shifts.of_zero)
-        count = _side_by_side([count_factor(distribution, own, adds_nothing) for own in count_etas])
-        zero = _side_by_side([zero_factor(distribution, own, adds_nothing) for own in zero_etas])
+        count = _by_shift([count_factor(distribution, own, adds_nothing) for own in count_etas])
+        zero = _by_shift([zero_factor(distribution, own, adds_nothing) for own in zero_etas])
         weights = block.exposed(weights)
         weighted = sparse.csc_array(sparse.diags_array(weights) @ regressors[rows])
+        in_block = np.flatnonzero(np.diff(weighted.indptr))
+        weighted = weighted[:, in_block]
         by_predictors = {name: _crossed(own, zero.values, weighted) for name, own in count.by_predictors.items()}
         by_predictors["zero"] = _crossed(count.values, zero.by_predictors["zero"], weighted)
-        return (count.values.T * weights) @ zero.values, by_predictors
+        return _BlockSums((count.values.T * weights) @ zero.values, in_block, by_predictors)
 
     width = len(shifts.of_count) + len(shifts.of_zero)
     rows = np.arange(len(block))
     of_blocks = over_blocks(sums_in, block, weights, numbers, rows, width=width, threads=model.frame.threads)
-    values, by_predictors = reduce(add, of_blocks)
+    values = np.zeros((len(shifts.of_count), len(shifts.of_zero)))
+    by_predictors: dict[Predictor, Floats] = defaultdict(lambda: np.zeros((regressors.shape[1], *values.shape)))
+    for sums in of_blocks:
+        values += sums.values
+        for name, derivatives in sums.by_predictors.items():
+            by_predictors[name][sums.regressors] += derivatives
 
     slopes = {}
     gradients = []
@@ -95,7 +109,7 @@ def crossed_sums(
     return ShiftedSums(Sums(values[shifts.pairs], sparse.csr_array(side_by_side(gradients))), slopes)
 
 
-def _side_by_side(factors: list[MeanFactor]) -> MeanFactor:
+def _by_shift(factors: list[MeanFactor]) -> MeanFactor:
     """Rows x shifts."""
     names = factors[0].by_predictors
     by_predictors = {name: np.column_stack([factor.by_predictors[name] for factor in factors]) for name in names}
@@ -105,7 +119,7 @@ def _side_by_side(factors: list[MeanFactor]) -> MeanFactor:
 def _crossed(left: Floats, right: Floats, columns: sparse.csc_array) -> Floats:
     """left' diag(c) right for each column c, from only the rows in which that is not 0."""
     products = np.zeros((columns.shape[1], left.shape[1], right.shape[1]))
-    for column in np.flatnonzero(np.diff(columns.indptr)).tolist():
+    for column in range(columns.shape[1]):
         entries = slice(columns.indptr[column], columns.indptr[column + 1])
         rows = columns.indices[entries]
         products[column] = (left.take(rows, axis=0).T * columns.data[entries]) @ right.take(rows, axis=0)

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import poisreg as pr
+from poisreg.effects import crossed_sums
 from poisreg.effects.expected import ExpectedResponse
 from poisreg.effects.interpolation import at_all_points
 
@@ -105,6 +106,31 @@ def test_a_factor_in_both_parts_gets_what_a_pass_for_each_level_gives(kind, monk
     for levels in np.reshape([*range(0, 390, 30), *rates.index[-3:]], (-1, 4)):
         few = fit.standardized_rates("g", at={"g": levels}).table
         assert_allclose(rates.loc[levels], few[["estimate", "std_error"]], rtol=1e-8)
+
+
+@pytest.mark.filterwarnings("ignore::poisreg.PoisregWarning")
+def test_the_levels_of_a_second_large_factor_are_not_crossed_again_in_every_block(monkeypatch):
+    data = simulated(rows=40_000)
+    data["h"] = pd.Categorical(np.random.default_rng(7).integers(500, size=len(data)))
+    fit = pr.hurdle("y ~ g + h + x", data)
+    columns_by_block = []
+    original = crossed_sums._crossed
+    monkeypatch.setattr(
+        crossed_sums, "_crossed", lambda *given: columns_by_block.append(given[-1].shape[1]) or original(*given)
+    )
+    rates = fit.standardized_rates("g").table[["estimate", "std_error"]]
+    assert max(columns_by_block) < 300
+    few = fit.standardized_rates("g", at={"g": [1, 40, 88]}).table
+    assert_allclose(rates.loc[[1, 40, 88]], few[["estimate", "std_error"]], rtol=1e-8)
+
+
+def test_many_values_of_a_number_in_both_parts_without_any_factor():
+    fit = pr.hurdle("y ~ x + t", DATA)
+    values = np.linspace(-1, 1, 300)
+    rates = fit.standardized_rates("x", at={"x": values}).table
+    for place in (0, 100, 299):
+        mean = fit.predict(DATA.assign(x=values[place]), type="response").mean()
+        assert_allclose(rates.estimate[place], mean, rtol=1e-8)
 
 
 def test_within_groups_and_beside_a_level_of_zeros():
