@@ -16,6 +16,7 @@ from poisreg.inference.clusters import Clusters, cluster_codes, sum_by_cluster
 from poisreg.inference.estimating import (
     EstimatingFunctions,
     ExactFits,
+    Influences,
     Meat,
     RowContributions,
     ScoreSums,
@@ -183,16 +184,22 @@ def _by_cluster(model: Model, estimator: str, cluster: object, data: object) -> 
 
 
 def _uncorrected_meat(model: Model, estimator: str, groupings: list[Clusters]) -> Meat:
-    by_level = model.solution.inverse.by_level
-    most_entries = _FEW_LEVELS * (by_level.slots if by_level else 1)
     meats = [
-        clusters.totals.influences.meat(most_entries).times(clusters.number / (clusters.number - 1))
+        _meat_of_totals(model, clusters.totals.influences).times(clusters.number / (clusters.number - 1))
         for clusters in groupings
     ]
     meat = _of_all_ways(meats)
     if estimator == "HC1" or (estimator == "model" and model.is_linear):
         return meat.times((model.df.counted_rows - 1) / max(model.df.error, 1))
     return meat
+
+
+def _meat_of_totals(model: Model, totals: Influences) -> Meat:
+    """Not multiplying the a's out is quicker, but every later result and a saved file then carry them all."""
+    if totals.a is None or totals.a.shape[1] ** 2 <= totals.a.nnz:  # even a full a a' is the smaller
+        return totals.meat()
+    by_level = model.solution.inverse.by_level
+    return totals.meat(most_entries=_FEW_LEVELS * (by_level.slots if by_level else 1))
 
 
 def _of_all_ways(meats: list[Meat]) -> Meat:

@@ -214,6 +214,16 @@ def test_clusters_that_cross_many_levels_against_the_sandwich_written_out(right,
             assert_allclose(variances.fillna(0), np.vecdot(X[:50] @ expected, X[:50]).clip(0), atol=1e-8)
 
 
+def test_a_file_does_not_grow_with_the_rows_of_many_small_clusters(monkeypatch, tmp_path):
+    monkeypatch.setattr(estimating, "_MANY_PRODUCTS", 0)
+    sizes = []
+    for rows in (20_000, 60_000):
+        data = simulated(rows, 4, levels=100).assign(site=np.arange(rows) // 8)
+        pr.lm("y ~ x + g", data, cluster="site").save(tmp_path / "model.json")
+        sizes.append((tmp_path / "model.json").stat().st_size)
+    assert sizes[1] < 1.1 * sizes[0]
+
+
 @pytest.mark.parametrize("right", ["x + g", "g * x"])
 def test_many_small_clusters_against_the_sandwich_written_out(right, monkeypatch):
     monkeypatch.setattr(estimating, "_MANY_PRODUCTS", 0)
