@@ -49,7 +49,7 @@ def _matrix_as_json(matrix: FactoredMatrix, root: Floats, order: FileOrder) -> S
 
 
 def _key_of_level_factors(matrix: FactoredMatrix) -> str:
-    """In a file, "level_factors" leave out any crossing, and so are of no use beside one."""
+    """Older files have "level_factors" that leave out the crossing. A key of its own keeps those from being read."""
     return "level_factors_with_crossing" if matrix.crossing else "level_factors"
 
 

@@ -13,6 +13,7 @@ from poisreg.arrays import Floats, Integers, Mask
 # These two are shares of a level's weight.
 _NO_PIVOT = 1e-12  # rounding leaves about 1e-14 in place of a 0
 _SAFE_PIVOT = 1e-6  # a smaller one is left to the dense method, which takes the large ones first
+
 _FEW_LINKS = 64  # eliminating a level links all its neighbours with each other, which costs the square of their number
 _LEAST_SHARE = 0.02  # of the levels; eliminating fewer at once does not repay the pass over the matrix
 _SMALL_CORE = 256  # levels, whose dense inverse takes about a millisecond
