@@ -23,6 +23,7 @@ RowVariances = Callable[[Block, RowFactors], Floats]
 MANY_COLUMNS = 300  # beyond this, a dense solve costs more than one that uses the factors
 _ENTRIES_AT_ONCE = 2**22  # of combinations by clusters, which bounds the memory where clusters far outnumber levels
 _SINGULAR = 1e-14  # an eigenvalue of a correlation matrix that is only rounding
+_STRIP_ROWS = 128  # a large matrix is transposed several times faster in strips, which stay in the cache
 
 
 class SparseProduct(NamedTuple):
@@ -230,7 +231,12 @@ class FactoredMatrix:
 
     def _symmetric_product(self, left: Floats, right: Floats) -> Floats:
         product = self.scale * left @ right.T
-        return (product + product.T) / 2
+        for start in range(0, len(product), _STRIP_ROWS):
+            strip = slice(start, start + _STRIP_ROWS)
+            mean = (product[strip, start:] + product[start:, strip].T) / 2
+            product[strip, start:] = mean
+            product[start:, strip] = mean.T
+        return product
 
     def _times_sparse_part(self, combinations: Floats) -> Floats:
         if self.sparse_part is None:
