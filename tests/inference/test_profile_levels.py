@@ -172,6 +172,16 @@ def test_holding_a_level_may_take_theta_off_its_boundary():
     assert_allclose(special.chdtri(1, p_value), 2 * (fit.loglik - merged.loglik), rtol=1e-7)
 
 
+def test_theta_at_its_boundary_beside_a_first_level_without_events_gives_the_poisson_intervals():
+    random = np.random.default_rng(0)
+    g = np.repeat(np.arange(140), 9)
+    data = pd.DataFrame({"y": random.binomial(6, 0.5, len(g)) * (g > 0), "x": random.normal(size=len(g)), "g": g})
+    names = ["factor(g)1", "factor(g)2"]
+    fit = pr.glm_nb("y ~ x + factor(g)", data)
+    assert fit.theta == np.inf
+    assert_allclose(fit.confint().loc[names], pr.glm("y ~ x + factor(g)", data, "poisson").confint(names), rtol=1e-6)
+
+
 @pytest.mark.parametrize("function", [partial(pr.glm, family="poisson"), pr.hurdle], ids=["poisson", "hurdle"])
 def test_a_dask_frame_has_the_same_profiles(function, refitted, monkeypatch):
     monkeypatch.setattr(level_rows, "_GATHERED_ROWS", 1000)  # so that it takes several passes

@@ -1,5 +1,7 @@
 """Whether a shape that is on its boundary at the fit, as theta is at infinity, stays there in a small refit."""
 
+import math
+
 import numpy as np
 
 from poisreg.arrays import Floats, Mask
@@ -19,7 +21,7 @@ class ShapeBoundary:
     def __init__(self, levels: Levels, log_shape: float) -> None:
         problem = levels.problem
         self._likelihood = problem.likelihood
-        self._inside = np.copysign(_JUST_INSIDE + np.log1p(problem.mean_response()), log_shape)
+        self._inside = math.copysign(_JUST_INSIDE + math.log1p(problem.mean_response()), log_shape)
         predictors = problem.predictors(levels.beta)
         self._loss = problem.blocks.reduce(lambda rows: float(self._losses(rows, predictors(rows)).sum()))
 
