@@ -83,7 +83,9 @@ def exact_centre(model: Model, dispersion: float) -> Centre | None:
 
 
 def _may_have_centre(model: Model) -> bool:
-    if not model.is_sum_over_rows or model.frame.nobs < _FEWEST_ROWS:
+    if not model.is_sum_over_rows:
+        return False
+    if model.frame.nobs < _FEWEST_ROWS and not model.maxima:  # a search among maxima is slow even on few rows
         return False
     shape = model.parameters.shape
     return model.solution.converged and not (model.solution.on_boundary or (shape and shape.vanishes))
