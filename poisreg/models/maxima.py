@@ -22,6 +22,7 @@ from poisreg.families.links import Link
 from poisreg.models.count_search import CountSearch
 from poisreg.models.inflation_starts import InflationStarts
 from poisreg.models.inflation_step import LevelSteps
+from poisreg.models.lost_inflation import with_inflation_restored
 from poisreg.models.parameters import Term, shape_column
 
 # A maximum is sharp if the mean inflation is this many standard errors from 0 ...
@@ -102,6 +103,8 @@ class Climbs:
         return self.steps is not None and self.steps.are_near(climb.beta)
 
     def add_with_near_steps(self, climb: Solution | None) -> None:
+        if climb and climb.converged:
+            climb = self._with_inflation_restored(climb)
         self.add(climb)
         if climb and (not climb.converged or self.is_near_steps(climb)):
             self.try_steps(climb)
@@ -117,6 +120,11 @@ class Climbs:
                 return
         no_lower = [known for known in self.maxima if not is_higher(solution, known.solution)]
         self.maxima.insert(len(no_lower), Maximum(solution, is_finite))
+
+    def _with_inflation_restored(self, climb: Solution) -> Solution:
+        start = with_inflation_restored(self.search, climb)
+        further = None if start is None else self.search.run(self.columns, start, has_start=True)
+        return further if further and further.converged and is_higher(further, climb) else climb
 
     def _runs_to_infinity(self, solution: Solution) -> bool:
         """Whether the last step still took the inflation away from some zeros, as it does on the way to a limit.

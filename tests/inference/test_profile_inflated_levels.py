@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
 import poisreg as pr
-from tests.inference.zero_inflated_by_grid import ByGrid
+from tests.inference.zero_inflated_by_grid import ByGrid, logliks
 
 pytestmark = pytest.mark.filterwarnings("ignore::poisreg.PoisregWarning")
 
@@ -121,7 +121,7 @@ def test_without_shared_slopes_a_level_is_tied_only_to_the_first():
 
 def loglik_at_step(data, name, value):
     """With an infinite slope, the zeros beyond a level's last positive count are sure, and the rest are Poisson."""
-    logliks = []
+    at_steps = []
     for x in (data.x, -data.x):
         rest = data[x <= x.where(data.y > 0).groupby(data.g).transform("max")]
         if name == "x":
@@ -130,8 +130,8 @@ def loglik_at_step(data, name, value):
             is_held = rest.g == int(name.removeprefix("factor(g)"))
             merged = rest.assign(g=rest.g.mask(is_held, 0), held=value * is_held)
             held = pr.glm("y ~ x + factor(g) + offset(held)", merged, "poisson")
-        logliks.append(held.loglik)
-    return max(logliks)
+        at_steps.append(held.loglik)
+    return max(at_steps)
 
 
 @pytest.mark.parametrize(
@@ -150,3 +150,26 @@ def test_intervals_span_a_step_in_the_zero_part(data, is_fit_a_step, refitted):
             assert_allclose(np.sqrt(2 * (fit.loglik - loglik_at_step(data, name, end))), CRITICAL, atol=1e-3)
         statistic = 2 * (fit.loglik - loglik_at_step(data, name, 0.0))
         assert_allclose(special.chdtri(1, row.p_value), max(statistic, 0), atol=1e-3)
+
+
+def gains_by_more_inflation(fit, data):
+    """In each level's log-likelihood, if its intercept rises so that its highest odds of inflation gain 1e-4."""
+    inflation, log_mean = fit.predict(type="zero"), np.log(fit.predict(type="count").clip(1e-300))
+    odds = inflation / (1 - inflation).clip(1e-300)
+    by_slope = fit.coef["zero_x"] * data.x
+    more = 1e-4 * np.exp(by_slope - by_slope.groupby(data.g).transform("max"))
+    return (logliks(data.y, log_mean, odds + more) - logliks(data.y, log_mean, odds)).groupby(data.g).sum()
+
+
+@pytest.mark.parametrize("seed", [4, 32])
+def test_no_level_is_left_without_an_inflation_that_it_would_gain_by(seed):
+    data = simulated(1.0, 10, seed)
+    data = data.assign(x=data.x.round())
+    assert gains_by_more_inflation(pr.zeroinfl("y ~ x + factor(g)", data), data).max() < 1e-9
+
+
+def test_levels_take_small_refits_on_few_rows_too(refitted):
+    data = DATA[DATA.g < 65].groupby("g").head(7)
+    table = of_levels(pr.zeroinfl("y ~ x + factor(g)", data))
+    assert len(refitted) < 20
+    assert_is_profile(table, ByGrid(data), levels=(2, 9))
