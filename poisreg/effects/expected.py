@@ -109,7 +109,7 @@ class ExpectedResponse:
         model = self.model
         if self._is_inverse_link:
             return self.part != "zero" and self.link == LOG
-        return model.distribution is not None and model.distribution.is_inflated and model.family.link == LOG
+        return model.is_inflated and model.family.link == LOG
 
     def means(self, block: Block) -> Floats:
         """Per unit of any exposure that is no offset. NaN where the data do not determine the mean."""

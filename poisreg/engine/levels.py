@@ -27,7 +27,7 @@ Columns = dict[Predictor, Floats]  # of the model matrix of each predictor
 REFERENCE = NO_LEVEL  # the level of the rows that have no coefficient of their own
 _SMALLEST_PIVOT = 1e-11  # beside its entry of the diagonal; a well-conditioned fit has none between this and rounding
 _CANCELS = 1e-11  # beside a column's largest value; if no more is left of it after centring, that is rounding
-_SAME_MOVE = 1e-8  # along a direction of separation, which moves each separated row by 1 or more
+SAME_MOVE = 1e-8  # along a direction of separation, which moves each separated row by 1 or more
 
 
 class Levels:
@@ -160,7 +160,7 @@ class Levels:
         misses = design.times(of_shared - imitation)
 
         def count_missed(rows: Block) -> int:
-            is_missed = [(np.abs(m) > _SAME_MOVE) & is_informative(rows, name) for name, m in misses(rows).items()]
+            is_missed = [(np.abs(m) > SAME_MOVE) & is_informative(rows, name) for name, m in misses(rows).items()]
             return int(np.count_nonzero(np.any(is_missed, axis=0) & ~self.is_reference(rows)))
 
         return self.problem.blocks.reduce(count_missed) == 0

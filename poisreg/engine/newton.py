@@ -89,6 +89,5 @@ def _shortened_by_level(
         return level_blocks.highest(block, np.max(excess, axis=0))
 
     excess: Floats = problem.blocks.reduce(excess_in, merge=np.maximum)
-    return (
-        by_shared + own / np.maximum(excess, 1)[level_blocks.level_of_column]
-    )  # `own` is 0 in the columns of no level
+    divisors = np.maximum(excess, 1)
+    return by_shared + own / divisors[level_blocks.level_of_column]  # `own` is 0 in the columns of no level

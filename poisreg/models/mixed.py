@@ -51,7 +51,7 @@ class MixedModel(Model):
         """`fixed` gives the start. It also shows which columns are aliased, and which rows are separated."""
         model = cls(fixed.frame, fixed.problem, fixed.solution, control, fixed=fixed, node_count=node_count)
         with fixed.frame.blocks.busy():
-            problem, solution = model._best_inflation() if model._is_inflated else model._from_fixed_fit()
+            problem, solution = model._best_inflation() if model.is_inflated else model._from_fixed_fit()
         return replace(model, problem=problem, solution=solution)
 
     def _from_fixed_fit(self) -> tuple[Problem, Solution]:
@@ -90,10 +90,6 @@ class MixedModel(Model):
             )
         return solution
 
-    @property
-    def _is_inflated(self) -> bool:
-        return self.distribution is not None and self.distribution.is_inflated
-
     def _surface_of(self, mixed: MixedProblem) -> Surface:
         return generalised_surface(mixed, self.distribution, self.node_count)
 
@@ -115,7 +111,7 @@ class MixedModel(Model):
             estimated = np.append(estimated, column)
         root = surface.coefficient_root(descent)
         # Only under inflation can the groups bring about a separation, which the step that is left then shows.
-        may_be_separated = needs_errors and self._is_inflated
+        may_be_separated = needs_errors and self.is_inflated
         return MixedSolution(
             beta=point.beta,
             estimated=np.sort(estimated),

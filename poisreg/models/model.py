@@ -146,6 +146,10 @@ class Model(ABC):
         """That of the response, if it is a count with a likelihood."""
 
     @property
+    def is_inflated(self) -> bool:
+        return self.distribution is not None and self.distribution.is_inflated
+
+    @property
     @abstractmethod
     def glm(self) -> GlmStatistics | None:
         """The deviance and the working weights, if the model is a GLM once any theta is taken as known."""

@@ -96,7 +96,7 @@ def _separation_note(model: Model, predictor: Predictor, columns: Integers, rows
     pairs = [f"{name} = {value}" for name, value in zip(parameters.names_of(columns), values, strict=True)]
     estimates = listing(pairs, _MOST_ESTIMATES_LISTED)
     terms = listing([term.label for term in parameters.terms if np.isin(term.columns, columns).any()])
-    if predictor == "zero" and model.distribution and model.distribution.is_inflated:
+    if predictor == "zero" and model.is_inflated:
         return (
             f"The zero-inflation part is at its boundary ({estimates}): {_inflation_at_limit(model)}. These "
             f"coefficients have no Wald test. Simplify the zero part ({terms}), or fit the model without it."

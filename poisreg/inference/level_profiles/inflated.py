@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from poisreg.arrays import Floats, Integers, Mask
+from poisreg.engine.levels import SAME_MOVE
 from poisreg.engine.likelihoods import CountLikelihood
 from poisreg.families.links import Link
 from poisreg.inference.level_profiles.batch import Batch
@@ -23,7 +24,6 @@ _SOME_INFLATION = 0.3
 _GIVING_WAY = 1e-6  # the weight of the rows that a start may move, beside those that it keeps in place
 _SAME_HEIGHT = 1e-6  # two searches for one maximum differ by less
 _MOST_OVERTAKINGS = 4  # of one maximum by another, on the way to an end; one is rare already
-_SAME_MOVE = 1e-8  # along a direction of separation, which moves each separated row by 1 or more
 
 
 class _Start(NamedTuple):
@@ -57,14 +57,14 @@ class InflatedBatch(Batch):
         refits = self._local_refits
         only_level = np.broadcast_to(self._rows.is_of_level, refits.is_counted.shape).astype(float)
         moves = refits.moves(refits.nearest_to(refits.eta, only_level, refits.value + self._units))
-        return np.max([np.abs(values * only_level).max(axis=1) for values in moves.values()], axis=0) < _SAME_MOVE
+        return np.max([np.abs(values * only_level).max(axis=1) for values in moves.values()], axis=0) < SAME_MOVE
 
     def _is_freed_by_intercept(self, name: Predictor) -> Mask:
         """A level's intercept can undo one move along the direction of separation, that of its least moved rows."""
         is_freed = np.zeros(self._rows.is_counted.shape, bool)
         for rows, _ in self._sides:
             moves = self._moves_to_limits[name][:, rows]
-            is_freed[:, rows] = np.abs(moves - _least(moves)[:, None]) < _SAME_MOVE
+            is_freed[:, rows] = np.abs(moves - _least(moves)[:, None]) < SAME_MOVE
         return is_freed & self._is_intercept(name).any(axis=1, keepdims=True)
 
     def _places_a_step(self) -> Mask:
@@ -76,7 +76,7 @@ class InflatedBatch(Batch):
         for name in _PARTS:
             for rows, sign in self._sides:
                 moves = moves - sign * _least(self._moves_to_limits[name][:, rows]) * self._is_intercept(name)[:, -1]
-        return np.abs(moves) > _SAME_MOVE
+        return np.abs(moves) > SAME_MOVE
 
     def _is_intercept(self, name: Predictor) -> Mask:
         """Refits x the level's own columns."""

@@ -85,8 +85,7 @@ def _levels_if_suited(centre: Centre, design: Design) -> Levels | None:
         return None  # a row at its limit has no unit
     # With one coefficient held, a level's others may have several maxima unless the likelihood is concave.
     # Only those that come of zero inflation are searched for.
-    is_inflated = model.distribution is not None and model.distribution.is_inflated
-    if design.level_blocks and not is_inflated and has_negative_information(model, centre.beta):
+    if design.level_blocks and not model.is_inflated and has_negative_information(model, centre.beta):
         return None
     levels = Levels(replace(model.problem, design=design), centre.beta, model.solution)
     return levels if len(levels.own) and max(levels.width, levels.blocks.slots) <= _MOST_SHARED else None
@@ -113,7 +112,7 @@ class _LevelProfiles:
         self._estimates = model.parameters.estimates[columns]
         self._has_open_sign = model.parameters.has_open_sign[columns]
         self._is_unbounded = np.isin(columns, model.parameters.unbounded)
-        self._is_inflated = model.distribution is not None and model.distribution.is_inflated
+        self._is_inflated = model.is_inflated
         self._rows = RowsByLevel(levels)
         shape = model.parameters.shape
         self._boundary = ShapeBoundary(levels, centre.beta[shape.column]) if shape and shape.is_on_boundary else None
