@@ -28,9 +28,10 @@ def diagonal_block_of(terms: list[TermColumns]) -> Integers:
 
 
 def factor_of_level_blocks(
-    terms: list[TermColumns], diagonal_columns: int, fewest: int = _LEVEL_BLOCKS_FROM
+    terms: list[TermColumns], diagonal_columns: int, fewest: int | None = None
 ) -> tuple[str | None, int]:
     """The factor whose levels own the most columns, if those are far more than the diagonal block's; and how many."""
+    fewest = fewest or _LEVEL_BLOCKS_FROM
     owned: dict[str, int] = {}
     for term in terms:
         for variable in term.variables:
