@@ -192,6 +192,11 @@ class Profile:
                 distance = secant
             else:
                 distance = _GROWTH * distance if outer == np.inf else (inner + outer) / 2
+        # A long step may have landed on a lower maximum, as beyond a pole. One from close by does not.
+        if point is inside and outside.is_maximum and np.isfinite(outside.root):
+            again = profile(outside.value)
+            if again.is_maximum and again.root < critical:
+                return self._crossing(profile, again, side, critical, jump_width)
         return self._end_at_jump(inside, outside, side)
 
     def _end_at_jump(self, inside: ProfilePoint, outside: ProfilePoint, side: int) -> float:

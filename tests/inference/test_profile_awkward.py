@@ -60,3 +60,15 @@ def test_a_truncated_count_of_two_at_a_tiny_mean():
     for limit in fit.confint().loc["x"]:
         held = pr.zerotrunc(f"y ~ offset({limit!r} * x)", data)
         assert_allclose(np.sqrt(2 * (fit.loglik - held.loglik)), CRITICAL, rtol=1e-6)
+
+
+def test_a_refit_that_lands_beyond_a_pole_does_not_end_the_interval():
+    first = np.array([1.4, 5.9, 2.0, 4.9, 0.6, 7.1, 1.1, 12.7, 6.2, 4.9, 0.9, 5.3, 0.3, 2.7])
+    second = np.array([3.3, 2.4, 3.4, 17.6, 8.7, 7.2, 3.6, 12.1, 12.4, 10.4])
+    data = pd.DataFrame({"y": np.concatenate([first, second]), "x": np.repeat([0, 1], [len(first), len(second)])})
+    dispersion = 100.0
+    fit = pr.glm("y ~ x", data, pr.gaussian("inverse"))
+    upper = fit.confint(dispersion=dispersion).loc["x"].iloc[1]
+    intercepts = np.linspace(0.01, 1, 100_000)[:, None]
+    deviances = np.square(first - 1 / intercepts).sum(axis=1) + np.square(second - 1 / (intercepts + upper)).sum(axis=1)
+    assert_allclose((deviances.min() - fit.deviance) / dispersion, CRITICAL**2, rtol=1e-5)
