@@ -36,6 +36,8 @@ EXPECTED = {
     "absorbed": (SHIPS, [0.219419125, 5.08564895, 0.442789714], [0.069684484, 0.6524205, 0.12950192]),
     # With sandwich's HC1, for slopes that each of 130 levels has on a year.
     "level_slopes": (LEVEL_YEARS, [10.0001647, 15.0731073, 11.4310348], [1.3204112, 1.2342007, 5.5429082]),
+    # With sandwich's vcovCL, for five clusters that each have rows in all of 230 such levels.
+    "wide_clusters": (LEVEL_YEARS, [22.567848, 7.53400869, 7.4781967], [1.8175928, 0.48524321, 3.6089953]),
 }
 # From glmmTMB: the means in the rows' own groups, their standard errors, and the means in a typical group.
 # The errors of lmer take the variances as known, and are from Henderson's equations on lme4's matrices.
