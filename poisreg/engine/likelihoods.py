@@ -12,6 +12,7 @@ from poisreg.errors import ArgumentError
 from poisreg.families.distribution import Distribution, Recession
 from poisreg.families.family import Family
 from poisreg.families.glm_families import family_of
+from poisreg.families.links import Link
 from poisreg.predictors import Etas, Pair, Predictor, pairs
 
 _NEGLIGIBLE_TAIL = 1e-12  # it then changes no printed digit
@@ -114,6 +115,12 @@ class CountLikelihood(Likelihood):
 
     def recessions(self, y: Floats) -> dict[Predictor, Recession]:
         return self.distribution.recessions(y)
+
+    @property
+    def links_that_run_far(self) -> dict[Predictor, Link]:
+        """With zero inflation, some rows set out for their limits late, and meanwhile the others go on and on."""
+        links = self.distribution.links
+        return {"mean": links["mean"], "zero": links["zero"]} if self.distribution.is_inflated else {}
 
     def informative_rows(self, block: Block, predictor: Predictor) -> Mask:
         return self.distribution.informative_rows(block.y, predictor)

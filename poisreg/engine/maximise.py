@@ -15,6 +15,7 @@ from poisreg.engine.irls import irls
 from poisreg.engine.least_squares import least_squares
 from poisreg.engine.newton import newton
 from poisreg.engine.problem import Problem
+from poisreg.engine.separation import flat_columns
 from poisreg.engine.solution import Iterate, Solution, better
 
 R_ITERATIONS = 25  # R's limit for IRLS
@@ -97,8 +98,7 @@ def _rescue(
 
     continued = None
     if failed:
-        rule = _newton_rule(problem, control, control.maxit - len(failed.history))
-        continued = _finished(problem, columns, newton(problem, columns, failed.beta, rule), failed.history)
+        continued = _finished(problem, columns, _continued(problem, columns, failed, control), [])
         if continued and continued.converged:
             return continued
     # A step may have overshot to where the link is flat to rounding, and from there no step leads back.
@@ -107,6 +107,26 @@ def _rescue(
         return continued
     afresh = newton(problem, columns, start, _newton_rule(problem, control, control.maxit))
     return better(continued, _finished(problem, columns, afresh, []))
+
+
+def _continued(problem: Problem, columns: Integers, failed: Solution, control: Control) -> Solution | None:
+    """Newton's method from where an attempt ended, holding the directions that only flat rows bear on.
+
+    Along those a step is rounding over next to no information, and so long that shortening it stops all the others.
+    """
+    solution = failed
+    held = None
+    while not solution.converged:
+        flat = flat_columns(problem, columns, solution.beta)
+        if held is not None and np.isin(flat, held).all():
+            break
+        held = flat
+        rule = _newton_rule(problem, control, control.maxit - len(solution.history))
+        further = newton(problem, np.setdiff1d(columns, held), solution.beta, rule)
+        if further is None:
+            return None
+        solution = replace(further, history=solution.history + further.history)
+    return solution
 
 
 def _behind_barriers(problem: Problem, columns: Integers, start: Floats, control: Control) -> Solution | None:

@@ -14,6 +14,7 @@ from poisreg.design.design import Design
 from poisreg.design.sums import Largest
 from poisreg.families.distribution import Recession
 from poisreg.families.family import Family
+from poisreg.families.links import Link
 from poisreg.predictors import Etas, Pair, Predictor
 
 R_GLM_RANK_TOLERANCE = 1e-11  # of a column's length: R's glm takes a thousandth of its default epsilon
@@ -68,6 +69,11 @@ class Likelihood(ABC):
     def recessions(self, y: Floats) -> dict[Predictor, Recession]:
         """For the predictors whose estimates can run to infinity, the rows that allow it."""
 
+    @property
+    def links_that_run_far(self) -> dict[Predictor, Link]:
+        """Of the predictors in which some rows may be at their limits long before a fit ends."""
+        return {}
+
     @abstractmethod
     def informative_rows(self, block: Block, predictor: Predictor) -> Mask:
         """The rows in whose likelihood the predictor appears at all."""
@@ -80,6 +86,7 @@ class Direction(NamedTuple):
     least_move: float  # a row that moves by less stays where it is
     only_where_allowed: bool = False  # only the rows whose likelihood is none the worse at infinity
     is_permanent: bool = False  # it moves only absorbed levels, which every refit would take to the same limit
+    adds_offsets: bool = False  # it is the coefficients themselves, and so moves each row by its whole predictor
 
 
 @dataclass(eq=False, slots=True)
@@ -103,6 +110,15 @@ class Problem:
         if not self.directions:
             return self
         return replace(self, directions=tuple(direction for direction in self.directions if direction.is_permanent))
+
+    def with_near_rows_at_limit(self, beta: Floats, nearness: dict[Predictor, float]) -> "Problem":
+        """Those whose mean or probability `beta` has taken as near to a limit as `nearness`."""
+        expanded = self.design.expand(beta.astype(float))
+        directions = list(self.directions)
+        for name, link in self.likelihood.links_that_run_far.items():
+            far_out = abs(float(link.linkfun(np.array(nearness[name]))))
+            directions.append(Direction({name: expanded[name]}, far_out, only_where_allowed=True, adds_offsets=True))
+        return replace(self, directions=tuple(directions))
 
     def predictors(self, beta: Floats) -> Callable[[Block], Etas]:
         """Gives a block's linear predictors: X beta plus the offset, or plus or minus infinity at a limit."""
@@ -139,7 +155,11 @@ class Problem:
     def _signs_along(self, direction: Direction, block: Block) -> Etas:
         signs: Etas = {}
         for name, recession in self.likelihood.recessions(block.y).items():
+            if name not in direction.expanded:
+                continue
             moves = block.times(direction.expanded[name])
+            if direction.adds_offsets:
+                moves = moves + block.offsets.get(name, 0.0)
             falls = moves < -direction.least_move
             rises = moves > direction.least_move
             if direction.only_where_allowed:

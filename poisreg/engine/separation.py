@@ -15,6 +15,7 @@ from scipy import sparse
 
 from poisreg.arrays import Floats, Integers
 from poisreg.design.block import Block
+from poisreg.design.design import NO_COLUMNS
 from poisreg.design.sums import Largest, Smallest
 from poisreg.engine.control import Control
 from poisreg.engine.problem import Direction, Problem
@@ -28,6 +29,10 @@ Maximise = Callable[[Problem, Integers, Floats, Control], Solution | None]  # ov
 Refit = Callable[[Problem, Integers, Floats], Solution | None]
 
 STILL_MOVING = 0.01  # below the working residual of a separated row under every link
+_LOST_IN_ROUNDING = 1e-13  # a mean or a probability that is a few hundred units in the last place of 1
+# Rows this near a limit are suspects of going there, whichever way the last step took them. The stopping rule cannot see
+# a small move of such an inflation. A mean must be far smaller, since rare events have small means in every row.
+_NEAR_LIMIT: dict[Predictor, float] = {"zero": 1e-5, "mean": _LOST_IN_ROUNDING}
 _MOST_ROUNDS = 50  # each adds suspects, and two or three are usual
 _SAME_HEIGHT = 1e-6  # relative; the limit cannot be worse than a point on the way, but for the stopping rule
 _NO_MARGIN = 1e-9  # beside the largest move; a smaller one may be rounding
@@ -45,11 +50,20 @@ class Suspects(NamedTuple):
 
 
 def may_be_infinite(problem: Problem, solution: Solution) -> bool:
-    """Whether the last step still moved some predictor, as it does for ever on the way to a limit."""
+    """Whether the last step still moved some predictor, as it does on the way to a limit, or some limit is reached."""
     if solution.is_surely_finite:
         return False
     (moves,) = problem.largest_moves(solution.last_change)
-    return max(moves.values()) >= STILL_MOVING
+    return max(moves.values()) >= STILL_MOVING or flat_columns(problem, solution.estimated, solution.beta).size > 0
+
+
+def flat_columns(problem: Problem, columns: Integers, beta: Floats) -> Integers:
+    """Those of `columns` that are aliased without the rows which `beta` has taken to their limits, but for rounding."""
+    nearness = dict.fromkeys(problem.likelihood.links_that_run_far, _LOST_IN_ROUNDING)
+    without_flat_rows = problem.with_near_rows_at_limit(beta, nearness)
+    if not nearness or rows_at_limit(without_flat_rows) == rows_at_limit(problem):
+        return NO_COLUMNS
+    return find_dependence(without_flat_rows, columns).columns
 
 
 def with_separation(
@@ -112,7 +126,8 @@ def _set_aside_moving_rows(problem: Problem, solution: Solution, refit: Refit) -
         if latest is None:
             return None
         moving = Direction(problem.design.expand(latest.last_change), STILL_MOVING, only_where_allowed=True)
-        with_more = replace(problem, directions=(*problem.directions, moving))
+        with_more = problem.with_near_rows_at_limit(latest.beta, _NEAR_LIMIT)
+        with_more = replace(with_more, directions=(*with_more.directions, moving))
         if rows_at_limit(with_more) == rows_at_limit(problem):
             break
         problem = with_more
