@@ -30,8 +30,8 @@ Refit = Callable[[Problem, Integers, Floats], Solution | None]
 
 STILL_MOVING = 0.01  # below the working residual of a separated row under every link
 _LOST_IN_ROUNDING = 1e-13  # a mean or a probability that is a few hundred units in the last place of 1
-# Rows this near a limit are suspects of going there, whichever way the last step took them. The stopping rule cannot see
-# a small move of such an inflation. A mean must be far smaller, since rare events have small means in every row.
+# Rows this near a limit are suspects of going there, whichever way the last step took them. The stopping rule cannot
+# see a small move of such an inflation. A mean must be far smaller, since rare events have small means in every row.
 _NEAR_LIMIT: dict[Predictor, float] = {"zero": 1e-5, "mean": _LOST_IN_ROUNDING}
 _MOST_ROUNDS = 50  # each adds suspects, and two or three are usual
 _SAME_HEIGHT = 1e-6  # relative; the limit cannot be worse than a point on the way, but for the stopping rule

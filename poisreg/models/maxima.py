@@ -5,7 +5,7 @@ becomes a step that cuts off a few extreme zeros, but that describes those rows 
 limit is reported only if there is no finite maximum, or none as high as the fit of a submodel.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -22,7 +22,7 @@ from poisreg.families.links import Link
 from poisreg.models.count_search import CountSearch
 from poisreg.models.inflation_starts import InflationStarts
 from poisreg.models.inflation_step import LevelSteps
-from poisreg.models.lost_inflation import with_inflation_restored
+from poisreg.models.level_starts import LevelStarts
 from poisreg.models.parameters import Term, shape_column
 
 # A maximum is sharp if the mean inflation is this many standard errors from 0 ...
@@ -66,6 +66,7 @@ class Climbs:
 
     search: CountSearch
     columns: Integers
+    terms: list[Term]
     steps: LevelSteps | None
     maxima: list[Maximum] = field(default_factory=list)  # highest first
     broken_off: list[Solution] = field(default_factory=list)
@@ -79,7 +80,7 @@ class Climbs:
         return next((maximum.solution for maximum in self.maxima if maximum.is_finite), None)
 
     def climb_from(self, start: Floats) -> None:
-        self.add_with_near_steps(self.search.run(self.columns, start, has_start=True))
+        self.finish(self.search.run(self.columns, start, has_start=True))
 
     def try_from(self, start: Floats) -> None:
         """Takes a few steps, and goes on only if they come near the highest finite maximum so far."""
@@ -102,9 +103,11 @@ class Climbs:
     def is_near_steps(self, climb: Solution) -> bool:
         return self.steps is not None and self.steps.are_near(climb.beta)
 
-    def add_with_near_steps(self, climb: Solution | None) -> None:
+    def finish(self, climb: Solution | None) -> None:
+        """Adds the end of a climb, once its levels are at their own highest maxima, and any steps that it is near."""
         if climb and climb.converged:
-            climb = self._with_inflation_restored(climb)
+            climb = self._with_levels_at_their_highest(climb)
+            climb = self._higher_from(LevelStarts.with_inflation_restored, climb)
         self.add(climb)
         if climb and (not climb.converged or self.is_near_steps(climb)):
             self.try_steps(climb)
@@ -121,8 +124,17 @@ class Climbs:
         no_lower = [known for known in self.maxima if not is_higher(solution, known.solution)]
         self.maxima.insert(len(no_lower), Maximum(solution, is_finite))
 
-    def _with_inflation_restored(self, climb: Solution) -> Solution:
-        start = with_inflation_restored(self.search, climb)
+    def _with_levels_at_their_highest(self, climb: Solution) -> Solution:
+        """Steps are left to `try_steps`, since a maximum with a moderate slope must not be lost to them."""
+        if self.is_near_steps(climb):
+            return climb
+        higher = self._higher_from(LevelStarts.at_other_maxima, climb)
+        return climb if self.is_near_steps(higher) else higher
+
+    def _higher_from(self, new_start: Callable[[LevelStarts], Floats | None], climb: Solution) -> Solution:
+        """`climb`, unless one from a new start for some of its levels ends higher."""
+        starts = LevelStarts.of(self.search, self.terms, climb)
+        start = new_start(starts) if starts else None
         further = None if start is None else self.search.run(self.columns, start, has_start=True)
         return further if further and further.converged and is_higher(further, climb) else climb
 
@@ -202,7 +214,7 @@ class MaximaSearch:
         return self._steps.search_that_gives_way(columns) if self._steps else self.search
 
     def _climbs(self, columns: Integers) -> Climbs:
-        return Climbs(self.search_of(columns), columns, self._steps)
+        return Climbs(self.search_of(columns), columns, self.terms, self._steps)
 
     @cached_property
     def _steps(self) -> LevelSteps | None:
@@ -243,7 +255,7 @@ class MaximaSearch:
         """Climbs from each promising start of the zero part. The count part starts from its fit without inflation."""
         problem = self.search.problem
         climbs = self._climbs(columns)
-        climbs.add_with_near_steps(first)
+        climbs.finish(first)
         if uninflated is None:
             return climbs
         bar = climbs.highest.objective + _PROMISING if climbs.highest else np.inf
