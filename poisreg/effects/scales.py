@@ -59,7 +59,7 @@ def _zero_part_event(model: Model) -> str:
 
 def _count_part_condition(model: Model) -> str:
     """What sets the mean of a count part apart from that of the response; empty for other models."""
-    if model.distribution and model.distribution.is_inflated:
+    if model.is_inflated:
         return " among rows that are not excess zeros"
     if model.distribution and model.distribution.is_truncated:
         return " before truncation at zero"

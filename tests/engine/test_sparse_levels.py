@@ -169,6 +169,32 @@ def test_a_level_with_a_flat_likelihood_does_not_hold_back_the_others():
     assert fit.loglik == pytest.approx(pr.zeroinfl("y ~ interaction(g, k)", data).loglik, abs=1e-3)
 
 
+@pytest.mark.parametrize(("rows_in_level", "seed"), [(10, 14), (10, 28), (20, 48)])  # some rows run far out early
+def test_a_level_whose_inflation_is_all_but_certain_in_every_row_is_put_at_its_limit(rows_in_level, seed):
+    """Each level has its own two coefficients in the zero part, and so nothing else could keep them finite."""
+    data = simulated(40, rows_in_level, 2.0, seed)
+    data = data.assign(y=data.y * (np.random.default_rng(seed + 1).random(len(data)) > 0.3))
+    fit = pr.zeroinfl("y ~ g * x", data)
+    assert fit.converged
+    inflation = fit.predict(type="zero")
+    doubt_by_level = np.minimum(inflation, 1 - inflation).groupby(data.g, observed=True).max()
+    all_but_certain = doubt_by_level[doubt_by_level < 1e-6]
+    assert len(all_but_certain) > 0
+    assert_array_equal(all_but_certain, 0)
+
+
+def test_the_reference_level_does_not_decide_at_which_maximum_a_level_ends():
+    """Means that vary widely within a level give it one maximum without inflation and another with much."""
+    random = np.random.default_rng(8)
+    data = simulated(130, 12, 3.0, seed=8)
+    counts = random.poisson(np.exp(random.normal(size=130)[data.g.astype(int)] + 1.5 * data.x))
+    data = data.assign(y=counts * (random.random(len(data)) > 0.2))
+    relevelled = data.assign(g=data.g.cat.reorder_categories(data.g.cat.categories[::-1]))
+    fit, other = pr.zeroinfl("y ~ x + g", data), pr.zeroinfl("y ~ x + g", relevelled)
+    assert fit.loglik == pytest.approx(other.loglik, abs=1e-6)
+    assert_allclose(fit.coef[["count_x", "zero_x"]], other.coef[["count_x", "zero_x"]], rtol=1e-5)
+
+
 def test_partitions_give_the_same_step():
     data = simulated(130, 8, 0.6)
     lazy = pr.zeroinfl("y ~ x + g", dd.from_pandas(data, npartitions=2))

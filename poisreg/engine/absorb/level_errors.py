@@ -159,18 +159,19 @@ def with_combinations(inverse: Inverse, span: slice, levels: LevelEquations, com
 
     It gains a column (D'WD)^-1 c for each combination c, made orthonormal to those before it in that metric.
     """
-    asked = np.zeros((0, levels.dummies.size))  # the combinations so far, made orthonormal
-    solved = np.zeros((0, levels.dummies.size))  # (D'WD)^-1 times each of those
+    asked = np.zeros((len(combinations), levels.dummies.size))  # the combinations so far, made orthonormal
+    solved = np.zeros_like(asked)  # (D'WD)^-1 times each of those
+    count = 0
     for combination in combinations[:, span]:
-        new = combination - (solved @ combination) @ asked
+        new = combination - (solved[:count] @ combination) @ asked[:count]
         squared_length = np.square(combination) @ levels.reciprocals
         is_new = np.square(new) @ levels.reciprocals > _NOTHING_NEW**2 * squared_length
         if not is_new:
             continue
         effects = levels.solve(new, EXACT)
         length = np.sqrt(effects @ new)
-        asked = np.vstack([asked, new / length])
-        solved = np.vstack([solved, effects / length])
-    further = np.zeros((len(inverse.root), len(solved)))
-    further[span] = solved.T
+        asked[count], solved[count] = new / length, effects / length
+        count += 1
+    further = np.zeros((len(inverse.root), count))
+    further[span] = solved[:count].T
     return replace(inverse, root=np.hstack([inverse.root, further]))
