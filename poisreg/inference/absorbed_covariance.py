@@ -17,6 +17,7 @@ from poisreg.models.model import Model
 
 _FEW_ROWS = 50  # each takes a solve of its own, and so many take about as long as ten fits
 _MOST_SOLVES = 5000  # for combinations, whose cost grows as the square of their number
+_SOLVES_PER_LEVEL = 0.5  # outside the largest factor; the whole inverse takes no longer than so many solves
 
 
 class AbsorbedCovariance(Covariance):
@@ -118,8 +119,7 @@ class AbsorbedCovariance(Covariance):
         on_levels = np.flatnonzero(row_sizes(combinations[:, absorbed.span]))
         if not len(on_levels):
             return self._of_coefficients
-        # The whole inverse is as wide as the levels outside the largest factor, and the other as the combinations.
-        is_whole_narrower = len(on_levels) > _FEW_ROWS + sum(absorbed.dummies.sizes[1:])
-        if (is_whole_narrower and absorbed.is_quick_to_invert) or len(on_levels) > _MOST_SOLVES:
+        is_whole_quicker = len(on_levels) > _FEW_ROWS + _SOLVES_PER_LEVEL * sum(absorbed.dummies.sizes[1:])
+        if (is_whole_quicker and absorbed.is_quick_to_invert) or len(on_levels) > _MOST_SOLVES:
             return self._covariance_of(with_level_errors(self._model, f"Giving errors for {len(on_levels):,} results"))
         return self._covariance_of(with_errors_along(self._model, as_dense(combinations[on_levels])))
