@@ -86,6 +86,7 @@ class Direction(NamedTuple):
     least_move: float  # a row that moves by less stays where it is
     only_where_allowed: bool = False  # only the rows whose likelihood is none the worse at infinity
     is_permanent: bool = False  # it moves only absorbed levels, which every refit would take to the same limit
+    only_sure_zeros: bool = False  # only the rows whose zero part an earlier direction has taken to plus infinity
     adds_offsets: bool = False  # it is the coefficients themselves, and so moves each row by its whole predictor
 
 
@@ -149,7 +150,10 @@ class Problem:
         signs: Etas = {name: np.zeros(len(block)) for name in self.design.predictors}
         for direction in self.directions:
             for name, direction_signs in self._signs_along(direction, block).items():
-                signs[name] = np.where(signs[name] == 0, direction_signs, signs[name])
+                may_move = signs[name] == 0
+                if direction.only_sure_zeros:
+                    may_move &= signs["zero"] > 0
+                signs[name] = np.where(may_move, direction_signs, signs[name])
         return signs
 
     def _signs_along(self, direction: Direction, block: Block) -> Etas:

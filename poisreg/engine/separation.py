@@ -29,6 +29,7 @@ Maximise = Callable[[Problem, Integers, Floats, Control], Solution | None]  # ov
 Refit = Callable[[Problem, Integers, Floats], Solution | None]
 
 STILL_MOVING = 0.01  # below the working residual of a separated row under every link
+_BARELY_MOVING = 1e-6  # as a zero right beside a positive count does; a row that has converged mostly moves less
 _LOST_IN_ROUNDING = 1e-13  # a mean or a probability that is a few hundred units in the last place of 1
 # Rows this near a limit are suspects of going there, whichever way the last step took them. The stopping rule cannot
 # see a small move of such an inflation. A mean must be far smaller, since rare events have small means in every row.
@@ -72,8 +73,28 @@ def with_separation(
     """The same fit if its maximum exists; else its limit, with the separated rows at infinity."""
     if not may_be_infinite(problem, solution):
         return problem, solution
+
+    def refit(problem: Problem, columns: Integers, start: Floats) -> Solution | None:
+        return maximise(problem, columns, start, control_of_refits(control))
+
     with problem.blocks.busy():
-        return _at_any_limit(problem, solution, control_of_refits(control), maximise)
+        at_limit, limit = _at_any_limit(problem, solution, _set_aside_moving_rows(problem, solution, refit), refit)
+        if at_limit is problem or not _may_go_further(at_limit, limit):
+            return at_limit, limit
+        suspects = _set_aside_moving_rows(_with_means_of_sure_zeros_set_aside(at_limit, limit), limit, refit)
+        return _at_any_limit(at_limit, limit, suspects, refit)
+
+
+def _may_go_further(at_limit: Problem, limit: Solution) -> bool:
+    """With zero inflation one limit can open another, since sure zeros no longer hold back a slope of the counts."""
+    return bool(at_limit.likelihood.links_that_run_far) and may_be_infinite(at_limit, limit)
+
+
+def _with_means_of_sure_zeros_set_aside(at_limit: Problem, limit: Solution) -> Problem:
+    """Those that move at all. The likelihood does not depend on them, so they must not seem to determine a slope."""
+    moves = at_limit.design.expand(limit.last_change)["mean"]
+    moving = Direction({"mean": moves}, _BARELY_MOVING, only_sure_zeros=True)
+    return replace(at_limit, directions=(*at_limit.directions, moving))
 
 
 def control_of_refits(control: Control) -> Control:
@@ -86,12 +107,8 @@ def is_as_high(limit: Solution, on_the_way: Solution) -> bool:
 
 
 def _at_any_limit(
-    problem: Problem, solution: Solution, control: Control, maximise: Maximise
+    problem: Problem, solution: Solution, suspects: Suspects | None, refit: Refit
 ) -> tuple[Problem, Solution]:
-    def refit(problem: Problem, columns: Integers, start: Floats) -> Solution | None:
-        return maximise(problem, columns, start, control)
-
-    suspects = _set_aside_moving_rows(problem, solution, refit)
     if suspects is None:
         return problem, solution
     direction = _direction_of_recession(suspects, solution)

@@ -31,6 +31,11 @@ def simulated(levels, rows_in_level, mean, seed=0):
     )
 
 
+def inflated(levels, rows_in_level, mean, seed):
+    data = simulated(levels, rows_in_level, mean, seed)
+    return data.assign(y=data.y * (np.random.default_rng(seed + 1).random(len(data)) > 0.3))
+
+
 @pytest.fixture
 def basis_widths(monkeypatch):
     """Collects how many columns each pass in a basis has had to work out for its rows."""
@@ -172,8 +177,7 @@ def test_a_level_with_a_flat_likelihood_does_not_hold_back_the_others():
 @pytest.mark.parametrize(("rows_in_level", "seed"), [(10, 14), (10, 28), (20, 48)])  # some rows run far out early
 def test_a_level_whose_inflation_is_all_but_certain_in_every_row_is_put_at_its_limit(rows_in_level, seed):
     """Each level has its own two coefficients in the zero part, and so nothing else could keep them finite."""
-    data = simulated(40, rows_in_level, 2.0, seed)
-    data = data.assign(y=data.y * (np.random.default_rng(seed + 1).random(len(data)) > 0.3))
+    data = inflated(40, rows_in_level, 2.0, seed)
     fit = pr.zeroinfl("y ~ g * x", data)
     assert fit.converged
     inflation = fit.predict(type="zero")
@@ -181,6 +185,21 @@ def test_a_level_whose_inflation_is_all_but_certain_in_every_row_is_put_at_its_l
     all_but_certain = doubt_by_level[doubt_by_level < 1e-6]
     assert len(all_but_certain) > 0
     assert_array_equal(all_but_certain, 0)
+
+
+@pytest.mark.parametrize("seed", [9, 12])
+def test_sure_zeros_do_not_keep_a_slope_of_the_count_part_finite(seed):
+    """Without them, a level whose only positive count lies at one end of x is separated, as in a Poisson model."""
+    data = inflated(150, 10, 0.7, seed)
+    fit = pr.zeroinfl("y ~ g * x", data)
+    rest = data.assign(mean=fit.predict(type="count"))[fit.predict(type="zero") == 0]
+    separated = [
+        rows[rows.y == 0]
+        for _, rows in rest.groupby("g", observed=True)
+        if np.count_nonzero(rows.y) == 1 and rows.y.idxmax() in (rows.x.idxmin(), rows.x.idxmax())
+    ]
+    assert len(pd.concat(separated)) > 0
+    assert_array_equal(pd.concat(separated)["mean"], 0)
 
 
 def test_the_reference_level_does_not_decide_at_which_maximum_a_level_ends():
