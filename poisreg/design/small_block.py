@@ -28,6 +28,10 @@ class SmallBlock(Block):
                 1 if run.multiplier is None else self.multipliers[run.multiplier]
             )
 
+    def without_predictors(self) -> Block:
+        """A plain block, since there is no Z left to write out."""
+        return Block(*_parts_of(self)).without_predictors()
+
     def times(self, coefficients: Floats) -> Floats:
         return self._z.T.dot(coefficients)
 

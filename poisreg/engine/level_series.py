@@ -55,16 +55,17 @@ class LevelSeries:
     Attributes:
         of_reference: The places among the shared coefficients of those that the levels' own take out in full, such as
             the intercept. They move only the reference level's rows.
+        centred_columns: As `Levels.centring` gives them.
     """
 
     def __init__(self, levels: Levels, has_reference: bool) -> None:
         self.levels = levels
         self.has_reference = has_reference
-        self._centred_columns = levels.centring()
+        self.centred_columns = levels.centring()
         self._predictors = levels.problem.predictors(levels.beta)
         self._expansion = Expansion(levels.problem, levels.beta, degree=4, precision=np.float64)
         blocks = levels.problem.blocks
-        self.total = blocks.reduce(lambda rows: self.quadratic_of(rows, self._is_counted(rows)), width=levels.width)
+        self.total = blocks.reduce(lambda rows: self.quadratic_of(rows, self.is_counted(rows)), width=levels.width)
         diagonal = np.abs(levels.shared_diagonal)  # 0 for a column that has only separated rows
         self.of_reference = np.flatnonzero(np.abs(self.total.information[0].diagonal()) <= _RIDGE * diagonal)
         self._information = self.total.information[0] + np.diag(_RIDGE * np.where(diagonal > 0, diagonal, 1))
@@ -75,12 +76,12 @@ class LevelSeries:
     def quadratic_of(self, rows: Block, is_counted: Mask) -> Quadratic:
         """Some levels' shares of `total`."""
         terms = self.levels.problem.likelihood.observed_terms(rows, self._predictors(rows))
-        return quadratic_of(self._centred_columns(rows, len(is_counted)), terms, is_counted)
+        return quadratic_of(self.centred_columns(rows, len(is_counted)), terms, is_counted)
 
     def cubic_without(self, rows: Block, is_counted: Mask, changes: Floats) -> Floats:
         """For each of some levels, the cubic term of all the others at its change of the shared coefficients."""
         total = np.vecdot(_pairwise_products(changes, changes) @ self._cubic, changes)
-        columns = self._centred_columns(rows, len(changes))
+        columns = self.centred_columns(rows, len(changes))
         moves = {name: np.vecdot(values, changes[:, None, :]) for name, values in columns.items()}
         for product, coefficients in self._cubic_coefficients(rows, is_counted).items():
             total -= np.vecdot(coefficients, np.prod([moves[name] for name in product], axis=0))
@@ -108,7 +109,8 @@ class LevelSeries:
             is_exact[in_doubt] = bounds <= tolerances[in_doubt]
         return is_exact
 
-    def _is_counted(self, rows: Block) -> Mask:
+    def is_counted(self, rows: Block) -> Mask:
+        """Which rows are in the sums, as one long level."""
         return (self.has_reference | ~self.levels.is_reference(rows))[None, :]
 
     def _cubic_coefficients(self, rows: Block, is_counted: Mask) -> dict[tuple[Predictor, ...], Floats]:
@@ -123,7 +125,7 @@ class LevelSeries:
         columns = self._counted_columns(rows)
         width = self.levels.width
         cubic = np.zeros((width**2, width))
-        for (first, second, third), coefficients in self._cubic_coefficients(rows, self._is_counted(rows)).items():
+        for (first, second, third), coefficients in self._cubic_coefficients(rows, self.is_counted(rows)).items():
             cubic += _pairwise_products(columns[first], columns[second]).T @ (coefficients.T * columns[third])
 
         in_units = self._in_units(rows, columns)
@@ -142,8 +144,8 @@ class LevelSeries:
         return sums
 
     def _counted_columns(self, rows: Block) -> Columns:
-        is_counted = self._is_counted(rows)
-        return {name: values[0] * is_counted.T for name, values in self._centred_columns(rows, 1).items()}
+        is_counted = self.is_counted(rows)
+        return {name: values[0] * is_counted.T for name, values in self.centred_columns(rows, 1).items()}
 
     def _in_units(self, rows: Block, columns: Columns) -> list[tuple[Floats, Floats]]:
         """For each predictor, its columns and its rows' information, in the units over which the likelihood bends."""

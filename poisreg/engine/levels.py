@@ -66,7 +66,7 @@ class Levels:
         levels = every.level_of_column[every.columns]
         is_lacking = np.bincount(levels, minlength=every.levels) < every.slots
         if not is_estimated[every.columns].all():
-            ranks = np.count_nonzero(~_within_levels(self._unweighted_blocks(every)).is_rounding, axis=1)
+            ranks = np.count_nonzero(~within_levels(self._unweighted_blocks(every)).is_rounding, axis=1)
             is_lacking |= np.bincount(levels, is_estimated[every.columns], every.levels) < ranks
         return np.flatnonzero(is_lacking)
 
@@ -186,7 +186,7 @@ class Levels:
         """Levels x slots x responses, from each level's block of X'WX and from the rows of X'WY for `own`."""
         products = np.zeros((*blocks.shape[:2], with_own.shape[1]))
         products[self.blocks.places] = with_own
-        combinations, pivots, is_rounding = _within_levels(blocks)
+        combinations, pivots, is_rounding = within_levels(blocks)
         return combinations @ (combinations.mT @ products / np.where(is_rounding, np.inf, pivots)[:, :, None])
 
     def _unweighted_blocks(self, blocks: LevelBlocks) -> Floats:
@@ -232,5 +232,5 @@ def _blocks_of_one(design: Design) -> LevelBlocks:
     return LevelBlocks(len(design.diagonal_block), group=-1, level_of_cell=NO_COLUMNS, level_of_column=level_of_column)
 
 
-def _within_levels(blocks: Floats) -> Orthogonalised:
+def within_levels(blocks: Floats) -> Orthogonalised:
     return orthogonalised(blocks, _SMALLEST_PIVOT * np.abs(diagonals(blocks)))

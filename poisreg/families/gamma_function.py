@@ -13,6 +13,7 @@ from poisreg.arrays import Floats
 
 LOG_TWO_PI = float(np.log(2 * np.pi))
 _SERIES_FROM = 30.0  # from here, four terms of each asymptotic series are exact to rounding
+_FEWEST_TO_SPLIT = 500  # small counts; with fewer, a second call of a function costs more than it saves
 
 
 def stirling_remainder(x: float | Floats) -> Floats:
@@ -53,6 +54,13 @@ def for_each_count(function: Callable[[Floats], Floats], y: Floats) -> Floats:
     highest = y.max(initial=0)
     if highest < y.size / 2:
         counts = y.astype(np.intp)
-        if (counts == y).all():
-            return function(np.arange(highest + 1)).take(counts)
-    return function(y)
+        is_whole = (counts == y).all()
+        return function(np.arange(highest + 1)).take(counts) if is_whole else function(y)
+    # Some counts are too large for a table. The small ones may still have one, and need it most: they take no series.
+    is_small = y < _SERIES_FROM
+    if np.count_nonzero(is_small) < _FEWEST_TO_SPLIT:
+        return function(y)
+    values = np.empty(y.shape)
+    values[is_small] = for_each_count(function, y[is_small])
+    values[~is_small] = function(y[~is_small])
+    return values

@@ -30,8 +30,12 @@ def diagonal_block_of(terms: list[TermColumns]) -> Integers:
 def factor_of_level_blocks(
     terms: list[TermColumns], diagonal_columns: int, fewest: int | None = None
 ) -> tuple[str | None, int]:
-    """The factor whose levels own the most columns, if those are far more than the diagonal block's; and how many."""
-    fewest = fewest or _LEVEL_BLOCKS_FROM
+    """The factor whose levels own the most columns, if those are far more than the diagonal block's; and how many.
+
+    It takes `fewest` columns more, in a factor at least that wide. Profiles ask for fewer than would repay a fit.
+    """
+    if fewest is None:  # as a default in the signature it would be fixed at import, where tests could not change it
+        fewest = _LEVEL_BLOCKS_FROM
     owned: dict[str, int] = {}
     for term in terms:
         for variable in term.variables:

@@ -7,11 +7,10 @@ import numpy as np
 from poisreg.arrays import Floats, Integers
 from poisreg.errors import ArgumentError, choose, warn
 from poisreg.inference.covariance import Covariance, standard_errors
-from poisreg.inference.level_profiles.profiles import design_of_levels, level_profiles
+from poisreg.inference.level_profiles.profiles import design_of_levels
 from poisreg.inference.profile import Profile
-from poisreg.inference.profile_centre import exact_centre
 from poisreg.inference.profile_maxima import TestedIntervals, over_all_maxima
-from poisreg.inference.profile_series import profile_series
+from poisreg.inference.profile_shortcuts import by_shortcuts
 from poisreg.inference.tails import critical_value, two_sided
 from poisreg.models.model import Model
 from poisreg.progress import progress
@@ -68,20 +67,9 @@ def _intervals(
 def _profiled(
     model: Model, columns: Integers, critical: float, tolerance: float | None, covariance: Covariance, with_tests: bool
 ) -> TestedIntervals:
-    """By small refits for levels with few events, then from the likelihood's series, and by refits for the rest."""
-    limits = np.full((len(columns), 2), np.nan)
-    p_values = np.full(len(columns), np.nan)
-    if centre := exact_centre(model, covariance.dispersion):
-        limits, statistics = level_profiles(centre, columns, covariance.dispersion, critical, with_tests, tolerance)
-        p_values = two_sided(np.sqrt(statistics), covariance.interval_df)
-    if centre and centre.has_series:
-        others = np.flatnonzero(np.isnan(limits).any(axis=1))
-        for places, series in profile_series(centre, columns[others], covariance.dispersion):
-            limits[others[places]] = series.limits(critical)
-            if with_tests:
-                p_values[others[places]] = series.p_values(covariance.interval_df)
-
-    lacks_limit = np.isnan(limits).any(axis=1)
+    """Without whole refits as far as that is exact, and with them for the rest."""
+    limits, p_values = by_shortcuts(model, columns, critical, tolerance, covariance, with_tests)
+    lacks_limit = np.any(np.isnan(limits), axis=1)
     lacks_test = np.isnan(p_values) & with_tests
     for place in progress(np.flatnonzero(lacks_limit | lacks_test).tolist(), "Profiling"):
         profile = Profile(model, int(columns[place]), covariance.dispersion)

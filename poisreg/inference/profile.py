@@ -192,7 +192,8 @@ class Profile:
                 distance = secant
             else:
                 distance = _GROWTH * distance if outer == np.inf else (inner + outer) / 2
-        # A long step may have landed on a lower maximum, as beyond a pole. One from close by does not.
+        # The jump may be false: the refit at `outside` started far away, and may have ended on a lower maximum, as
+        # beyond a pole of the link. So it is repeated from `inside`, which is now right beside it.
         if point is inside and outside.is_maximum and np.isfinite(outside.root):
             again = profile(outside.value)
             if again.is_maximum and again.root < critical:

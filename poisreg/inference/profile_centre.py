@@ -19,7 +19,7 @@ ROOT_TOLERANCE = 1e-6  # of the root deviance, relative to itself: two millionth
 # A p-value's relative error is half the error in the deviance, and seven of its digits are printed.
 DEVIANCE_TOLERANCE = 1e-7
 
-_FEWEST_ROWS = 500  # with fewer the series is seldom exact enough to repay its passes
+FEWEST_ROWS_FOR_SERIES = 500  # with fewer a series is seldom exact enough to repay its passes
 _AT_MAXIMUM = 1e-10  # a Newton decrement, which leaves the centre within 1e-5 standard errors of the maximum
 _STEPS_TO_MAXIMUM = 4  # of Newton's method from the fit, which is so near that one or two are usual
 _HIGHEST_INFLATION = 1e18  # a variance inflation that leaves the rows' moves seven digits
@@ -49,12 +49,6 @@ class Centre:
         self.quartic = Expansion(model.problem, self.beta, 4, precision)
         self.sextic = Expansion(model.problem, self.beta, 6, precision)
 
-    @property
-    def has_series(self) -> bool:
-        """It must be the only maximum, and no shape may be on a boundary that a profile could take it off."""
-        shape = self.model.parameters.shape
-        return not (self.model.maxima or (shape and shape.is_on_boundary))
-
     @cached_property
     def kept_series(self) -> RowSeries:
         """Each row's series up to the degree 4, in the order of `cells`. It is kept because many passes use it."""
@@ -72,6 +66,14 @@ class Centre:
         return self.quartic.terms_of(self.kept_series, changes, degree, self.threads, without and without.in_rows)
 
 
+def may_have_series(model: Model) -> bool:
+    """The power series needs many rows, a single maximum, and no shape on a boundary, which a profile could leave."""
+    if not model.is_sum_over_rows or model.frame.nobs < FEWEST_ROWS_FOR_SERIES:
+        return False
+    shape = model.parameters.shape
+    return not (model.maxima or (shape and shape.is_on_boundary))
+
+
 def exact_centre(model: Model, dispersion: float) -> Centre | None:
     """None if the model's profiles all take refits."""
     maximum = _exact_maximum(model, dispersion) if _may_have_centre(model) else None
@@ -83,9 +85,7 @@ def exact_centre(model: Model, dispersion: float) -> Centre | None:
 
 
 def _may_have_centre(model: Model) -> bool:
-    if not model.is_sum_over_rows:
-        return False
-    if model.frame.nobs < _FEWEST_ROWS and not model.maxima:  # a search among maxima is slow even on few rows
+    if not model.is_sum_over_rows or not len(model.solution.determined):  # none is, if all rows are separated
         return False
     shape = model.parameters.shape
     return model.solution.converged and not (model.solution.on_boundary or (shape and shape.vanishes))

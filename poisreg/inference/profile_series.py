@@ -34,6 +34,7 @@ _HIGHEST_RATIO = 1.0  # of one term to the last, beyond which nothing is to be l
 _BEYOND_UNDERFLOW = 45.0  # standard errors; a normal p-value is 0 in double precision from 38.5 on
 _COLUMNS_AT_ONCE = 160  # bounds the matrices that a pass forms
 _STEPS_TO_LIMIT = 4  # of Newton's method from Wald's limit, which is so near that two are usually enough
+_ARRIVED = 1e-4  # of the root; one more step leaves about its square
 
 
 class _Roots(NamedTuple):
@@ -63,13 +64,16 @@ class ProfileSeries:
         """The two values of each coefficient at which its root deviance is `critical`."""
         target = critical * self._scale
         # A row for each side. Newton's method solves root(t) = target, from Wald's limits.
-        t = np.outer([-target, target], np.ones(len(self._paths.columns)))
+        sides = np.array([[-1.0], [1.0]])
+        t = sides * np.full(len(self._paths.columns), target)
         for _ in range(_STEPS_TO_LIMIT):
             t += (target - self._quartic_roots(t).values) / self._slope_of_root(t)
+        # Where the series is far from a parabola, these steps may go astray, to where its error says nothing.
+        has_arrived = (np.sign(t) == sides) & (np.abs(self._quartic_roots(t).values / target - 1) < _ARRIVED)
         roots = self._roots_near_limits(t, target)
         t += (target - roots.values) / self._slope_of_root(t)
         limits = self._paths.estimates + t * self._paths.std_errors
-        return np.where(roots.errors < ROOT_TOLERANCE, limits, np.nan).T
+        return np.where(has_arrived & (roots.errors < ROOT_TOLERANCE), limits, np.nan).T
 
     def p_values(self, df: float) -> Floats:
         """Of the likelihood-ratio test that each coefficient is 0."""

@@ -72,3 +72,17 @@ def test_a_refit_that_lands_beyond_a_pole_does_not_end_the_interval():
     intercepts = np.linspace(0.01, 1, 100_000)[:, None]
     deviances = np.square(first - 1 / intercepts).sum(axis=1) + np.square(second - 1 / (intercepts + upper)).sum(axis=1)
     assert_allclose((deviances.min() - fit.deviance) / dispersion, CRITICAL**2, rtol=1e-5)
+
+
+def test_the_series_of_a_level_with_four_rows_does_not_give_a_limit_on_the_wrong_side():
+    random = np.random.default_rng(14)
+    g = np.concatenate([np.zeros(500, int), np.repeat(np.arange(1, 16), 4)])
+    x = random.normal(size=len(g))
+    data = pd.DataFrame({"g": g, "x": x, "y": random.random(len(g)) < special.expit(x)})
+    fit = pr.glm("y ~ x + factor(g)", data, "binomial", control=EXACT)
+    lower, upper = fit.confint().loc["factor(g)1"]
+    assert lower < fit.coef["factor(g)1"] < upper
+    for limit in (lower, upper):
+        merged = data.assign(g=data.g.replace(1, 0), held=limit * (g == 1))
+        held = pr.glm("y ~ x + factor(g) + offset(held)", merged, "binomial", control=EXACT)
+        assert_allclose(np.sqrt(held.deviance - fit.deviance), CRITICAL, rtol=1e-6)

@@ -1,5 +1,6 @@
 """The ends and the tests of some levels' coefficients, for a likelihood that has one maximum wherever they are held."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from poisreg.arrays import Floats, Integers, Mask
 from poisreg.design.block import Block
 from poisreg.engine.level_series import LevelSeries, Quadratic
 from poisreg.engine.levels import Columns, Levels
+from poisreg.inference.level_profiles.all_rows import OnAllRows
 from poisreg.inference.level_profiles.refits import HeldStep, LevelRefits, Maxima, Parabola
 from poisreg.inference.level_profiles.rows import BatchRows
 from poisreg.inference.level_profiles.shape_boundary import ShapeBoundary
@@ -19,6 +21,8 @@ _FARTHEST_START = 15.0  # of any row's predictor towards its limit
 # A profile has levelled off for good if it is this flat, this far from its start. Both are in units of the predictor.
 _FLAT = 1e-9
 _FAR = 40.0  # more than the way back from a limit, which is flat too
+
+Tolerances = Callable[[Floats], Floats]  # the error that the deviance may have, at each likelihood-ratio statistic
 
 
 class Found(NamedTuple):
@@ -33,6 +37,8 @@ class Batch:
 
     It first fits only the "local" parameters, on which no other rows bear: the level's own, and the shared ones that
     stand for the reference level's, such as the intercept. That is quick, and leaves little to do for the rest.
+
+    The other levels count through their series. Given `tolerances`, steps on all rows follow until those are met.
 
     Attributes:
         is_unlimited: The coefficients of which the data rule out no value. They need no refits.
@@ -64,6 +70,7 @@ class Batch:
             value=levels.beta[held].astype(float),
             columns=self._columns,
             others=Quadratic(series.total.gradient - own.gradient, series.total.information - own.information),
+            height_of_others=np.zeros(len(held)),
         )
         self._local_refits = self._refits.with_only(self._local)
         is_separated = {name: np.isinf(values) for name, values in self._fitted.items()}
@@ -88,7 +95,7 @@ class Batch:
         longest = np.max([np.abs(moves).max(axis=1) for moves in self._local_refits.moves(way).values()], axis=0)
         self._start = np.nan_to_num(way * np.minimum(distance, _FARTHEST_START / longest)[:, None])
 
-    def ends(self, places: Integers, side: int, target: float) -> Found:
+    def ends(self, places: Integers, side: int, target: float, tolerances: Tolerances | None) -> Found:
         """Where the profiles at `places` reach the height `target`, on the side -1 or 1. Infinite if they never do."""
         ends = Found(np.full(len(places), np.nan), np.zeros((len(places), self._series.levels.width)))
         local = self._local_ends(places, side, target)
@@ -96,18 +103,20 @@ class Batch:
         ends.values[is_open] = side * np.inf
 
         places = places[~is_open]
-        maxima = self._with_all_parameters(local.at(~is_open), places, self._to_end(places, side, target))
+        maxima = self._with_all_parameters(local.at(~is_open), places, self._to_end(places, side, target), tolerances)
         values = maxima.value + (target - maxima.height) / maxima.slope  # the steps left out the series' cubic term
         values[~(side * maxima.slope > 0)] = np.nan
         ends.values[~is_open] = np.where(self._has_no_end(maxima, places, side, target), side * np.inf, values)
         ends.shared_changes[~is_open] = maxima.changes[:, : self._series.levels.width]
         return ends
 
-    def statistics(self, places: Integers) -> Found:
+    def statistics(self, places: Integers, tolerances: Tolerances | None) -> Found:
         """Of the likelihood-ratio tests that the coefficients at `places` are 0."""
-        maxima = self._with_all_parameters(self._local_maxima_at_zero(places), places, _to_zero)
-        statistics = 2 * np.maximum(maxima.height, 0) / self._refits.dispersion
-        return Found(statistics, maxima.changes[:, : self._series.levels.width])
+        maxima = self._with_all_parameters(self._local_maxima_at_zero(places), places, _to_zero, tolerances)
+        return Found(self._statistics_of(maxima), maxima.changes[:, : self._series.levels.width])
+
+    def _statistics_of(self, maxima: Maxima) -> Floats:
+        return 2 * np.maximum(maxima.height, 0) / self._refits.dispersion
 
     def _local_ends(self, places: Integers, side: int, target: float) -> Maxima:
         return self._local_refits[places].maxima(self._start[places], self._to_end(places, side, target))
@@ -115,8 +124,9 @@ class Batch:
     def _local_maxima_at_zero(self, places: Integers) -> Maxima:
         return self._local_refits[places].maxima(self._start[places], _to_zero)
 
-    def _with_all_parameters(self, local: Maxima, places: Integers, held_step: HeldStep) -> Maxima:
-        """The maxima, with the series' cubic term in their heights."""
+    def _with_all_parameters(
+        self, local: Maxima, places: Integers, held_step: HeldStep, tolerances: Tolerances | None
+    ) -> Maxima:
         width = self._series.levels.width
         start = np.zeros((len(places), width + self._series.levels.blocks.slots))
         start[:, self._local] = np.where(np.isnan(local.height)[:, None], np.nan, local.changes)
@@ -124,11 +134,20 @@ class Batch:
         maxima = refits.maxima(start, held_step)
         if not len(places):
             return maxima
-        heights = maxima.height + self._series.cubic_without(*self._rows.of_levels(places), maxima.changes[:, :width])
+        if tolerances:
+            in_hand = self._series.levels.blocks.level_of_column[self._held[places]]
+            allowed = tolerances(self._statistics_of(maxima))
+            on_all_rows = OnAllRows(self._series, self._boundary, refits, in_hand, held_step, allowed)
+            maxima, losses_of_others = on_all_rows.maxima(maxima)
+        else:
+            cubic = self._series.cubic_without(*self._rows.of_levels(places), maxima.changes[:, :width])
+            maxima = maxima._replace(height=maxima.height + cubic)
+            losses_of_others = np.zeros(len(places))
         if self._boundary:
             fitted: Etas = {name: eta[places] for name, eta in self._fitted.items()}
-            heights[~self._boundary.is_kept(refits, fitted, refits.predictors(maxima.changes))] = np.nan
-        return maxima._replace(height=heights)
+            is_kept = self._boundary.is_kept(refits, fitted, refits.predictors(maxima.changes), losses_of_others)
+            maxima.height[~is_kept] = np.nan
+        return maxima
 
     def _to_end(self, places: Integers, side: int, target: float) -> HeldStep:
         return partial(self._step_to_end, places, side, target)

@@ -16,11 +16,12 @@ from poisreg.engine.within_levels import diagonals
 from poisreg.predictors import Etas
 
 _NEWTON_STEPS = 80  # about five are usual, and one more for each unit that a predictor has to move
-_LONGEST_MOVE = 1.5  # of a row's predictor in one step, in its unit; a longer one may overshoot
+LONGEST_MOVE = 1.5  # of a row's predictor in one step, in its unit; a longer one may overshoot
 _LONGEST_MOVE_FAR_OUT = 0.5  # of its size, if it lies where the row's likelihood levels off
 _FAR_FROM_PROFILE = 2.0  # in height; if the others can gain more, the profile's slope is a guess, so they step alone
 _CONVERGED = 1e-9  # what a further step of the held coefficient would change in the height ...
 _OTHERS_CONVERGED = 1e-11  # ... and one of the others, whose steps on the way to a limit understate what is left
+_NEAR_GOAL = 0.1  # of a row's predictor; a profile may be flat to rounding here, and yet be steep some units away
 _RIDGE = 1e-14  # of the diagonal, so that the directions which separated rows leave free cannot stop the solves
 _AWAY_FROM_SADDLE = 4.0  # times Newton's step, which would leave a limit by only one unit at a time
 
@@ -70,6 +71,7 @@ class LevelRefits:
     value: Floats  # of the held coefficient there
     columns: Columns
     others: Quadratic
+    height_of_others: Floats  # the constant of that quadratic, which is 0 if it was taken about the maximum
 
     def __len__(self) -> int:
         return len(self.value)
@@ -87,6 +89,7 @@ class LevelRefits:
             value=self.value[places],
             columns={name: values[places] for name, values in self.columns.items()},
             others=Quadratic(self.others.gradient[places], self.others.information[places]),
+            height_of_others=self.height_of_others[places],
         )
 
     def with_only(self, parameters: Integers) -> Self:
@@ -103,6 +106,7 @@ class LevelRefits:
         refits = self
         places = np.arange(len(self))  # of the refits that are still going
         changes = start
+        moves_by_held = np.max([np.abs(columns[:, :, -1]).max(axis=1) for columns in self.columns.values()], axis=0)
         for _ in range(_NEWTON_STEPS):
             if not len(places):
                 break
@@ -124,7 +128,8 @@ class LevelRefits:
             change_by_move = np.abs(profile.slope * move) + np.abs(profile.curvature) * move**2
             tolerances_left = (change_by_move / _CONVERGED + gain / _OTHERS_CONVERGED) / self.dispersion
 
-            is_done = is_concave & (tolerances_left <= 1)
+            is_near_goal = np.abs(move) * moves_by_held[places] < _NEAR_GOAL
+            is_done = is_concave & is_near_goal & (tolerances_left <= 1)
             maxima.put(places[is_done], Maxima(changes, profile.value, profile.height, profile.slope).at(is_done))
             going = np.flatnonzero(~is_done & np.isfinite(height + tolerances_left))
             steps = np.column_stack([staying + move[:, None] * following, move])
@@ -165,7 +170,7 @@ class LevelRefits:
         if (overshoot := self.likelihood.family.link.overshoot(end_to_end["mean"])) is not None:
             objectives[overshoot != 0] = np.nan  # out there a row's objective stands still
         rises = objectives.reshape(self.is_counted.shape) - self.lowest_objectives
-        height = rises.sum(axis=1, where=self.is_counted) / 2
+        height = rises.sum(axis=1, where=self.is_counted) / 2 + self.height_of_others
         terms = self.likelihood.observed_terms(self.rows, end_to_end)
         gradient, information = quadratic_of(self.columns, terms, self.is_counted)
 
@@ -181,7 +186,7 @@ class LevelRefits:
         recessions = self.likelihood.recessions(self.rows.y)
         excess = np.ones(len(steps))
         for name, moves in self.moves(steps).items():
-            longest = _LONGEST_MOVE * (predictor_units(self.likelihood.family, eta[name]) if name == "mean" else 1)
+            longest = LONGEST_MOVE * (predictor_units(self.likelihood.family, eta[name]) if name == "mean" else 1)
             if recession := recessions.get(name):
                 levels_off = (recession.may_fall | recession.may_rise).reshape(moves.shape)
                 longest = np.fmax(longest, _LONGEST_MOVE_FAR_OUT * np.abs(eta[name]) * levels_off)
