@@ -1,7 +1,8 @@
 """The likelihood of all levels but one from their rows, where the series of level_series.py is not exact enough.
 
-Each of some refits has one level in hand. It sees the others through a quadratic in the shared coefficients, with
-their own coefficients at their best. Here that quadratic is taken about any point, and not only about the maximum.
+Each refit holds a coefficient of one level, the level "in hand", and fits that level's rows exactly. It sees the others
+through a quadratic in the shared coefficients, with their own coefficients at their best. Here that quadratic is taken
+around any point, and not only around the maximum.
 
 Arrays are refits x levels x slots x shared coefficients, or a part of that.
 """
@@ -40,9 +41,12 @@ class Points(NamedTuple):
 
 
 class Approximation(NamedTuple):
-    """About some points. The levels' own coefficients step by `staying`, plus `following` times the shared step."""
+    """The other levels' quadratic around each of some `Points`.
 
-    height: Floats  # after that first step; half the rise in the deviance
+    Their own coefficients step by `staying`, plus `following` times the step of the shared ones.
+    """
+
+    height: Floats  # half the rise in the deviance, after the step `staying`
     quadratic: Quadratic  # in the shared step
     staying: Floats
     following: Floats
@@ -51,7 +55,7 @@ class Approximation(NamedTuple):
 
 
 class OtherLevels:
-    """It counts the rows that `series` counts."""
+    """Sums over the rows that `series` covers, leaving out each refit's level in hand."""
 
     def __init__(self, series: LevelSeries) -> None:
         self._series = series

@@ -83,9 +83,10 @@ class OnAllRows:
 
 
 def _errors(about: Approximation, shared_steps: Floats, largest_moves: Floats) -> Floats:
-    """In the deviance. A row of information w that moves by m units leaves its quadratic by up to w m^3 / 3.
+    """A cautious estimate of each step's error in the deviance.
 
-    The sum of w m^2 has a part from the shared coefficients' steps, and one from the levels' own.
+    A row of information w that moves by m units leaves its quadratic by about w m^3 / 3. So the total is below the
+    largest m times the sum of w m^2. That sum has a part from the shared coefficients, and one from the levels' own.
     """
     of_shared = np.abs(np.vecdot(np.vecdot(about.quadratic.information, shared_steps[:, None]), shared_steps))
     of_own = 2 * about.gain

@@ -27,7 +27,7 @@ from poisreg.inference.profile_centre import (
 )
 from poisreg.models.model import Model
 
-_FEW_EVENTS = 0.02  # the standard error of a level with 2,500 events; with more, profile_series.py is quicker
+_STD_ERROR_OF_FEW_EVENTS = 0.02  # that of a level with 2,500 events; with more, profile_series.py is quicker
 _FEWEST_LEVELS = 20  # with fewer, whole refits take no longer than setting up the small ones
 # Where the likelihood has several maxima, no steps on all rows follow the series. With 45 levels, it was seen to be off
 # by 0.008 standard errors.
@@ -182,7 +182,10 @@ class LevelProfiles:
         return results
 
     def _is_best_on_own_rows(self) -> Mask:
-        """In a small fit the other levels move far, and the later methods are both quicker and more exact."""
+        """Which coefficients to try on their levels' own rows first.
+
+        None in a small fit. There the other levels move far, and the later methods are both quicker and more exact.
+        """
         model = self._centre.model
         if _is_small(model) and self._may_step_on_all_rows:
             return np.zeros(len(self._columns), bool)
@@ -190,7 +193,7 @@ class LevelProfiles:
 
     @property
     def _may_step_on_all_rows(self) -> bool:
-        """Such steps cannot follow another level to a new maximum, or to the end of its inflation."""
+        """Steps on all rows cannot follow another level to a new maximum, or to the end of its inflation."""
         return not (self._centre.model.maxima or self._levels.have_own_inflation)
 
     def _are_whole_refits_quicker(self) -> bool:
@@ -210,7 +213,7 @@ class LevelProfiles:
     def _has_few_events(self) -> Mask:
         """Whether each estimate is vague, or is infinite."""
         variances = self._dispersion * self._centre.inverse.variances() / self._levels.units**2
-        return (variances[self._columns] > _FEW_EVENTS**2) | np.isinf(self._estimates)
+        return (variances[self._columns] > _STD_ERROR_OF_FEW_EVENTS**2) | np.isinf(self._estimates)
 
     def _series_if_repaid(self, has_reference: bool, is_lacking: Mask) -> LevelSeries | None:
         """None if too few profiles are lacking to be worth its sums."""
