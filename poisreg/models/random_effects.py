@@ -136,11 +136,6 @@ class RandomEffects:
         """The effects of new groups."""
         return self.effects_of(random.standard_normal(len(self.descent.point.u)))
 
-    def draw_given_data(self, random: np.random.Generator) -> list[Floats]:
-        """Effects that the fit's own groups may have, from the normal approximation around their modes."""
-        point = self.descent.point
-        return self.effects_of(point.u + point.cholesky.draw(random))
-
     @cached_property
     def components(self) -> list[VarianceComponent]:
         """In lme4's order: the count part first, and within a part the groupings with the most groups."""

@@ -76,22 +76,6 @@ def test_the_factor_gives_what_dense_algebra_gives(structure, is_sparse, monkeyp
         assert_allclose(blocks, expected[:, :, left, right], atol=1e-11)
 
 
-def test_draws_have_the_inverse_as_their_covariance():
-    class Units:
-        """In place of normal draws, each unit vector in turn. The draws are then the columns of a root."""
-
-        def __init__(self, size):
-            self.vectors = iter(np.eye(size))
-
-        def standard_normal(self, size):
-            return next(self.vectors)
-
-    design, cholesky, dense = dense_problem("chain beside a border")
-    units = Units(design.pattern.size)
-    root = np.array([cholesky.draw(units) for _ in range(design.pattern.size)])
-    assert_allclose(root.T @ root, np.linalg.inv(dense), atol=1e-11)
-
-
 def test_nested_groups_leave_no_dense_border():
     assert dense_problem("nested")[0].pattern.border_size == 0
     assert dense_problem("chain beside a border")[0].pattern.border_size == 4 * 2

@@ -185,16 +185,6 @@ class Cholesky:
                 forms[start : start + chunk] += np.square(solved).sum(axis=0)
         return forms
 
-    def draw(self, random: np.random.Generator) -> Floats:
-        """A normal vector over all effects, with mean 0 and covariance H^-1."""
-        pattern = self.pattern
-        x = random.standard_normal(pattern.size)
-        for pivot in pattern.chain:
-            x[pivot.span] /= np.sqrt(_entries(self.factor, pivot, pivot))
-        if pattern.border:
-            x[pattern.chain_size :] = linalg.solve_triangular(self.border_triangle, x[pattern.chain_size :])
-        return self._substitute_back(x)
-
     def _substitute_back(self, x: Floats) -> Floats:
         for pivot, following in reversed(self._pivots()):
             for b in following + self.pattern.border:
